@@ -1,0 +1,153 @@
+//! The command line. Each folder holds one area's commands, a file for each verb.
+
+pub mod config;
+pub mod corpus;
+mod daemon;
+pub mod delegate;
+pub mod memory;
+pub mod plan;
+pub mod routing;
+pub mod session;
+pub mod setup;
+pub mod spend;
+pub mod swarm;
+pub mod team;
+pub mod watch;
+
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+
+use clap::{ArgAction, CommandFactory, FromArgMatches};
+use tommy_proto::{Code, Error, IoContext, RELEASE, Result, text};
+
+use crate::{args, cli::Cli, connection::Client};
+
+/// Runs a coding agent with the project's memory, and records what it learns.
+///
+/// With no command, Tommy launches your harness. Arguments that are not Tommy's own go to it.
+#[derive(clap::Parser)]
+#[command(
+    name = "tommy",
+    override_usage = "tommy [OPTIONS] [HARNESS ARGS]...\n       tommy [OPTIONS] <COMMAND>",
+    disable_help_flag = true,
+    after_help = "Examples:\n  tommy\n  tommy --ticket APP-142 --about \"flaky login test\"\n  \
+                  tommy run \"fix the typo in README.md\""
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    global: Global,
+    /// Print one JSON document
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Print the version
+    #[arg(short = 'V', long)]
+    version: bool,
+    /// Print help
+    #[arg(short, long, global = true, action = ArgAction::Help, help_heading = "Global options")]
+    help: Option<bool>,
+}
+
+/// The flags that `tommy` and `tommy-mcp` share.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Read one more tommy.conf, over your own
+    #[arg(long, global = true, value_name = "PATH")]
+    conf: Option<PathBuf>,
+    /// Work in this entry of PROJECTS
+    #[arg(short, long, global = true, value_name = "KEY")]
+    project: Option<String>,
+    /// Turn SKIP_PERMISSIONS off
+    #[arg(long, global = true)]
+    ask_permissions: bool,
+    /// Leave memnos alone, except to resolve secrets
+    #[arg(long, global = true)]
+    no_memnos_check: bool,
+}
+
+impl Global {
+    pub fn client(self) -> Result<Client> {
+        let mut client = Client::from_env()?;
+        let conf = self.conf.map(|path| std::path::absolute(&path).doing("find", &path)).transpose()?;
+        client.caller.conf = conf.map(Into::into);
+        client.caller.project = self.project;
+        client.caller.ask_permissions = self.ask_permissions;
+        client.caller.no_memnos_check = self.no_memnos_check;
+        Ok(client)
+    }
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Session(session::Command),
+    #[command(flatten)]
+    Memory(memory::Command),
+    #[command(flatten)]
+    Team(team::Command),
+    #[command(flatten)]
+    Corpus(corpus::Command),
+    #[command(flatten)]
+    Routing(routing::Command),
+    #[command(flatten)]
+    Spend(spend::Command),
+    #[command(flatten)]
+    Delegate(delegate::Command),
+    #[command(flatten)]
+    Plan(plan::Command),
+    #[command(flatten)]
+    Swarm(swarm::Command),
+    #[command(flatten)]
+    Watch(watch::Command),
+    #[command(flatten)]
+    Config(config::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+    Daemon(daemon::Args),
+}
+
+/// The whole command line, for help, completions and the manual.
+pub fn definition() -> clap::Command {
+    Arguments::command()
+}
+
+pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
+    let wants_json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
+    dispatch(args).unwrap_or_else(|error| report(&error, wants_json))
+}
+
+pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
+    eprintln!("error: {}", text::printable(&error.to_string()));
+    if as_json {
+        println!("{}", serde_json::json!({ "error": error }));
+    }
+    ExitCode::from(error.exit_code())
+}
+
+fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
+    let definition = definition();
+    let split = args::split(&definition, args)?;
+    let matches = definition.get_matches_from([OsString::from("tommy")].into_iter().chain(split.own));
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let cli = &Cli { client: arguments.global.client()?, json: arguments.json };
+    if arguments.version {
+        return cli.print(&serde_json::json!({ "version": RELEASE }), |_| format!("tommy, version {RELEASE}"));
+    }
+    match arguments.command {
+        Some(Command::Session(command)) => session::run(cli, command),
+        Some(Command::Memory(command)) => memory::run(cli, command),
+        Some(Command::Team(command)) => team::run(cli, command),
+        Some(Command::Corpus(command)) => corpus::run(cli, command),
+        Some(Command::Routing(command)) => routing::run(cli, command),
+        Some(Command::Spend(command)) => spend::run(cli, command),
+        Some(Command::Delegate(command)) => delegate::run(cli, command),
+        Some(Command::Plan(command)) => plan::run(cli, command),
+        Some(Command::Swarm(command)) => swarm::run(cli, command),
+        Some(Command::Watch(command)) => watch::run(cli, command),
+        Some(Command::Config(command)) => config::run(cli, command),
+        Some(Command::Setup(command)) => setup::run(cli, command),
+        Some(Command::Daemon(args)) => daemon::run(cli, args),
+        None => Err(Error::new(Code::Usage, "no command given").next("`tommy --help` lists them")),
+    }
+}

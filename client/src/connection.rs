@@ -1,0 +1,147 @@
+//! Blocking calls to the daemon or a keeper.
+
+use std::{
+    io::{self, BufReader, Write},
+    os::unix::net::UnixStream,
+    path::Path,
+    time::Duration,
+};
+
+use tommy_proto::{
+    Caller, Code, Error, Op, Paths, Process, Result,
+    frame::{self, Frame, Hello, Kind},
+    peer,
+};
+
+use crate::autostart;
+
+/// A live daemon greets at once, even when busy. One that is stopped or hung must not hang its clients.
+const GREETING_DEADLINE: Duration = Duration::from_secs(5);
+
+/// Who is calling, and where the daemon is.
+#[derive(Clone)]
+pub struct Client {
+    pub paths: Paths,
+    pub caller: Caller,
+}
+
+impl Client {
+    pub fn from_env() -> Result<Self> {
+        let cwd = std::env::current_dir().unwrap_or_default().into();
+        Ok(Self { paths: Paths::from_env()?, caller: Caller { cwd, process: Process::current(), ..Caller::default() } })
+    }
+
+    /// Connects to the daemon, and starts it if there is none.
+    pub fn connect(&self) -> Result<Connection> {
+        autostart::connect_or_start(self)
+    }
+
+    /// Connects only if a daemon is listening.
+    pub fn connect_if_running(&self) -> Result<Option<Connection>> {
+        Connection::open(&self.paths.socket(), GREETING_DEADLINE)
+    }
+}
+
+pub struct Connection {
+    reader: BufReader<UnixStream>,
+    pub peer_pid: i32,
+    last_id: u64,
+}
+
+impl Connection {
+    /// `None` if nothing is listening. Every later read and write has the deadline too.
+    pub fn open_with_deadline(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
+        let stream = match UnixStream::connect(socket) {
+            Ok(stream) => stream,
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
+                return Ok(None);
+            }
+            Err(error) => return Err(Error::new(Code::Io, format!("cannot reach {}: {error}", socket.display()))),
+        };
+        let peer_pid = peer::same_user(&stream)?;
+        stream.set_read_timeout(Some(deadline))?;
+        stream.set_write_timeout(Some(deadline))?;
+        let mut connection = Self { reader: BufReader::with_capacity(16 << 10, stream), peer_pid, last_id: 0 };
+        let greeted = connection.stream().write_all(&Hello::ours().encode());
+        match greeted.and_then(|()| frame::read(&mut connection.reader)) {
+            Ok(greeting) => Hello::decode(&greeting?)?.agree().map(|_| Some(connection)),
+            Err(error) if is_timeout(&error) => Err(connection.failure(&error)),
+            // It was on its way out.
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// `None` if nothing is listening. Only the greeting has a deadline.
+    pub fn open(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
+        let Some(connection) = Self::open_with_deadline(socket, deadline)? else { return Ok(None) };
+        connection.stream().set_read_timeout(None)?;
+        connection.stream().set_write_timeout(None)?;
+        Ok(Some(connection))
+    }
+
+    pub fn stream(&self) -> &UnixStream {
+        self.reader.get_ref()
+    }
+
+    pub fn call<O: Op>(&mut self, caller: &Caller, op: &O) -> Result<O::Reply> {
+        self.call_with(caller, op, &mut |_| Ok(()))
+    }
+
+    /// Calls, and hands `on_frame` each event or run of bytes that comes before the reply.
+    pub fn call_with<O: Op>(
+        &mut self,
+        caller: &Caller,
+        op: &O,
+        on_frame: &mut dyn FnMut(Frame) -> Result<()>,
+    ) -> Result<O::Reply> {
+        self.begin(caller, op)?;
+        self.read_to_ending(on_frame)?.ending().unwrap_or_else(|| Err(frame::malformed("it ends no call")))
+    }
+
+    /// Starts a call whose frames the caller reads itself, and returns its id.
+    pub fn begin<O: Op>(&mut self, caller: &Caller, op: &O) -> Result<u64> {
+        self.last_id += 1;
+        let wire = Frame::call(self.last_id, caller, op)?.encode()?;
+        self.stream().write_all(&wire).map_err(|error| self.failure(&error))?;
+        Ok(self.last_id)
+    }
+
+    pub fn read(&mut self) -> Result<Frame> {
+        Frame::decode(&frame::read(&mut self.reader).map_err(|error| self.failure(&error))??)
+    }
+
+    fn read_to_ending(&mut self, on_frame: &mut dyn FnMut(Frame) -> Result<()>) -> Result<Frame> {
+        loop {
+            match self.read()? {
+                frame @ Frame { kind: Kind::Reply | Kind::Failure, .. } => return Ok(frame),
+                frame => on_frame(frame)?,
+            }
+        }
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        let pid = self.peer_pid;
+        if is_timeout(error) {
+            return Error::new(Code::Unavailable, format!("tommyd (pid {pid}) is running but does not answer"))
+                .next(format!("if it is paused, `kill -CONT {pid}`; otherwise `tommy daemon restart`"));
+        }
+        Error::new(Code::Cancelled, format!("tommyd (pid {pid}) went away before it answered"))
+            .next("try again; sessions are not affected")
+    }
+}
+
+/// Repeats a call that only waits or reads, across restarts of the daemon.
+pub fn riding_restarts<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    // The limit keeps a daemon that dies on this very call from being restarted for ever.
+    for _ in 0..50 {
+        match call() {
+            Err(error) if error.code == Code::Cancelled => {}
+            result => return result,
+        }
+    }
+    call()
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
+}

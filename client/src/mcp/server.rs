@@ -1,0 +1,101 @@
+//! The MCP protocol, through rmcp.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequestParams, Implementation,
+        InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::{RequestContext, ServerInitializeError},
+};
+use tommy_proto::{RELEASE, Result, Via};
+
+use super::{Group, Tool, ToolCall, call::Elicitation, tools};
+use crate::connection::Client;
+
+const INSTRUCTIONS: &str = "Tommy keeps this project's memory between sessions and runs other coding agents. \
+    Call tommy_recall before work that may have a history, and tommy_remember when something is decided.";
+const QUESTION_KEY: &str = "confirm";
+
+pub fn serve(client: Client, groups: Vec<Group>) -> Result<()> {
+    let active_project = Arc::new(Mutex::new(client.caller.project.clone()));
+    let connection = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_millisecond());
+    let server = Server { client, connection, groups, tools: Arc::new(tools::all()), active_project };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let served = runtime.block_on(async {
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(Into::into),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    });
+    // Calls that still wait on the daemon have nobody to answer.
+    runtime.shutdown_background();
+    served
+}
+
+struct Server {
+    client: Client,
+    connection: String,
+    groups: Vec<Group>,
+    tools: Arc<Vec<Tool>>,
+    active_project: Arc<Mutex<Option<String>>>,
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("tommy", RELEASE))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let is_listed =
+            |tool: &&Tool| self.groups.iter().any(|group| *group == Group::All || tool.groups.contains(group));
+        Ok(ListToolsResult::with_all_items(self.tools.iter().filter(is_listed).map(Tool::listing).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(index) = self.tools.iter().position(|tool| tool.name == params.name) else {
+            return Ok(CallToolResult::error(vec![ContentBlock::text(format!("Unknown tool: {}", params.name))]).into());
+        };
+        let (tools, call) = (Arc::clone(&self.tools), self.begin(&params, request));
+        let respond = move || {
+            let result = tools[index].invoke(&call, params.arguments.unwrap_or_default());
+            let Elicitation::Wanted(form) = call.elicitation.into_inner() else { return result.into() };
+            let question = match &form.params {
+                ElicitRequestParams::FormElicitationParams { message, .. } => Some(message.clone()),
+                _ => None,
+            };
+            let requests = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(*form))];
+            InputRequiredResult::new(Some(requests.into()), question).into()
+        };
+        tokio::task::spawn_blocking(respond).await.map_err(|bug| ErrorData::internal_error(bug.to_string(), None))
+    }
+}
+
+impl Server {
+    fn begin(&self, params: &CallToolRequestParams, request: RequestContext<RoleServer>) -> ToolCall {
+        let mut client = self.client.clone();
+        let host = request.client_info().map(|host| host.name).unwrap_or_default();
+        client.caller.via = Via::Mcp { connection: self.connection.clone(), host };
+        client.caller.project = self.active_project.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let answer = params.input_responses.as_ref().and_then(|responses| responses.get(QUESTION_KEY));
+        let elicitation = match (params.request_state.clone(), answer.cloned().map(serde_json::from_value)) {
+            (Some(question), Some(Ok(answer))) => Elicitation::Answered { question, answer },
+            _ => Elicitation::Unasked,
+        };
+        let active_project = Arc::clone(&self.active_project);
+        ToolCall { client, request, active_project, warnings: Default::default(), elicitation: elicitation.into() }
+    }
+}

@@ -1,0 +1,5 @@
+//! The config area.
+
+use crate::service::Routes;
+
+pub fn routes(_routes: &mut Routes) {}

@@ -1,0 +1,5 @@
+//! The handoff area.
+
+use crate::service::Routes;
+
+pub fn routes(_routes: &mut Routes) {}

@@ -1,0 +1,69 @@
+//! `tommyd`: the daemon, and the keeper that it starts for each session. docs/architecture.md maps the folders.
+
+pub mod agent;
+pub mod config;
+pub mod corpus;
+pub mod delegate;
+pub mod git;
+pub mod handoff;
+pub mod harness;
+pub mod journal;
+pub mod kv;
+pub mod learning;
+pub mod lease;
+pub mod memnos;
+pub mod memory;
+pub mod plan;
+pub mod platform;
+pub mod project;
+pub mod prompt;
+pub mod redact;
+pub mod routing;
+pub mod secret;
+pub mod server;
+pub mod service;
+pub mod session;
+pub mod setup;
+pub mod spend;
+pub mod store;
+pub mod swarm;
+pub mod wire;
+
+use std::{
+    io::{Write, stdout},
+    process::ExitCode,
+};
+
+use tommy_proto::{Code, Error, RELEASE};
+
+const USAGE: &str = "\
+Tommy's per-user daemon. Any `tommy` command starts it when needed.
+
+Usage: tommyd [--detach]
+
+Options:
+      --detach   Go to the background, and print one line of JSON when ready
+  -V, --version  Print the version
+  -h, --help     Print this help
+
+Example:
+  tommyd         run in the foreground, as a service manager does
+";
+
+pub fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let result = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => server::run_in_foreground(),
+        ["--detach"] => server::run_detached(),
+        ["-V" | "--version"] => writeln!(stdout(), "tommyd, version {RELEASE}").map_err(Error::from),
+        ["-h" | "--help"] => write!(stdout(), "{USAGE}").map_err(Error::from),
+        _ => Err(Error::new(Code::Usage, format!("unexpected arguments: {}", args.join(" "))).next("tommyd --help")),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::from(error.exit_code())
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,5 @@
+//! The memory area.
+
+use crate::service::Routes;
+
+pub fn routes(_routes: &mut Routes) {}

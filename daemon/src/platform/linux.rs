@@ -1,0 +1,103 @@
+use std::{
+    fs, io,
+    net::SocketAddr,
+    os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
+};
+
+use nix::sys::{
+    inotify::{AddWatchFlags, InitFlags, Inotify},
+    prctl,
+};
+use tokio::io::unix::AsyncFd;
+
+use super::tree::{Entry, ProcessId};
+
+/// This very build, even after an upgrade has replaced its file.
+pub fn own_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+/// Started through `own_program`, the process would be called `exe`.
+pub(super) fn name_process() {
+    let _ = prctl::set_name(c"tommyd");
+}
+
+/// Makes this process the parent of every orphan below it.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(true)?)
+}
+
+pub(super) fn entry(pid: i32) -> Option<Entry> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before this bracket may hold anything, brackets included.
+    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
+    let [state, parent, _group, session, .., threads, _, started] = fields[..] else { return None };
+    if matches!(state, "Z" | "X") && threads.parse::<u32>().ok()? <= 1 {
+        return None;
+    }
+    Some(Entry { pid, started: started.parse().ok()?, parent: parent.parse().ok()?, session: session.parse().ok()? })
+}
+
+pub(super) fn entries() -> Vec<Entry> {
+    let names = fs::read_dir("/proc").into_iter().flatten().flatten();
+    names.filter_map(|name| entry(name.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+pub(super) fn is_tommyd(pid: i32) -> bool {
+    let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+    let is_ours = program.file_name().is_some_and(|name| name == "tommyd" || name == "tommyd (deleted)");
+    // Between fork and exec a harness is a copy of its keeper, but it leads no session.
+    is_ours && entry(pid).is_some_and(|entry| entry.session == pid)
+}
+
+/// Whether one of `processes` holds the client's end of a loopback TCP connection.
+pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: &[ProcessId]) -> bool {
+    // Both tables end an IPv4 or mapped address with these digits.
+    let suffix = |address: SocketAddr| match address {
+        SocketAddr::V4(v4) => format!("{:08X}:{:04X}", u32::from_ne_bytes(v4.ip().octets()), v4.port()),
+        SocketAddr::V6(_) => "none".to_owned(),
+    };
+    let (client, server) = (suffix(client), suffix(server));
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| fs::read_to_string(table).unwrap_or_default());
+    let socket = tables.iter().flat_map(|table| table.lines()).find_map(|line| {
+        let [_, local, remote, _, _, _, _, _, _, inode, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        (local.ends_with(&client) && remote.ends_with(&server)).then(|| PathBuf::from(format!("socket:[{inode}]")))
+    });
+    let holds = |process: &ProcessId| {
+        let mut descriptors = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
+        descriptors.any(|descriptor| fs::read_link(descriptor.path()).ok() == socket)
+    };
+    socket.is_some() && processes.iter().any(holds)
+}
+
+/// Wakes when something leaves one of some folders.
+pub struct RemovalWatch(Option<AsyncFd<OwnedFd>>);
+
+impl RemovalWatch {
+    pub fn new(dirs: &[&Path]) -> io::Result<Self> {
+        // Editors can use up a user's inotify instances. That is no reason for the daemon not to start.
+        let Ok(inotify) = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC) else { return Ok(Self(None)) };
+        let removals = AddWatchFlags::IN_DELETE | AddWatchFlags::IN_MOVED_FROM | AddWatchFlags::IN_MOVE_SELF;
+        if dirs.iter().any(|dir| inotify.add_watch(*dir, removals).is_err()) {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(super::watch_descriptor(inotify.as_fd().try_clone_to_owned()?)?)))
+    }
+
+    pub async fn next(&self) {
+        let Some(inotify) = &self.0 else { return tokio::time::sleep(std::time::Duration::from_secs(2)).await };
+        if let Ok(mut ready) = inotify.readable().await {
+            while let Ok(Ok(_)) = ready.try_io(|events| Ok(nix::unistd::read(events, &mut [0; 4096])?)) {}
+        }
+    }
+}
+
+/// The session id in the arguments of `tommyd keep ID`.
+pub fn kept_session(pid: i32) -> Option<tommy_proto::SessionId> {
+    let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+    arguments.strip_prefix("tommyd\0keep\0")?.trim_end_matches('\0').parse().ok()
+}

@@ -1,0 +1,88 @@
+//! Everything that differs between Linux and macOS, and the process plumbing that needs `unsafe`.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod macos;
+mod tree;
+
+use std::{
+    fs::{self, File},
+    io,
+    os::fd::{AsFd, OwnedFd},
+};
+
+#[cfg(target_os = "linux")]
+use linux as os;
+#[cfg(not(target_os = "linux"))]
+use macos as os;
+use nix::{
+    libc,
+    sys::{
+        resource::{Resource, getrlimit, setrlimit},
+        signal::{SigHandler, SigSet, Signal, signal},
+        stat::{Mode, umask},
+    },
+    unistd::{self, ForkResult},
+};
+pub use os::{RemovalWatch, adopt_orphans, kept_session, own_program, tcp_peer_among};
+use tokio::io::unix::AsyncFd;
+pub use tree::{ProcessId, ancestors, descendants, end_all, session_members};
+
+/// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
+///
+/// The calling process exits; this returns in its child. No other thread may be running.
+pub fn detach() -> io::Result<File> {
+    close_inherited_descriptors();
+    // SAFETY: the process has a single thread, so the child may do anything.
+    if let ForkResult::Parent { .. } = unsafe { unistd::fork() }? {
+        // SAFETY: `_exit` has no preconditions, and skips the clean-up that the child still needs.
+        unsafe { libc::_exit(0) }
+    }
+    unistd::setsid()?;
+    std::env::set_current_dir("/")?;
+    os::name_process();
+    reset_signals();
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
+    let report = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    unistd::dup2_stdout(&null)?;
+    unistd::dup2_stderr(&null)?;
+    Ok(report)
+}
+
+/// An inherited pipe or lock would stay open for as long as the daemon runs.
+fn close_inherited_descriptors() {
+    let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: nothing in this process has opened a file yet, so no value owns these.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+/// Ignored and blocked signals survive `exec`, so `nohup tommy` would otherwise affect every later harness.
+/// Safe between fork and exec.
+pub fn reset_signals() {
+    for each in Signal::iterator().filter(|each| ![Signal::SIGKILL, Signal::SIGSTOP].contains(each)) {
+        // SAFETY: the default action installs no handler.
+        let _ = unsafe { signal(each, SigHandler::SigDfl) };
+    }
+    let _ = SigSet::empty().thread_set_mask();
+}
+
+/// Makes new files private, and allows a descriptor or two for each of hundreds of sessions.
+pub fn prepare_daemon() {
+    umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // macOS refuses more than 10,240, whatever the hard limit says.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
+    }
+}
+
+/// Lets the runtime wait on a non-blocking descriptor.
+pub fn watch_descriptor(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
+    Ok(unsafe { AsyncFd::register(descriptor) }?)
+}

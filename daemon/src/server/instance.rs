@@ -1,0 +1,91 @@
+//! Being the only daemon of a home, and staying reachable.
+
+use std::{
+    fs::{self, File, TryLockError},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
+    time::Duration,
+};
+
+use tokio::net::{UnixListener, UnixStream};
+use tommy_proto::{IoContext, Paths, Result};
+
+use crate::platform::RemovalWatch;
+
+/// Holds the lock that the kernel frees however the daemon ends.
+pub struct Instance {
+    paths: Paths,
+    lock: File,
+}
+
+impl Instance {
+    pub fn claim(paths: &Paths) -> Result<Option<Self>> {
+        paths.create()?;
+        let path = paths.lock();
+        let lock = File::options().create(true).append(true).mode(0o600).open(&path).doing("open", &path)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { paths: paths.clone(), lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).doing("lock", &path),
+        }
+    }
+
+    pub fn listen(&self) -> Result<Listener<'_>> {
+        let removals = RemovalWatch::new(&[self.paths.socket_dir(), &self.paths.state()])?;
+        let socket = bind(&self.paths.socket())?;
+        Ok(Listener { instance: self, socket, removals })
+    }
+
+    fn still_holds_lock(&self) -> bool {
+        matches!((self.lock.metadata(), fs::metadata(self.paths.lock())), (Ok(held), Ok(named)) if held.ino() == named.ino())
+    }
+}
+
+pub struct Listener<'a> {
+    instance: &'a Instance,
+    socket: UnixListener,
+    removals: RemovalWatch,
+}
+
+impl Listener<'_> {
+    /// The next client, or `None` if the home was deleted: without its lock file, a rival could start.
+    pub async fn accept(&mut self) -> Result<Option<UnixStream>> {
+        loop {
+            tokio::select! {
+                accepted = self.socket.accept() => match accepted {
+                    Ok((stream, _)) => return Ok(Some(stream)),
+                    Err(error) => {
+                        // Out of descriptors, most likely. Retrying at once would spin until one is closed.
+                        tracing::warn!("cannot accept a client: {error}");
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                },
+                () = self.removals.next() => {
+                    if !self.instance.still_holds_lock() {
+                        return Ok(None);
+                    }
+                    if !self.instance.paths.socket().exists() {
+                        tracing::warn!("the socket was deleted; binding it again");
+                        self.instance.paths.create()?;
+                        *self = self.instance.listen()?;
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn close(self) {
+        let paths = &self.instance.paths;
+        if self.instance.still_holds_lock() || !paths.state().exists() {
+            let _ = fs::remove_file(paths.socket());
+            // Succeeds only for the stand-in folder of a long home, once no keeper uses it.
+            let _ = fs::remove_dir(paths.socket_dir());
+        }
+    }
+}
+
+/// Under the lock, any socket already there is a dead daemon's.
+fn bind(path: &Path) -> Result<UnixListener> {
+    let _ = fs::remove_file(path);
+    UnixListener::bind(path).doing("listen on", path)
+}

@@ -1,0 +1,86 @@
+//! The daemon's process and socket. It maps operations to the other folders and decides nothing itself.
+
+mod connection;
+mod instance;
+mod log;
+mod routes;
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use instance::Instance;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::task::TaskTracker;
+use tommy_proto::{Code, Error, Paths, RELEASE, Result, ops::daemon::Startup};
+
+use crate::{platform, service::Core, store::Store};
+
+/// How long calls in progress get to finish once the daemon is asked to stop.
+const DRAIN: Duration = Duration::from_secs(3);
+
+pub fn run_in_foreground() -> Result<()> {
+    let paths = Paths::from_env()?;
+    let instance = Instance::claim(&paths)?.ok_or_else(|| {
+        Error::new(Code::Conflict, format!("a daemon is already running for {}", paths.home().display()))
+            .next("`tommy daemon stop` ends it, and leaves its sessions running")
+    })?;
+    run(paths, instance, || ())
+}
+
+pub fn run_detached() -> Result<()> {
+    let paths = Paths::from_env();
+    let mut report = Some(platform::detach()?);
+    let mut announce = |startup: Startup| {
+        if let Some(mut report) = report.take() {
+            let _ = writeln!(report, "{}", serde_json::to_string(&startup).unwrap_or_default());
+        }
+    };
+    let result = paths.and_then(|paths| match Instance::claim(&paths)? {
+        Some(instance) => run(paths, instance, || announce(Startup::Ready)),
+        None => Ok(()),
+    });
+    announce(result.clone().map_or_else(Startup::Failed, |()| Startup::Taken));
+    result
+}
+
+fn run(paths: Paths, instance: Instance, on_ready: impl FnOnce()) -> Result<()> {
+    platform::prepare_daemon();
+    log::start(&paths)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(serve(paths, &instance, on_ready));
+    // The lock is held until the process is gone, so that no task of this daemon overlaps with the next one.
+    std::mem::forget((runtime, instance));
+    result.inspect_err(|error| tracing::error!("{error}"))
+}
+
+async fn serve(paths: Paths, instance: &Instance, on_ready: impl FnOnce()) -> Result<()> {
+    let core = Core::new(paths.clone(), Store::open(&paths.database()).await?);
+    let routes = Arc::new(routes::all());
+    let mut listener = instance.listen()?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let calls = TaskTracker::new();
+    routes.start_tasks(&core);
+    tracing::info!("tommyd {RELEASE} is ready, pid {}", std::process::id());
+    on_ready();
+    loop {
+        tokio::select! {
+            stream = listener.accept() => {
+                let Some(stream) = stream? else { break };
+                tokio::spawn(connection::serve(core.clone(), Arc::clone(&routes), calls.clone(), stream));
+            }
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            () = core.stopping.cancelled() => break,
+        }
+    }
+    tracing::info!("stopping");
+    listener.close();
+    core.stopping.cancel();
+    calls.close();
+    let _ = tokio::time::timeout(DRAIN, async {
+        calls.wait().await;
+        crate::session::say_goodbye(&core).await;
+        core.store.close().await;
+    })
+    .await;
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! What Tommy's processes must agree on: frames, operations, error codes and paths.
+
+mod call;
+mod error;
+pub mod frame;
+mod id;
+pub mod ops;
+mod paths;
+pub mod peer;
+mod process;
+pub mod text;
+
+pub use call::{Call, Caller, Empty, Op, Via};
+pub use error::{Code, Error, IoContext, Result};
+pub use id::SessionId;
+pub use paths::{Paths, sibling_binary};
+pub use process::{Env, Limit, OsText, Process};
+
+/// This build's release. It is shown to people and never decides compatibility; `frame::PROTOCOL` does.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,36 @@
+//! Text for people, shared by messages from the daemon and tables in the client.
+
+use jiff::Timestamp;
+
+/// At most `max_bytes` of `text`, ending in `…` if it was cut.
+pub fn clip(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", text[..text.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8()))].trim_end())
+}
+
+/// Text from a user or a model as one line that cannot drive a terminal.
+pub fn one_line(text: &str, max_bytes: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    clip(&words.take(max_bytes).collect::<Vec<_>>().join(" "), max_bytes)
+}
+
+/// Text from a user or a model without the control characters that would drive a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
+
+/// A length of time in its largest sensible unit, such as `12 min`.
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} d", seconds / 86_400),
+    }
+}
+
+pub fn age(since: Timestamp) -> String {
+    span(Timestamp::now().as_second() - since.as_second())
+}

@@ -1,0 +1,4 @@
+//! The daemon's life and its socket.
+
+mod lifecycle;
+mod protocol;

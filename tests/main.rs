@@ -1,0 +1,18 @@
+//! End-to-end tests, through the real binaries. They share this one test binary so that builds stay quick.
+
+mod config;
+mod corpus;
+mod daemon;
+mod delegate;
+mod harness;
+mod journal;
+mod memory;
+mod plan;
+mod real;
+mod routing;
+mod session;
+mod setup;
+mod spend;
+pub mod support;
+mod swarm;
+mod team;

@@ -1,0 +1,1 @@
+//! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
