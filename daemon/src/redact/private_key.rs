@@ -1,0 +1,62 @@
+//! The bodies of PEM and PGP private keys, whether raw, escaped, numbered by `cat -n` or inside a diff.
+
+use memchr::memmem;
+
+use super::{Span, run_end};
+
+const HEADER: &[u8] = b"-----BEGIN ";
+
+/// A key has ended, or the header was only a mention, when this much other text has gone by.
+const LONGEST_GAP: usize = 200;
+
+/// What may stand between two lines of one key: indentation, a line number, quotes.
+const LINE_GAP: usize = 16;
+
+/// Carries over from one piece of a stream to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct KeyScan {
+    /// Inside a key: the bytes since its header or its last line.
+    gap: Option<usize>,
+}
+
+impl KeyScan {
+    pub(super) fn find(&mut self, text: &[u8], found: &mut Vec<Span>) {
+        let mut at = self.body(text, 0, found);
+        while let Some(offset) = memmem::find(&text[at..], HEADER) {
+            let name_start = at + offset + HEADER.len();
+            at = run_end(text, name_start, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b' ');
+            if memmem::find(&text[name_start..at], b"PRIVATE KEY").is_some() {
+                self.gap = Some(0);
+                at = self.body(text, run_end(text, at, |byte| byte == b'-'), found);
+            }
+        }
+    }
+
+    /// Reads on from `at` while inside a key, and returns where it stopped.
+    fn body(&mut self, text: &[u8], mut at: usize, found: &mut Vec<Span>) -> usize {
+        let mut lines: Option<Span> = None;
+        while let Some(gap) = self.gap
+            && at < text.len()
+        {
+            if gap > LONGEST_GAP || text[at..].starts_with(b"-----END") || text[at..].starts_with(HEADER) {
+                self.gap = None;
+                break;
+            }
+            let end = run_end(text, at, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'='));
+            let ends_line = matches!(text[end..], [] | [b'\n' | b'\r' | b'\\' | b'"', ..] | [b' ', b'-', b'-', ..])
+                || text[end..].starts_with(b"--");
+            if end - at >= 32 || (end - at >= 4 && ends_line && gap <= LINE_GAP) {
+                match &mut lines {
+                    Some(lines) if gap <= LINE_GAP => lines.end = end,
+                    _ => found.extend(lines.replace(at..end)),
+                }
+                (self.gap, at) = (Some(0), end);
+            } else {
+                let step = if text[at] == b'\\' { 2 } else { (end - at).max(1) };
+                (self.gap, at) = (Some(gap + step), text.len().min(at + step));
+            }
+        }
+        found.extend(lines);
+        at
+    }
+}
