@@ -1,5 +1,111 @@
-//! The config area.
+//! Settings from tommy.conf, config.yaml, tommy.yaml and the environment. They are read afresh for each call.
+
+mod conf;
+mod file;
+mod lists;
+mod reader;
+mod repo;
+mod resolve;
+mod scope;
+pub mod sections;
+mod show;
+mod trust;
+mod value;
+mod yaml;
+
+use std::path::PathBuf;
+
+pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text};
+pub use reader::Reader;
+pub use scope::Scope;
+use tommy_proto::{Error, ops::config::ProjectEntry};
+pub use value::ConfValue;
 
 use crate::service::Routes;
 
-pub fn routes(_routes: &mut Routes) {}
+pub fn routes(routes: &mut Routes) {
+    routes.add(show::handle_show).add(show::handle_list_projects);
+    routes.add(trust::handle_get).add(trust::handle_trust).add(trust::handle_revoke);
+}
+
+/// The settings in force. What an untrusted tommy.yaml may not change is already left out.
+/// It holds a token, so it has no `Debug` form.
+#[derive(Clone)]
+pub struct Config {
+    pub user: String,
+    pub org: String,
+    pub prompts_dir: PathBuf,
+    /// Where journals go.
+    pub tommy_ns: String,
+    /// Its default is the same for everyone, so only a chosen one is fit for a shared server.
+    pub tommy_ns_is_set: bool,
+    pub default_ns: String,
+    /// For the prompt and the journal. It never becomes a flag.
+    pub default_model: String,
+    pub harness: String,
+    pub smart_routing: bool,
+    pub mcp_introspect: bool,
+    /// Already off under `--ask-permissions`.
+    pub skip_permissions: bool,
+    pub dispatch: bool,
+    pub projects: Vec<ProjectEntry>,
+    /// Each variable with the name of its secret, sorted by variable.
+    pub secrets: Vec<(String, String)>,
+    /// Without a trailing slash.
+    pub memnos_url: Option<String>,
+    pub memnos_token: Option<String>,
+    pub yaml_path: Option<PathBuf>,
+    /// Why none of tommy.yaml applies.
+    pub yaml_error: Option<Error>,
+    /// The user has run `tommy trust` on the project, with its tommy.yaml as it is now.
+    pub trusted: bool,
+    pub project_name: Option<String>,
+    pub project_key: Option<String>,
+    /// Only if tommy.yaml or the environment sets it.
+    pub namespace: Option<String>,
+    pub design_docs: Vec<String>,
+    pub corpus_gate: bool,
+    pub auto_ingest: bool,
+    pub merge_gate: bool,
+    /// 0 means no limit.
+    pub wave_limit: u32,
+    pub handoff_hop_limit: u32,
+    /// Each check's name and command. A lone command is named `default`.
+    pub checks: Vec<(String, String)>,
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+    pub session: sections::session::Settings,
+    pub team: sections::team::Settings,
+    pub routing: sections::routing::Settings,
+    pub spend: sections::spend::Settings,
+    pub swarm: sections::swarm::Settings,
+    /// A malformed `SECRET_ENV`, which stops launches and nothing else.
+    secrets_error: Option<Error>,
+    /// tommy.yaml names a namespace that does not apply, because the file is untrusted or broken.
+    withholds_namespace: bool,
+    notes: reader::Notes,
+}
+
+impl Config {
+    /// The namespace that the project's notes, rules and leases share.
+    pub fn shared_namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(&self.default_ns)
+    }
+
+    /// Whether tommy.yaml sets this dotted key and lacks the trust for it.
+    pub fn ignores(&self, yaml_key: &str) -> bool {
+        !self.trusted && self.notes.needs_trust.iter().any(|change| change.key == yaml_key)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.notes.warnings.clone();
+        let ignored: Vec<&str> = self.notes.needs_trust.iter().map(|change| change.key.as_str()).collect();
+        if let Some(error) = &self.yaml_error {
+            warnings.push(format!("none of tommy.yaml applies, because of {error}"));
+        } else if let Some(path) = self.yaml_path.as_ref().filter(|_| !self.trusted && !ignored.is_empty()) {
+            let (path, ignored) = (path.display(), ignored.join(", "));
+            warnings.push(format!("{path} is not trusted, so Tommy ignores its {ignored}; `tommy trust` applies them"));
+        }
+        warnings
+    }
+}

@@ -1,0 +1,67 @@
+//! A YAML file whose errors name a line and never quote it, since a line may hold a secret.
+
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tommy_proto::{Error, Result};
+
+use super::file::problem_at;
+
+pub struct Document {
+    pub path: PathBuf,
+    pub root: Map<String, Value>,
+    text: String,
+}
+
+impl Document {
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let root = match serde_saphyr::from_str::<Option<Value>>(text) {
+            Ok(Some(Value::Object(root))) => root,
+            Ok(None | Some(Value::Null)) => Map::new(),
+            Ok(Some(_)) => return Err(problem_at(path, 1, "the file must hold `key: value` pairs")),
+            Err(error) => {
+                let line = error.location().map_or(1, |location| location.line() as usize);
+                return Err(problem_at(path, line, format!("invalid YAML: {}", error.without_snippet())));
+            }
+        };
+        Ok(Self { path: path.to_owned(), root, text: text.to_owned() })
+    }
+
+    /// The value at a dotted key. Null counts as absent.
+    pub fn find(&self, key: &str) -> Result<Option<&Value>> {
+        let (map, name) = match key.rsplit_once('.') {
+            None => (&self.root, key),
+            Some((parent, name)) => match self.find(parent)? {
+                None => return Ok(None),
+                Some(Value::Object(map)) => (map, name),
+                Some(_) => return Err(self.problem(parent, format!("{parent} must hold `key: value` pairs"))),
+            },
+        };
+        Ok(map.get(name).filter(|value| !value.is_null()))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let typed = self.find(key)?.map(T::deserialize).transpose();
+        typed.map_err(|error| self.problem(key, format!("{key}: {error}")))
+    }
+
+    pub fn problem(&self, key: &str, problem: impl Display) -> Error {
+        problem_at(&self.path, self.line_of(key), problem)
+    }
+
+    /// The line of the key, or of the nearest parent that is written out.
+    fn line_of(&self, key: &str) -> usize {
+        let lines: Vec<&str> = self.text.lines().collect();
+        key.split('.').enumerate().fold(0, |from, (depth, name)| {
+            let declares = |line: &&str| {
+                let line = if depth == 0 { line } else { line.trim_start() };
+                line.split_once(':').is_some_and(|(written, _)| written.trim_end().trim_matches(['"', '\'']) == name)
+            };
+            from + lines[from..].iter().position(declares).unwrap_or(0)
+        }) + 1
+    }
+}
