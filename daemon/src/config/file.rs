@@ -2,8 +2,9 @@
 
 use std::{
     fmt::Display,
-    fs::{self, File},
-    io::{ErrorKind, Read},
+    fs::{self, File, Permissions},
+    io::{ErrorKind, Read, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -45,6 +46,22 @@ pub fn decode(bytes: &[u8]) -> String {
     let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
     let (text, ..) = encoding.decode(bytes);
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
+}
+
+/// Writes all of a file or none of it. A symlink is followed, and an existing file keeps its mode.
+pub fn replace_file(path: &Path, content: &[u8], mode_if_new: u32) -> Result<()> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dir = path.parent().unwrap_or(path);
+    let mode = fs::metadata(path).map_or(Permissions::from_mode(mode_if_new), |found| found.permissions());
+    let write = || {
+        fs::create_dir_all(dir)?;
+        let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+        draft.write_all(content)?;
+        draft.as_file().set_permissions(mode)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().doing("write", path)
 }
 
 pub fn problem_at(path: &Path, line: usize, problem: impl Display) -> Error {

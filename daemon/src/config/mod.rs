@@ -1,7 +1,9 @@
 //! Settings from tommy.conf, config.yaml, tommy.yaml and the environment. They are read afresh for each call.
 
+pub mod assets;
 mod conf;
 mod file;
+pub mod install;
 mod lists;
 mod reader;
 mod repo;
@@ -15,7 +17,7 @@ mod yaml;
 
 use std::path::PathBuf;
 
-pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text};
+pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text, replace_file};
 pub use reader::Reader;
 pub use scope::Scope;
 use tommy_proto::{Error, ops::config::ProjectEntry};
@@ -24,7 +26,7 @@ pub use value::ConfValue;
 use crate::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(show::handle_show).add(show::handle_list_projects);
+    routes.add(show::handle_show).add(show::handle_list_projects).add(assets::handle_install);
     routes.add(trust::handle_get).add(trust::handle_trust).add(trust::handle_revoke);
 }
 

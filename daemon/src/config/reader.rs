@@ -96,6 +96,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// `tommy.<key>` in tommy.yaml: a switch that only tightens, so turning it on needs no trust.
+    pub fn tightening(&mut self, key: &str) -> Result<bool> {
+        let key = format!("tommy.{key}");
+        let wanted = self.in_tommy_yaml(|yaml| yaml.get::<bool>(&key))?;
+        self.note(&key, wanted.unwrap_or(false).into(), wanted.map_or(Source::Default, |_| Source::TommyYaml));
+        Ok(wanted.unwrap_or(false))
+    }
+
     /// An error about a value that was read, naming its file and line: `r.invalid("LEASE_TTL", "must be 3 s or more")`.
     pub fn invalid(&mut self, key: &str, problem: impl Display) -> Error {
         let problem = format!("{key} {problem}");

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     project::{self, Project},
+    redact::Redactor,
     service::{Context, Core},
 };
 
@@ -61,6 +62,11 @@ impl Scope {
     pub fn active_project(&self) -> Option<&ProjectEntry> {
         let key = self.caller.project.as_ref()?;
         self.config.projects.iter().find(|entry| &entry.key == key)
+    }
+
+    /// Knows the secrets in the caller's environment, and the memnos token.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::for_env(&self.caller.process.env).with(self.config.memnos_token.clone())
     }
 
     pub fn show_warnings(&self, cx: &Context) {

@@ -1,14 +1,73 @@
-//! Commands of the config area.
+//! Commands that show settings, trust a project and install the user's files.
 
-use std::process::ExitCode;
+mod install;
+mod projects;
+mod show;
+mod trust;
 
-use tommy_proto::Result;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+pub use install::install;
+pub use projects::list_projects;
+use serde_json::Value;
+use tommy_proto::{IoContext, OsText, Result};
+pub use trust::offer_trust;
 
 use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Inspect the settings
+    #[command(subcommand, after_help = "Example:\n  tommy config show")]
+    Config(Action),
+    Trust(trust::Args),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+#[derive(clap::Subcommand)]
+pub enum Action {
+    Show(show::Args),
+}
+
+pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Config(Action::Show(args)) => show::run(cli, args),
+        Command::Trust(args) => trust::run(cli, args),
+    }
+}
+
+/// The flags that choose whose settings a command reads.
+#[derive(clap::Args)]
+pub struct Place {
+    /// Read this file instead of the nearest tommy.yaml
+    #[arg(long, value_name = "PATH")]
+    tommy_yaml: Option<PathBuf>,
+    /// Work in this folder instead of the current one
+    #[arg(long, value_name = "PATH")]
+    root: Option<PathBuf>,
+}
+
+impl Place {
+    pub fn tommy_yaml(&self) -> Result<Option<OsText>> {
+        self.tommy_yaml.as_deref().map(absolute).transpose()
+    }
+
+    pub fn root(&self) -> Result<Option<OsText>> {
+        self.root.as_deref().map(absolute).transpose()
+    }
+}
+
+fn absolute(path: &Path) -> Result<OsText> {
+    Ok(std::path::absolute(path).doing("find", path)?.into())
+}
+
+/// A setting's value as a person would write it.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }

@@ -1,0 +1,23 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result,
+    ops::config::{Install, InstallAction, InstalledFile},
+};
+
+use crate::cli::{Cli, table};
+
+pub fn install(cli: &Cli, force: bool) -> Result<ExitCode> {
+    cli.print(&cli.call(&Install { force })?, |installed| table(installed.files.iter().map(row)))
+}
+
+fn row(file: &InstalledFile) -> [String; 3] {
+    let (action, note) = match (file.action, &file.backup) {
+        (_, Some(backup)) => ("replaced", format!("(yours is now {backup})")),
+        (InstallAction::Created, _) => ("created", String::new()),
+        (InstallAction::Updated, _) => ("updated", String::new()),
+        (InstallAction::UpToDate, _) => ("up to date", String::new()),
+        (InstallAction::Kept, _) => ("kept", "(it is your own; --force replaces it)".into()),
+    };
+    [action.into(), file.path.clone(), note]
+}
