@@ -1,14 +1,153 @@
-//! Commands of the spend area.
+//! `tommy gain`, which is also `tommy inspect spend`.
 
 use std::process::ExitCode;
 
-use tommy_proto::Result;
+use tommy_proto::{
+    Result,
+    ops::spend::{InspectSpend, Receipt, Share, Spend, Totals},
+    text,
+};
 
-use crate::cli::Cli;
+use crate::cli::{Cli, table};
+
+const HISTORY_LENGTH: usize = 200;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Show what runs cost, and what routing saved
+    #[command(after_help = "Example:\n  tommy gain --since 30d --by ticket")]
+    Gain(Args),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+#[derive(clap::Args)]
+pub struct Args {
+    /// How far back to look, such as 24h, 30d or all
+    #[arg(long, value_name = "WINDOW", default_value = "7d")]
+    since: String,
+    /// What each row of the table is
+    #[arg(long, default_value = "tier")]
+    by: Grouping,
+    /// List the latest attempts, one on each row
+    #[arg(long)]
+    history: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Grouping {
+    Project,
+    Ticket,
+    Tier,
+    #[value(alias = "provider")]
+    Harness,
+    Model,
+}
+
+pub fn run(cli: &Cli, Command::Gain(args): Command) -> Result<ExitCode> {
+    report(cli, args)
+}
+
+pub fn report(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let op = InspectSpend { since: Some(args.since), receipts: args.history.then_some(HISTORY_LENGTH) };
+    cli.print(&cli.call(&op)?, |spend| {
+        if spend.totals.subtask_count == 0 {
+            return format!("No runs in this window ({}).", spend.window);
+        }
+        let rows = if args.history { history(&spend.receipts) } else { breakdown(spend, args.by) };
+        format!("{rows}\n\n{}", conclusions(spend).join("\n"))
+    })
+}
+
+fn breakdown(spend: &Spend, by: Grouping) -> String {
+    let (heading, shares) = match by {
+        Grouping::Project => ("PROJECT", &spend.by_project),
+        Grouping::Ticket => ("TICKET", &spend.by_ticket),
+        Grouping::Tier => ("TIER", &spend.by_tier),
+        Grouping::Harness => ("HARNESS", &spend.by_provider),
+        Grouping::Model => ("MODEL", &spend.by_model),
+    };
+    let row = |name: &str, totals: &Totals| {
+        let count = |tokens: u64| format!("{}{tokens}", if totals.tokens_estimated { "~" } else { "" });
+        let cached = totals.cache_read_tokens + totals.cache_write_tokens;
+        let saved = totals.savings_usd.map_or("-".into(), dollars);
+        let tasks = totals.subtask_count.to_string();
+        [
+            name.into(),
+            tasks,
+            count(totals.input_tokens),
+            count(cached),
+            count(totals.output_tokens),
+            cost(totals),
+            saved,
+        ]
+    };
+    let heading = [heading, "TASKS", "INPUT", "CACHED", "OUTPUT", "COST", "SAVED (EST.)"].map(String::from);
+    let shares = shares.iter().map(|Share { name, totals }| row(name.as_deref().unwrap_or("(none)"), totals));
+    table([heading].into_iter().chain(shares).chain([row("total", &spend.totals)]))
+}
+
+fn history(receipts: &[Receipt]) -> String {
+    let row = |receipt: &Receipt| {
+        [
+            receipt.id.clone(),
+            format!("{}{}", receipt.attempt, if receipt.failed { " (failed)" } else { "" }),
+            text::age(receipt.started_at),
+            receipt.provider.clone(),
+            receipt.tier.map_or("-".into(), |tier| tier.to_string()),
+            receipt.model.clone().unwrap_or("-".into()),
+            receipt.tokens.to_string(),
+            receipt.cost_usd.map_or("unknown".into(), dollars),
+        ]
+    };
+    let heading = ["ID", "ATTEMPT", "AGE", "HARNESS", "TIER", "MODEL", "TOKENS", "COST"].map(String::from);
+    table([heading].into_iter().chain(receipts.iter().map(row)))
+}
+
+fn conclusions(spend: &Spend) -> Vec<String> {
+    let (totals, routing) = (&spend.totals, &spend.routing_telemetry);
+    let mut lines = vec![format!("Spent ({}): {}.", spend.window, cost(totals))];
+    if let (Some(always_high), Some(saved)) = (totals.counterfactual_cost_usd, totals.savings_usd) {
+        lines.push(format!(
+            "Estimate: the {} that can be compared cost {}, and about {} on the high tier alone.",
+            counted(totals.compared_count, "routed task"),
+            dollars(always_high - saved),
+            dollars(always_high),
+        ));
+    }
+    if routing.failed_attempt_count > 0 {
+        let wasted = routing.failed_attempt_cost_usd.map_or("unknown".into(), dollars);
+        lines.push(format!("Included: {}, cost {wasted}.", counted(routing.failed_attempt_count, "failed attempt")));
+    }
+    if totals.unknown_cost_count > 0 {
+        lines.push(format!("Unknown: the cost of {}.", counted(totals.unknown_cost_count, "attempt")));
+    }
+    if !spend.unpriced_models.is_empty() {
+        lines.push(format!("No price for {}: add one to prices.toml in TOMMY_HOME.", spend.unpriced_models.join(", ")));
+    }
+    if totals.tokens_estimated {
+        lines.push("~ marks token counts that are partly estimated.".into());
+    }
+    lines.push(format!("Where a harness reports no cost, API list prices apply (as of {}).", spend.prices_as_of));
+    lines
+}
+
+fn cost(totals: &Totals) -> String {
+    match totals.est_cost_usd {
+        Some(known) if totals.unknown_cost_count == 0 => dollars(known),
+        Some(known) => format!("{} + unknown", dollars(known)),
+        None => "unknown".into(),
+    }
+}
+
+/// With enough digits that a small cost does not read as free.
+fn dollars(amount: f64) -> String {
+    let digits = match amount.abs() {
+        0.0 | 0.1.. => 2,
+        0.0001.. => 4,
+        _ => 6,
+    };
+    format!("{}${:.digits$}", if amount < 0.0 { "-" } else { "" }, amount.abs())
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
