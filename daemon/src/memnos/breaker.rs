@@ -1,0 +1,57 @@
+//! Stops asking a server that keeps failing slowly, so that nobody waits for it in vain.
+
+use std::time::{Duration, Instant};
+
+use super::failure::{Cause, Failure};
+
+const FAILURES_TO_OPEN: u32 = 3;
+/// Short, because a single request finds out whether the server is back.
+const PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Breaker {
+    failures: u32,
+    open: Option<(Instant, Failure)>,
+}
+
+impl Breaker {
+    /// While open it lets one request through after each pause, and refuses the rest with the last failure.
+    pub fn admit(&mut self, now: Instant) -> Result<(), Failure> {
+        match &mut self.open {
+            Some((until, failure)) if now < *until => return Err(failure.clone()),
+            Some((until, _)) => *until = now + PAUSE,
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub fn record(&mut self, failure: Option<&Failure>, now: Instant) {
+        match failure {
+            // A refused connection costs no time, and a verdict on the request shows that the server works.
+            Some(failure) if matches!(failure.cause, Cause::Timeout | Cause::Overloaded) => {
+                self.failures = self.failures.saturating_add(1);
+                self.open = (self.failures >= FAILURES_TO_OPEN).then(|| (now + PAUSE, failure.clone()));
+            }
+            _ => *self = Self::default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_opens_after_repeated_timeouts_probes_once_and_closes_on_success() {
+        let (mut breaker, start) = (Breaker::default(), Instant::now());
+        for _ in 0..FAILURES_TO_OPEN {
+            assert!(breaker.admit(start).is_ok());
+            breaker.record(Some(&Failure::new(Cause::Timeout, "late".into())), start);
+        }
+        assert!(breaker.admit(start).is_err());
+        assert!(breaker.admit(start + PAUSE).is_ok());
+        assert!(breaker.admit(start + PAUSE).is_err());
+        breaker.record(None, start + PAUSE);
+        assert!(breaker.admit(start + PAUSE).is_ok());
+    }
+}
