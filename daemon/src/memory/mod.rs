@@ -1,5 +1,36 @@
-//! The memory area.
+//! What a project remembers: notes, the turns of its sessions and their summaries. docs/memory.md describes it.
+
+mod briefing;
+mod forget;
+mod frame;
+mod hits;
+mod index;
+mod key;
+mod notes;
+mod prose;
+mod query;
+mod rank;
+mod recall;
+mod remote;
+mod search;
+mod seen;
+mod shelf;
+pub mod terms;
+mod transfer;
+mod turns;
+pub mod words;
+
+pub use briefing::briefing;
+pub use frame::strip_recalled;
+pub use prose::is_correction;
+pub use recall::{context, on_hook, search};
+pub use shelf::Shelf;
+pub use tommy_proto::ops::memory::Hit;
+pub use turns::{Turn, add_turns, rate_session, session_turns, set_summary};
 
 use crate::service::Routes;
 
-pub fn routes(_routes: &mut Routes) {}
+pub fn routes(routes: &mut Routes) {
+    routes.add(notes::remember).add(recall::recall).add(forget::forget).add(briefing::brief);
+    routes.add(transfer::import).add(transfer::export);
+}

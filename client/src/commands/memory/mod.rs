@@ -1,14 +1,44 @@
-//! Commands of the memory area.
+//! Commands for the project's memory, and for what is learned from it.
+
+mod briefing;
+mod export;
+mod forget;
+mod import;
+mod lines;
+mod recall;
+mod remember;
 
 use std::process::ExitCode;
 
+pub use forget::describe_forgotten;
 use tommy_proto::Result;
 
 use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Remember(remember::Args),
+    Recall(recall::Args),
+    Forget(forget::Args),
+    Briefing(briefing::Args),
+    Import(import::Args),
+    Export(export::Args),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Remember(args) => remember::run(cli, args),
+        Command::Recall(args) => recall::run(cli, args),
+        Command::Forget(args) => forget::run(cli, args),
+        Command::Briefing(args) => briefing::run(cli, args),
+        Command::Import(args) => import::run(cli, args),
+        Command::Export(args) => export::run(cli, args),
+    }
+}
+
+#[derive(clap::Args)]
+struct Namespace {
+    /// Use this namespace instead of the project's
+    #[arg(long = "namespace", value_name = "NAME", default_value = "", hide_default_value = true)]
+    name: String,
 }

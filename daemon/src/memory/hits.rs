@@ -1,0 +1,158 @@
+//! Makes hits of stored rows: with what followed them, and with whether their files are still there.
+
+use std::{cmp::Reverse, collections::HashSet, path::Path};
+
+use sqlx::types::Json;
+use tommy_proto::{
+    Result,
+    ops::memory::{Hit, Sequel, kind},
+};
+
+use super::{prose, query::Query, search::Found, terms, words};
+use crate::{
+    config::Scope,
+    store::{self, Store},
+};
+
+const NEXT_TURNS: i64 = 2;
+/// Of the session's next `CORRECTIONS_READ` corrections, those most like the hit are shown.
+const CORRECTIONS_READ: i64 = 24;
+const CORRECTIONS_SHOWN: usize = 3;
+const SEQUEL_BYTES: usize = 240;
+/// Beyond this much text in all, hits are cut, so that a reply fits in a frame however it is escaped.
+const WHOLE_TEXT_BYTES: usize = 1 << 20;
+const CUT_TEXT_BYTES: usize = 600;
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct Row {
+    pub key: i64,
+    pub id: String,
+    pub kind: String,
+    pub session: Option<String>,
+    pub created_at: i64,
+    pub source: String,
+    pub text: String,
+    thread: Option<i64>,
+    position: Option<i64>,
+    speaker: Option<String>,
+    files: Option<Json<Vec<String>>>,
+    terms: String,
+}
+
+#[derive(sqlx::FromRow)]
+struct Later {
+    key: i64,
+    id: String,
+    speaker: Option<String>,
+    is_correction: bool,
+    /// Shown whatever it says.
+    is_close: bool,
+    terms: String,
+    text: String,
+}
+
+/// In the order of `keys`.
+pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as(
+        "SELECT m.key, m.id, kind, session, created_at, source, text, thread, position, speaker, files, terms
+         FROM json_each(?) CROSS JOIN memories AS m ON m.key = value LEFT JOIN memory_threads ON number = thread",
+    );
+    Ok(query.bind(Json(keys)).fetch_all(store.reader()).await?)
+}
+
+/// In the order of `found`.
+pub async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Result<Vec<Hit>> {
+    let store = &scope.core.store;
+    let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
+    let (mut hits, mut room) = (Vec::new(), WHOLE_TEXT_BYTES);
+    for row in rows(store, &keys).await? {
+        let last_word = found.iter().find(|found| found.key == row.key).and_then(|found| found.last_word);
+        let followed_by = sequels(&row, later(store, &row, last_word).await?);
+        let mut hit = Hit { followed_by, ..row.into_hit(&scope.project.root) };
+        if hit.text.len() > room.max(CUT_TEXT_BYTES) {
+            (hit.text, hit.truncated) = (prose::excerpt(&hit.text, query, CUT_TEXT_BYTES), true);
+        }
+        room = room.saturating_sub(hit.text.len());
+        hits.push(hit);
+    }
+    Ok(hits)
+}
+
+impl Row {
+    fn into_hit(self, root: &Path) -> Hit {
+        let missing_files = self.missing_files(root);
+        Hit {
+            stale: !missing_files.is_empty(),
+            missing_files,
+            id: self.id,
+            text: self.text,
+            kind: self.kind,
+            source: self.source,
+            session: self.session,
+            speaker: self.speaker,
+            created_at: Some(store::timestamp(self.created_at)),
+            ..Hit::default()
+        }
+    }
+
+    fn missing_files(&self, root: &Path) -> Vec<String> {
+        let is_gone = |file: &&str| root.join(file).symlink_metadata().is_err();
+        // Nobody saw which files an imported note meant, so only a path into a folder of this project counts.
+        let is_ours = |path: &&str| {
+            let folder = path.split_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
+            Path::new(path).extension().is_some() && folder.is_some_and(|folder| root.join(folder).is_dir())
+        };
+        match &self.files {
+            Some(files) => files.iter().map(String::as_str).filter(is_gone).map(Into::into).collect(),
+            None if kind::is_note(&self.kind) => {
+                prose::possible_paths(&self.text).filter(is_ours).filter(is_gone).map(Into::into).collect()
+            }
+            None => Vec::new(),
+        }
+    }
+}
+
+async fn later(store: &Store, row: &Row, last_word: Option<i64>) -> Result<Vec<Later>> {
+    let Some(thread) = row.thread.filter(|_| row.kind != kind::SUMMARY) else { return Ok(Vec::new()) };
+    let query = sqlx::query_as(
+        "WITH close AS (
+             SELECT key FROM (SELECT key FROM memories WHERE thread = ?1 AND position > ?2 ORDER BY position LIMIT ?5)
+             UNION ALL SELECT ?4 WHERE ?4 IS NOT NULL
+         ), corrections AS (
+             SELECT key FROM memories WHERE thread = ?1 AND is_correction AND key > ?3 ORDER BY key LIMIT ?6
+         )
+         SELECT key, id, speaker, is_correction, key IN close AS is_close, terms, text FROM memories
+         WHERE key IN (SELECT key FROM close UNION ALL SELECT key FROM corrections) AND replaced_by IS NULL",
+    );
+    let query = query.bind(thread).bind(row.position).bind(row.key).bind(last_word);
+    Ok(query.bind(NEXT_TURNS).bind(CORRECTIONS_READ).fetch_all(store.reader()).await?)
+}
+
+/// A turn may be taken back in any words. A note was written to stand alone, so a correction must share its subject.
+fn sequels(row: &Row, later: Vec<Later>) -> Vec<Sequel> {
+    let (mut shown, mut corrections): (Vec<Later>, Vec<Later>) = later.into_iter().partition(|later| later.is_close);
+    if !corrections.is_empty() {
+        let subject: HashSet<&str> = terms::stored(&row.terms).filter(|term| !words::is_general(term)).collect();
+        let shared = |later: &Later| {
+            terms::stored(&later.terms).filter(|term| subject.contains(term)).collect::<HashSet<_>>().len()
+        };
+        corrections.retain(|later| row.position.is_some() || shared(later) > 0);
+        corrections.sort_by_key(|later| later.key);
+        // The nearest is always shown: "scratch that" shares no words with anything.
+        if let Some((_nearest, others)) = corrections.split_first_mut() {
+            others.sort_by_cached_key(|later| Reverse(shared(later)));
+        }
+        shown.extend(corrections.into_iter().take(CORRECTIONS_SHOWN));
+    }
+    shown.sort_by_key(|later| later.key);
+    let sequel = |later: Later| Sequel {
+        text: prose::gist(&later.text, if later.is_correction { 2 * SEQUEL_BYTES } else { SEQUEL_BYTES }),
+        id: later.id,
+        speaker: later.speaker,
+        is_correction: later.is_correction,
+    };
+    shown.into_iter().map(sequel).collect()
+}
