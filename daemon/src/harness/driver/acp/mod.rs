@@ -1,0 +1,383 @@
+//! The Agent Client Protocol, version 1. Prompts never overlap, since agents disagree on what that would mean.
+
+mod spec;
+mod tool;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    mem::take,
+};
+
+use serde_json::{Value, json};
+pub use spec::{Access, Options, Spec, mcp_server};
+use tommy_proto::{RELEASE, ops::session::Delivery};
+
+use self::{spec::UsageScope, tool::Tool};
+use super::{
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, growth,
+    outcome::{Outcome, api_failure, kind_of},
+    rpc::{self, Incoming, Rpc},
+    shorten,
+};
+use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+
+const AUTHENTICATION_REQUIRED: i64 = -32000;
+/// A message is passed on in pieces of this size, so that an agent that never stops cannot fill the keeper.
+const LONGEST_MESSAGE: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Acp {
+    spec: Spec,
+    rpc: Rpc<Purpose>,
+    outcome: Outcome,
+    session: String,
+    phase: Phase,
+    /// Requests that set the session up, and are sent one by one before the first prompt.
+    setup: VecDeque<(Purpose, &'static str, Value)>,
+    /// Messages for the next turn.
+    waiting: Vec<String>,
+    /// goose's name for the turn in progress.
+    run_id: Option<String>,
+    message: String,
+    message_id: Value,
+    last_message: Option<String>,
+    tools: BTreeMap<String, Tool>,
+    requests: BTreeMap<String, Request>,
+    model: Option<String>,
+    total: Usage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Phase {
+    /// Updates are the replayed history of a resumed session.
+    #[default]
+    Opening,
+    Working,
+    Cancelling,
+    Over,
+}
+
+enum Purpose {
+    Initialize,
+    OpenSession,
+    /// The run must not go on without it.
+    Choose(&'static str),
+    Instruct(String),
+    Prompt,
+    Steer(String),
+}
+
+struct Request {
+    id: Value,
+    options: Value,
+    what: String,
+}
+
+impl Acp {
+    pub fn new(spec: Spec) -> Self {
+        Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
+    }
+
+    fn on_reply(&mut self, purpose: Purpose, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
+        match (purpose, reply) {
+            (Purpose::Initialize, Ok(_)) => {
+                let servers: Vec<_> = self.spec.mcp_server.iter().collect();
+                let mut params = json!({ "cwd": self.spec.dir.to_string_lossy(), "mcpServers": servers });
+                if let Some(session) = &self.spec.resume {
+                    params["sessionId"] = session.as_str().into();
+                }
+                let method = if self.spec.resume.is_some() { "session/load" } else { "session/new" };
+                self.rpc.request(Purpose::OpenSession, method, params, actions);
+            }
+            (Purpose::OpenSession, Ok(opened)) => self.on_session(&opened, actions),
+            (Purpose::Choose(_) | Purpose::Instruct(_), Ok(_)) => self.go_on(actions),
+            (Purpose::Instruct(instructions), Err(_)) => {
+                self.spec.instructions = Some(instructions);
+                self.go_on(actions);
+            }
+            (Purpose::Prompt, reply) => self.on_turn_end(reply, actions),
+            (Purpose::Steer(message), reply) => {
+                match reply {
+                    Ok(_) => actions.emit(AgentEvent::Prompt { text: message }),
+                    // The turn ended first.
+                    Err(_) => self.waiting.push(message),
+                }
+                if self.phase == Phase::Over && self.outcome.failure.is_none() {
+                    self.go_on(actions);
+                }
+            }
+            (purpose, Err(error)) => {
+                let mut failure = failure_in(&error);
+                if kind_of(None, &failure.reason).is_none() {
+                    let step = if let Purpose::Choose(what) = purpose { what } else { "to open a session" };
+                    let reason = format!("the harness refused {step}: {}", shorten(&wording(&error), LONGEST_QUESTION));
+                    failure = Failure::new(FailureKind::Other, reason);
+                }
+                self.outcome.give_up(failure, actions);
+            }
+        }
+    }
+
+    fn on_session(&mut self, opened: &Value, actions: &mut Vec<Action>) {
+        self.session = opened["sessionId"].string().or(self.spec.resume.clone()).unwrap_or_default();
+        actions.emit(AgentEvent::Identified { native_id: Some(self.session.clone()), transcript: None });
+        let session = &self.session;
+        let selector = opened["configOptions"].items().iter().find(|option| option["category"] == "model");
+        let current = selector.map_or(&opened["models"]["currentModelId"], |option| &option["currentValue"]);
+        self.model = self.spec.model.clone().or(current.string());
+        if let Some(model) = self.spec.model.as_ref().filter(|model| current != *model) {
+            let (method, params) = match selector {
+                Some(option) => (
+                    "session/set_config_option",
+                    json!({ "sessionId": session, "configId": option["id"], "value": model }),
+                ),
+                None => ("session/set_model", json!({ "sessionId": session, "modelId": model })),
+            };
+            self.setup.push_back((Purpose::Choose("the model"), method, params));
+        }
+        if let Some(mode) = self.spec.mode.as_ref().filter(|mode| opened["modes"]["currentModeId"] != **mode) {
+            let params = json!({ "sessionId": session, "modeId": mode });
+            self.setup.push_back((Purpose::Choose("the permission mode"), "session/set_mode", params));
+        }
+        if let Some(text) = self.spec.instructions.take_if(|_| self.spec.options.goose_extensions) {
+            let params = json!({ "sessionId": session, "mode": "append", "key": "tommy", "text": text });
+            self.setup.push_back((Purpose::Instruct(text), "_goose/unstable/session/system-prompt/set", params));
+        }
+        self.go_on(actions);
+    }
+
+    /// Sends the next step of the set-up, or a prompt if there is anything to say, and otherwise ends the run.
+    fn go_on(&mut self, actions: &mut Vec<Action>) {
+        if let Some((purpose, method, params)) = self.setup.pop_front() {
+            return self.rpc.request(purpose, method, params, actions);
+        }
+        if self.waiting.is_empty() {
+            if !self.has_steering_in_flight() {
+                actions.push(Action::Done);
+            }
+            return;
+        }
+        let text = take(&mut self.waiting).join("\n\n");
+        // The protocol has no field for instructions.
+        let blocks = self.spec.instructions.take().into_iter().chain([text.clone()]);
+        let prompt: Vec<_> = blocks.map(|text| json!({ "type": "text", "text": text })).collect();
+        (self.phase, self.outcome.is_complete) = (Phase::Working, false);
+        let params = json!({ "sessionId": self.session, "prompt": prompt });
+        self.rpc.request(Purpose::Prompt, "session/prompt", params, actions);
+        actions.emit(AgentEvent::Prompt { text });
+    }
+
+    fn has_steering_in_flight(&self) -> bool {
+        self.rpc.awaits(|purpose| matches!(purpose, Purpose::Steer(_)))
+    }
+
+    fn on_update(&mut self, update: &Value, actions: &mut Vec<Action>) {
+        match update["sessionUpdate"].text() {
+            "agent_message_chunk" => {
+                if update["messageId"] != self.message_id || self.message.len() > LONGEST_MESSAGE {
+                    self.end_message(actions);
+                    self.message_id = update["messageId"].clone();
+                }
+                self.message += update["content"]["text"].text();
+            }
+            "tool_call" | "tool_call_update" => {
+                let status = update["status"].text();
+                // A pending call may not have its input yet.
+                self.note_tool(update, status != "pending", actions);
+                if matches!(status, "completed" | "failed") {
+                    self.tools.remove(update["toolCallId"].text());
+                }
+            }
+            "session_info_update" if let Some(run_id) = update.pointer("/_meta/goose/activeRunId") => {
+                self.run_id = run_id.string().filter(|_| self.spec.options.goose_extensions);
+            }
+            _ => {}
+        }
+    }
+
+    fn end_message(&mut self, actions: &mut Vec<Action>) {
+        let text = take(&mut self.message).trim().to_owned();
+        if !text.is_empty() {
+            self.last_message = Some(text.clone());
+            actions.emit(AgentEvent::Text { text });
+        }
+    }
+
+    fn note_tool(&mut self, update: &Value, is_ready: bool, actions: &mut Vec<Action>) {
+        self.end_message(actions);
+        let tool = self.tools.entry(update["toolCallId"].text().to_owned()).or_default();
+        tool.absorb(update, &self.spec);
+        if is_ready && !tool.is_announced {
+            tool.is_announced = true;
+            self.outcome.tool_calls += 1;
+            let (name, summary) = (shorten(tool.label(), LONGEST_SUMMARY), shorten(tool.target(), LONGEST_SUMMARY));
+            actions.emit(AgentEvent::ToolCall { name, summary, edits: tool.edits(&self.spec.options).to_vec() });
+        }
+    }
+
+    fn on_permission_request(&mut self, id: Value, params: &Value, actions: &mut Vec<Action>) {
+        if self.phase != Phase::Working {
+            return rpc::reply(&id, json!({ "outcome": { "outcome": "cancelled" } }), actions);
+        }
+        self.note_tool(&params["toolCall"], true, actions);
+        let tool = &self.tools[params["toolCall"]["toolCallId"].text()];
+        let (key, is_granted) = (id.to_string(), tool.is_granted(&self.spec));
+        let text = shorten(&format!("{} {}", tool.label(), tool.target()), LONGEST_QUESTION);
+        self.requests.insert(key.clone(), Request { id, options: params["options"].clone(), what: text.clone() });
+        match (is_granted, self.spec.access) {
+            (true, _) => self.answer(&key, Answer::Allow, actions),
+            (false, Access::ReadOnly) => self.answer(&key, Answer::Deny(String::new()), actions),
+            _ => actions.emit(AgentEvent::Question(Question { id: key, text, options: vec![], is_permission: true })),
+        }
+    }
+
+    fn withdraw_requests(&mut self, actions: &mut Vec<Action>) {
+        for (key, request) in take(&mut self.requests) {
+            rpc::reply(&request.id, json!({ "outcome": { "outcome": "cancelled" } }), actions);
+            actions.emit(AgentEvent::Withdrawn { id: key });
+        }
+    }
+
+    fn on_turn_end(&mut self, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
+        let was_cancelled = std::mem::replace(&mut self.phase, Phase::Over) == Phase::Cancelling;
+        self.withdraw_requests(actions);
+        (self.tools, self.run_id) = (BTreeMap::new(), None);
+        let usage = reply.as_ref().map(|result| self.usage_in(&result["usage"])).unwrap_or_default();
+        let model_was_silent = self.spec.options.usage_proves_success && usage.output_tokens == 0;
+        actions.usage(usage);
+        self.outcome.failure = match reply.as_ref().map(|result| result["stopReason"].text()) {
+            _ if was_cancelled => None,
+            Err(error) => Some(failure_in(error)),
+            Ok("end_turn") if model_was_silent => Some(api_failure(None, last_complaint(&take(&mut self.message)))),
+            Ok("end_turn" | "cancelled") => None,
+            Ok(other) => Some(Failure::new(FailureKind::Other, format!("the agent stopped early: {other}"))),
+        };
+        self.end_message(actions);
+        if self.outcome.failure.is_some() {
+            return actions.push(Action::Done);
+        }
+        // Some agents cancel their own turn when a tool is refused.
+        self.outcome.is_complete = !was_cancelled;
+        if let Some(text) = self.last_message.take().filter(|_| !was_cancelled) {
+            actions.emit(AgentEvent::Result { text });
+        }
+        self.go_on(actions);
+    }
+
+    fn usage_in(&mut self, reported: &Value) -> Usage {
+        let (input, output) = (reported["inputTokens"].count(), reported["outputTokens"].count());
+        let (read, written) = (reported["cachedReadTokens"].count(), reported["cachedWriteTokens"].count());
+        let cached = read.saturating_add(written);
+        // Most agents count cached tokens as input too, which the total gives away.
+        let is_apart = reported["totalTokens"].count() >= input.saturating_add(output).saturating_add(cached);
+        let scope = self.spec.options.usage;
+        let usage = Usage {
+            model: self.model.clone(),
+            input_tokens: if is_apart { input } else { input.saturating_sub(cached) },
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            output_tokens: output,
+            cost_usd: None,
+            estimated: scope == UsageScope::LastRequest || (scope == UsageScope::Session && self.spec.resume.is_some()),
+        };
+        match scope {
+            UsageScope::Process | UsageScope::Session if input > 0 || output > 0 => {
+                growth(&std::mem::replace(&mut self.total, usage), &self.total)
+            }
+            _ => usage,
+        }
+    }
+}
+
+fn failure_in(error: &Value) -> Failure {
+    let status = match error["code"].as_i64() {
+        Some(AUTHENTICATION_REQUIRED) if error["message"].text().contains("uthentication") => Some(401),
+        Some(status @ 400..600) => Some(status.unsigned_abs()),
+        _ => None,
+    };
+    api_failure(status, &wording(error))
+}
+
+fn wording(error: &Value) -> String {
+    let detail = error["data"].string().or(error["data"]["details"].string());
+    [error["message"].string(), detail].into_iter().flatten().collect::<Vec<_>>().join(": ")
+}
+
+/// Leaves out the notes about retries that come before it.
+fn last_complaint(message: &str) -> &str {
+    let complaint = message.rfind("Error: ").map_or(message, |start| &message[start..]).trim();
+    if complaint.is_empty() { "the agent ended its turn with no answer from the model" } else { complaint }
+}
+
+impl Driver for Acp {
+    fn stdout_is_protocol(&self) -> bool {
+        true
+    }
+
+    fn start(&mut self, actions: &mut Vec<Action>) {
+        let params = json!({
+            "protocolVersion": 1,
+            "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false },
+            "clientInfo": { "name": "tommy", "version": RELEASE },
+        });
+        self.rpc.request(Purpose::Initialize, "initialize", params, actions);
+    }
+
+    fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
+        match self.rpc.read(line, actions) {
+            Some(Incoming::Reply(purpose, reply)) => self.on_reply(purpose, reply, actions),
+            Some(Incoming::Request { id, method, params }) => match method.as_str() {
+                "session/request_permission" => self.on_permission_request(id, &params, actions),
+                _ => rpc::refuse(&id, &method, actions),
+            },
+            Some(Incoming::Notification { method, params })
+                if method == "session/update" && self.phase != Phase::Opening =>
+            {
+                self.on_update(&params["update"], actions);
+            }
+            _ => {}
+        }
+    }
+
+    fn steer(&mut self, message: &str, interrupt: bool, actions: &mut Vec<Action>) -> Delivery {
+        match (self.phase, &self.run_id) {
+            (Phase::Over, _) if !self.has_steering_in_flight() => Delivery::Undeliverable,
+            (Phase::Working, _) if interrupt => {
+                self.phase = Phase::Cancelling;
+                self.waiting.push(message.to_owned());
+                rpc::notify("session/cancel", json!({ "sessionId": self.session }), actions);
+                self.withdraw_requests(actions);
+                Delivery::Sent
+            }
+            (Phase::Working, Some(run_id)) => {
+                let prompt = json!([{ "type": "text", "text": message }]);
+                let params = json!({ "sessionId": self.session, "expectedRunId": run_id, "prompt": prompt });
+                self.rpc.request(Purpose::Steer(message.to_owned()), "_goose/unstable/session/steer", params, actions);
+                Delivery::Sent
+            }
+            _ => {
+                self.waiting.push(message.to_owned());
+                Delivery::Queued
+            }
+        }
+    }
+
+    fn answer(&mut self, question_id: &str, answer: Answer, actions: &mut Vec<Action>) {
+        let Some(Request { id, options, what }) = self.requests.remove(question_id) else { return };
+        // Never an `always` option, which some agents write into the user's settings.
+        let kind = if answer == Answer::Allow { "allow_once" } else { "reject_once" };
+        if answer != Answer::Allow {
+            self.outcome.deny(&what);
+        }
+        let outcome = match options.items().iter().find(|option| option["kind"] == kind) {
+            Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),
+            None => json!({ "outcome": "cancelled" }),
+        };
+        rpc::reply(&id, json!({ "outcome": outcome }), actions);
+    }
+
+    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {
+        self.end_message(actions);
+        self.outcome.verdict(exit_code, stderr_tail)
+    }
+}

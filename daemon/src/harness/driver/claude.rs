@@ -1,0 +1,250 @@
+//! Claude Code's stream-json, in both directions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tommy_proto::ops::session::Delivery;
+
+use super::{
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, gist, growth,
+    outcome::{Outcome, api_failure},
+    shorten,
+};
+use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+
+const ASKING_TOOL: &str = "AskUserQuestion";
+const EDITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
+/// Calling these is not work, so they do not count when deciding whether every tool was denied.
+const BOOKKEEPING_TOOLS: [&str; 3] = [ASKING_TOOL, "ToolSearch", "TodoWrite"];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    pub task: String,
+    pub read_only: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Claude {
+    spec: Spec,
+    outcome: Outcome,
+    native_id: Option<String>,
+    /// Steering messages that Claude has not echoed yet, and so has not taken.
+    untaken: Vec<String>,
+    /// Open `can_use_tool` requests, by id.
+    requests: BTreeMap<String, Value>,
+    /// Subagents at work in the background. Each starts another turn when it ends.
+    background: BTreeSet<String>,
+    has_used_background: bool,
+    totals: BTreeMap<String, Usage>,
+    is_closed: bool,
+}
+
+impl Claude {
+    pub fn new(spec: Spec) -> Self {
+        Self { spec, ..Self::default() }
+    }
+
+    fn say(&mut self, text: &str, interrupt: bool, actions: &mut Vec<Action>) {
+        let mut message = json!({ "type": "user", "message": { "role": "user", "content": text } });
+        if interrupt {
+            message["priority"] = "now".into();
+        }
+        actions.send(message);
+        actions.emit(AgentEvent::Prompt { text: text.to_owned() });
+    }
+
+    fn on_system(&mut self, message: &Value, actions: &mut Vec<Action>) {
+        match message["subtype"].text() {
+            "init" => {
+                self.outcome.is_complete = false;
+                let native_id = message["session_id"].string();
+                if native_id != self.native_id {
+                    self.native_id.clone_from(&native_id);
+                    actions.emit(AgentEvent::Identified { native_id, transcript: None });
+                    for server in message["mcp_servers"].items().iter().filter(|server| server["status"] == "failed") {
+                        actions.notice(&format!("the MCP server {} did not start", server["name"].text()));
+                    }
+                }
+            }
+            "api_retry" => {
+                let status = message["error_status"].as_u64();
+                let cause = if status.is_some() { message["error"].text() } else { "the endpoint cannot be reached" };
+                self.outcome.retry(api_failure(status, cause), message["retry_delay_ms"].count(), actions);
+            }
+            "task_started" if message["task_type"] != "local_bash" => {
+                self.has_used_background = true;
+                self.background.extend(message["task_id"].string());
+            }
+            "task_notification" => drop(self.background.remove(message["task_id"].text())),
+            _ => {}
+        }
+    }
+
+    fn on_assistant(&mut self, message: &Value, actions: &mut Vec<Action>) {
+        // Claude words an API failure as a message of its own. The result repeats it.
+        if !message["error"].is_null() {
+            return;
+        }
+        self.outcome.recover();
+        for block in message["message"]["content"].items() {
+            match (block["type"].text(), block["name"].text()) {
+                ("text", _) if message["parent_tool_use_id"].is_null() => {
+                    actions.emit(AgentEvent::Text { text: block["text"].text().to_owned() });
+                }
+                ("tool_use", name) => {
+                    self.outcome.tool_calls += usize::from(!BOOKKEEPING_TOOLS.contains(&name));
+                    let target = gist(&block["input"]);
+                    let edits = EDITING_TOOLS.contains(&name).then(|| target.clone().into()).into_iter().collect();
+                    let summary = shorten(&target, LONGEST_SUMMARY);
+                    actions.emit(AgentEvent::ToolCall { name: name.to_owned(), summary, edits });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn on_request(&mut self, id: &str, request: &Value, actions: &mut Vec<Action>) {
+        if request["subtype"] != "can_use_tool" {
+            let response =
+                json!({ "subtype": "error", "request_id": id, "error": "Tommy does not serve this request" });
+            return actions.send(json!({ "type": "control_response", "response": response }));
+        }
+        self.requests.insert(id.to_owned(), request.clone());
+        let (tool, questions) = (request["tool_name"].text(), request["input"]["questions"].items());
+        let is_permission = tool != ASKING_TOOL;
+        if is_permission && self.spec.read_only {
+            return self.answer(id, Answer::Deny(READ_ONLY.into()), actions);
+        }
+        let text = match is_permission {
+            true => format!("{tool} {}", gist(&request["input"])),
+            false => questions.iter().map(|question| question["question"].text()).collect::<Vec<_>>().join(" "),
+        };
+        let options = questions.iter().flat_map(|question| question["options"].items());
+        let options = options.filter_map(|option| option["label"].string()).collect();
+        let text = shorten(&text, LONGEST_QUESTION);
+        actions.emit(AgentEvent::Question(Question { id: id.to_owned(), text, options, is_permission }));
+    }
+
+    fn on_result(&mut self, result: &Value, actions: &mut Vec<Action>) {
+        self.record_usage(result, actions);
+        for denial in result["permission_denials"].items() {
+            let tool = denial["tool_name"].text();
+            if !BOOKKEEPING_TOOLS.contains(&tool) {
+                self.outcome.deny(&format!("{tool} {}", gist(&denial["tool_input"])));
+            }
+        }
+        let was_interrupted = result["terminal_reason"].text().starts_with("aborted");
+        self.outcome.is_complete = !was_interrupted;
+        self.outcome.failure = (result["is_error"] == true && !was_interrupted).then(|| failure_in(result));
+        if let Some(text) = result["result"].string().filter(|_| self.outcome.failure.is_none()) {
+            actions.emit(AgentEvent::Result { text });
+        }
+        let more_is_coming =
+            !self.untaken.is_empty() || !self.background.is_empty() || result["queued_turn_count"].count() > 0;
+        if self.outcome.failure.is_some() || !more_is_coming {
+            self.is_closed = true;
+            // A subagent that ended just now still has its turn to come, for which Claude must be given time.
+            let may_go_on = self.has_used_background && self.outcome.failure.is_none();
+            actions.push(if may_go_on { Action::CloseStdin } else { Action::Done });
+        }
+    }
+
+    /// `modelUsage` also counts the runs that this one resumes, so it serves only where Claude gives no difference.
+    fn record_usage(&mut self, result: &Value, actions: &mut Vec<Action>) {
+        let recent = result["model_usage_since_last_result"].as_object();
+        for (model, reported) in recent.or(result["modelUsage"].as_object()).into_iter().flatten() {
+            let usage = Usage {
+                model: Some(model.clone()),
+                input_tokens: reported["inputTokens"].count(),
+                cache_read_tokens: reported["cacheReadInputTokens"].count(),
+                cache_write_tokens: reported["cacheCreationInputTokens"].count(),
+                output_tokens: reported["outputTokens"].count(),
+                cost_usd: reported["costUSD"].as_f64().filter(|_| reported["costBasis"] != "unknown"),
+                estimated: false,
+            };
+            let before = recent.is_none().then(|| self.totals.insert(model.clone(), usage.clone())).flatten();
+            actions.usage(growth(&before.unwrap_or_default(), &usage));
+        }
+    }
+}
+
+fn failure_in(result: &Value) -> Failure {
+    let errors: Vec<_> = result["errors"].items().iter().map(Lenient::text).collect();
+    let message = result["result"].string().unwrap_or_else(|| errors.join("; "));
+    let status = result["api_error_status"].as_u64();
+    if status.is_some() || result["terminal_reason"] == "api_error" || result["subtype"] == "success" {
+        return api_failure(status, &message);
+    }
+    let reason = if message.is_empty() { result["subtype"].text() } else { &message };
+    Failure::new(FailureKind::Other, shorten(reason, LONGEST_QUESTION))
+}
+
+impl Driver for Claude {
+    fn stdout_is_protocol(&self) -> bool {
+        true
+    }
+
+    fn start(&mut self, actions: &mut Vec<Action>) {
+        let task = std::mem::take(&mut self.spec.task);
+        self.say(&task, false, actions);
+    }
+
+    fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
+        let Ok(message @ Value::Object(_)) = serde_json::from_str(line) else { return actions.notice(line) };
+        match message["type"].text() {
+            "system" => self.on_system(&message, actions),
+            "assistant" => self.on_assistant(&message, actions),
+            "user" if message["isReplay"] == true => {
+                let echoed = &message["message"]["content"];
+                let texts: Vec<_> = echoed.items().iter().map(|block| block["text"].text()).collect();
+                let echoed = echoed.string().unwrap_or_else(|| texts.concat());
+                self.untaken.retain(|sent| !echoed.contains(sent.trim()));
+            }
+            "control_request" => self.on_request(message["request_id"].text(), &message["request"], actions),
+            "control_cancel_request" => {
+                let withdrawn = self.requests.remove_entry(message["request_id"].text());
+                actions.extend(withdrawn.map(|(id, _)| Action::Emit(AgentEvent::Withdrawn { id })));
+            }
+            "rate_limit_event" if message["rate_limit_info"]["status"] == "rejected" => {
+                let second = message["rate_limit_info"]["resetsAt"].as_i64();
+                self.outcome.resets_at = second.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            "result" => self.on_result(&message, actions),
+            _ => {}
+        }
+    }
+
+    fn steer(&mut self, message: &str, interrupt: bool, actions: &mut Vec<Action>) -> Delivery {
+        if self.is_closed {
+            return Delivery::Undeliverable;
+        }
+        // Claude would take a leading slash for one of its commands.
+        let message = if message.trim_start().starts_with('/') { &format!("Note: {message}") } else { message };
+        self.untaken.push(message.to_owned());
+        self.say(message, interrupt, actions);
+        Delivery::Sent
+    }
+
+    fn answer(&mut self, question_id: &str, answer: Answer, actions: &mut Vec<Action>) {
+        let Some(request) = self.requests.remove(question_id) else { return };
+        let mut input = request["input"].as_object().cloned().unwrap_or_default();
+        let decision = match answer {
+            Answer::Allow => json!({ "behavior": "allow", "updatedInput": input }),
+            Answer::Text(text) if request["tool_name"] == ASKING_TOOL => {
+                let questions = request["input"]["questions"].items().iter();
+                input.insert("answers".into(), questions.map(|asked| (asked["question"].text(), &*text)).collect());
+                json!({ "behavior": "allow", "updatedInput": input })
+            }
+            Answer::Deny(reason) | Answer::Text(reason) => json!({ "behavior": "deny", "message": reason }),
+        };
+        let response = json!({ "subtype": "success", "request_id": question_id, "response": decision });
+        actions.send(json!({ "type": "control_response", "response": response }));
+    }
+
+    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
+        self.outcome.verdict(exit_code, stderr_tail)
+    }
+}

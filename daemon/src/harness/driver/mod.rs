@@ -1,0 +1,118 @@
+//! The headless protocols. Each driver turns one of them into the same events.
+
+pub mod acp;
+pub mod claude;
+pub mod codex;
+mod outcome;
+pub mod plain;
+mod rpc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tommy_proto::text;
+
+use crate::agent::{Action, AgentEvent, Driver, Usage};
+
+const LONGEST_SUMMARY: usize = 300;
+/// A person decides from this, so it shows far more than a summary does.
+const LONGEST_QUESTION: usize = 1900;
+const READ_ONLY: &str = "This run is read-only.";
+
+/// Made by the daemon and run by a keeper, which may be of a later release.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "protocol", rename_all = "snake_case")]
+pub enum Spec {
+    Plain(plain::Options),
+    Claude(claude::Spec),
+    Codex(codex::Spec),
+    Acp(Box<acp::Spec>),
+}
+
+pub fn new(spec: Spec) -> Box<dyn Driver> {
+    match spec {
+        Spec::Plain(options) => Box::new(plain::Plain::new(options)),
+        Spec::Claude(spec) => Box::new(claude::Claude::new(spec)),
+        Spec::Codex(spec) => Box::new(codex::Codex::new(spec)),
+        Spec::Acp(spec) => Box::new(acp::Acp::new(*spec)),
+    }
+}
+
+trait Actions {
+    fn send(&mut self, message: Value);
+    fn emit(&mut self, event: AgentEvent);
+
+    fn notice(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.emit(AgentEvent::Notice { text: shorten(text, LONGEST_QUESTION) });
+        }
+    }
+
+    fn usage(&mut self, usage: Usage) {
+        if usage.input_tokens > 0 || usage.cache_read_tokens > 0 || usage.output_tokens > 0 {
+            self.emit(AgentEvent::Usage(usage));
+        }
+    }
+}
+
+impl Actions for Vec<Action> {
+    fn send(&mut self, message: Value) {
+        self.push(Action::Send(message.to_string()));
+    }
+
+    fn emit(&mut self, event: AgentEvent) {
+        self.push(Action::Emit(event));
+    }
+}
+
+/// Reads a harness's JSON, in which any field may be missing or of another type.
+trait Lenient {
+    fn text(&self) -> &str;
+    fn string(&self) -> Option<String>;
+    fn count(&self) -> u64;
+    fn items(&self) -> &[Value];
+}
+
+impl Lenient for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn string(&self) -> Option<String> {
+        self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn count(&self) -> u64 {
+        self.as_u64().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The part of a tool's input that says what it does.
+fn gist(input: &Value) -> String {
+    let keys = ["command", "file_path", "filePath", "path", "notebook_path", "url", "pattern", "query", "description"];
+    let whole = || input.as_object().filter(|fields| !fields.is_empty()).map(|_| input.to_string());
+    keys.iter().find_map(|key| input[key].string()).or_else(whole).unwrap_or_default()
+}
+
+/// Secrets go first: one that was cut in two would no longer be recognised.
+fn shorten(text: &str, max_bytes: usize) -> String {
+    text::one_line(&crate::redact::text(text), max_bytes)
+}
+
+/// What a running total has grown by. A total that fell has started again from zero.
+fn growth(before: &Usage, now: &Usage) -> Usage {
+    if now.input_tokens < before.input_tokens || now.output_tokens < before.output_tokens {
+        return now.clone();
+    }
+    Usage {
+        input_tokens: now.input_tokens - before.input_tokens,
+        cache_read_tokens: now.cache_read_tokens.saturating_sub(before.cache_read_tokens),
+        cache_write_tokens: now.cache_write_tokens.saturating_sub(before.cache_write_tokens),
+        output_tokens: now.output_tokens - before.output_tokens,
+        cost_usd: now.cost_usd.map(|cost| (cost - before.cost_usd.unwrap_or(0.0)).max(0.0)),
+        ..now.clone()
+    }
+}

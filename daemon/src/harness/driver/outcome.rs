@@ -1,0 +1,118 @@
+//! Decides whether a run did its work. An exit code of 0 does not show that.
+
+use jiff::Timestamp;
+
+use super::{Actions, LONGEST_SUMMARY, shorten};
+use crate::agent::{Action, Failure, FailureKind};
+
+const LONGEST_REASON: usize = 600;
+/// With the usual doubling from half a second, these take about 15 s. Harnesses would go on for minutes.
+const MOST_RETRIES: u32 = 5;
+/// The first refusal may only mean that a token has to be renewed.
+const MOST_RETRIES_WITH_A_BAD_KEY: u32 = 1;
+const LONGEST_RETRY_DELAY_MS: u64 = 45_000;
+
+#[derive(Debug, Default)]
+pub(super) struct Outcome {
+    /// Whether the last turn reached its end.
+    pub is_complete: bool,
+    pub failure: Option<Failure>,
+    /// When the usage limit that has been reached ends.
+    pub resets_at: Option<Timestamp>,
+    pub tool_calls: usize,
+    denials: usize,
+    first_denied: String,
+    retries: u32,
+}
+
+impl Outcome {
+    pub fn deny(&mut self, what: &str) {
+        if self.denials == 0 {
+            self.first_denied = shorten(what, LONGEST_SUMMARY);
+        }
+        self.denials += 1;
+    }
+
+    /// The model has answered, so earlier trouble has passed.
+    pub fn recover(&mut self) {
+        (self.retries, self.failure) = (0, None);
+    }
+
+    /// The harness is about to repeat a failed request.
+    pub fn retry(&mut self, failure: Failure, delay_ms: u64, actions: &mut Vec<Action>) {
+        self.retries += 1;
+        let most = if failure.kind == FailureKind::Authentication { MOST_RETRIES_WITH_A_BAD_KEY } else { MOST_RETRIES };
+        if self.retries > most || delay_ms > LONGEST_RETRY_DELAY_MS {
+            return self.give_up(failure, actions);
+        }
+        actions.notice(&format!("retrying: {}", failure.reason));
+        self.failure = Some(failure);
+    }
+
+    pub fn give_up(&mut self, failure: Failure, actions: &mut Vec<Action>) {
+        self.failure = Some(failure);
+        actions.push(Action::GiveUp);
+    }
+
+    pub fn verdict(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<Failure> {
+        if let Some(failure) = self.failure.take() {
+            let resets_at = self.resets_at.filter(|_| failure.kind == FailureKind::UsageLimit);
+            return Some(Failure { resets_at, ..failure });
+        }
+        // Once the turn is complete, how the process then goes down says nothing about the work.
+        if self.is_complete {
+            let reason = format!("every tool call was denied, starting with: {}", self.first_denied);
+            let all_denied = self.denials > 0 && self.denials >= self.tool_calls;
+            return all_denied.then(|| Failure::new(FailureKind::ToolsDenied, reason));
+        }
+        let how = match exit_code {
+            Some(0) | None => "the harness ended without a result".to_owned(),
+            Some(code) => format!("the harness exited with code {code}"),
+        };
+        Some(match telling_line(stderr_tail) {
+            Some(line) => Failure::new(kind_of(None, &line).unwrap_or(FailureKind::Other), format!("{how}: {line}")),
+            None => Failure::new(FailureKind::Other, how),
+        })
+    }
+}
+
+/// A failed request to the model, from its HTTP status if that is known, or else from the harness's words.
+pub(super) fn api_failure(status: Option<u64>, message: &str) -> Failure {
+    let kind = kind_of(status, message).unwrap_or(FailureKind::Api);
+    let label = match kind {
+        FailureKind::Authentication => "authentication failed",
+        FailureKind::UsageLimit => "usage limit reached",
+        _ => "the model request failed",
+    };
+    let status = status.filter(|status| !message.contains(&status.to_string()));
+    let status = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Failure::new(kind, format!("{label}{status}: {}", shorten(message, LONGEST_REASON)))
+}
+
+pub(super) fn kind_of(status: Option<u64>, message: &str) -> Option<FailureKind> {
+    // Folded, so that `RateLimitError`, `rate_limit` and `Rate limit` all match.
+    let folded: String = message.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| folded.contains(phrase));
+    let is_status = |code: u64| match status {
+        Some(status) => status == code,
+        None => {
+            message.split_whitespace().any(|word| word.trim_matches(|c| "()[]{}:,.\"".contains(c)).parse() == Ok(code))
+        }
+    };
+    let limit = ["ratelimit", "usagelimit", "spendlimit", "quota", "toomanyrequests", "creditbalance", "billingerror"];
+    let key = ["authenticat", "unauthorized", "invalidapikey", "incorrectapikey", "notloggedin", "pleaserunlogin"];
+    if is_status(401) {
+        Some(FailureKind::Authentication)
+    } else if is_status(429) || is_status(402) || says(&limit) {
+        Some(FailureKind::UsageLimit)
+    } else {
+        (is_status(403) || says(&key)).then_some(FailureKind::Authentication)
+    }
+}
+
+/// The last line that speaks of an error, since usage text or a stack trace often follows it.
+fn telling_line(stderr: &str) -> Option<String> {
+    let mut lines = stderr.lines().rev().map(str::trim).filter(|line| !line.is_empty());
+    let error = lines.clone().find(|line| line.to_lowercase().contains("error") && !line.starts_with("at "));
+    error.or_else(|| lines.next()).map(|line| shorten(line, LONGEST_REASON))
+}

@@ -1,0 +1,74 @@
+//! Claude Code heeds only the last `--settings` and the last appended prompt file, so the user's are merged with ours.
+
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+
+use serde_json::{Map, Value, json};
+use tommy_proto::{Code, Error, OsText, Result, ops::hook::HookEvent};
+
+use super::TIMEOUT;
+use crate::{
+    config,
+    harness::{
+        Request,
+        template::{merge_json, parse_json},
+    },
+};
+
+pub fn install(
+    commands: &[(HookEvent, String)],
+    request: &Request,
+    forwarded: &mut Vec<OsText>,
+    instructions: &mut String,
+) -> Result<Vec<OsText>> {
+    if let Some(file) = take_option(forwarded, "--append-system-prompt-file")? {
+        *instructions += &format!("\n\n{}", config::read_text(&request.dir.join(file.as_path()))?);
+    }
+    let mut settings = match take_option(forwarded, "--settings")? {
+        Some(given) => read_settings(&given, request.dir)?,
+        None => json!({}),
+    };
+    let hooks = commands.iter().map(|(event, command)| {
+        (format!("{event:?}"), json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT }] }]))
+    });
+    // A repository's `disableAllHooks` would otherwise switch off the journal and the guards.
+    let ours = json!({
+        "disableAllHooks": false,
+        "hooks": hooks.collect::<Map<_, _>>(),
+        "permissions": { "allow": ["mcp__tommy"] },
+    });
+    merge_json(&mut settings, ours);
+    Ok(vec!["--settings".into(), request.write("settings.json", &settings.to_string())?.into()])
+}
+
+/// `--settings` takes JSON, or the name of a file of JSON.
+fn read_settings(given: &OsText, dir: &Path) -> Result<Value> {
+    let (place, text) = match given.0.to_str().filter(|text| text.trim_start().starts_with('{')) {
+        Some(text) => ("--settings".to_owned(), text.to_owned()),
+        None => (given.as_path().display().to_string(), config::read_text(&dir.join(given.as_path()))?),
+    };
+    let problem = match parse_json(&text) {
+        Ok(Value::Null) => return Ok(json!({})),
+        Ok(settings @ Value::Object(_)) => return Ok(settings),
+        Ok(_) => "it is not a JSON object".to_owned(),
+        Err(problem) => problem,
+    };
+    Err(Error::new(Code::Config, format!("cannot read {place}: {problem}"))
+        .next("give --settings a JSON object, or a file that holds one"))
+}
+
+/// Removes every use of an option, and gives the last one's value.
+fn take_option(args: &mut Vec<OsText>, flag: &str) -> Result<Option<OsText>> {
+    let (mut rest, mut value) = (std::mem::take(args).into_iter(), None);
+    while let Some(arg) = rest.next() {
+        match arg.0.as_bytes().strip_prefix(flag.as_bytes()) {
+            Some([]) => {
+                let missing = || Error::new(Code::Usage, format!("{flag} needs a value")).next("give it one");
+                value = Some(rest.next().ok_or_else(missing)?);
+            }
+            Some([b'=', joined @ ..]) => value = Some(OsStr::from_bytes(joined).into()),
+            _ if arg.0 == "--" => args.extend([arg].into_iter().chain(&mut rest)),
+            _ => args.push(arg),
+        }
+    }
+    Ok(value)
+}

@@ -1,0 +1,37 @@
+//! Gives one run Tommy's hooks, without touching the user's settings.
+
+mod claude;
+mod codex;
+
+use tommy_proto::{OsText, Result, ops::hook::HookEvent, sibling_binary};
+
+use super::{Request, profile::HookDialect, template::shell_quoted};
+
+/// In seconds. `tommy hook` keeps a far shorter deadline of its own, so this only bounds a machine that has stalled.
+const TIMEOUT: u32 = 30;
+
+const EVENTS: [HookEvent; 8] = [
+    HookEvent::SessionStart,
+    HookEvent::UserPromptSubmit,
+    HookEvent::PreToolUse,
+    HookEvent::PermissionRequest,
+    HookEvent::PostToolUse,
+    HookEvent::Stop,
+    HookEvent::StopFailure,
+    HookEvent::SessionEnd,
+];
+
+/// The arguments that add the hooks. A forwarded flag that would displace one of Tommy's is taken out and merged.
+pub(super) fn install(
+    dialect: HookDialect,
+    request: &Request,
+    forwarded: &mut Vec<OsText>,
+    instructions: &mut String,
+) -> Result<Vec<OsText>> {
+    let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
+    let commands = EVENTS.map(|event| (event, format!("{tommy} hook {event:?}")));
+    match dialect {
+        HookDialect::Claude => claude::install(&commands, request, forwarded, instructions),
+        HookDialect::Codex => codex::install(&commands, request, instructions),
+    }
+}

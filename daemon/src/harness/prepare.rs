@@ -1,0 +1,295 @@
+//! Turns a profile and a launch into a command line, and writes the files that it names.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tommy_proto::{Code, Env, Error, IoContext, OsText, Paths, Result, SessionId, ops::session::Mode};
+
+use super::{
+    driver::{self, acp, claude, codex, plain},
+    hooks,
+    profile::{Argument, DriverKind, Form, Grant, Permissions, Profile, find_program},
+    template::{Placeholders, merge_json, parse_json},
+};
+use crate::journal::Source;
+
+/// Linux refuses an argument or a variable of this many bytes.
+const TOO_LONG_FOR_EXEC: usize = 128 << 10;
+/// With no terminal and no arguments, nobody would ever type a first message.
+const KICKOFF: &str = "Start on the work that your instructions describe.";
+const GO_ON: &str = "Go on from where you stopped.";
+
+pub struct Request<'a> {
+    pub paths: &'a Paths,
+    pub id: &'a SessionId,
+    pub mode: Mode,
+    pub has_terminal: bool,
+    pub dir: &'a Path,
+    pub env: &'a Env,
+    /// The text of `prompt.md`.
+    pub prompt: &'a str,
+    pub task: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub skip_permissions: bool,
+    /// The run may look but not change. This wins over `skip_permissions`.
+    pub read_only: bool,
+    /// What the user passes on to the harness.
+    pub args: &'a [OsText],
+    /// The harness's own id for the conversation to continue.
+    pub resume: Option<&'a str>,
+    pub title: &'a str,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invocation {
+    pub program: PathBuf,
+    pub args: Vec<OsText>,
+    pub env: Vec<(String, OsText)>,
+    /// There is one whenever the run is headless.
+    pub driver: Option<driver::Spec>,
+    pub journal: Option<Source>,
+    pub has_hooks: bool,
+    pub control_channel: bool,
+}
+
+pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
+    let invocation = match profile.form(request.mode) {
+        Some(form) => from_form(profile, form, &request)?,
+        None => from_launch_template(profile, &request)?,
+    };
+    let mut texts = invocation.args.iter().chain(invocation.env.iter().map(|(_, value)| value));
+    if let Some(long) = texts.find(|text| text.0.len() + 256 >= TOO_LONG_FOR_EXEC) {
+        let cause =
+            format!("{} would get an argument of {} KB, over the system's limit", profile.name, long.0.len() >> 10);
+        return Err(Error::new(Code::TooLarge, cause).next("put the long text in a file, and name the file instead"));
+    }
+    Ok(invocation)
+}
+
+/// As tommy-orchestrator starts a harness, where `{prompt_file}` is the only placeholder.
+fn from_launch_template(profile: &Profile, request: &Request) -> Result<Invocation> {
+    let prompt_file = request.run_dir().join("prompt.md");
+    let default = [profile.name.clone(), "{prompt_file}".to_owned()];
+    let template = profile.launch_template.as_deref().unwrap_or(&default);
+    let mut argv = template.iter().map(|word| word.replace("{prompt_file}", &prompt_file.to_string_lossy()));
+    let mut placeholders = placeholders(request, &request.instructions())?;
+    write_files(profile, request, &mut placeholders)?;
+    let env = variables([&profile.env], request.env, &mut placeholders);
+    Ok(Invocation {
+        program: locate(&argv.next().unwrap_or_default(), profile, request)?,
+        args: argv.map(OsText::from).chain(request.args.iter().cloned()).collect(),
+        driver: (request.mode == Mode::Headless).then(|| driver::Spec::Plain(plain::Options::default())),
+        journal: journal(profile, request, &env, &mut placeholders),
+        env,
+        has_hooks: false,
+        control_channel: profile.control_channel.unwrap_or(true),
+    })
+}
+
+fn from_form(profile: &Profile, form: &Form, request: &Request) -> Result<Invocation> {
+    let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request)?;
+    let (mut forwarded, mut instructions) = (request.args.to_vec(), request.instructions());
+    let hook_args = profile.hooks.map(|dialect| hooks::install(dialect, request, &mut forwarded, &mut instructions));
+    let mut placeholders = placeholders(request, &instructions)?;
+    placeholders.set_list("hooks", hook_args.transpose()?.unwrap_or_default());
+    placeholders.set_list("args", forwarded);
+    write_files(profile, request, &mut placeholders)?;
+
+    let none = Grant::default();
+    let grant = match request.permissions() {
+        Permissions::ReadOnly => [Permissions::ReadOnly, Permissions::Ask].iter().find_map(|p| form.permissions.get(p)),
+        wanted => form.permissions.get(&wanted),
+    };
+    let grant = grant.unwrap_or(&none);
+    let grant_args = placeholders.arguments(&grant.args);
+    placeholders.set_list("permissions", grant_args);
+
+    let mut templates = form.args.clone();
+    for list in ["{hooks}", "{permissions}", "{args}"] {
+        if !form.args.iter().flat_map(Argument::words).any(|word| word == list) {
+            templates.push(Argument::One(list.to_owned()));
+        }
+    }
+    let args = placeholders.arguments(&templates);
+    let env = variables([&profile.env, &form.env, &grant.env], request.env, &mut placeholders);
+    let driver =
+        (request.mode == Mode::Headless).then(|| driver(form, grant, request, instructions, &mut placeholders));
+    Ok(Invocation {
+        program,
+        args,
+        driver,
+        journal: journal(profile, request, &env, &mut placeholders),
+        env,
+        has_hooks: profile.hooks.is_some(),
+        control_channel: profile.control_channel.unwrap_or(profile.launch_template.is_some()),
+    })
+}
+
+fn placeholders(request: &Request, instructions: &str) -> Result<Placeholders> {
+    let (mut all, run_dir) = (Placeholders::default(), request.run_dir());
+    let paths = [
+        ("prompt_file", run_dir.join("prompt.md")),
+        ("instructions_file", request.write("instructions.md", instructions)?),
+        ("run_dir", run_dir.clone()),
+        ("workspace", request.dir.to_owned()),
+        ("tommy_home", request.paths.home().to_owned()),
+        ("mcp_command", tommy_proto::sibling_binary("tommy-mcp")?),
+    ];
+    paths.into_iter().for_each(|(name, path)| all.set(name, Some(path.to_string_lossy())));
+    let is_headless = request.mode == Mode::Headless;
+    let task_file = is_headless.then(|| request.write("message.md", request.first_message())).transpose()?;
+    all.set("task_file", task_file.as_ref().map(|path| path.to_string_lossy()));
+    all.set("task", is_headless.then(|| request.first_message()));
+    all.set("instructions", Some(instructions));
+    all.set("model", request.model);
+    all.set("title", Some(request.title));
+    all.set("session", Some(request.id.as_str()));
+    all.set("resume", request.resume);
+    all.set("new_id", request.resume.is_none().then(random_uuid));
+    all.set("new_name", request.resume.is_none().then(|| format!("tommy-{}-{:04x}", request.id, fastrand::u16(..))));
+    all.set("kickoff", (!is_headless && !request.has_terminal && request.args.is_empty()).then_some(KICKOFF));
+    Ok(all)
+}
+
+fn write_files(profile: &Profile, request: &Request, placeholders: &mut Placeholders) -> Result<()> {
+    for (name, template) in &profile.files {
+        if let Some(content) = placeholders.json(template) {
+            request.write(name, &as_text(content))?;
+        }
+    }
+    Ok(())
+}
+
+/// JSON is merged into what the variable holds already, since that is the user's own configuration.
+fn variables<const N: usize>(
+    layers: [&BTreeMap<String, Value>; N],
+    inherited: &Env,
+    placeholders: &mut Placeholders,
+) -> Vec<(String, OsText)> {
+    let mut variables = BTreeMap::new();
+    for (name, template) in layers.into_iter().flatten() {
+        let before = inherited.get(name).unwrap_or_default();
+        placeholders.set("inherited", Some(before));
+        if let Some(value) = placeholders.json(template) {
+            let parsed = || parse_json(before).unwrap_or_default();
+            merge_json(variables.entry(name.clone()).or_insert_with(parsed), value);
+        }
+    }
+    variables.into_iter().map(|(name, value)| (name, as_text(value).into())).collect()
+}
+
+fn as_text(value: Value) -> String {
+    if let Value::String(text) = value { text } else { value.to_string() }
+}
+
+fn driver(
+    form: &Form,
+    grant: &Grant,
+    request: &Request,
+    instructions: String,
+    placeholders: &mut Placeholders,
+) -> driver::Spec {
+    let task = request.first_message().to_owned();
+    let (dir, resume) = (request.dir.to_owned(), request.resume.map(str::to_owned));
+    let model = request.model.map(str::to_owned);
+    match form.driver {
+        DriverKind::Plain => {
+            let stdin = form.plain.stdin.as_ref().and_then(|template| placeholders.text(template));
+            driver::Spec::Plain(plain::Options { stdin, ..form.plain.clone() })
+        }
+        DriverKind::Claude => driver::Spec::Claude(claude::Spec { task, read_only: request.read_only }),
+        DriverKind::Codex => {
+            driver::Spec::Codex(codex::Spec { task, dir, model, resume, read_only: request.read_only })
+        }
+        DriverKind::Acp => {
+            let routes = ["instructions", "instructions_file", "prompt_file"];
+            let has_instructions = routes.iter().any(|route| placeholders.used(route).is_some());
+            driver::Spec::Acp(Box::new(acp::Spec {
+                task,
+                dir,
+                resume,
+                instructions: (form.acp.instructions_in_prompt || !has_instructions).then_some(instructions),
+                model: model.filter(|_| placeholders.used("model").is_none()),
+                mode: grant.mode.clone(),
+                mcp_server: placeholders.json(&acp::mcp_server()).filter(|_| form.acp.mcp_in_session),
+                access: match request.permissions() {
+                    Permissions::Ask => acp::Access::Workspace,
+                    Permissions::Skip => acp::Access::Everything,
+                    Permissions::ReadOnly => acp::Access::ReadOnly,
+                },
+                options: form.acp.clone(),
+            }))
+        }
+    }
+}
+
+fn journal(
+    profile: &Profile,
+    request: &Request,
+    added: &[(String, OsText)],
+    placeholders: &mut Placeholders,
+) -> Option<Source> {
+    let mut env = request.env.clone();
+    added.iter().for_each(|(name, value)| env.set(name, value.clone()));
+    let mut source = Source::new(profile.transcript?, &env);
+    let mut path = |template: &Option<String>| placeholders.text(template.as_ref()?).map(PathBuf::from);
+    source.path = path(&profile.transcript_file).or(source.path);
+    source.usage_path = path(&profile.usage_file);
+    source.native_id = request.resume.or(placeholders.used("new_id")).map(str::to_owned);
+    source.title = placeholders.used("new_name").map(str::to_owned);
+    Some(source)
+}
+
+fn locate(program: &str, profile: &Profile, request: &Request) -> Result<PathBuf> {
+    find_program(program, request.env, Some(request.dir)).ok_or_else(|| {
+        Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
+            .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
+    })
+}
+
+fn random_uuid() -> String {
+    let hex = format!("{:032x}", fastrand::u128(..) ^ u128::from(ulid::Ulid::generate()));
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}
+
+impl Request<'_> {
+    fn run_dir(&self) -> PathBuf {
+        self.paths.run_files(self.id)
+    }
+
+    pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.run_dir().join(name);
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder).doing("create", folder)?;
+        }
+        fs::write(&path, content).doing("write", &path)?;
+        Ok(path)
+    }
+
+    fn permissions(&self) -> Permissions {
+        match (self.read_only, self.skip_permissions) {
+            (true, _) => Permissions::ReadOnly,
+            (false, true) => Permissions::Skip,
+            (false, false) => Permissions::Ask,
+        }
+    }
+
+    fn first_message(&self) -> &str {
+        self.task.unwrap_or(if self.resume.is_some() { GO_ON } else { KICKOFF })
+    }
+
+    /// The prompt without the task. Left in, it would be paid for twice and would outrank a later change of plan.
+    fn instructions(&self) -> String {
+        let task = self.task.filter(|_| self.mode == Mode::Headless).map(str::trim);
+        match task.and_then(|task| self.prompt.trim_end().strip_suffix(task)) {
+            Some(before) => format!("{before}The user's message gives the task.\n"),
+            None => self.prompt.to_owned(),
+        }
+    }
+}

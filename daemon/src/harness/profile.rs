@@ -1,0 +1,195 @@
+//! What Tommy knows of one harness. Built-in profiles and drop-ins share this schema.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tommy_proto::{
+    Env,
+    ops::{routing::Tier, session::Mode},
+};
+
+use super::driver::{acp, plain};
+use crate::journal::Format;
+
+/// The keys that tommy-orchestrator knows.
+pub(super) const ORIGINAL_KEYS: [&str; 5] =
+    ["binary", "launch_template", "supports_tools", "supports_mcp", "description"];
+
+/// Lies between the built-in ranks, so that a harness of unknown cost is neither preferred nor shunned.
+const DEFAULT_COST_RANK: u32 = 50;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Profile {
+    /// The name of its table.
+    #[serde(skip)]
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub supports_tools: bool,
+    #[serde(default)]
+    pub supports_mcp: bool,
+    /// Lower is cheaper.
+    #[serde(default = "default_cost_rank")]
+    pub cost_rank: u32,
+    /// The user's word that nothing it is given leaves this machine.
+    #[serde(default)]
+    pub local: bool,
+    /// Tommy reports that it is installed, but cannot start it.
+    #[serde(default)]
+    pub detect_only: bool,
+    /// How to get it.
+    pub install: Option<String>,
+    binary: Option<String>,
+    /// Below the home folder. Any of them shows that a detect-only harness is installed.
+    #[serde(default)]
+    detect_paths: Vec<PathBuf>,
+    #[serde(default)]
+    models: BTreeMap<Tier, String>,
+    /// Arguments that make it print its models.
+    pub(super) list_models: Option<Vec<String>>,
+    pub(super) launch_template: Option<Vec<String>>,
+    pub(super) hooks: Option<HookDialect>,
+    pub(super) control_channel: Option<bool>,
+    pub(super) transcript: Option<Format>,
+    pub(super) transcript_file: Option<String>,
+    pub(super) usage_file: Option<String>,
+    /// For both forms. A table or list is written as JSON.
+    #[serde(default)]
+    pub(super) env: BTreeMap<String, Value>,
+    /// Written below the run's own folder. A table or list is written as JSON.
+    #[serde(default)]
+    pub(super) files: BTreeMap<String, Value>,
+    interactive: Option<Form>,
+    headless: Option<Form>,
+    #[serde(flatten)]
+    pub(super) unknown: BTreeMap<String, Value>,
+}
+
+/// One way to start a harness.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Form {
+    /// In place of the profile's binary.
+    pub binary: Option<String>,
+    pub args: Vec<Argument>,
+    pub env: BTreeMap<String, Value>,
+    pub permissions: BTreeMap<Permissions, Grant>,
+    pub driver: DriverKind,
+    pub plain: plain::Options,
+    pub acp: acp::Options,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a string, a list of strings, or { args = [...], unless = [...] }")]
+pub(super) enum Argument {
+    One(String),
+    /// Left out whole if one of its placeholders has no value.
+    Group(Vec<String>),
+    /// A group that is also left out if the user passes one of these flags, or one of these placeholders has a value.
+    Unless {
+        args: Vec<String>,
+        unless: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Permissions {
+    Ask,
+    Skip,
+    ReadOnly,
+}
+
+/// What puts a harness into one permission mode.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Grant {
+    pub args: Vec<Argument>,
+    pub env: BTreeMap<String, Value>,
+    /// An ACP session mode.
+    pub mode: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum DriverKind {
+    #[default]
+    Plain,
+    Claude,
+    Codex,
+    Acp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum HookDialect {
+    Claude,
+    Codex,
+}
+
+impl Profile {
+    pub fn binary(&self) -> &str {
+        self.binary.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn is_installed(&self, env: &Env) -> bool {
+        let is_in_home = |path: &PathBuf| env.get_os("HOME").is_some_and(|home| Path::new(home).join(path).exists());
+        let is_on_path = || self.detect_paths.is_empty() && find_program(self.binary(), env, None).is_some();
+        self.detect_paths.iter().any(is_in_home) || is_on_path()
+    }
+
+    /// Whether it is installed, and Tommy knows how to start it.
+    pub fn is_launchable(&self, env: &Env) -> bool {
+        !self.detect_only && self.is_installed(env)
+    }
+
+    /// `None` leaves the choice to the harness.
+    pub fn model(&self, tier: Tier) -> Option<&str> {
+        self.models.get(&tier).map(String::as_str).filter(|model| !model.is_empty())
+    }
+
+    /// Whether it can continue one of its own conversations. If not, it goes on from the journal.
+    pub fn can_resume(&self, mode: Mode) -> bool {
+        self.form(mode).is_some_and(|form| {
+            matches!(form.driver, DriverKind::Codex | DriverKind::Acp)
+                || form.args.iter().flat_map(Argument::words).any(|word| word.contains("{resume}"))
+        })
+    }
+
+    /// `None` means that the launch template is used.
+    pub(super) fn form(&self, mode: Mode) -> Option<&Form> {
+        match mode {
+            Mode::Interactive => self.interactive.as_ref(),
+            Mode::Headless => self.headless.as_ref(),
+        }
+    }
+}
+
+impl Argument {
+    pub fn words(&self) -> &[String] {
+        match self {
+            Self::One(word) => std::slice::from_ref(word),
+            Self::Group(args) | Self::Unless { args, .. } => args,
+        }
+    }
+}
+
+fn default_cost_rank() -> u32 {
+    DEFAULT_COST_RANK
+}
+
+/// Looks on the caller's `PATH`, less its relative entries: those would let a repository supply the harness.
+pub(super) fn find_program(name: &str, env: &Env, dir: Option<&Path>) -> Option<PathBuf> {
+    let name = match (name.strip_prefix("~/"), env.get_os("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => PathBuf::from(name),
+    };
+    let folders = std::env::split_paths(env.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
+    let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok()?;
+    which::which_in(name, Some(path), dir.unwrap_or(Path::new("/"))).ok()
+}
