@@ -1,7 +1,188 @@
-//! Tools of the routing area.
+//! Tools that route a task, judge its result, and show what routing knows.
 
-use crate::mcp::Tool;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tommy_proto::{
+    Result,
+    ops::routing::{
+        CheckProviders, InspectStatus, InspectTask, Method, OutcomeStats, RecordOutcome, RouteTask, Routed, TuneShow,
+        ValidateGuard,
+    },
+};
+
+use crate::mcp::{
+    Answer,
+    Group::{Core, Learning, Routing},
+    Tool, ToolCall,
+};
 
 pub fn tools() -> Vec<Tool> {
-    Vec::new()
+    vec![
+        Tool::new(
+            "tommy_route",
+            &[Core],
+            "Show the harness, tier and model that tommy_dispatch would give a task. Starts nothing.",
+            tommy_route,
+        )
+        .read_only(),
+        Tool::new(
+            "route_task",
+            &[Core, Routing],
+            "Pick the model tier for a task that you will do or give to your own subagent; follow execution_hint. \
+             In guarded mode, call it before editing.",
+            route_task,
+        ),
+        Tool::op::<RecordOutcome>(
+            "record_outcome",
+            &[Core, Routing],
+            "Report how a routed or dispatched task went, so that like tasks get a better tier.",
+        ),
+        Tool::op::<ValidateGuard>(
+            "validate_routing_guard",
+            &[Routing],
+            "Ask whether the routing guard allows an edit to a file, and if not, what to do.",
+        )
+        .read_only(),
+        Tool::op::<CheckProviders>(
+            "check_providers",
+            &[Routing],
+            "List the agent CLIs and model servers that Tommy knows: which can take work, their models and health.",
+        )
+        .read_only(),
+        Tool::op::<InspectStatus>(
+            "inspect_status",
+            &[Routing],
+            "Show a project's routing features, limits, usable providers and learned success rates.",
+        )
+        .read_only(),
+        Tool::op::<InspectTask>(
+            "inspect_task",
+            &[Routing],
+            "Show how one task was routed, with each attempt's check, outcome and the cost.",
+        )
+        .read_only(),
+        Tool::op::<TuneShow>(
+            "tune_show",
+            &[Routing],
+            "Show a project's own limits and learned success rates. Only the user can change them, with `tommy tune`.",
+        )
+        .read_only(),
+        Tool::op::<OutcomeStats>(
+            "learning_outcome_stats",
+            &[Learning],
+            "Count the last hour's outcomes and check results, by tier and model.",
+        )
+        .read_only(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct TommyRoute {
+    task: String,
+    /// Add the reasons
+    #[serde(default)]
+    explain: bool,
+}
+
+fn tommy_route(call: &ToolCall, args: TommyRoute) -> Result<Answer> {
+    let route = call.call(&RouteTask { task: args.task, list_available: true, ..RouteTask::default() })?;
+    let mut answer = json!({
+        "chosen_harness": route.harness,
+        "available": route.available,
+        "tier": route.tier,
+        "model": route.model,
+        "task_id": route.task_id,
+    });
+    if args.explain {
+        answer["rationale"] = route.reason.into();
+    }
+    Ok(Answer::Json(answer))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct HostTask {
+    /// What is to be done, naming the files if you know them
+    task: String,
+    /// Defaults to the workspace
+    #[serde(default)]
+    cwd: String,
+}
+
+fn route_task(call: &ToolCall, args: HostTask) -> Result<Answer> {
+    let mut route = call.call(&RouteTask { task: args.task, cwd: args.cwd, for_host: true, ..RouteTask::default() })?;
+    if route.host_spawn.as_ref().is_some_and(|spawn| spawn.caller == "unknown") {
+        // Its models are not those of the user's usual harness, and nor are their prices.
+        (route.model, route.estimate) = Default::default();
+    }
+    let (action, advice) = next_step(&route);
+    Ok(Answer::Json(json!({
+        "task_id": route.task_id,
+        "tier": route.tier,
+        "score": route.score,
+        "reason": route.reason,
+        "harness": route.harness,
+        "model": route.model,
+        "host_model": route.host_spawn.as_ref().and_then(|spawn| spawn.model.as_ref()),
+        "agents": 1,
+        "override": route.is_forced,
+        "cache_hit": false,
+        "quick_action": action,
+        "routing_guard": route.routing_guard,
+        "cost_receipt": {
+            "basis": "estimate",
+            "estimated_cost_usd": route.estimate.cost_usd,
+            "high_tier_cost_usd": route.estimate.high_tier_cost_usd,
+        },
+        "host_spawn": route.host_spawn,
+        "execution_hint": execution_hint(&route, advice),
+    })))
+}
+
+fn next_step(route: &Routed) -> (&'static str, String) {
+    let Some(spawn) = &route.host_spawn else {
+        return ("dispatch", format!("Do not do this yourself: call tommy_dispatch with harness {}.", route.harness));
+    };
+    match (spawn.method, &spawn.model) {
+        (Method::DirectEdit, _) => ("direct_edit", "Do it yourself, then call record_outcome.".into()),
+        (Method::HostTask, Some(_)) => {
+            ("spawn_subagent", format!("Call {} as host_spawn says, then call record_outcome.", spawn.tool))
+        }
+        (Method::HostTask, None) => (
+            "spawn_subagent",
+            format!(
+                "Give it to a subagent on a {}-tier model, or else do it yourself. Then call record_outcome.",
+                spawn.tier
+            ),
+        ),
+    }
+}
+
+fn execution_hint(route: &Routed, advice: String) -> Value {
+    let (spawn, estimate) = (route.host_spawn.as_ref(), &route.estimate);
+    let mut economics = json!({
+        "is_free": estimate.is_local,
+        "cost_rank": estimate.cost_rank,
+        "billing_tier": if estimate.is_local { "local" } else if spawn.is_some() { "host_entitlement" } else { "own_account" },
+        "provider_cost_hint": "typical use at list prices",
+        "estimated_cost_usd": estimate.cost_usd,
+        "cheapest_path_rationale": "the lowest tier that policy and past outcomes allow",
+        "why_not_delegate": spawn.map(|_| "the host can do it"),
+    });
+    match spawn {
+        Some(spawn) => {
+            (economics["host_provider"], economics["host_model"]) = (json!(spawn.caller), json!(spawn.model))
+        }
+        None => {
+            (economics["selected_provider"], economics["selected_model"]) = (json!(route.harness), json!(route.model))
+        }
+    }
+    json!({
+        "mode": if spawn.is_some() { "host_native" } else { "delegate" },
+        "recommended_action": advice,
+        "delegation_targets": Vec::from_iter(spawn.is_none().then_some(&route.harness)),
+        "host_native_method": spawn.map(|spawn| spawn.method),
+        "host_native_model": spawn.and_then(|spawn| spawn.model.as_ref()),
+        "economics": economics,
+    })
 }

@@ -1,0 +1,122 @@
+//! What the outcomes of like tasks say about each tier.
+
+use tommy_proto::ops::routing::Tier;
+
+/// No average counts before it has this many outcomes.
+pub const GATE: u32 = 5;
+/// The weight of the newest outcome. Until there are ten, the average is a plain mean.
+const ALPHA: f64 = 0.1;
+/// Unchecked work that fails this often costs the user more than a better model would.
+const POOR: f64 = 0.6;
+/// A check catches the failures, and a cheap attempt costs about a tenth of a dear one, so even rare success pays.
+const POOR_WHEN_CHECKED: f64 = 0.12;
+const PROVEN: f64 = 0.8;
+const EASY: f64 = 0.9;
+/// After this many successes on dearer tiers, a tier gets another try. Otherwise a raise could never be undone.
+const TRIAL_AFTER: u32 = 10;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Evidence([Standing; 3]);
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standing {
+    pub samples: u32,
+    /// The moving average of success.
+    pub average: f64,
+    /// Successes on dearer tiers since this one last failed.
+    wins_above: u32,
+}
+
+impl Evidence {
+    /// From each outcome's tier and success, oldest first.
+    pub fn of(outcomes: impl IntoIterator<Item = (Tier, bool)>) -> Self {
+        let mut tiers = [Standing::default(); 3];
+        for (tier, succeeded) in outcomes {
+            let own = &mut tiers[tier as usize];
+            own.samples += 1;
+            own.average += (f64::from(u8::from(succeeded)) - own.average) * ALPHA.max(1.0 / f64::from(own.samples));
+            match succeeded {
+                true => tiers[..tier as usize].iter_mut().for_each(|cheaper| cheaper.wins_above += 1),
+                false => own.wins_above = 0,
+            }
+        }
+        Self(tiers)
+    }
+
+    pub fn at(&self, tier: Tier) -> Standing {
+        self.0[tier as usize]
+    }
+
+    /// The tier that the evidence prefers to `start`, with the reason, if there is one.
+    pub fn adjust(&self, start: Tier, floor: Tier, is_checked: bool) -> Option<(Tier, String)> {
+        self.lower(start, floor).or_else(|| self.raise(start, if is_checked { POOR_WHEN_CHECKED } else { POOR }))
+    }
+
+    fn lower(&self, tier: Tier, floor: Tier) -> Option<(Tier, String)> {
+        let cheaper = || Tier::ALL.into_iter().filter(|other| (floor..tier).contains(other));
+        if let Some(proven) = cheaper().find(|&other| self.at(other).reaches(PROVEN)) {
+            return Some((proven, self.describe(proven)));
+        }
+        let next = cheaper().next_back().filter(|&next| self.at(tier).reaches(EASY) && self.at(next).is_on_trial())?;
+        Some((next, format!("{}, so {next} gets a try", self.describe(tier))))
+    }
+
+    fn raise(&self, tier: Tier, poor: f64) -> Option<(Tier, String)> {
+        let is_poor =
+            |standing: Standing| standing.samples >= GATE && standing.average < poor && !standing.is_on_trial();
+        let next = Tier::ALL.into_iter().find(|&other| other > tier).filter(|_| is_poor(self.at(tier)))?;
+        self.raise(next, poor).or_else(|| Some((next, self.describe(tier))))
+    }
+
+    fn describe(&self, tier: Tier) -> String {
+        let Standing { samples, average, .. } = self.at(tier);
+        format!("like tasks in this project succeed {:.0}% of the time at {tier} ({samples} outcomes)", average * 100.0)
+    }
+}
+
+impl Standing {
+    fn reaches(self, level: f64) -> bool {
+        self.samples >= GATE && self.average >= level
+    }
+
+    fn is_on_trial(self) -> bool {
+        self.wins_above >= TRIAL_AFTER
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Tier::{High, Low, Medium};
+
+    use super::*;
+
+    #[track_caller]
+    fn check(history: &[(usize, Tier, bool)], start: Tier, is_checked: bool, expected: Tier) {
+        let outcomes = history.iter().flat_map(|&(count, tier, good)| std::iter::repeat_n((tier, good), count));
+        assert_eq!(Evidence::of(outcomes).adjust(start, Low, is_checked).map_or(start, |(tier, _)| tier), expected);
+    }
+
+    #[test]
+    fn failures_raise_the_tier_once_there_are_enough() {
+        check(&[(4, Low, false)], Low, false, Low);
+        check(&[(5, Low, false)], Low, false, Medium);
+        check(&[(5, Low, false), (5, Medium, false)], Low, false, High);
+        check(&[(50, High, false)], High, false, High);
+    }
+
+    #[test]
+    fn a_check_makes_a_cheap_try_worth_it_until_it_hardly_ever_works() {
+        check(&[(2, Low, true), (5, Low, false)], Low, true, Low);
+        check(&[(6, Low, false)], Low, true, Medium);
+    }
+
+    #[test]
+    fn success_lowers_the_tier_and_one_failure_ends_a_trial() {
+        check(&[(5, Low, true)], High, false, Low);
+        check(&[(9, Medium, true)], Medium, false, Medium);
+        check(&[(10, Medium, true)], Medium, false, Low);
+        check(&[(10, Medium, true), (1, Low, false)], Medium, false, Medium);
+        check(&[(5, Low, false), (10, Medium, true)], Low, false, Low);
+        check(&[(5, Low, false), (10, Medium, true), (1, Low, false)], Low, false, Medium);
+    }
+}

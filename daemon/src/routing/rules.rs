@@ -1,0 +1,102 @@
+//! Routing rules in the corpus, such as `Routing: tasks about billing or refunds MUST use the high tier.`
+
+use tommy_proto::ops::routing::Tier;
+
+use super::words::Words;
+
+pub const PREFIX: &str = "Routing:";
+
+#[derive(Debug, PartialEq)]
+pub struct Rule {
+    /// Any one of these phrases selects a task. With none, the rule is for all tasks.
+    subjects: Vec<String>,
+    /// MUST, as against SHOULD.
+    pub is_binding: bool,
+    pub effect: Effect,
+    text: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Tier(Tier),
+    Harness(String),
+    StayLocal,
+}
+
+impl Rule {
+    pub fn parse(text: &str) -> Option<Self> {
+        let lower = text.to_lowercase();
+        let (_, sentence) = lower.split_once(&PREFIX.to_lowercase())?;
+        let verbs = [(" must ", true), (" shall ", true), (" should ", false)];
+        let ((subject, action), is_binding) =
+            verbs.into_iter().find_map(|(verb, is_binding)| Some((sentence.rsplit_once(verb)?, is_binding)))?;
+        Some(Self { subjects: subjects(subject)?, is_binding, effect: effect(action)?, text: text.trim().to_owned() })
+    }
+
+    pub fn citation(&self) -> String {
+        format!("the corpus says \"{}\"", self.text.trim_end_matches('.'))
+    }
+
+    pub fn applies_to(&self, task: &Words) -> bool {
+        let mentions = |phrase: &String| {
+            let singular = phrase.strip_suffix('s').unwrap_or(phrase);
+            task.has(phrase) || task.has(singular) || task.has(&format!("{phrase}s"))
+        };
+        self.subjects.is_empty() || self.subjects.iter().any(mentions)
+    }
+}
+
+fn subjects(text: &str) -> Option<Vec<String>> {
+    let text = text.trim_matches([' ', '*']);
+    if text == "all tasks" {
+        return Some(Vec::new());
+    }
+    let list = ["tasks about ", "tasks that mention "].iter().find_map(|opening| text.strip_prefix(opening))?;
+    let phrases = list.split(',').flat_map(|part| part.split(" or "));
+    let phrases = phrases.map(|phrase| Words::of(phrase).iter().collect::<Vec<_>>().join(" "));
+    Some(phrases.filter(|phrase| !phrase.is_empty()).collect::<Vec<_>>()).filter(|phrases| !phrases.is_empty())
+}
+
+fn effect(text: &str) -> Option<Effect> {
+    let words = text.split_whitespace().map(|word| word.trim_matches(['`', '.', '*', '"']));
+    match words.filter(|word| !matches!(*word, "the" | "at" | "least" | "")).collect::<Vec<_>>()[..] {
+        ["use", tier, "tier"] | ["use", "tier", tier] => tier.parse().ok().map(Effect::Tier),
+        ["use", name, "harness"] | ["use", "harness", name] => Some(Effect::Harness(name.to_owned())),
+        ["stay", "local"] => Some(Effect::StayLocal),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn a_rule_selects_tasks_by_whole_words_in_either_number() {
+        let rule = Rule::parse("- Routing: tasks about `src/ledger`, refunds, or tax MUST use the high tier.").unwrap();
+        assert_eq!((&rule.effect, rule.is_binding), (&Effect::Tier(Tier::High), true));
+        for (task, applies) in [("round the Refund", true), ("edit src/ledger/a.rs", true), ("fix the syntax", false)] {
+            assert_eq!(rule.applies_to(&Words::of(task)), applies, "{task}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_understood_is_not_guessed_at() {
+        assert_eq!(Rule::parse("Routing: tasks about tax MUST NOT use the low tier."), None);
+        assert_eq!(Rule::parse("Routing: tasks about , MUST stay local."), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, ..Default::default() })]
+
+        #[test]
+        fn a_rule_applies_to_its_own_subject(subject in "[a-zé]{3,9}( [a-z]{7,9})?", noise in any::<String>()) {
+            let _ = Rule::parse(&format!("Routing: {noise} must {noise}"));
+            let rule = Rule::parse(&format!("Routing: tasks about {subject} MUST stay local")).unwrap();
+            let task = Words::of(&format!("{noise} {subject}."));
+            prop_assert!(rule.applies_to(&task));
+        }
+    }
+}
