@@ -1,4 +1,8 @@
-//! Commands of the team area.
+//! Commands for working with others: leases, handoffs, and the state of memnos.
+
+mod handoff;
+mod lease;
+mod memnos;
 
 use std::process::ExitCode;
 
@@ -7,8 +11,16 @@ use tommy_proto::Result;
 use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Lease(lease::Args),
+    Handoff(handoff::Args),
+    Memnos(memnos::Args),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Lease(args) => lease::run(cli, args),
+        Command::Handoff(args) => handoff::run(cli, args),
+        Command::Memnos(args) => memnos::run(cli, args),
+    }
 }

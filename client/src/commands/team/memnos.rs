@@ -1,0 +1,109 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result,
+    ops::memnos::{CheckMemnos, DiscardParked, ListParked, MemnosHealth, Outbox, ParkedWrite, RetryParked},
+    text::{age, one_line},
+};
+
+use crate::cli::{Cli, table};
+
+/// Check the team's memnos server, and the writes that have not reached it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tommy memnos status\n  tommy memnos parked\n  tommy memnos retry")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// The server, the namespaces and the outbox (the default). Exits 1 if something needs your attention
+    #[command(after_help = "Example:\n  tommy memnos status")]
+    Status,
+    /// List the writes that memnos refused, oldest first
+    #[command(after_help = "Example:\n  tommy memnos parked")]
+    Parked {
+        /// How many to show
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+    },
+    /// Send parked writes again, with your present token
+    #[command(after_help = "Examples:\n  tommy memnos retry\n  tommy memnos retry 17 --namespace team:docs")]
+    Retry {
+        /// Which ones; all by default
+        ids: Vec<i64>,
+        /// Send them to this namespace instead
+        #[arg(long)]
+        namespace: Option<String>,
+        /// memnos has moved: also send what was bound for any other address to the present one
+        #[arg(long)]
+        to_this_server: bool,
+    },
+    /// Give up on parked writes. Their copies on this machine stay
+    #[command(after_help = "Examples:\n  tommy memnos discard 17\n  tommy memnos discard --all")]
+    Discard {
+        /// Which ones
+        #[arg(required_unless_present = "all")]
+        ids: Vec<i64>,
+        /// Every parked write
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let exit_code = |is_well: bool| if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    match args.action.unwrap_or(Action::Status) {
+        Action::Status => {
+            let health = cli.call(&CheckMemnos {})?;
+            cli.print(&health, status).map(|_| exit_code(health.problem.is_none() && health.outbox.parked == 0))
+        }
+        Action::Parked { limit } => cli.print(&cli.call(&ListParked { limit })?, |writes| listing(writes)),
+        Action::Retry { ids, namespace, to_this_server } => {
+            let is_for_all = ids.is_empty();
+            let done = cli.call(&RetryParked { ids, namespace, to_this_server })?;
+            cli.print(&done, |done| format!("Retried {}. Outbox: {}", done.retried, outbox(&done.outbox)))?;
+            Ok(exit_code(done.outbox.parked == 0 || !is_for_all))
+        }
+        Action::Discard { ids, all: _ } => {
+            cli.print(&cli.call(&DiscardParked { ids })?, |done| format!("Discarded {}.", done.discarded))
+        }
+    }
+}
+
+fn status(health: &MemnosHealth) -> String {
+    let mut rows =
+        vec![["server", health.url.as_deref().unwrap_or("none: everything stays on this machine")].map(String::from)];
+    if let Some(names) = &health.namespaces {
+        let journal = names.journal.as_deref().unwrap_or("kept on this machine; set TOMMY_NS to send them");
+        let searched = names.searched.join(", ");
+        let named = [["notes", &names.notes], ["leases", &names.team], ["journals", journal], ["recall", &searched]];
+        rows.extend(named.map(|row| row.map(String::from)));
+    }
+    rows.push(["outbox".into(), outbox(&health.outbox)]);
+    let problem = health.problem.as_ref().map(|problem| format!("\nproblem: {problem}")).unwrap_or_default();
+    format!("{}{problem}", table(rows))
+}
+
+fn outbox(outbox: &Outbox) -> String {
+    let waiting = outbox.waiting_since.map(|since| {
+        let reason = outbox.stalled.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        format!("{} waiting, the oldest for {}{reason}", outbox.waiting, age(since))
+    });
+    let parked = (outbox.parked > 0).then(|| format!("{} parked (see `tommy memnos parked`)", outbox.parked));
+    let parts: Vec<String> = waiting.into_iter().chain(parked).collect();
+    if parts.is_empty() { "empty".into() } else { parts.join("; ") }
+}
+
+fn listing(writes: &[ParkedWrite]) -> String {
+    if writes.is_empty() {
+        return "No write is parked.".into();
+    }
+    let row = |write: &ParkedWrite| {
+        let ParkedWrite { id, namespace, kind, text, reason, created_at, .. } = write;
+        [id.to_string(), age(*created_at), namespace.clone(), kind.clone(), one_line(text, 40), reason.clone()]
+    };
+    let heading = ["ID", "AGE", "NAMESPACE", "KIND", "TEXT", "WHY"].map(String::from);
+    table([heading].into_iter().chain(writes.iter().map(row)))
+}
