@@ -9,7 +9,7 @@ use tommy_proto::{
 
 use super::{
     install::{Asset, Kind},
-    resolve::UserFiles,
+    Config,
 };
 use crate::service::Context;
 
@@ -36,7 +36,7 @@ pub async fn handle_install(cx: Context, op: Install) -> Result<Installed> {
     let install = move || {
         // It comes first because it says where the prompts go, and so that `--force` can replace a broken one.
         let mut files = vec![user_conf(&cx.core.paths).install(op.force)?];
-        let config = UserFiles::read(&cx.core.paths, &cx.caller)?.resolve(None, false)?;
+        let config = Config::of_user(&cx.core.paths, &cx.caller)?;
         for asset in all(&config.prompts_dir) {
             files.push(asset.install(op.force)?);
         }

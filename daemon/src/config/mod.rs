@@ -20,7 +20,7 @@ use std::path::PathBuf;
 pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text, replace_file};
 pub use reader::Reader;
 pub use scope::Scope;
-use tommy_proto::{Error, ops::config::ProjectEntry};
+use tommy_proto::{Caller, Error, Paths, Result, ops::config::ProjectEntry};
 pub use value::ConfValue;
 
 use crate::service::Routes;
@@ -89,6 +89,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// The user's own settings, outside any project.
+    pub fn of_user(paths: &Paths, caller: &Caller) -> Result<Self> {
+        resolve::UserFiles::read(paths, caller)?.resolve(None, false)
+    }
+
     /// The namespace that the project's notes, rules and leases share.
     pub fn shared_namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or(&self.default_ns)
