@@ -12,9 +12,11 @@ pub struct Split {
 }
 
 pub fn split(definition: &clap::Command, args: Vec<OsString>) -> Result<Split> {
-    // Claude Code has a `--tools` too.
-    let serves_mcp = args.iter().any(|arg| arg == "--mcp");
-    let flags = || definition.get_arguments().filter(|flag| serves_mcp || flag.get_id() != "tools");
+    // These two are Tommy's only beside the flag that they qualify. Claude Code has a `--tools` too.
+    let has = |mode: &str| args.iter().any(|arg| arg == mode);
+    let left_to_harness =
+        [("tools", has("--mcp")), ("models", has("--list-harnesses"))].map(|(id, is_ours)| (!is_ours).then_some(id));
+    let flags = || definition.get_arguments().filter(|flag| !left_to_harness.contains(&Some(flag.get_id().as_str())));
     let mut split = Split::default();
     let mut args = args.into_iter();
     while let Some(arg) = args.next() {
@@ -94,6 +96,7 @@ mod tests {
         check("--json -p api daemon status", "daemon --json -p api status", "");
         check("--model daemon", "", "--model daemon");
         check("--tools Bash", "", "--tools Bash");
+        check("--mcp --tools all", "--mcp --tools all", "");
         check("'- fix the help page'", "", "'- fix the help page'");
     }
 }

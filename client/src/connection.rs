@@ -7,9 +7,11 @@ use std::{
     time::Duration,
 };
 
+use serde::de::DeserializeOwned;
 use tommy_proto::{
-    Caller, Code, Error, Op, Paths, Process, Result,
+    Caller, Code, Error, Op, Paths, Process, Result, SessionId,
     frame::{self, Frame, Hello, Kind},
+    ops::keeper::AwaitDaemon,
     peer,
 };
 
@@ -49,9 +51,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `None` if nothing is listening. Every later read and write has the deadline too.
-    pub fn open_with_deadline(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
-        let stream = match UnixStream::connect(socket) {
+    /// `None` if nothing is listening. Only the greeting has a deadline.
+    pub fn open(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
+        let Some(connection) = Self::greet(socket, deadline)?.map(Self::await_greeting).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        connection.stream().set_read_timeout(None)?;
+        connection.stream().set_write_timeout(None)?;
+        Ok(Some(connection))
+    }
+
+    /// The first half of `open`. Every later read and write has the deadline too.
+    pub fn greet(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
+        let mut stream = match UnixStream::connect(socket) {
             Ok(stream) => stream,
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
                 return Ok(None);
@@ -61,22 +73,17 @@ impl Connection {
         let peer_pid = peer::same_user(&stream)?;
         stream.set_read_timeout(Some(deadline))?;
         stream.set_write_timeout(Some(deadline))?;
-        let mut connection = Self { reader: BufReader::with_capacity(16 << 10, stream), peer_pid, last_id: 0 };
-        let greeted = connection.stream().write_all(&Hello::ours().encode());
-        match greeted.and_then(|()| frame::read(&mut connection.reader)) {
-            Ok(greeting) => Hello::decode(&greeting?)?.agree().map(|_| Some(connection)),
-            Err(error) if is_timeout(&error) => Err(connection.failure(&error)),
-            // It was on its way out.
-            Err(_) => Ok(None),
-        }
+        let is_open = stream.write_all(&Hello::ours().encode()).is_ok();
+        Ok(is_open.then(|| Self { reader: BufReader::with_capacity(16 << 10, stream), peer_pid, last_id: 0 }))
     }
 
-    /// `None` if nothing is listening. Only the greeting has a deadline.
-    pub fn open(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
-        let Some(connection) = Self::open_with_deadline(socket, deadline)? else { return Ok(None) };
-        connection.stream().set_read_timeout(None)?;
-        connection.stream().set_write_timeout(None)?;
-        Ok(Some(connection))
+    /// The second half of `open`. `None` if the peer was on its way out.
+    pub fn await_greeting(mut self) -> Result<Option<Self>> {
+        match frame::read(&mut self.reader) {
+            Ok(greeting) => Hello::decode(&greeting?)?.agree().map(|_| Some(self)),
+            Err(error) if is_timeout(&error) => Err(self.failure(&error)),
+            Err(_) => Ok(None),
+        }
     }
 
     pub fn stream(&self) -> &UnixStream {
@@ -95,6 +102,11 @@ impl Connection {
         on_frame: &mut dyn FnMut(Frame) -> Result<()>,
     ) -> Result<O::Reply> {
         self.begin(caller, op)?;
+        self.finish(on_frame)
+    }
+
+    /// Reads to the end of the call that `begin` started.
+    pub fn finish<T: DeserializeOwned>(&mut self, on_frame: &mut dyn FnMut(Frame) -> Result<()>) -> Result<T> {
         self.read_to_ending(on_frame)?.ending().unwrap_or_else(|| Err(frame::malformed("it ends no call")))
     }
 
@@ -130,13 +142,17 @@ impl Connection {
     }
 }
 
-/// Repeats a call that only waits or reads, across restarts of the daemon.
-pub fn riding_restarts<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+/// Repeats a call that only waits on or reads a session or swarm, across restarts of the daemon.
+pub fn riding_restarts<T>(client: &Client, id: &SessionId, mut call: impl FnMut() -> Result<T>) -> Result<T> {
     // The limit keeps a daemon that dies on this very call from being restarted for ever.
-    for _ in 0..50 {
+    for _ in 0..200 {
         match call() {
             Err(error) if error.code == Code::Cancelled => {}
             result => return result,
+        }
+        // Calling again at once would undo a `tommy daemon stop`.
+        if let Ok(Some(mut keeper)) = Connection::open(&client.paths.keeper_socket(id), GREETING_DEADLINE) {
+            let _ = keeper.call(&Caller::default(), &AwaitDaemon {});
         }
     }
     call()

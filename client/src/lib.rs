@@ -1,6 +1,7 @@
 //! `tommy` and `tommy-mcp`. They parse, call and print; every decision is the daemon's.
 
 mod args;
+pub mod attach;
 mod autostart;
 pub mod cli;
 pub mod commands;

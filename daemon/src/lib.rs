@@ -8,7 +8,9 @@ pub mod git;
 pub mod handoff;
 pub mod harness;
 pub mod journal;
+pub mod keeper;
 pub mod kv;
+pub mod launch;
 pub mod learning;
 pub mod lease;
 pub mod memnos;
@@ -55,6 +57,7 @@ pub fn main() -> ExitCode {
     let result = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => server::run_in_foreground(),
         ["--detach"] => server::run_detached(),
+        ["keep", id] => keeper::run(id),
         ["-V" | "--version"] => writeln!(stdout(), "tommyd, version {RELEASE}").map_err(Error::from),
         ["-h" | "--help"] => write!(stdout(), "{USAGE}").map_err(Error::from),
         _ => Err(Error::new(Code::Usage, format!("unexpected arguments: {}", args.join(" "))).next("tommyd --help")),

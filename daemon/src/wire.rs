@@ -36,7 +36,8 @@ impl Wire {
     pub async fn open(stream: UnixStream) -> Result<Self> {
         let peer_pid = peer::same_user(&stream)?;
         let (read_half, mut write_half) = stream.into_split();
-        write_half.write_all(&Hello::ours().encode()).await?;
+        // A hook that has stopped waiting has still sent its call, which is worth reading.
+        let _ = write_half.write_all(&Hello::ours().encode()).await;
         let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec();
         let mut reader = Reader(FramedRead::new(read_half, codec));
         let greeting = async { Hello::decode(&reader.next_raw().await?.ok_or_else(closed)?)?.agree() };

@@ -65,3 +65,13 @@ pub fn assert_has(text: &str, wanted: &str) {
 pub fn assert_lacks(text: &str, unwanted: &str) {
     assert!(!text.contains(unwanted), "{unwanted:?} should not be in:\n{text}");
 }
+
+/// The heap and stack that a process has in use. Only Linux tells, so elsewhere this is 0.
+pub fn private_kilobytes(pid: i32) -> u64 {
+    let Ok(status) = fs::read_to_string(format!("/proc/{pid}/status")) else {
+        assert!(!Path::new("/proc/self").exists(), "process {pid} has gone");
+        return 0;
+    };
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse().unwrap()
+}

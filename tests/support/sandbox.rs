@@ -19,7 +19,7 @@ use super::{PATIENCE, eventually, files_under, is_alive, signal};
 /// An empty home and environment, and an empty git repository to work in. Dropping it ends what it started.
 pub struct Sandbox {
     _temporary: TempDir,
-    /// Scripts see this as `$SANDBOX`. Its `bin` is first on `PATH`.
+    /// Scripts see this as `$SANDBOX`, and the client as `$TOMMY`. Its `bin` is first on `PATH`.
     pub root: PathBuf,
     pub home: PathBuf,
     /// Where commands run.
@@ -48,6 +48,7 @@ impl Sandbox {
                 .var("SANDBOX", &root)
                 .var("GATE", root.join("gate"))
                 .var("PATH", format!("{}/bin:/usr/bin:/bin", root.display()))
+                .var("TOMMY", env!("CARGO_BIN_EXE_tommy"))
                 .var("LANG", "C.UTF-8")
                 .var("GIT_CONFIG_NOSYSTEM", "1");
         user.write(home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
@@ -224,9 +225,13 @@ impl Drop for Sandbox {
         let quietly = |args: &[&str]| self.command(args).current_dir("/").output().map(|done| done.stdout);
         let sockets = fs::read_dir(self.paths().socket_dir()).into_iter().flatten().flatten();
         if sockets.filter(|entry| entry.path().extension().is_some_and(|kind| kind == "sock")).count() > 1 {
-            let unfinished = serde_json::from_slice(&quietly(&["ps", "--json"]).unwrap_or_default());
-            for session in unfinished.unwrap_or(json!([])).as_array().into_iter().flatten() {
-                let _ = quietly(&["stop", session["id"].as_str().unwrap_or_default()]);
+            for (list, end, field) in
+                [(&["swarm", "list"][..], &["swarm", "cancel"][..], "swarm_id"), (&["ps"], &["stop"], "id")]
+            {
+                let unfinished = serde_json::from_slice(&quietly(&[&["--json"], list].concat()).unwrap_or_default());
+                for each in unfinished.unwrap_or(json!([])).as_array().into_iter().flatten() {
+                    let _ = quietly(&[end, &[each[field].as_str().unwrap_or_default()]].concat());
+                }
             }
         }
         let _ = quietly(&["daemon", "stop"]);

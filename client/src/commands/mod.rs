@@ -4,6 +4,7 @@ pub mod config;
 pub mod corpus;
 mod daemon;
 pub mod delegate;
+mod list_harnesses;
 pub mod memory;
 pub mod plan;
 pub mod routing;
@@ -14,10 +15,10 @@ pub mod swarm;
 pub mod team;
 pub mod watch;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
 use clap::{ArgAction, CommandFactory, FromArgMatches};
-use tommy_proto::{Code, Error, IoContext, RELEASE, Result, text};
+use tommy_proto::{Error, IoContext, RELEASE, Result, sibling_binary, text};
 
 use crate::{args, cli::Cli, connection::Client};
 
@@ -35,6 +36,29 @@ use crate::{args, cli::Cli, connection::Client};
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    launch: session::launch::Args,
+    /// Write tommy.conf, the prompts and the slash commands, keeping any that exist
+    #[arg(long)]
+    install: bool,
+    /// With --install, overwrite them
+    #[arg(long)]
+    force: bool,
+    /// List the entries of PROJECTS
+    #[arg(long)]
+    list_projects: bool,
+    /// List the harnesses, and which are installed
+    #[arg(long)]
+    list_harnesses: bool,
+    /// With --list-harnesses, ask each for its models
+    #[arg(long)]
+    models: bool,
+    /// Serve MCP on standard input and output, as tommy-mcp does
+    #[arg(long)]
+    mcp: bool,
+    /// With --mcp, the groups of tools to list
+    #[arg(long, value_name = "GROUPS")]
+    tools: Option<String>,
     #[command(flatten)]
     global: Global,
     /// Print one JSON document
@@ -113,6 +137,13 @@ pub fn definition() -> clap::Command {
 }
 
 pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
+    // A hook runs at every step of an agent, and has no need of the parser.
+    if let [command, event] = &args[..]
+        && let ("hook", Some(event)) =
+            (&*command.to_string_lossy(), event.to_str().filter(|event| !event.starts_with('-')))
+    {
+        return session::hook::run(event);
+    }
     let wants_json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
     dispatch(args).unwrap_or_else(|error| report(&error, wants_json))
 }
@@ -128,7 +159,7 @@ pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
 fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
     let definition = definition();
     let split = args::split(&definition, args)?;
-    let matches = definition.get_matches_from([OsString::from("tommy")].into_iter().chain(split.own));
+    let matches = definition.get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let cli = &Cli { client: arguments.global.client()?, json: arguments.json };
     if arguments.version {
@@ -148,6 +179,17 @@ fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Config(command)) => config::run(cli, command),
         Some(Command::Setup(command)) => setup::run(cli, command),
         Some(Command::Daemon(args)) => daemon::run(cli, args),
-        None => Err(Error::new(Code::Usage, "no command given").next("`tommy --help` lists them")),
+        None if arguments.mcp => serve_mcp(split.own),
+        None if arguments.install => config::install(cli, arguments.force),
+        None if arguments.list_projects => config::list_projects(cli),
+        None if arguments.list_harnesses => list_harnesses::run(cli, arguments.models),
+        None => session::launch::run(cli, arguments.launch, split.forwarded),
     }
+}
+
+/// Becomes `tommy-mcp`, which keeps the MCP libraries out of this binary and its start-up time.
+fn serve_mcp(own: Vec<OsString>) -> Result<ExitCode> {
+    let program = sibling_binary("tommy-mcp")?;
+    let args = own.into_iter().filter(|arg| arg != "--mcp" && arg != "--json");
+    Err(std::process::Command::new(&program).args(args).exec()).doing("run", &program)
 }

@@ -1,5 +1,6 @@
 use std::{
-    fs, io,
+    fs,
+    io::{self, BufRead},
     net::SocketAddr,
     os::fd::{AsFd, OwnedFd},
     path::{Path, PathBuf},
@@ -24,8 +25,8 @@ pub(super) fn name_process() {
 }
 
 /// Makes this process the parent of every orphan below it.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(prctl::set_child_subreaper(true)?)
+pub fn adopt_orphans(is_on: bool) -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(is_on)?)
 }
 
 pub(super) fn entry(pid: i32) -> Option<Entry> {
@@ -53,15 +54,15 @@ pub(super) fn is_tommyd(pid: i32) -> bool {
 }
 
 /// Whether one of `processes` holds the client's end of a loopback TCP connection.
-pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: &[ProcessId]) -> bool {
+pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: impl Fn() -> Vec<ProcessId>) -> bool {
     // Both tables end an IPv4 or mapped address with these digits.
     let suffix = |address: SocketAddr| match address {
         SocketAddr::V4(v4) => format!("{:08X}:{:04X}", u32::from_ne_bytes(v4.ip().octets()), v4.port()),
         SocketAddr::V6(_) => "none".to_owned(),
     };
     let (client, server) = (suffix(client), suffix(server));
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| fs::read_to_string(table).unwrap_or_default());
-    let socket = tables.iter().flat_map(|table| table.lines()).find_map(|line| {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::File::open);
+    let socket = tables.flat_map(|table| io::BufReader::new(table).lines().map_while(Result::ok)).find_map(|line| {
         let [_, local, remote, _, _, _, _, _, _, inode, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -71,7 +72,7 @@ pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: &[Proce
         let mut descriptors = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
         descriptors.any(|descriptor| fs::read_link(descriptor.path()).ok() == socket)
     };
-    socket.is_some() && processes.iter().any(holds)
+    socket.is_some() && processes().iter().any(holds)
 }
 
 /// Wakes when something leaves one of some folders.

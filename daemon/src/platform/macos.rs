@@ -17,8 +17,8 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub(super) fn name_process() {}
 
-/// macOS has no subreaper. An orphan that stays in the keeper's session is still found by `session_members`.
-pub fn adopt_orphans() -> io::Result<()> {
+/// macOS has no subreaper. An orphan that stays in the keeper's session is still found by `kept_by`.
+pub fn adopt_orphans(_is_on: bool) -> io::Result<()> {
     Ok(())
 }
 
@@ -52,10 +52,10 @@ pub(super) fn is_tommyd(pid: i32) -> bool {
 }
 
 /// Whether one of `processes` holds the client's end of a loopback TCP connection.
-pub fn tcp_peer_among(client: SocketAddr, _server: SocketAddr, processes: &[ProcessId]) -> bool {
+pub fn tcp_peer_among(client: SocketAddr, _server: SocketAddr, processes: impl Fn() -> Vec<ProcessId>) -> bool {
     let holders = Command::new("/usr/sbin/lsof").args(["-nP", "-t", &format!("-iTCP@{client}")]).output();
     let holders = holders.map(|done| String::from_utf8_lossy(&done.stdout).into_owned()).unwrap_or_default();
-    holders.lines().any(|pid| processes.iter().any(|process| pid.parse() == Ok(process.pid)))
+    holders.lines().any(|pid| processes().iter().any(|process| pid.parse() == Ok(process.pid)))
 }
 
 /// Wakes every two seconds, so that the caller looks for itself.

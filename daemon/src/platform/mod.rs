@@ -27,7 +27,7 @@ use nix::{
 };
 pub use os::{RemovalWatch, adopt_orphans, kept_session, own_program, tcp_peer_among};
 use tokio::io::unix::AsyncFd;
-pub use tree::{ProcessId, ancestors, descendants, end_all, session_members};
+pub use tree::{ProcessId, ancestors, descendants, end_all, kept_by};
 
 /// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
 ///
@@ -85,4 +85,12 @@ pub fn prepare_daemon() {
 pub fn watch_descriptor(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
     Ok(unsafe { AsyncFd::register(descriptor) }?)
+}
+
+/// A keeper leads a terminal's session, and must outlast whatever that terminal sends.
+pub fn ignore_terminal_signals() {
+    for each in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU] {
+        // SAFETY: ignoring a signal installs no handler.
+        let _ = unsafe { signal(each, SigHandler::SigIgn) };
+    }
 }

@@ -16,7 +16,7 @@ const POLL: Duration = Duration::from_millis(15);
 const GIVE_UP: Duration = Duration::from_secs(10);
 
 /// A pid with its start time, so that a reused pid is never signalled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: i32,
     started: u64,
@@ -60,25 +60,29 @@ pub fn ancestors(pid: i32) -> Vec<ProcessId> {
 
 /// Everything below `root`, except daemons and keepers and what lies below them.
 pub fn descendants(root: i32) -> Vec<ProcessId> {
-    let table = os::entries();
+    below(&os::entries(), |entry| entry.parent == root)
+}
+
+/// Everything that a keeper started, even if the keeper is dead: its session's id is not reused while a member lives.
+pub fn kept_by(keeper: ProcessId) -> Vec<ProcessId> {
+    // Kernel threads, and processes from outside a container, have 0 as their parent and session.
+    if keeper.pid <= 1 || ProcessId::of(keeper.pid).is_some_and(|present| present != keeper) {
+        return Vec::new();
+    }
+    let is_member = |entry: &Entry| entry.session == keeper.pid && entry.pid != keeper.pid;
+    below(&os::entries(), |entry| entry.parent == keeper.pid || (is_member(entry) && entry.started >= keeper.started))
+}
+
+fn below(table: &[Entry], is_top: impl Fn(&Entry) -> bool) -> Vec<ProcessId> {
+    let mut unvisited: Vec<&Entry> = table.iter().filter(|entry| is_top(entry)).collect();
     let mut found = Vec::new();
-    let mut parents = vec![root];
-    while let Some(parent) = parents.pop() {
-        for child in table.iter().filter(|entry| entry.parent == parent && !os::is_tommyd(entry.pid)) {
-            found.push(child.id());
-            parents.push(child.pid);
+    while let Some(entry) = unvisited.pop() {
+        if !found.contains(&entry.id()) && !os::is_tommyd(entry.pid) {
+            found.push(entry.id());
+            unvisited.extend(table.iter().filter(|child| child.parent == entry.pid));
         }
     }
     found
-}
-
-/// The processes of the terminal session that `leader` led. Its id is not reused while any of them lives.
-pub fn session_members(leader: ProcessId) -> Vec<ProcessId> {
-    if ProcessId::of(leader.pid).is_some_and(|present| present != leader) {
-        return Vec::new();
-    }
-    let members = os::entries().into_iter().filter(|entry| entry.session == leader.pid && entry.pid != leader.pid);
-    members.filter(|entry| entry.started >= leader.started).map(|entry| entry.id()).collect()
 }
 
 /// Asks what `find` finds to end, and kills what is left after `grace`. It looks again, since a process may fork.

@@ -5,11 +5,12 @@ use std::{collections::HashMap, sync::Arc};
 use tokio::{net::UnixStream, sync::mpsc};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 use tommy_proto::{
-    Call, Code, Error, Result,
+    Call, Code, Error, Result, Via,
     frame::{self, Frame, Kind},
 };
 
 use crate::{
+    launch,
     service::{Context, Core, Routes},
     wire::Wire,
 };
@@ -32,7 +33,11 @@ pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: 
             // The client sees a closed connection, and may try the next daemon.
             Kind::Call if core.stopping.is_cancelled() => return,
             Kind::Call => match frame.parse() {
-                Ok(Call { op, caller, args }) => {
+                Ok(Call { op, mut caller, args }) => {
+                    if caller.via != Via::Hook {
+                        launch::settle(&core).await;
+                    }
+                    launch::inherit_from_session(&core, &mut caller);
                     let mut cx = Context::of_call(core.clone(), caller, peer_pid, frame.id, sender.clone());
                     cx.cancelled = core.stopping.child_token();
                     open_calls.insert(frame.id, cx.cancelled.clone().drop_guard());

@@ -19,6 +19,7 @@ pub fn all() -> Routes {
     crate::harness::routes(&mut routes);
     crate::journal::routes(&mut routes);
     crate::kv::routes(&mut routes);
+    crate::launch::routes(&mut routes);
     crate::learning::routes(&mut routes);
     crate::lease::routes(&mut routes);
     crate::memnos::routes(&mut routes);
@@ -51,6 +52,10 @@ async fn status(cx: Context, _: Status) -> Result<DaemonInfo> {
 }
 
 async fn stop(cx: Context, _: Stop) -> Result<DaemonInfo> {
+    let held = crate::lease::held(&cx.core).await.unwrap_or_default();
+    if !held.is_empty() {
+        cx.warn(format!("these leases will lapse unless the daemon is started again: {}", held.join(", ")));
+    }
     cx.core.stopping.cancel();
     status(cx, Status {}).await
 }

@@ -13,7 +13,7 @@ use tommy_proto::{
 
 use super::records;
 use crate::{
-    platform::{self, ProcessId},
+    platform,
     service::{Context, Core},
     wire::Wire,
 };
@@ -81,14 +81,10 @@ impl Link {
 
 /// The unfinished session that the caller runs inside. Ancestry decides, so unsetting `TOMMY_SESSION` is no way out.
 pub async fn enclosing(cx: &Context) -> Result<Option<Session>> {
-    #[derive(Deserialize)]
-    struct Kept {
-        keeper: ProcessId,
-    }
     let line = cx.peer_pid.map(platform::ancestors).unwrap_or_default();
     let by_ancestry = line.iter().find_map(|process| Some((*process, platform::kept_session(process.pid)?)));
     if let Some((keeper, id)) = by_ancestry
-        && records::supervision::<Kept>(&cx.core, &id).await.is_ok_and(|kept| kept.keeper == keeper)
+        && records::keeper(&cx.core, &id).await.is_ok_and(|recorded| recorded == keeper)
     {
         return Ok(records::get(&cx.core, &id).await?.filter(|session| !session.state.is_final()));
     }

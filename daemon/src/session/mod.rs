@@ -34,6 +34,11 @@ pub async fn wait(core: &Core, id: &SessionId) -> Result<Session> {
 
 /// Ends the session and everything that it started. Stopping a finished session is harmless.
 pub async fn stop(core: &Core, id: &SessionId) -> Result<Session> {
+    if find(core, id.as_str()).await?.state.is_final() {
+        return wait(core, id).await;
+    }
+    // A paused keeper would never obey.
+    records::keeper(core, id).await?.signal(nix::sys::signal::Signal::SIGCONT);
     // A keeper that does not answer has ended or died, and its supervisor records either.
     let _ = Link::new(core, id).steer(Steering::Abort, false).await;
     wait(core, id).await
@@ -46,11 +51,16 @@ pub async fn steer(core: &Core, id: &SessionId, steering: Steering) -> Result<St
 
 /// Tells every keeper that the daemon is stopping on purpose, so that none starts it again.
 pub async fn say_goodbye(core: &Core) {
-    let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten();
-    let ids = sockets.filter_map(|socket| socket.file_name().to_str()?.strip_suffix(".sock")?.parse().ok());
-    let links: Vec<Link> = ids.map(|id| Link::new(core, &id)).collect();
+    let links: Vec<Link> = keepers(core).iter().map(|id| Link::new(core, id)).collect();
     let goodbyes = links.iter().map(|link| tokio::time::timeout(Duration::from_secs(2), link.goodbye()));
     futures_util::future::join_all(goodbyes).await;
+}
+
+/// Every id with a keeper's socket, live or stale.
+pub fn keepers(core: &Core) -> Vec<SessionId> {
+    let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let of_keepers = sockets.filter(|path| !path.ends_with(core.paths.socket().file_name().unwrap_or_default()));
+    of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
 }
 
 async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {

@@ -100,6 +100,7 @@ pub(super) async fn stream(cx: &Context, session: &Session, follow: bool, mut of
         while let Some((start, chunk)) = read(&dir, offset, end).doing("read the output in", &dir)? {
             if start > offset {
                 cx.warn(format!("{} bytes of output were dropped here to keep the size capped", start - offset));
+                cx.progress("skipped", start, None);
             }
             offset = start + chunk.len() as u64;
             cx.send_bytes(chunk).await?;

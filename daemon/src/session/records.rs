@@ -4,7 +4,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session};
 
-use crate::service::Core;
+use crate::{platform::ProcessId, service::Core};
 
 /// An id that no session or swarm has. Making its folder reserves it.
 pub async fn new_id(core: &Core) -> Result<SessionId> {
@@ -52,6 +52,14 @@ pub async fn supervision<T: DeserializeOwned>(core: &Core, id: &SessionId) -> Re
     let query = sqlx::query_scalar("SELECT supervision FROM sessions WHERE id = ?").bind(id.as_str());
     let json: String = query.fetch_one(core.store.reader()).await?;
     Ok(serde_json::from_str(&json)?)
+}
+
+pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
+    #[derive(serde::Deserialize)]
+    struct Kept {
+        keeper: ProcessId,
+    }
+    Ok(supervision::<Kept>(core, id).await?.keeper)
 }
 
 pub async fn get(core: &Core, id: &SessionId) -> Result<Option<Session>> {

@@ -27,6 +27,8 @@ impl Store {
             .journal_mode(SqliteJournalMode::Wal)
             // An acknowledged write has to survive a power cut too.
             .synchronous(SqliteSynchronous::Full)
+            // What the user forgets must leave the file too.
+            .pragma("secure_delete", "on")
             .foreign_keys(true);
         let writer = pool(1).connect_with(options.clone()).await.map_err(|error| unreadable(path, &error))?;
         sqlx::migrate!().run(&writer).await.map_err(|error| match error {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::session::Size;
-use crate::{Caller, OsText, op};
+use crate::{Caller, Empty, OsText, op};
 
 /// Joins the caller's terminal or pipes to the harness. Bytes and `Control` events then flow both ways.
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,11 +42,19 @@ pub enum Control {
 pub enum Parted {
     Exited {
         exit_code: i32,
+        /// Why, if the harness did not end of its own accord.
+        note: Option<String>,
     },
     Detached,
     /// Another terminal attached.
     Displaced,
 }
+
+/// Replies once a daemon follows the session again, or the session needs one. It lets a waiting client
+/// ride out `daemon stop` without starting the daemon again.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AwaitDaemon {}
+op!(AwaitDaemon, "keeper.await_daemon" => Empty);
 
 /// The caller who started the session, less the resolved secrets.
 #[derive(Debug, Serialize, Deserialize)]

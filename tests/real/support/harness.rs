@@ -44,7 +44,10 @@ impl Harness {
             Self::Claude => Step::call("Write", json!({ "file_path": path, "content": content })),
             Self::Codex => {
                 let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
-                code_mode("apply_patch", json!(format!("*** Begin Patch\n*** Add File: {}\n{lines}*** End Patch", path.display())))
+                code_mode(
+                    "apply_patch",
+                    json!(format!("*** Begin Patch\n*** Add File: {}\n{lines}*** End Patch", path.display())),
+                )
             }
             Self::Aider => Step::say(&format!("{}\n```\n{content}```\n", path.file_name().unwrap().display())),
             Self::Goose => Step::call("write", json!({ "path": path, "content": content })),
@@ -101,7 +104,8 @@ impl Sandbox {
     /// Installs a real harness, with its first-run dialogs answered for the project.
     pub fn real(self, harness: Harness, model: &Model) -> Self {
         self.link(harness.name(), &installed(harness.name()));
-        let node = env::split_paths(&env::var_os("PATH").unwrap()).map(|dir| dir.join("node")).find(|node| node.exists());
+        let node =
+            env::split_paths(&env::var_os("PATH").unwrap()).map(|dir| dir.join("node")).find(|node| node.exists());
         self.link("node", &node.expect("node on PATH"));
         // Codex refuses to keep its helpers in a home that is inside the temporary folder.
         let temporary = self.root.join("tmp");
@@ -200,7 +204,8 @@ model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1", env_key 
             "options": { "baseURL": format!("{url}/v1"), "apiKey": KEY },
             "models": { "scripted": { "tool_call": true, "limit": { "context": 128_000, "output": 4096 } } },
         });
-        let config = json!({ "model": "local/scripted", "enabled_providers": ["local"], "provider": { "local": provider } });
+        let config =
+            json!({ "model": "local/scripted", "enabled_providers": ["local"], "provider": { "local": provider } });
         let switches = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE"];
         let user = switches.iter().fold(self, |user, name| user.var(&format!("OPENCODE_DISABLE_{name}"), "1"));
         user.dotfile(".config/opencode/opencode.json", config).var("npm_config_offline", "true")

@@ -152,8 +152,8 @@ impl Shared {
             return respond(stream, 404, "application/json", r#"{"error":{"message":"no such route"}}"#);
         };
         // Codex sends the tools of its newer models as an input item.
-        let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
-            || raw.contains(r#""additional_tools""#);
+        let has_tools =
+            request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) || raw.contains(r#""additional_tools""#);
         let is_conversation = has_tools || path.contains(WITHOUT_TOOLS);
         let step = is_conversation.then(|| self.next_step(raw)).flatten().unwrap_or_else(|| Step::say("ok"));
         if let Some(status) = step.status {
@@ -168,9 +168,11 @@ impl Shared {
 
     fn next_step(&self, request: String) -> Option<Step> {
         let (step, place) = self.change(|state| {
-            let found = state.steps.iter().position(|step| step.when.as_ref().is_none_or(|text| request.contains(text)));
+            let found =
+                state.steps.iter().position(|step| step.when.as_ref().is_none_or(|text| request.contains(text)));
             state.requests.push(request);
-            let step = if state.steps[found?].repeats { state.steps[found?].clone() } else { state.steps.remove(found?) };
+            let step =
+                if state.steps[found?].repeats { state.steps[found?].clone() } else { state.steps.remove(found?) };
             state.held += usize::from(step.is_held);
             Some((step, state.held))
         })?;

@@ -33,7 +33,12 @@ fn messages(step: &Step, model: &str) -> Reply {
         }
         None => {
             let text = |kind: &str, text: Option<&str>| json!({ "type": kind, "text": text });
-            (text("text", step.text.as_deref()), text("text", Some("")), text("text_delta", step.text.as_deref()), "end_turn")
+            (
+                text("text", step.text.as_deref()),
+                text("text", Some("")),
+                text("text_delta", step.text.as_deref()),
+                "end_turn",
+            )
         }
     };
     let usage = json!({
@@ -69,7 +74,8 @@ fn responses(step: &Step, model: &str) -> Reply {
         "input_tokens": FRESH + CACHED, "input_tokens_details": { "cached_tokens": CACHED }, "output_tokens": OUTPUT,
         "output_tokens_details": { "reasoning_tokens": 0 }, "total_tokens": FRESH + CACHED + OUTPUT,
     });
-    let start = json!({ "id": new_id("resp"), "object": "response", "model": model, "status": "in_progress", "output": [] });
+    let start =
+        json!({ "id": new_id("resp"), "object": "response", "model": model, "status": "in_progress", "output": [] });
     let whole = with(&start, json!({ "status": "completed", "output": [item], "usage": usage }));
     let events = named_events([
         json!({ "type": "response.created", "response": start }),
@@ -92,7 +98,8 @@ fn completions(step: &Step, model: &str) -> Reply {
     let finish = if step.call.is_some() { "tool_calls" } else { "stop" };
     let head = json!({ "id": new_id("chatcmpl"), "created": 1, "model": model, "object": "chat.completion.chunk" });
     let first = with(&head, json!({ "choices": [{ "index": 0, "delta": message, "finish_reason": null }] }));
-    let last = with(&head, json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }));
+    let last =
+        with(&head, json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }));
     let choices = json!([{ "index": 0, "message": message, "finish_reason": finish }]);
     Reply {
         whole: with(&last, json!({ "object": "chat.completion", "choices": choices })),

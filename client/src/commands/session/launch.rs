@@ -1,0 +1,85 @@
+//! `tommy` with no command: an interactive session.
+
+use std::{ffi::OsString, process::ExitCode};
+
+use tommy_proto::{
+    Result,
+    ops::{
+        routing::Tier,
+        session::{Launch, Launched, Mode},
+    },
+};
+
+use super::attach;
+use crate::{
+    attach::terminal,
+    cli::{self, Cli},
+    commands::config,
+};
+
+#[derive(clap::Args)]
+#[group(id = "interactive")]
+pub struct Args {
+    #[command(flatten)]
+    choices: Choices,
+    /// What the session is for, to guide its briefing and routing
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    about: Option<String>,
+}
+
+/// What every way of starting a session lets the user choose.
+#[derive(clap::Args)]
+pub struct Choices {
+    /// The harness to use, in place of HARNESS
+    #[arg(long, value_name = "NAME")]
+    harness: Option<String>,
+    /// Hold this ticket's lease for as long as the session runs
+    #[arg(long, value_name = "KEY")]
+    ticket: Option<String>,
+    /// Take the ticket on this machine alone if memnos is unreachable
+    #[arg(long)]
+    local_lease: bool,
+    /// The model tier: low, medium or high
+    #[arg(long)]
+    tier: Option<Tier>,
+    /// Use only a harness that you have declared local
+    #[arg(long)]
+    sensitive: bool,
+    /// Start it in the background, and print its id
+    #[arg(long)]
+    pub detach: bool,
+}
+
+impl Choices {
+    pub fn into_launch(self, mode: Mode) -> Launch {
+        let Self { harness, ticket, local_lease, tier, sensitive, detach } = self;
+        let is_interactive = mode == Mode::Interactive;
+        let terminal = (is_interactive && (detach || terminal::is_present())).then(terminal::describe);
+        let await_attach = is_interactive && !detach;
+        Launch { mode, harness, ticket, local_lease, tier, sensitive, terminal, await_attach, ..Launch::default() }
+    }
+}
+
+pub fn run(cli: &Cli, args: Args, forwarded: Vec<OsString>) -> Result<ExitCode> {
+    let forwarded = forwarded.into_iter().map(Into::into).collect();
+    interactive(cli, &Launch { task: args.about, args: forwarded, ..args.choices.into_launch(Mode::Interactive) })
+}
+
+pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
+    let launched = start(cli, launch)?;
+    for id in &launched.detached {
+        eprintln!("tommy: session {id} is still running in this project; `tommy attach {id}` returns to it");
+    }
+    if launch.await_attach { attach::join(cli, &launched.session.id) } else { print_id(cli, &launched) }
+}
+
+pub(super) fn start(cli: &Cli, launch: &Launch) -> Result<Launched> {
+    if cli::can_ask() && !cli.json {
+        config::offer_trust(cli)?;
+    }
+    cli.call(launch)
+}
+
+pub(super) fn print_id(cli: &Cli, launched: &Launched) -> Result<ExitCode> {
+    cli.print(&launched.session, |session| session.id.to_string())
+}

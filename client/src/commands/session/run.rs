@@ -1,0 +1,88 @@
+use std::{ffi::OsString, process::ExitCode};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+};
+use tommy_proto::{
+    Result,
+    ops::session::{Launch, Mode, State, Stop},
+    text,
+};
+
+use super::{exit_code, launch, logs, summary, wait};
+use crate::cli::{self, Cli};
+
+/// Run one task with nobody watching, and print its output
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tommy run \"fix the typo in README.md\"\n  \
+                        tommy run \"make the login test pass\" --verify \"cargo test\" --timeout 900")]
+pub struct Args {
+    /// The task, or - to read it from standard input
+    #[arg(allow_hyphen_values = true, value_parser = not_a_flag)]
+    task: String,
+    #[command(flatten)]
+    choices: launch::Choices,
+    #[command(flatten)]
+    limits: Limits,
+    /// More arguments for the harness
+    #[arg(last = true)]
+    harness_args: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Limits {
+    /// Wrap up and stop after this long, in place of RUN_TIMEOUT; 0 means never
+    #[arg(long, value_name = "SECS")]
+    timeout: Option<u64>,
+    /// Wrap up and stop after this long with no output, in place of RUN_IDLE; 0 means never
+    #[arg(long, value_name = "SECS")]
+    idle: Option<u64>,
+    /// A command that checks the work. If it fails, the run goes again on a higher tier
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// Start no further attempt once this much is spent
+    #[arg(long, value_name = "USD")]
+    budget: Option<f64>,
+}
+
+impl Limits {
+    pub fn apply(self, launch: Launch) -> Launch {
+        let Self { timeout, idle, verify, budget } = self;
+        Launch { timeout_seconds: timeout, idle_seconds: idle, verify, budget_usd: budget, ..launch }
+    }
+}
+
+/// A task may start with a dash, as a list does, but a mistyped flag must not become a paid prompt.
+fn not_a_flag(task: &str) -> Result<String, String> {
+    match task.len() > 1 && task.starts_with('-') && !task.contains(char::is_whitespace) {
+        true => Err("there is no such option; to use this as the task, pass it on standard input".into()),
+        false => Ok(task.to_owned()),
+    }
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let (task, detach) = (Some(cli::text_or_stdin(args.task)?), args.choices.detach);
+    let forwarded = args.harness_args.into_iter().map(Into::into).collect();
+    let launch = Launch { task, args: forwarded, ..args.choices.into_launch(Mode::Headless) };
+    headless(cli, &args.limits.apply(launch), detach)
+}
+
+pub(super) fn headless(cli: &Cli, launch: &Launch, detach: bool) -> Result<ExitCode> {
+    let launched = launch::start(cli, launch)?;
+    if detach {
+        return launch::print_id(cli, &launched);
+    }
+    let id = launched.session.id;
+    let (mut signals, stopper) = (Signals::new([SIGINT, SIGTERM])?, Cli { client: cli.client.clone(), json: cli.json });
+    let stop = Stop { id: id.to_string() };
+    std::thread::spawn(move || signals.forever().for_each(|_| drop(stopper.call(&stop))));
+    if !cli.json {
+        logs::follow(cli, &id)?;
+    }
+    let session = wait::until_ended(cli, &id)?;
+    if session.state != State::Done {
+        eprintln!("tommy: session {}", text::printable(&summary(&session)));
+    }
+    cli.print(&session, |_| String::new()).map(|_| exit_code(&session))
+}

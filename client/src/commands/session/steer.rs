@@ -1,0 +1,58 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result,
+    ops::session::{Delivery, Steer, Steering},
+};
+
+use crate::cli::{self, Cli};
+
+/// Tell a running session to wrap up or change course, or answer what it asks
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tommy steer 3fa1c2d9 pivot \"leave the cache; fix the timeout\"\n  \
+                        tommy steer 3fa1c2d9 answer yes\n  tommy steer 3fa1c2d9 wrap-up --budget 120")]
+pub struct Args {
+    /// The session's id, or its first four or more characters
+    id: String,
+    action: Action,
+    /// The message, or - to read it from standard input
+    #[arg(required_if_eq_any = [("action", "pivot"), ("action", "answer")])]
+    text: Option<String>,
+    /// How long a wrap-up may take before the session is stopped
+    #[arg(long, alias = "budget-seconds", value_name = "SECS", default_value_t = 60)]
+    budget: u64,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Action {
+    /// Finish within the budget
+    #[value(alias = "wrap_up")]
+    WrapUp,
+    /// Do this instead
+    Pivot,
+    /// Answer the oldest question. For a permission request, `yes` allows and anything else denies
+    Answer,
+    /// Stop now
+    Abort,
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let message = args.text.map(cli::text_or_stdin).transpose()?;
+    let steering = match args.action {
+        Action::WrapUp => Steering::WrapUp { budget_seconds: args.budget, message },
+        Action::Pivot => Steering::Pivot { message: message.unwrap_or_default() },
+        Action::Answer => Steering::Answer { message: message.unwrap_or_default() },
+        Action::Abort => Steering::Abort,
+    };
+    let is_enforced = matches!(steering, Steering::WrapUp { .. });
+    let steered = cli.call(&Steer { id: args.id, steering })?;
+    cli.print(&steered, |steered| {
+        let word = match steered.delivery {
+            Delivery::Sent => "sent",
+            Delivery::Queued => "queued",
+            Delivery::Undeliverable => "not delivered",
+        };
+        steered.note.as_ref().map_or(word.into(), |note| format!("{word}: {note}"))
+    })?;
+    Ok(if steered.delivery == Delivery::Undeliverable && !is_enforced { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,17 @@
+use std::process::ExitCode;
+
+use tommy_proto::{Result, ops::session::Stop};
+
+use crate::cli::Cli;
+
+/// Stop a session and every process that it started
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tommy stop 3fa1c2d9")]
+pub struct Args {
+    /// The session's id, or its first four or more characters
+    id: String,
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    cli.print(&cli.call(&Stop { id: args.id })?, super::summary)
+}

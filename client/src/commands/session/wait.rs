@@ -1,0 +1,26 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result, SessionId,
+    ops::session::{Get, Session, Wait},
+};
+
+use super::{exit_code, summary};
+use crate::{cli::Cli, connection::riding_restarts};
+
+/// Wait for a session to end. Exits 0 only if it is done
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tommy wait \"$(tommy run --detach 'update the changelog')\"")]
+pub struct Args {
+    /// The session's id, or its first four or more characters
+    id: String,
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let session = until_ended(cli, &cli.call(&Get { id: args.id })?.id)?;
+    cli.print(&session, summary).map(|_| exit_code(&session))
+}
+
+pub fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {
+    riding_restarts(&cli.client, id, || cli.call(&Wait { id: id.to_string() }))
+}

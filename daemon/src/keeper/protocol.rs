@@ -1,0 +1,80 @@
+//! What the daemon tells a keeper. After an upgrade a new daemon talks to old keepers, so these only grow.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{
+    Caller, Empty, OsText, op,
+    ops::{
+        keeper::Exec,
+        session::{Mode, Terminal},
+    },
+};
+
+use crate::harness::Invocation;
+
+/// Arrives on standard input, so that no environment or secret touches the disk or the process list.
+#[derive(Serialize, Deserialize)]
+pub struct Spec {
+    pub caller: Caller,
+    /// `None` for a swarm's keeper, which runs commands but no harness.
+    pub work: Option<Work>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Work {
+    pub mode: Mode,
+    pub dir: PathBuf,
+    pub terminal: Option<Terminal>,
+    pub await_attach: bool,
+    pub detach_key: Option<u8>,
+    /// Variables for the harness alone, whose values are masked in everything that is stored.
+    pub secrets: Vec<(String, String)>,
+    pub limits: Limits,
+    pub first: Option<Attempt>,
+}
+
+/// In seconds.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub wall_clock: Option<u64>,
+    pub idle: Option<u64>,
+    /// Applies after a hang-up.
+    pub abandoned: Option<u64>,
+    pub answer: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub number: u32,
+    pub invocation: Invocation,
+    pub env: Vec<(String, OsText)>,
+    /// A line for the output that says why there is another attempt.
+    pub announcement: Option<String>,
+    pub check: Option<Exec>,
+    /// On failure, wait for `Retry` or `GiveUp` instead of ending the session.
+    pub may_retry: bool,
+}
+
+/// Every order can be repeated safely, since a restarted daemon cannot know which ones arrived.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "order", rename_all = "snake_case")]
+pub enum Order {
+    /// It is this session's turn.
+    Start,
+    Retry(Box<Attempt>),
+    GiveUp,
+    /// Everything is recorded, so the keeper may go.
+    Release,
+}
+op!(Order, "keeper.order" => Empty);
+
+/// Sends an empty event whenever the event log grows. Losing this call is how each side learns of the other's death.
+#[derive(Serialize, Deserialize)]
+pub struct Follow {}
+op!(Follow, "keeper.follow" => Empty);
+
+/// The resolved secrets' values, which the journal has to mask.
+#[derive(Serialize, Deserialize)]
+pub struct SecretValues {}
+op!(SecretValues, "keeper.secret_values" => Vec<String>);

@@ -1,0 +1,111 @@
+//! Turns a session's present route into a prompt and a command line.
+
+use std::{fs, path::Path};
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{
+    IoContext, OsText, Paths, Result, SessionId,
+    ops::{keeper::Exec, session::Session},
+};
+
+use crate::{
+    config::Scope,
+    harness::{self, Registry},
+    keeper::protocol::Attempt,
+    memnos, memory, prompt,
+    service::Context,
+};
+
+/// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub task: Option<String>,
+    pub args: Vec<OsText>,
+    pub layers: Vec<(String, String)>,
+    pub has_terminal: bool,
+    pub skip_briefing: bool,
+    pub read_only: bool,
+    pub check: Option<String>,
+    pub may_retry: bool,
+    pub budget_usd: Option<f64>,
+    /// The harness's own id for the conversation to continue.
+    pub resume: Option<String>,
+}
+
+impl Recipe {
+    pub fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
+        let path = paths.run_files(id).join("recipe.json");
+        Ok(serde_json::from_slice(&fs::read(&path).doing("read", &path)?)?)
+    }
+}
+
+/// `announcement` says why this attempt follows an earlier one.
+pub async fn prepare(
+    cx: &Context,
+    scope: &Scope,
+    registry: &Registry,
+    session: &Session,
+    recipe: &Recipe,
+    announcement: Option<String>,
+) -> Result<Attempt> {
+    let (paths, id, env) = (&scope.core.paths, &session.id, &scope.caller.process.env);
+    let (task, mode) = (recipe.task.as_deref(), session.mode);
+    let profile = registry.pick(&session.harness, env)?;
+    let briefing = if recipe.skip_briefing { String::new() } else { memory::briefing(scope, id, mode, task).await? };
+    let (harness, extra, warn) = (&session.harness, recipe.layers.clone(), &|warning| cx.warn(warning));
+    let prompt =
+        prompt::assemble(scope, prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn })
+            .await;
+
+    let files = paths.run_files(id);
+    fs::create_dir_all(&files).doing("create", &files)?;
+    let mut variables: Vec<(String, OsText)> = vec![
+        ("PWD".into(), session.workspace.clone().into()),
+        ("TOMMY_HOME".into(), paths.home().into()),
+        ("TOMMY_SESSION".into(), id.as_str().into()),
+        ("TOMMY_PROMPT_FILE".into(), write(&files, "prompt.md", prompt.as_bytes())?),
+    ];
+    if let Some(task) = task {
+        variables.push(("TOMMY_TASK_FILE".into(), write(&files, "task.md", task.as_bytes())?));
+    }
+    variables.extend(session.tier.map(|tier| ("TOMMY_TIER".into(), tier.as_str().into())));
+    variables.extend(memnos::harness_env(scope).into_iter().map(|(name, value)| (name, value.into())));
+    if session.attempt == 1 {
+        write(&files, "recipe.json", &serde_json::to_vec(recipe)?)?;
+    }
+
+    let title = match scope.active_project() {
+        Some(project) => format!("Tommy | {} | {id}", project.key.to_uppercase()),
+        None => format!("Tommy | {id}"),
+    };
+    let request = harness::Request {
+        paths,
+        id,
+        mode,
+        has_terminal: recipe.has_terminal,
+        dir: &session.workspace,
+        env,
+        prompt: &prompt,
+        task,
+        model: session.model.as_deref(),
+        skip_permissions: session.skip_permissions,
+        read_only: recipe.read_only,
+        args: &recipe.args,
+        resume: recipe.resume.as_deref(),
+        title: &title,
+    };
+    let timeout = scope.config.session.verify_timeout.as_secs();
+    Ok(Attempt {
+        number: session.attempt,
+        invocation: harness::prepare(profile, request)?,
+        env: variables,
+        announcement,
+        check: recipe.check.as_ref().map(|command| Exec::shell(command, session.workspace.clone(), timeout)),
+        may_retry: recipe.may_retry,
+    })
+}
+
+fn write(dir: &Path, name: &str, content: &[u8]) -> Result<OsText> {
+    let path = dir.join(name);
+    fs::write(&path, content).doing("write", &path).map(|()| path.into())
+}

@@ -1,0 +1,121 @@
+//! What follows a failed attempt, and what follows the end of a session.
+
+use std::fs;
+
+use tommy_proto::{
+    Caller, Result,
+    ops::session::{Session, State},
+};
+
+use super::{
+    attempt::{self, Recipe},
+    supervisor::Supervisor,
+};
+use crate::{
+    agent::{Failure, FailureKind},
+    config::Scope,
+    harness::Registry,
+    journal,
+    keeper::{
+        events::Ending,
+        protocol::{Attempt, Order},
+    },
+    lease, memnos, routing,
+    service::Context,
+    session,
+};
+
+impl Supervisor {
+    /// Tells the waiting keeper to go again, on whatever routing chooses, or to give up.
+    pub(super) async fn try_again(&mut self, failure: Failure) -> Result<()> {
+        if !self.supervision.keeper.is_alive() {
+            return Ok(());
+        }
+        self.consolidate(&self.session).await;
+        match self.next_attempt(&failure).await {
+            Ok(Some((session, route, attempt))) => {
+                let journal = attempt.invocation.journal.clone();
+                self.link().call(&Order::Retry(Box::new(attempt))).await?;
+                (self.session, self.supervision.route, self.supervision.journal) = (session, route, journal);
+            }
+            none => {
+                self.supervision.barred = none.err().map(|error| error.message);
+                self.link().call(&Order::GiveUp).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn next_attempt(&self, failure: &Failure) -> Result<Option<(Session, routing::Route, Attempt)>> {
+        let cx = Context::background(self.core.clone(), Caller::clone(&self.caller));
+        let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&self.core.paths)?);
+        let (earlier, mut recipe) = (&self.session, Recipe::load(&self.core.paths, &self.session.id)?);
+        let route =
+            routing::after_failure(&scope, &registry, earlier, &self.supervision.route, failure, recipe.budget_usd);
+        let Some(route) = route.await? else { return Ok(None) };
+        let (harness, model) = (route.harness.clone(), route.model.clone());
+        let session = Session {
+            harness,
+            model,
+            tier: route.tier,
+            attempt: earlier.attempt + 1,
+            native_id: None,
+            ..earlier.clone()
+        };
+        if session.harness != earlier.harness {
+            recipe.args.clear();
+        }
+        recipe.resume = None;
+        let account = journal::digest(&self.core, earlier).await?;
+        recipe.layers.push(("earlier-attempt".into(), earlier_attempt(failure, &account)));
+        let announcement = Some(format!("attempt {}: {}", session.attempt, route.reason));
+        let attempt = attempt::prepare(&cx, &scope, &registry, &session, &recipe, announcement).await?;
+        Ok(Some((session, route, attempt)))
+    }
+
+    /// Whoever sees the final state can rely on the journal being written and the lease free.
+    pub(super) async fn finish(&mut self, ending: Ending) -> Result<()> {
+        let Ending { state, exit_code, signal, reason, at } = ending;
+        let reasons = [reason, self.supervision.barred.clone().filter(|_| state == State::Failed)];
+        let reason = reasons.into_iter().flatten().reduce(|cause, barred| format!("{cause}; {barred}"));
+        let ended_at = Some(at);
+        let mut ended = Session {
+            state,
+            exit_code,
+            signal,
+            reason,
+            ended_at,
+            attached: false,
+            queued_messages: 0,
+            ..self.session.clone()
+        };
+        let (core, id) = (&self.core, &self.session.id);
+        lease::release_session(core, id).await?;
+        if ended.started_at.is_some() {
+            self.consolidate(&ended).await;
+            ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
+        }
+        self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await);
+        let _ = fs::remove_dir_all(core.paths.run_files(id));
+        session::save(core, &ended, &self.supervision).await?;
+        self.place = None;
+        if self.link().call(&Order::Release).await.is_err() && !self.supervision.keeper.is_alive() {
+            for socket in [core.paths.keeper_socket(id), core.paths.control_socket(id)] {
+                let _ = fs::remove_file(socket);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn earlier_attempt(failure: &Failure, account: &str) -> String {
+    let situation = match failure.kind {
+        FailureKind::CheckFailed => "Its work failed the check. Find the cause and fix it; do not weaken the check.",
+        _ => "It was cut short. Go on from where it stopped.",
+    };
+    format!(
+        "## An earlier attempt\n\nAnother agent has worked on this task, and the files are as it left them. {situation}\n\n\
+         `````\n{}\n`````\n\n{account}",
+        failure.reason.trim_end()
+    )
+}

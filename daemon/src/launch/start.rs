@@ -1,0 +1,263 @@
+//! From a request to a session whose keeper is running.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tommy_proto::{
+    Caller, Code, Error, Result, SessionId,
+    ops::session::{Launch, Launched, Mode, Session, State},
+    text,
+};
+
+use super::{
+    Extras,
+    attempt::{self, Recipe},
+    live::Claim,
+    queue::{self, Place},
+    request, retention,
+    supervisor::{Supervision, Supervisor},
+};
+use crate::{
+    config::Scope,
+    harness::Registry,
+    journal,
+    keeper::{
+        Starting,
+        protocol::{Spec, Work},
+    },
+    lease, memnos,
+    redact::Redactor,
+    routing, secret,
+    service::{Context, Core},
+    session,
+};
+
+/// Enough to recognise a task by. The journal has all of it.
+const TASK_EXCERPT: usize = 2000;
+const CONTINUE: &str = "Continue the earlier session's work from where it stopped.";
+
+/// Returns once the session is recorded. Its harness never starts before that.
+pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launched> {
+    request::validate(&op)?;
+    let enclosing = session::enclosing(cx).await?;
+    let depth = request::depth(&cx.caller, enclosing.as_ref())?;
+    let earlier = resumed(&cx.core, &mut op).await?;
+    let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
+    scope.show_warnings(cx);
+    scope.check_launchable(op.ticket.is_some())?;
+    if cx.caller.is_mcp() && extras.id.is_none() && extras.parent.is_none() {
+        request::allow_dispatch(&scope.config)?;
+    }
+    let id = match extras.id.clone() {
+        Some(id) => id,
+        None => session::new_id(&cx.core).await?,
+    };
+    let launch = Launching { cx, op, extras, scope, id: id.clone(), depth, enclosing, earlier };
+    let launched = launch.run().await;
+    if launched.is_err() && session::get(&cx.core, &id).await?.is_none() {
+        let _ = std::fs::remove_dir_all(cx.core.paths.session(&id));
+        lease::release_session(&cx.core, &id).await?;
+    }
+    launched
+}
+
+/// The session to resume, whose folder, harness, tier and ticket become the defaults.
+async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
+    let Some(id) = &op.resume else { return Ok(None) };
+    let earlier = session::find(core, id.as_str()).await?;
+    if !earlier.state.is_final() {
+        let way_back = if earlier.mode == Mode::Interactive { "attach" } else { "logs -f" };
+        return Err(Error::new(Code::Conflict, format!("session {id} is still {}", earlier.state.as_str()))
+            .next(format!("`tommy {way_back} {id}` returns to it, and `tommy stop {id}` ends it")));
+    }
+    op.workspace.get_or_insert_with(|| earlier.workspace.display().to_string());
+    op.harness.get_or_insert_with(|| earlier.harness.clone());
+    op.ticket = op.ticket.take().or(earlier.ticket.clone());
+    op.tier = op.tier.or(earlier.tier);
+    op.sensitive |= routing::was_sensitive(core, id).await?;
+    if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
+        op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
+    }
+    Ok(Some(earlier))
+}
+
+struct Launching<'a> {
+    cx: &'a Context,
+    op: Launch,
+    extras: Extras,
+    scope: Scope,
+    id: SessionId,
+    depth: u32,
+    enclosing: Option<Session>,
+    earlier: Option<Session>,
+}
+
+impl Launching<'_> {
+    async fn run(self) -> Result<Launched> {
+        let Self { cx, op, scope, id, .. } = &self;
+        let core = &cx.core;
+        let claim = Claim::take(core, id).ok_or_else(|| Error::new(Code::Conflict, format!("{id} is in use")))?;
+        let starting = Starting::spawn(&core.paths, id)?;
+        let registry = Registry::load(&core.paths)?;
+        registry.warnings().iter().for_each(|warning| cx.warn(warning));
+        let check = match op.mode == Mode::Headless && !self.extras.skip_verify {
+            true => request::check(op.verify.as_deref(), &cx.caller, &scope.config.checks)?,
+            false => None,
+        };
+        let route = self.route(&registry, check.is_some()).await?;
+        let secrets = secret::resolve(scope).await?;
+        let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
+        let mut session = self.record(&route, &redactor);
+        let (task, parent) = (op.task.as_deref(), session.parent.as_ref());
+        let wanted = lease::Claim {
+            session: id,
+            parent,
+            ticket: op.ticket.as_deref(),
+            task,
+            local: op.local_lease,
+            mode: op.mode,
+        };
+        session.ticket = lease::claim(cx, scope, wanted).await?;
+
+        let mut recipe = self.recipe(&registry, &route, check).await?;
+        let gate = self.consult_rules(&session, &mut recipe).await?;
+        let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
+        let journal = first.invocation.journal.clone();
+        let secrets_resolved: Vec<String> = secrets.iter().map(|(name, _)| name.clone()).collect();
+        let work = Work {
+            mode: op.mode,
+            dir: session.workspace.clone(),
+            terminal: op.terminal.clone().filter(|_| op.mode == Mode::Interactive),
+            await_attach: op.await_attach && op.mode == Mode::Interactive,
+            detach_key: scope.config.session.detach_key,
+            secrets,
+            limits: request::limits(op, &scope.config),
+            first: Some(first),
+        };
+        let caller = Arc::new(self.caller());
+        let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
+
+        let limit = scope.config.wave_limit;
+        let group = request::queue_group(&cx.caller, self.enclosing.as_ref()).filter(|_| self.extras.parent.is_none());
+        let wave = group.filter(|_| limit > 0).map(|group| queue::Wave { group, limit });
+        let place = wave.clone().map(|wave| Place::join(core, id, wave));
+        if place.as_ref().is_some_and(|place| !place.is_admitted()) {
+            session.state = State::Queued;
+        }
+        let has_secrets = !secrets_resolved.is_empty();
+        let config_dir = scope.dir.clone();
+        let supervision = Supervision { keeper, route, journal, wave, has_secrets, config_dir, ..Default::default() };
+        if let Err(error) = session::insert(core, &session, &supervision).await {
+            keeper.signal(nix::sys::signal::Signal::SIGKILL);
+            return Err(error);
+        }
+        // The session exists now, and must get its supervisor whatever else fails.
+        memnos::on_launch(cx, scope, &session).await.unwrap_or_else(|error| cx.warn(error.to_string()));
+        Supervisor {
+            core: core.clone(),
+            session: session.clone(),
+            supervision,
+            caller,
+            redactor: Some(redactor),
+            place,
+            claim,
+        }
+        .spawn();
+        retention::sweep_daily(core, scope.config.session.keep_output_days);
+
+        let (detached, namespace) = (detached_beside(core, &session).await?, scope.config.namespace.clone());
+        Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate })
+    }
+
+    async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
+        let Launch { task, harness, tier, sensitive, .. } = &self.op;
+        let harness = harness.as_deref().filter(|name| !name.is_empty());
+        let wish = routing::Wish {
+            session: &self.id,
+            task: task.as_deref(),
+            harness,
+            tier: *tier,
+            sensitive: *sensitive,
+            has_check,
+        };
+        let mut route = routing::for_launch(&self.scope, registry, wish).await?;
+        route.warnings.drain(..).for_each(|warning| self.cx.warn(warning));
+        route.model = self.extras.model.clone().or(route.model);
+        Ok(route)
+    }
+
+    fn record(&self, route: &routing::Route, redactor: &Redactor) -> Session {
+        Session {
+            id: self.id.clone(),
+            state: State::Running,
+            harness: route.harness.clone(),
+            ticket: None,
+            exit_code: None,
+            signal: None,
+            reason: None,
+            mode: self.op.mode,
+            attached: self.op.await_attach,
+            task: self.op.task.as_ref().map(|task| text::clip(&redactor.redact(task), TASK_EXCERPT)),
+            tier: route.tier,
+            model: route.model.clone(),
+            project_id: self.scope.project.id.clone(),
+            workspace: self.extras.dir.clone().unwrap_or_else(|| self.scope.dir.clone()),
+            parent: self.extras.parent.clone().or(self.enclosing.as_ref().map(|parent| parent.id.clone())),
+            depth: self.depth,
+            skip_permissions: self.scope.config.skip_permissions
+                && !self.extras.read_only
+                && self.enclosing.as_ref().is_none_or(|parent| parent.skip_permissions),
+            native_id: None,
+            resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
+            attempt: 1,
+            queued_messages: 0,
+            created_at: Timestamp::now(),
+            started_at: None,
+            ended_at: None,
+        }
+    }
+
+    async fn recipe(&self, registry: &Registry, route: &routing::Route, check: Option<String>) -> Result<Recipe> {
+        let Self { op, scope, extras, .. } = self;
+        let may_fail_over = op.mode == Mode::Headless && routing::may_fail_over(scope);
+        let mut recipe = Recipe {
+            task: op.task.clone(),
+            args: op.args.clone(),
+            layers: extras.layers.clone(),
+            has_terminal: op.terminal.is_some(),
+            skip_briefing: op.skip_briefing,
+            read_only: extras.read_only,
+            may_retry: check.is_some() || may_fail_over,
+            budget_usd: op.budget_usd,
+            resume: None,
+            check,
+        };
+        if let Some(earlier) = &self.earlier {
+            let profile = registry.pick(&route.harness, &scope.caller.process.env)?;
+            recipe.resume =
+                earlier.native_id.clone().filter(|_| earlier.harness == route.harness && profile.can_resume(op.mode));
+            if recipe.resume.is_none() {
+                recipe.layers.push(("resumed-session".into(), journal::digest(&scope.core, earlier).await?));
+            }
+        }
+        Ok(recipe)
+    }
+
+    async fn consult_rules(&self, _session: &Session, _recipe: &mut Recipe) -> Result<Option<serde_json::Value>> {
+        Ok(None)
+    }
+
+    /// The caller as the session's own calls will inherit it.
+    fn caller(&self) -> Caller {
+        Caller { cwd: self.scope.dir.clone().into(), project: None, ..Caller::clone(&self.cx.caller) }
+    }
+}
+
+async fn detached_beside(core: &Core, session: &Session) -> Result<Vec<SessionId>> {
+    if session.mode == Mode::Headless {
+        return Ok(Vec::new());
+    }
+    let is_detached = |other: &Session| other.mode == Mode::Interactive && !other.attached && other.id != session.id;
+    let others = session::unfinished(core).await?.into_iter().filter(|other| other.project_id == session.project_id);
+    Ok(others.filter(is_detached).map(|other| other.id).collect())
+}
