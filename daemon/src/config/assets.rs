@@ -8,8 +8,8 @@ use tommy_proto::{
 };
 
 use super::{
-    install::{Asset, Kind},
     Config,
+    install::{Asset, Kind},
 };
 use crate::service::Context;
 

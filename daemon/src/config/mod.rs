@@ -15,7 +15,7 @@ mod trust;
 mod value;
 mod yaml;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text, replace_file};
 pub use reader::Reader;
@@ -76,6 +76,8 @@ pub struct Config {
     pub checks: Vec<(String, String)>,
     pub setup: Option<String>,
     pub copy: Vec<String>,
+    /// How long a rule's command may run.
+    pub rule_timeout: Duration,
     pub session: sections::session::Settings,
     pub team: sections::team::Settings,
     pub routing: sections::routing::Settings,

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde::de::DeserializeOwned;
@@ -137,6 +138,7 @@ impl<'a> UserFiles<'a> {
             checks: checks(r)?,
             setup: r.trusted("setup", None)?,
             copy: r.trusted("copy", Vec::new())?,
+            rule_timeout: r.conf("RULE_TIMEOUT", Duration::from_secs(600))?,
             session: sections::session::read(r)?,
             team: sections::team::read(r)?,
             routing: sections::routing::read(r)?,

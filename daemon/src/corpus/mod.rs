@@ -1,5 +1,25 @@
-//! The corpus area.
+//! A project's rules: where they come from (`rules`), what a task changed (`tree`), and how the two compare (`judge`).
+
+mod drift;
+mod gate;
+mod generate;
+mod judge;
+mod manage;
+mod mermaid;
+mod rules;
+mod sketch;
+mod tree;
+mod verdict;
+
+pub use gate::{Gate, on_launch, rules_for, rules_starting};
+pub use tommy_proto::ops::corpus::{Rule, Verdict};
+pub use tree::{snapshot_end, snapshot_start};
+pub use verdict::judge;
 
 use crate::service::Routes;
 
-pub fn routes(_routes: &mut Routes) {}
+pub fn routes(routes: &mut Routes) {
+    routes.add(manage::handle_add).add(manage::handle_list).add(manage::handle_remove).add(gate::handle_match);
+    routes.add(verdict::handle_verdict).add(verdict::handle_check_tree).add(drift::handle_drift);
+    routes.add(sketch::handle_sketch).add(generate::handle_generate);
+}

@@ -72,7 +72,11 @@ pub async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
 
 async fn ask(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
     let mut command = Command::new(&server.command);
-    command.args(server.args.iter().map(plain)).env_clear().envs(scope.caller.process.env.iter()).envs(server.env_values());
+    command
+        .args(server.args.iter().map(plain))
+        .env_clear()
+        .envs(scope.caller.process.env.iter())
+        .envs(server.env_values());
     // Not the workspace: `npx` and its kind would run the repository's code in place of the user's server.
     command.current_dir(scope.core.paths.user_home()).process_group(0).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
@@ -98,7 +102,8 @@ struct Wire {
 impl Wire {
     async fn list_tools(&mut self) -> Option<Vec<Tool>> {
         let client = json!({ "name": "tommy", "version": RELEASE });
-        self.call("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client })).await?;
+        self.call("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }))
+            .await?;
         self.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await?;
         let (mut tools, mut params) = (Vec::new(), json!({}));
         loop {

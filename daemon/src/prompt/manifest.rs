@@ -63,7 +63,9 @@ async fn entry(scope: &Scope, name: &str, server: &Server) -> String {
     if !scope.config.mcp_introspect {
         return entry;
     }
-    let Some(tools) = introspect::tools(scope, server).await else { return entry + "\n  - (it did not list its tools)" };
+    let Some(tools) = introspect::tools(scope, server).await else {
+        return entry + "\n  - (it did not list its tools)";
+    };
     let redactor = scope.redactor().with(server.env_values().map(|(_, value)| value));
     for tool in tools.iter().take(MOST_TOOLS_SHOWN) {
         let description = redactor.redact(tool.description.as_deref().unwrap_or_default());

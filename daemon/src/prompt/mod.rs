@@ -41,7 +41,8 @@ pub async fn assemble(scope: &Scope, parts: Parts<'_>) -> String {
     let user_layer = |name: &str| usable(config::read_optional(&config.prompts_dir.join(format!("{name}.md"))));
     let mut prompt = Prompt::default();
 
-    let (coordinator, worker) = (assets::coordinator_prompt(&config.prompts_dir), assets::worker_prompt(&config.prompts_dir));
+    let (coordinator, worker) =
+        (assets::coordinator_prompt(&config.prompts_dir), assets::worker_prompt(&config.prompts_dir));
     let own_core = usable(coordinator.edited_text());
     if parts.mode == Mode::Interactive {
         prompt.add("core", own_core.as_deref().unwrap_or(coordinator.text));
@@ -92,7 +93,10 @@ impl Prompt {
             }
             (_, about) => {
                 self.add("briefing", briefing);
-                self.add("about", &about.map(|text| format!("The user says this session is about: {text}")).unwrap_or_default());
+                self.add(
+                    "about",
+                    &about.map(|text| format!("The user says this session is about: {text}")).unwrap_or_default(),
+                );
                 self.0.push('\n');
             }
         }

@@ -6,12 +6,14 @@ pub fn describe(scope: &Scope, harness: &str, registry: &Registry) -> String {
     let config = &scope.config;
     let switch = |on: bool| if on { "on" } else { "off" }.to_owned();
     let harnesses = |installed: bool| {
-        let matching = registry.profiles().filter(|profile| profile.is_installed(&scope.caller.process.env) == installed);
+        let matching =
+            registry.profiles().filter(|profile| profile.is_installed(&scope.caller.process.env) == installed);
         list(matching.map(|profile| profile.name.clone()))
     };
     let active = scope.active_project();
     let projects = config.projects.iter().filter(|entry| active.is_none_or(|active| active == *entry));
-    let projects = projects.map(|entry| format!("{} ({}, JIRA {}, {})", entry.key, entry.name, entry.jira, entry.path.display()));
+    let projects =
+        projects.map(|entry| format!("{} ({}, JIRA {}, {})", entry.key, entry.name, entry.jira, entry.path.display()));
     let rows = [
         ("User", config.user.clone()),
         ("Org", config.org.clone()),

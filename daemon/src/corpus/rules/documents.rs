@@ -1,0 +1,176 @@
+//! Auto-ingest: keeps the rules of `design_docs` the same as the files on disk.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path, PathBuf},
+    time::Duration,
+};
+
+use tommy_proto::{Code, Error, Result, ops::corpus::Check};
+
+use super::{
+    Draft, Shelf,
+    check::Paths,
+    extract,
+    records::{self, Source},
+};
+use crate::{
+    config::{self, Scope},
+    git,
+    service::spawn_logged,
+};
+
+/// Enough to find the documents of most projects. A wide glob in a large tree goes on in the background.
+const HURRIED_SEARCH: Duration = Duration::from_millis(15);
+
+/// The files that `design_docs` names.
+pub struct Documents {
+    root: PathBuf,
+    /// tommy.yaml's folder, from `root`.
+    listed_in: PathBuf,
+    globs: Vec<String>,
+    paths: Paths,
+}
+
+#[derive(Default)]
+struct Found {
+    texts: BTreeMap<String, String>,
+    /// These keep the rules that they had.
+    unreadable: BTreeSet<String>,
+    warnings: Vec<String>,
+}
+
+/// Gives warnings. A failure is an error, since the stored rules may then be out of date.
+pub async fn refresh(scope: &Scope) -> Result<Vec<String>> {
+    let Some(documents) = Documents::of(scope)? else { return Ok(Vec::new()) };
+    store(scope, tokio::task::spawn_blocking(move || documents.search()).await?).await
+}
+
+/// `refresh`, for a person who is waiting.
+pub async fn refresh_hurriedly(scope: &Scope) -> Result<Vec<String>> {
+    let Some(documents) = Documents::of(scope)? else { return Ok(Vec::new()) };
+    let mut search = tokio::task::spawn_blocking(move || documents.search());
+    if let Ok(found) = tokio::time::timeout(HURRIED_SEARCH, &mut search).await {
+        return store(scope, found?).await;
+    }
+    let scope = scope.clone();
+    spawn_logged("auto-ingest", async move {
+        store(&scope, search.await?).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        super::share::publish(&scope, &Shelf::own(&scope)).await
+    });
+    Ok(Vec::new())
+}
+
+impl Documents {
+    /// `None` if auto-ingest is off.
+    pub fn of(scope: &Scope) -> Result<Option<Self>> {
+        let (config, root) = (&scope.config, &scope.project.root);
+        if !config.auto_ingest || config.design_docs.is_empty() {
+            return Ok(None);
+        }
+        let listed_in = config.yaml_path.as_ref().and_then(|yaml| yaml.parent()?.strip_prefix(root).ok());
+        let listed_in = listed_in.unwrap_or(Path::new("")).to_owned();
+        let paths = Paths::new(&config.design_docs)
+            .map_err(|problem| Error::new(Code::Config, format!("design_docs: {problem}")))?;
+        Ok(Some(Self { root: root.clone(), listed_in, globs: config.design_docs.clone(), paths }))
+    }
+
+    /// `name` is from the top of the project. A glob may start there, or at tommy.yaml.
+    pub fn include(&self, name: &str) -> bool {
+        let from_yaml = Path::new(name).strip_prefix(&self.listed_in).ok().and_then(Path::to_str);
+        self.paths.cover(name) || from_yaml.is_some_and(|name| self.paths.cover(name))
+    }
+
+    fn search(self) -> (Self, Found) {
+        let mut found = Found::default();
+        let mut starts = BTreeSet::new();
+        for glob in self.globs.iter().filter(|glob| !glob.starts_with('!')) {
+            let is_literal = |part: &&str| !part.contains(['*', '?', '[', '{']);
+            let start: PathBuf = glob.split('/').take_while(is_literal).collect();
+            if glob.starts_with(['/', '~']) || start.components().any(|part| part == Component::ParentDir) {
+                found.warnings.push(format!("design_docs: `{glob}` leads outside the project, and was left out"));
+            } else {
+                starts.extend([self.root.join(&start), self.root.join(&self.listed_in).join(&start)]);
+            }
+        }
+        for start in starts.iter().filter_map(|start| config::inside(&self.root, start).ok().and(Some(start))) {
+            let mut walk = ignore::WalkBuilder::new(start);
+            // The user's global ignore file would be looked up in the daemon's environment.
+            walk.hidden(false).git_global(false).filter_entry(|entry| entry.file_name() != ".git");
+            walk.build()
+                .flatten()
+                .filter(|entry| !entry.path().is_dir())
+                .for_each(|entry| self.read(entry.path(), &mut found));
+        }
+        if found.texts.is_empty() && found.warnings.is_empty() {
+            found.warnings.push(format!("design_docs ({}) matches no text file in the project", self.globs.join(", ")));
+        }
+        (self, found)
+    }
+
+    fn read(&self, path: &Path, found: &mut Found) {
+        let name: PathBuf = path
+            .strip_prefix(&self.root)
+            .unwrap_or(path)
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect();
+        let name = name.to_string_lossy().into_owned();
+        if !self.include(&name) || found.texts.contains_key(&name) || found.unreadable.contains(&name) {
+            return;
+        }
+        match config::inside(&self.root, path).and_then(|real| config::read_text(&real)) {
+            Ok(text) => drop(found.texts.insert(name, text)),
+            // A folder of documents holds pictures too.
+            Err(error) if error.code == Code::Config => {}
+            Err(error) => {
+                found.warnings.push(format!("auto-ingest skipped a document: {}", error.message));
+                found.unreadable.insert(name);
+            }
+        }
+    }
+}
+
+async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<Vec<String>> {
+    let (shelf, Found { texts, unreadable, mut warnings }) = (Shelf::own(scope), found);
+    let listed_in = Some(documents.listed_in.display().to_string());
+    let known = records::sources(&scope.core.store, &shelf).await?;
+    let is_gone = |source: &&Source| {
+        source.listed_in == listed_in && !texts.contains_key(&source.name) && !unreadable.contains(&source.name)
+    };
+    let mut changes: Vec<_> = known.iter().filter(is_gone).map(|source| records::removal(&source.name)).collect();
+    for (name, text) in &texts {
+        let digest = records::digest(text);
+        let same = |source: &Source| source.name == *name && source.digest == digest && source.listed_in.is_some();
+        if !known.iter().any(same) {
+            let (name, kind, listed_in) = (name.clone(), "doc".to_owned(), listed_in.clone());
+            changes.push((Source { name, kind, listed_in, digest, ..Source::default() }, extract::rules(text)));
+        }
+    }
+    if changes.is_empty() {
+        return Ok(warnings);
+    }
+    let (before, git_sha) = (records::rules(&scope.core.store, &shelf).await?, head(scope).await);
+    for (source, drafts) in &mut changes {
+        let had = before.iter().filter(|rule| rule.source == source.name).count();
+        if drafts.len() < had {
+            warnings.push(format!("the number of rules in {} dropped from {had} to {}", source.name, drafts.len()));
+        }
+        warnings.extend(invalid_checks(&source.name, drafts));
+        source.git_sha.clone_from(&git_sha);
+    }
+    records::replace(scope, &shelf, changes).await?;
+    Ok(warnings)
+}
+
+pub fn invalid_checks(source: &str, drafts: &[Draft]) -> Vec<String> {
+    let describe = |draft: &Draft| match &draft.check {
+        Some(Check::Invalid { problem }) => Some(format!("{source}:{}: {problem}", draft.line.unwrap_or(1))),
+        _ => None,
+    };
+    drafts.iter().filter_map(describe).collect()
+}
+
+pub async fn head(scope: &Scope) -> Option<String> {
+    git::text(&mut git::command(&scope.caller.process.env, &scope.dir, ["rev-parse", "--verify", "HEAD"])).await.ok()
+}

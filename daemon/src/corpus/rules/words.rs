@@ -1,0 +1,153 @@
+//! The words that a rule and a text have in common. They make a rule worth reading, and prove nothing.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rust_stemmers::{Algorithm, Stemmer};
+use tommy_proto::ops::corpus::Rule;
+
+/// Grammar, and the words that make a sentence a rule. Sorted.
+const FILLER: &[&str] = &[
+    "about",
+    "after",
+    "all",
+    "also",
+    "always",
+    "and",
+    "any",
+    "are",
+    "avoid",
+    "been",
+    "before",
+    "both",
+    "but",
+    "can",
+    "does",
+    "don",
+    "each",
+    "every",
+    "for",
+    "forbidden",
+    "from",
+    "has",
+    "have",
+    "into",
+    "its",
+    "may",
+    "more",
+    "must",
+    "never",
+    "not",
+    "only",
+    "other",
+    "our",
+    "over",
+    "prohibited",
+    "required",
+    "shall",
+    "should",
+    "such",
+    "than",
+    "that",
+    "the",
+    "their",
+    "them",
+    "then",
+    "there",
+    "these",
+    "they",
+    "this",
+    "through",
+    "under",
+    "use",
+    "used",
+    "uses",
+    "using",
+    "via",
+    "was",
+    "were",
+    "what",
+    "when",
+    "where",
+    "which",
+    "while",
+    "will",
+    "with",
+    "within",
+    "without",
+    "you",
+    "your",
+];
+/// Longer runs of letters are encoded data.
+const LONGEST_WORD: usize = 32;
+
+/// Calls `visit` with each word. Identifiers in any case style come apart, and Chinese and Japanese go in pairs.
+pub fn each_word<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
+    let (mut start, mut previous) = (0, ' ');
+    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
+        if is_unspaced(previous) && is_unspaced(c) {
+            visit(&text[at - previous.len_utf8()..at + c.len_utf8()]);
+        }
+        let opens_a_word = || text[at + c.len_utf8()..].starts_with(char::is_lowercase);
+        let is_hump = c.is_uppercase() && (previous.is_lowercase() || opens_a_word());
+        let is_letter = c.is_alphabetic() && !is_unspaced(c);
+        if is_hump || !is_letter {
+            if (3..=LONGEST_WORD).contains(&(at - start)) {
+                visit(&text[start..at]);
+            }
+            start = if is_letter { at } else { at + c.len_utf8() };
+        }
+        previous = c;
+    }
+}
+
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
+/// What the forms of a word have in common, or `None` for filler.
+pub fn stem(word: &str) -> Option<String> {
+    let word = word.to_lowercase();
+    FILLER.binary_search(&word.as_str()).is_err().then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
+}
+
+/// Each stem in the text, with the first word that had it.
+pub fn terms(text: &str) -> BTreeMap<String, String> {
+    let mut terms = BTreeMap::new();
+    each_word(text, |word| {
+        if let Some(stem) = stem(word) {
+            terms.entry(stem).or_insert_with(|| word.to_lowercase());
+        }
+    });
+    terms
+}
+
+/// The rules that share a word with `text`, best first. A word that few rules have counts for more.
+pub fn rank(rules: Vec<Rule>, text: &str, limit: usize) -> Vec<Rule> {
+    let wanted = if rules.is_empty() { BTreeMap::new() } else { terms(text) };
+    let shared_by = |rule: &Rule| terms(&rule.content).into_keys().filter(|stem| wanted.contains_key(stem)).collect();
+    let shared: Vec<Vec<String>> = rules.iter().map(shared_by).collect();
+    let mut holders: HashMap<&str, f64> = HashMap::new();
+    shared.iter().flatten().for_each(|stem| *holders.entry(stem).or_default() += 1.0);
+    let count = rules.len() as f64;
+    let weigh = |stems: &[String]| stems.iter().map(|stem| (1.0 + count / holders[stem.as_str()]).ln()).sum::<f64>();
+    let scored = rules.into_iter().zip(&shared).filter(|(_, stems)| !stems.is_empty());
+    let mut ranked: Vec<Rule> =
+        scored.map(|(rule, stems)| Rule { score: (weigh(stems) * 1e3).round() / 1e3, ..rule }).collect();
+    ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+    ranked.truncate(limit);
+    ranked
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identifiers_and_inflections_give_the_terms_of_plain_words() {
+        assert!(FILLER.is_sorted());
+        let stems = |text| terms(text).into_keys().collect::<Vec<_>>();
+        for text in ["parseHTTPRequests()", "PARSE_HTTP_REQUEST", "You must never be parsing an http-request"] {
+            assert_eq!(stems(text), stems("parse http request"), "{text}");
+        }
+    }
+}

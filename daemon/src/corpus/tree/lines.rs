@@ -1,0 +1,171 @@
+//! The lines that a file gained and lost. Text is decoded first, so a change of encoding or line ends changes no line,
+//! and only a hash of each line is held in memory.
+
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    io::{self, Read, Seek},
+};
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+
+const BLOCK: usize = 64 << 10;
+/// A longer line comes in pieces, which overlap so that a match cannot fall between two.
+const LONGEST_PIECE: usize = 1 << 20;
+const OVERLAP: usize = 4 << 10;
+
+pub struct Line<'a> {
+    pub number: u32,
+    pub text: &'a str,
+    /// The other version of the file does not have it.
+    pub is_changed: bool,
+}
+
+/// Two versions of a file.
+pub struct Comparison<F> {
+    pub old: Version<F>,
+    pub new: Version<F>,
+}
+
+pub struct Version<F> {
+    content: F,
+    changed: Vec<bool>,
+    pub is_binary: bool,
+}
+
+impl<F: Read + Seek> Comparison<F> {
+    pub fn new(mut old: F, mut new: F) -> io::Result<Self> {
+        let hasher = RandomState::new();
+        let hashes = |content: &mut F| {
+            let mut hashes = Vec::new();
+            each_line(content, |_, text| hashes.push(hasher.hash_one(text))).map(|is_binary| (hashes, is_binary))
+        };
+        let ((old_hashes, old_is_binary), (new_hashes, new_is_binary)) = (hashes(&mut old)?, hashes(&mut new)?);
+        let (removed, added) = unmatched(&old_hashes, &new_hashes);
+        Ok(Self {
+            old: Version { content: old, changed: removed, is_binary: old_is_binary },
+            new: Version { content: new, changed: added, is_binary: new_is_binary },
+        })
+    }
+}
+
+impl<F: Read + Seek> Version<F> {
+    pub fn visit(&mut self, mut visit: impl FnMut(Line)) -> io::Result<()> {
+        let mut changed = self.changed.iter();
+        each_line(&mut self.content, |number, text| {
+            visit(Line { number, text, is_changed: changed.next() != Some(&false) })
+        })
+        .map(drop)
+    }
+}
+
+/// The whole of a document, read as `each_line` reads it.
+pub fn text(content: &mut (impl Read + Seek)) -> io::Result<String> {
+    let mut whole = String::new();
+    each_line(content, |_, line| whole.extend([line, "\n"])).map(|_| whole)
+}
+
+/// For each side, which lines have no partner on the other. A line that only moved has one. It takes linear time.
+fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
+    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let middle = |lines: &[u64]| (0..lines.len()).map(|at| at >= head && at < lines.len() - tail).collect::<Vec<_>>();
+    let (mut removed, mut added) = (middle(old), middle(new));
+    // Of several equal lines, those with the same neighbours pair off first, which leaves the right one as new.
+    for (weight_before, weight_after) in [(3, 5), (3, 0), (0, 5), (0, 0)] {
+        let key = |lines: &[u64], at: usize| {
+            let near = |at: usize, weight: u64| lines.get(at).map_or(0, |hash| hash.wrapping_mul(weight));
+            lines[at] ^ near(at.wrapping_sub(1), weight_before) ^ near(at + 1, weight_after)
+        };
+        let open = |flags: &[bool], lines: &[u64]| {
+            let mut counts: HashMap<u64, u32> = HashMap::new();
+            (0..lines.len()).filter(|at| flags[*at]).for_each(|at| *counts.entry(key(lines, at)).or_default() += 1);
+            counts
+        };
+        if !removed.contains(&true) || !added.contains(&true) {
+            break;
+        }
+        let (in_old, in_new) = (open(&removed, old), open(&added, new));
+        for (flags, lines, mut partners) in [(&mut removed, old, in_new), (&mut added, new, in_old)] {
+            for (at, flag) in flags.iter_mut().enumerate().filter(|(_, flag)| **flag) {
+                if let Some(left) = partners.get_mut(&key(lines, at)).filter(|left| **left > 0) {
+                    (*left, *flag) = (*left - 1, false);
+                }
+            }
+        }
+    }
+    (removed, added)
+}
+
+/// Says whether the file is binary. NUL bytes are dropped, so that patterns find text in such files too.
+fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str)) -> io::Result<bool> {
+    content.rewind()?;
+    let (mut block, mut pending, mut number, mut is_binary) = (Vec::new(), Vec::new(), 1u32, false);
+    let mut emit = |number: u32, bytes: &[u8]| {
+        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        let text = str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from);
+        let has_nul = text.contains('\0');
+        is_binary |= has_nul;
+        visit(number, &if has_nul { text.replace('\0', "").into() } else { text });
+    };
+    content.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+    let (encoding, bom) = Encoding::for_bom(&block).unwrap_or((UTF_8, 0));
+    let mut utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+    block.drain(..bom);
+    while !block.is_empty() {
+        if let Some(decoder) = &mut utf16 {
+            let mut decoded = String::with_capacity(decoder.max_utf8_buffer_length(block.len()).unwrap_or_default());
+            let _ = decoder.decode_to_string(&block, &mut decoded, false);
+            block = decoded.into_bytes();
+        }
+        let (searched, mut start) = (pending.len(), 0);
+        pending.append(&mut block);
+        for end in memchr::memchr_iter(b'\n', &pending[searched..]).map(|at| searched + at) {
+            emit(number, &pending[start..end]);
+            (start, number) = (end + 1, number.saturating_add(1));
+        }
+        if pending.len() - start > LONGEST_PIECE {
+            emit(number, &pending[start..]);
+            start = pending.len() - OVERLAP;
+        }
+        pending.drain(..start);
+        content.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+    }
+    if !pending.is_empty() {
+        emit(number, &pending);
+    }
+    Ok(is_binary)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn of_two_equal_lines_the_one_with_new_neighbours_is_new() {
+        let (_, added) = unmatched(&[1, 2, 9, 3, 4], &[7, 9, 8, 2, 9, 3, 5]);
+        assert_eq!(added, [true, true, true, false, false, false, true]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn the_unchanged_lines_are_all_that_the_versions_share(
+            old in prop::collection::vec(0..6usize, 0..30),
+            new in prop::collection::vec(0..6usize, 0..30),
+        ) {
+            let file = |lines: &[usize]| io::Cursor::new(lines.iter().map(|n| format!("{n}\n")).collect::<String>());
+            let mut comparison = Comparison::new(file(&old), file(&new)).unwrap();
+            for version in [&mut comparison.old, &mut comparison.new] {
+                let mut kept = [0; 6];
+                version.visit(|line| kept[line.text.parse::<usize>().unwrap()] += usize::from(!line.is_changed)).unwrap();
+                let count = |lines: &[usize], n| lines.iter().filter(|line| **line == n).count();
+                prop_assert_eq!(kept, std::array::from_fn(|n| count(&old, n).min(count(&new, n))));
+            }
+        }
+    }
+}
