@@ -22,11 +22,12 @@ pub mod words;
 
 pub use briefing::briefing;
 pub use frame::strip_recalled;
-pub use prose::is_correction;
+pub use prose::{excerpt, is_correction};
+pub use query::Query;
 pub use recall::{context, on_hook, search};
 pub use shelf::Shelf;
 pub use tommy_proto::ops::memory::Hit;
-pub use turns::{Turn, add_turns, rate_session, session_turns, set_summary};
+pub use turns::{Turn, add_turns, rate_session, rejected_among, session_turns, set_summary};
 
 use crate::service::Routes;
 

@@ -57,6 +57,7 @@ pub struct Ranked<'a> {
     pub matched: TermSet,
     /// Good enough to offer when nobody asked.
     pub is_strong: bool,
+    is_verbatim: bool,
 }
 
 impl Statistics {
@@ -130,7 +131,13 @@ pub fn rank<'a>(query: &Query, candidates: &'a [Candidate], statistics: Statisti
             let fit: f32 = bm25(&counts) + SESSION_WEIGHT * session_fit;
             let score = fit * reading.factor * standing(candidate, now);
             let is_strong = relevance.is_strong(reading.matched, is_turn);
-            ranked.push(Ranked { candidate, score, matched: reading.matched, is_strong });
+            ranked.push(Ranked {
+                candidate,
+                score,
+                matched: reading.matched,
+                is_strong,
+                is_verbatim: reading.is_verbatim,
+            });
         }
     }
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.candidate.key.cmp(&a.candidate.key)));
@@ -150,6 +157,8 @@ struct Reading {
     counts: Vec<f32>,
     matched: TermSet,
     factor: f32,
+    /// It has all of a longer query in the query's order, as with a path or an error message.
+    is_verbatim: bool,
 }
 
 impl Reading {
@@ -169,7 +178,7 @@ impl Reading {
         let names_speaker = terms::stored_speaker(&candidate.terms).is_some_and(|name| places.contains_key(name));
         let in_order = phrases.len() as f32 / query.phrases.len().max(1) as f32;
         let factor = (1.0 + PHRASE_BONUS * in_order) * if names_speaker { SPEAKER_FACTOR } else { 1.0 };
-        Self { counts, matched, factor }
+        Self { counts, matched, factor, is_verbatim: phrases.len() > 1 && phrases.len() == query.phrases.len() }
     }
 }
 
@@ -236,7 +245,8 @@ fn newest_first_among_related(ranked: &mut [Ranked]) {
 
 fn are_related(a: &Ranked, b: &Ranked) -> bool {
     let is_note = |hit: &Ranked| !Key(hit.candidate.key).is_turn();
-    if !is_note(a) || !is_note(b) || a.matched != b.matched || a.candidate.accepted != b.candidate.accepted {
+    let fit = |hit: &Ranked| (hit.matched, hit.is_verbatim, hit.candidate.accepted);
+    if !is_note(a) || !is_note(b) || fit(a) != fit(b) {
         return false;
     }
     let [ours, theirs] = [a, b].map(|hit| terms::stored(&hit.candidate.terms).take(200).collect::<HashSet<_>>());

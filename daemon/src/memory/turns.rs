@@ -98,6 +98,15 @@ pub async fn rate_session(core: &Core, id: &SessionId, good: bool) -> Result<()>
     Ok(tx.commit().await?)
 }
 
+/// Those of the sessions, in any project, whose work was rejected.
+pub async fn rejected_among(store: &Store, sessions: &[&str]) -> Result<HashSet<String>> {
+    let query = sqlx::query_scalar(
+        "SELECT session FROM memory_shelves AS s CROSS JOIN memory_threads ON shelf = s.number
+         WHERE session IN (SELECT value FROM json_each(?)) AND NOT accepted",
+    );
+    Ok(query.bind(Json(sessions)).fetch_all(store.reader()).await?.into_iter().collect())
+}
+
 /// None if the text has no words of its own.
 fn journalled(key: &str, kind: &str, session: &str, source: &str, text: &str, at: Option<i64>) -> Option<Record> {
     let text = strip_recalled(text.trim());

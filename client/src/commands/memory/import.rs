@@ -11,6 +11,8 @@ use serde::Serialize;
 use tommy_proto::{
     Code, Error, IoContext, Result,
     ops::{
+        daemon::Notice,
+        journal::ImportHistory,
         kv::{ImportKeys, ImportThrenody},
         memory::{Import, Imported},
     },
@@ -29,16 +31,24 @@ const BATCH_BYTES: usize = 2 << 20;
 const BAD_LINES_LISTED: usize = 1000;
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 
-/// Add memories from JSON Lines or from Threnody's cache.db
+/// Add memories from JSON Lines, Threnody's cache.db, or your Claude Code and Codex history
 #[derive(clap::Args)]
 #[command(
     after_help = "Each line is an object such as {\"text\": \"…\", \"kind\": \"decision\"}. Known ids are skipped.\n\
                         Bad lines are reported, the rest are kept, and the exit code is then 1.\n\n\
-                        Examples:\n  tommy import memories.jsonl\n  tommy import ~/.local/lib/threnody/cache.db"
+                        Examples:\n  tommy import memories.jsonl\n  tommy import ~/.local/lib/threnody/cache.db\n  \
+                        tommy import --history"
 )]
 pub struct Args {
     /// The file, or - for standard input
-    file: PathBuf,
+    #[arg(required_unless_present = "history")]
+    file: Option<PathBuf>,
+    /// Read this project's past Claude Code and Codex conversations instead
+    #[arg(long, conflicts_with_all = ["file", "name"])]
+    history: bool,
+    /// With --history, read every project's conversations into that project
+    #[arg(long, conflicts_with = "file")]
+    all_projects: bool,
     #[command(flatten)]
     namespace: Namespace,
 }
@@ -69,7 +79,8 @@ struct Batch {
 }
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let report = from_file(cli, &args.file, &args.namespace.name)?;
+    let Some(file) = args.file else { return from_history(cli, args.all_projects) };
+    let report = from_file(cli, &file, &args.namespace.name)?;
     cli.print(&report, describe)?;
     Ok(if report.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -79,6 +90,26 @@ fn describe(report: &Report) -> String {
     parts.extend((report.skipped > 0).then(|| format!("skipped {}", report.skipped)));
     parts.extend((report.failed > 0).then(|| format!("could not read {}", report.failed)));
     parts.join(", ")
+}
+
+fn from_history(cli: &Cli, all_projects: bool) -> Result<ExitCode> {
+    let bar = progress_bar(0);
+    let done = cli.call_with(&ImportHistory { all_projects }, |frame| {
+        if let Ok(Notice::Progress { message, done, total }) = frame.parse() {
+            bar.set_length(total.unwrap_or(done));
+            bar.set_position(done);
+            bar.set_message(text::one_line(&message, 30));
+        }
+        Ok(())
+    });
+    bar.finish_and_clear();
+    cli.print(&done?, |done| {
+        let mut said = format!("Imported {} turns from {} conversations", done.imported, done.sessions);
+        if done.elsewhere > 0 {
+            said += &format!("\n{} more belong to other projects; --all-projects imports those too", done.elsewhere);
+        }
+        said
+    })
 }
 
 fn from_file(cli: &Cli, path: &Path, namespace: &str) -> Result<Report> {

@@ -1,5 +1,6 @@
 //! Commands for the project's memory, and for what is learned from it.
 
+pub mod approvals;
 mod briefing;
 mod export;
 mod forget;

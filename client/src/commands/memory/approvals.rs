@@ -1,0 +1,99 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result,
+    ops::learning::{Agent, Decide, Decision, ListQueue, Queue, ShowDraft, Status},
+};
+
+use crate::cli::{Cli, table, text_or_stdin};
+
+/// List the agents that Tommy has drafted from repeated work, or decide one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tommy inspect approvals\n  tommy inspect approvals show 1\n  \
+                        tommy inspect approvals approve 1")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Also list the drafts that have been decided
+    #[arg(long)]
+    all: bool,
+    /// A name for the audit log, beside your user name
+    #[arg(long, global = true, value_name = "NAME")]
+    operator: Option<String>,
+    /// Why, for the audit log
+    #[arg(long, global = true, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a draft in full
+    #[command(after_help = "Example:\n  tommy inspect approvals show 1")]
+    Show { id: i64 },
+    /// Add a draft's guidance to matching prompts, and write it into the project as a skill
+    #[command(after_help = "Example:\n  tommy inspect approvals approve 1 --guidance - < my-version.md")]
+    Approve {
+        id: i64,
+        /// Your own text instead of the drafted one, or - to read it from standard input
+        #[arg(long, value_name = "TEXT")]
+        guidance: Option<String>,
+    },
+    /// Turn a draft down. Its pattern is not drafted again
+    #[command(after_help = "Example:\n  tommy inspect approvals reject 1 --reason \"too vague\"")]
+    Reject { id: i64 },
+    /// Let an approved agent serve a draft's tasks too
+    #[command(after_help = "Example:\n  tommy inspect approvals merge 2 1")]
+    Merge {
+        id: i64,
+        /// The approved agent's number, name or id
+        agent: String,
+    },
+    /// Switch an approved agent off
+    #[command(after_help = "Example:\n  tommy inspect approvals retire 1")]
+    Retire { id: i64 },
+}
+
+pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let project_id = String::new();
+    let (queue_id, decision) = match args.action {
+        None => return cli.print(&cli.call(&ListQueue { project_id, limit: Some(100), all: args.all })?, list),
+        Some(Action::Show { id }) => return cli.print(&cli.call(&ShowDraft { project_id, queue_id: id })?, in_full),
+        Some(Action::Approve { id, guidance }) => {
+            (id, Decision::Approve { guidance: guidance.map(text_or_stdin).transpose()? })
+        }
+        Some(Action::Reject { id }) => (id, Decision::Reject),
+        Some(Action::Merge { id, agent }) => (id, Decision::Merge { into: agent }),
+        Some(Action::Retire { id }) => (id, Decision::Retire),
+    };
+    let (operator_id, reason) = (args.operator, args.reason);
+    cli.print(&cli.call(&Decide { project_id, queue_id, decision, operator_id, reason, confirmed: false })?, outcome)
+}
+
+fn list(queue: &Queue) -> String {
+    if queue.items.is_empty() {
+        return "No drafts are waiting.".into();
+    }
+    let row = |agent: &Agent| {
+        let pattern = tommy_proto::text::clip(&agent.pattern, 60);
+        [agent.id.to_string(), agent.status.as_str().into(), agent.lane.as_str().into(), agent.name.clone(), pattern]
+    };
+    table(
+        [["ID", "STATUS", "LANE", "NAME", "PATTERN"].map(String::from)].into_iter().chain(queue.items.iter().map(row)),
+    )
+}
+
+fn in_full(agent: &Agent) -> String {
+    let (status, lane) = (agent.status.as_str(), agent.lane.as_str());
+    format!(
+        "{} ({}, {lane}, {status})\n\n{}",
+        agent.name,
+        agent.agent_id,
+        agent.instructions.as_deref().unwrap_or_default()
+    )
+}
+
+fn outcome(agent: &Agent) -> String {
+    let skill = agent.skill_path.as_ref().filter(|_| agent.status == Status::Approved);
+    let skill = skill.map(|path| format!(", and is a skill in {path}")).unwrap_or_default();
+    format!("{} is {}{skill}", agent.name, agent.status.as_str())
+}

@@ -1,0 +1,57 @@
+//! What a launch is told.
+
+use serde_json::json;
+
+use super::{import, remember};
+use crate::support::{Sandbox, assert_has, assert_lacks};
+
+fn briefing(user: &Sandbox, task: &[&str]) -> String {
+    let text = user.json(&[&["briefing"], task].concat())["briefing"].as_str().unwrap().to_owned();
+    assert!(text.len() < 8000, "{} bytes", text.len());
+    text
+}
+
+#[test]
+fn among_ten_thousand_notes_the_relevant_one_is_told_and_none_is_cut() {
+    let user = Sandbox::new();
+    let relevant = "BEGIN The zebra importer must run before the nightly export END";
+    let note = |number| json!({ "text": format!("BEGIN module {number} has an importer of its own END") });
+    import(&user, [json!({ "text": relevant })].into_iter().chain((0..10_000).map(note)));
+    import(&user, [json!({ "text": format!("BEGIN {} END", "zebra importer ".repeat(20_000)) })]);
+    let text = briefing(&user, &["fix the zebra importer"]);
+    assert_has(&text, relevant);
+    assert_has(&text, "too long to show");
+    assert_eq!(text.matches("BEGIN").count(), text.matches("END").count());
+}
+
+#[test]
+fn with_no_task_it_has_constraints_the_latest_sessions_and_older_decisions() {
+    let user = Sandbox::new();
+    assert_eq!(briefing(&user, &[]), "");
+    remember(&user, &["--kind", "constraint", "Never log request bodies"]);
+    remember(&user, &["--kind", "decision", "Prices are stored in cents"]);
+    let summary = |number, text: String| json!({ "kind": "summary", "session": format!("s{number}"), "text": text });
+    import(&user, [summary(0, "Asked: pick a queue\nDecided: the queue lives in SQLite".into())]);
+    import(&user, (1..12).map(|number| summary(number, format!("Asked: chore {number}.\nOutcome: done"))));
+    import(&user, (0..100).map(|number| json!({ "text": format!("trivia {number}") })));
+    let text = briefing(&user, &[]);
+    for told in ["Never log request bodies", "stored in cents", "lives in SQLite", "chore 11.", "trivia 99"] {
+        assert_has(&text, told);
+    }
+    assert_lacks(&text, "chore 1.");
+}
+
+#[test]
+fn constraints_that_do_not_fit_are_owned_up_to_and_crowd_nothing_out() {
+    let user = Sandbox::new();
+    let rule = |number| json!({ "kind": "constraint", "text": format!("Rule {number} {}", "must hold ".repeat(20)) });
+    import(&user, (0..200).map(rule));
+    let decided: String =
+        (0..60).map(|number| format!("Decided: option {number} is the one that we go with\n")).collect();
+    import(&user, [json!({ "kind": "summary", "session": "s", "text": decided })]);
+    remember(&user, &["The webhook signs its body"]);
+    let text = briefing(&user, &["webhook"]);
+    for told in ["Rule 199", "More constraints", "option 59", "signs its body"] {
+        assert_has(&text, told);
+    }
+}
