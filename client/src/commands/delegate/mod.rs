@@ -1,4 +1,8 @@
-//! Commands of the delegate area.
+//! `tommy ask`, and the parts of `tommy inspect` that are about delegated writes.
+
+mod ask;
+pub mod write_audit;
+pub mod writes;
 
 use std::process::ExitCode;
 
@@ -7,8 +11,10 @@ use tommy_proto::Result;
 use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Ask(ask::Args),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+pub fn run(cli: &Cli, Command::Ask(args): Command) -> Result<ExitCode> {
+    ask::run(cli, args)
 }

@@ -74,14 +74,15 @@ impl Endpoint {
 
     fn problem(&self) -> Option<&'static str> {
         let url = reqwest::Url::parse(&self.base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let Some(host) = url.as_ref().and_then(reqwest::Url::host_str) else {
-            return Some("needs a base_url that starts with http:// or https://");
-        };
-        let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-        let is_loopback = host == "localhost" || address.is_ok_and(|address| address.is_loopback());
-        (self.scope == Reach::Local && !is_loopback)
+        let Some(url) = url else { return Some("needs a base_url that starts with http:// or https://") };
+        (self.scope == Reach::Local && !is_loopback(&url))
             .then_some("is not on loopback; to allow that, set `scope: network`")
     }
+}
+
+pub fn is_loopback(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
 pub fn read(r: &mut Reader) -> Result<Settings> {
