@@ -222,7 +222,8 @@ impl Drop for Sandbox {
         if !self.paths().lock().exists() {
             return;
         }
-        let quietly = |args: &[&str]| self.command(args).current_dir("/").output().map(|done| done.stdout);
+        // With no PATH, nothing here can be taken for a prompt and start a harness.
+        let quietly = |args: &[&str]| self.command(args).env("PATH", "/none").current_dir("/").output().map(|done| done.stdout);
         let sockets = fs::read_dir(self.paths().socket_dir()).into_iter().flatten().flatten();
         if sockets.filter(|entry| entry.path().extension().is_some_and(|kind| kind == "sock")).count() > 1 {
             for (list, end, field) in
