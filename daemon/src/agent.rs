@@ -1,6 +1,6 @@
 //! What an agent does, in terms that are the same for every harness. Keepers write these to disk, so they only grow.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -134,4 +134,6 @@ pub enum Action {
     Done,
     /// The run has failed, and waiting for retries is pointless. The harness is ended now.
     GiveUp,
+    /// Give up after this long, unless a later one replaces it. `None` lifts it.
+    GiveUpAfter(Option<Duration>),
 }

@@ -33,6 +33,8 @@ pub(super) struct Conversation {
     /// What an interactive harness is asking on its own screen.
     pub dialog: Option<String>,
     pub last_activity: Option<Instant>,
+    /// When to stop waiting for a harness that is retrying in silence.
+    pub give_up_at: Option<Instant>,
     /// When a wrap-up's budget ends.
     pub wrap_up_by: Option<Instant>,
     /// The limit that the run has passed. It fails the session even if the agent then finishes.
@@ -87,7 +89,7 @@ impl Keeper {
 
     pub(super) fn close_conversation(&self) {
         let mut conversation = self.conversation.borrow_mut();
-        (conversation.channels, conversation.dialog) = (None, None);
+        (conversation.channels, conversation.dialog, conversation.give_up_at) = (None, None, None);
         conversation.questions.clear();
         let undelivered = std::mem::take(&mut conversation.waiting).len();
         drop(conversation);
@@ -129,6 +131,7 @@ impl Keeper {
             Action::Send(line) => drop(stdin.as_ref().map(|stdin| stdin.send((line + "\n").into_bytes()))),
             Action::CloseStdin => *stdin = None,
             Action::Done => (*stdin, conversation.progress) = (None, Progress::Done),
+            Action::GiveUpAfter(patience) => conversation.give_up_at = patience.map(|patience| Instant::now() + patience),
             Action::GiveUp | Action::Emit(_) => conversation.progress = Progress::GaveUp,
         }
         self.wake();

@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Duration};
 use tokio::time::{Instant, sleep_until};
 use tommy_proto::ops::session::{Delivery, Mode, Steering};
 
-use super::{Interruption, Keeper};
+use super::{Interruption, Keeper, conversation::Progress};
 use crate::agent::{Answer, Failure, FailureKind};
 
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ enum Due {
     Idle(u64),
     Abandoned,
     Answer,
+    GiveUp,
     WrapUp,
 }
 
@@ -53,6 +54,7 @@ fn next_due(keeper: &Keeper, began: Instant) -> Option<(Instant, Due)> {
         idle(),
         abandoned(),
         oldest_question.and_then(|open| Some((after(open.asked, limits.answer)?, Due::Answer))),
+        conversation.give_up_at.map(|at| (at, Due::GiveUp)),
         conversation.wrap_up_by.map(|by| (by, Due::WrapUp)),
     ]
     .into_iter()
@@ -70,6 +72,11 @@ fn handle(keeper: &Keeper, due: Due) {
             keeper.settle_oldest_question(Answer::Deny(format!(
                 "Nobody answered within {seconds} seconds, so this is denied. Go on without it, or report what you need."
             )));
+        }
+        Due::GiveUp => {
+            let mut conversation = keeper.conversation.borrow_mut();
+            (conversation.give_up_at, conversation.progress) = (None, Progress::GaveUp);
+            keeper.wake();
         }
         Due::WrapUp => {
             let overrun = keeper.conversation.borrow().overrun.clone();

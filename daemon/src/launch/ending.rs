@@ -3,8 +3,8 @@
 use std::fs;
 
 use tommy_proto::{
-    Caller, Result,
-    ops::session::{Session, State},
+    Result,
+    ops::session::{Mode, Session, State},
 };
 
 use super::{
@@ -14,14 +14,14 @@ use super::{
 use crate::{
     agent::{Failure, FailureKind},
     config::Scope,
+    corpus,
     harness::Registry,
     journal,
     keeper::{
         events::Ending,
         protocol::{Attempt, Order},
     },
-    lease, memnos, routing,
-    service::Context,
+    learning, lease, memnos, routing,
     session,
 };
 
@@ -47,7 +47,7 @@ impl Supervisor {
     }
 
     async fn next_attempt(&self, failure: &Failure) -> Result<Option<(Session, routing::Route, Attempt)>> {
-        let cx = Context::background(self.core.clone(), Caller::clone(&self.caller));
+        let cx = self.context();
         let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&self.core.paths)?);
         let (earlier, mut recipe) = (&self.session, Recipe::load(&self.core.paths, &self.session.id)?);
         let route =
@@ -93,6 +93,8 @@ impl Supervisor {
         lease::release_session(core, id).await?;
         if ended.started_at.is_some() {
             self.consolidate(&ended).await;
+            self.tolerate("learning from the work", self.learn_from(&ended).await);
+            self.snapshot_end(&ended).await;
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
         self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await);
@@ -105,6 +107,35 @@ impl Supervisor {
             }
         }
         Ok(())
+    }
+
+    async fn snapshot_end(&self, ended: &Session) {
+        let (core, caller, session) = (self.core.clone(), self.caller.clone(), ended.clone());
+        let snapshot = tokio::spawn(async move { corpus::snapshot_end(&core, &caller.process.env, &session).await });
+        // The user's next command waits for an interactive session's end, and should not wait for git too.
+        if ended.mode == Mode::Headless {
+            let _ = snapshot.await;
+        }
+    }
+
+    /// A run that was stopped or lost says nothing about how well such work goes.
+    async fn learn_from(&self, ended: &Session) -> Result<()> {
+        const OUTPUT_LINES: usize = 20;
+        let is_judged = ended.mode == Mode::Headless && matches!(ended.state, State::Done | State::Failed);
+        let Some(task) = ended.task.clone().filter(|_| is_judged) else { return Ok(()) };
+        let failovers = self.supervision.route.limited.len() as u32;
+        let work = learning::Work {
+            project_id: ended.project_id.clone(),
+            key: ended.id.to_string(),
+            task,
+            tier: ended.tier,
+            succeeded: ended.state == State::Done,
+            escalated: ended.attempt > 1 + failovers,
+            fell_back: failovers > 0,
+            output: session::output::tail(&self.core, ended, OUTPUT_LINES).await?,
+            ..Default::default()
+        };
+        learning::observe(&self.core, work).await
     }
 }
 

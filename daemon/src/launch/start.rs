@@ -19,13 +19,14 @@ use super::{
 };
 use crate::{
     config::Scope,
+    corpus,
     harness::Registry,
     journal,
     keeper::{
         Starting,
         protocol::{Spec, Work},
     },
-    lease, memnos,
+    learning, lease, memnos,
     redact::Redactor,
     routing, secret,
     service::{Context, Core},
@@ -120,7 +121,8 @@ impl Launching<'_> {
         session.ticket = lease::claim(cx, scope, wanted).await?;
 
         let mut recipe = self.recipe(&registry, &route, check).await?;
-        let gate = self.consult_rules(&session, &mut recipe).await?;
+        let gate = corpus::on_launch(cx, scope, &session).await;
+        recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
         let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
         let journal = first.invocation.journal.clone();
         let secrets_resolved: Vec<String> = secrets.iter().map(|(name, _)| name.clone()).collect();
@@ -153,6 +155,10 @@ impl Launching<'_> {
         }
         // The session exists now, and must get its supervisor whatever else fails.
         memnos::on_launch(cx, scope, &session).await.unwrap_or_else(|error| cx.warn(error.to_string()));
+        // A queued session's tree is taken when its turn comes.
+        if session.state == State::Running {
+            corpus::snapshot_start(scope, &session).await;
+        }
         Supervisor {
             core: core.clone(),
             session: session.clone(),
@@ -166,7 +172,7 @@ impl Launching<'_> {
         retention::sweep_daily(core, scope.config.session.keep_output_days);
 
         let (detached, namespace) = (detached_beside(core, &session).await?, scope.config.namespace.clone());
-        Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate })
+        Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
     }
 
     async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
@@ -232,6 +238,10 @@ impl Launching<'_> {
             resume: None,
             check,
         };
+        if let Some(task) = &op.task {
+            let guidance = learning::guidance(&scope.core, &scope.project.id, task).await?;
+            recipe.layers.extend(guidance.map(|guidance| ("learned-agent".into(), guidance)));
+        }
         if let Some(earlier) = &self.earlier {
             let profile = registry.pick(&route.harness, &scope.caller.process.env)?;
             recipe.resume =
@@ -241,10 +251,6 @@ impl Launching<'_> {
             }
         }
         Ok(recipe)
-    }
-
-    async fn consult_rules(&self, _session: &Session, _recipe: &mut Recipe) -> Result<Option<serde_json::Value>> {
-        Ok(None)
     }
 
     /// The caller as the session's own calls will inherit it.

@@ -17,6 +17,8 @@ use super::{
 };
 use crate::{
     agent::AgentEvent,
+    config::Scope,
+    corpus,
     journal,
     keeper::{
         events::{self, Ending, Event, Status},
@@ -25,7 +27,7 @@ use crate::{
     platform::{self, ProcessId},
     redact::Redactor,
     routing::{self, Route},
-    service::Core,
+    service::{Context, Core},
     session::{self, Link},
 };
 
@@ -100,7 +102,7 @@ impl Supervisor {
                         }
                     }
                     () = Place::turn(self.place.as_ref()), if !is_started => {
-                        link.call(&Order::Start).await?;
+                        self.begin().await?;
                         is_started = true;
                     }
                 }
@@ -114,6 +116,17 @@ impl Supervisor {
             self.finish(Ending::new(State::Lost, Some("its keeper died".into()))).await?;
         }
         Ok(true)
+    }
+
+    async fn begin(&mut self) -> Result<()> {
+        if self.session.state == State::Queued {
+            if let Ok(scope) = Scope::of(&self.context()).await {
+                corpus::snapshot_start(&scope, &self.session).await;
+            }
+            self.session.state = State::Running;
+            session::save(&self.core, &self.session, &self.supervision).await?;
+        }
+        self.link().call(&Order::Start).await.map(drop)
     }
 
     async fn learn_secrets(&mut self) -> Result<()> {
@@ -235,6 +248,10 @@ impl Supervisor {
 
     fn run<'a>(&'a self, redactor: &'a Redactor) -> journal::Run<'a> {
         journal::Run { core: &self.core, session: &self.session, redactor }
+    }
+
+    pub(super) fn context(&self) -> Context {
+        Context::background(self.core.clone(), Caller::clone(&self.caller))
     }
 
     pub(super) fn link(&self) -> Link {

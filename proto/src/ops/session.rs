@@ -46,6 +46,18 @@ pub struct Session {
     pub ended_at: Option<Timestamp>,
 }
 
+impl Session {
+    /// One of tommy-orchestrator's three forms, in which a signal is a negative number.
+    pub fn mcp_status(&self) -> String {
+        let code = self.signal.map(|signal| -signal).or(self.exit_code).filter(|&code| code != 0);
+        match self.state {
+            State::Done => "done".to_owned(),
+            state if state.is_final() => format!("failed (exit {})", code.unwrap_or(1)),
+            _ => "running".to_owned(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {

@@ -9,7 +9,7 @@ use tommy_proto::{
         config::ListProjects,
         harness::ListHarnesses,
         routing::Tier,
-        session::{Delivery, Launch, Output, Session, State, Steer, Steering, Tail, Wait},
+        session::{Delivery, Launch, Output, Session, Steer, Steering, Tail, Wait},
     },
 };
 
@@ -139,18 +139,9 @@ fn with_output(call: &ToolCall, id: String, lines: u64) -> Result<Value> {
 }
 
 fn describe(session: &Session) -> Value {
-    // tommy-orchestrator has only these three forms, and gives a signal as a negative number.
-    let status = match session.state {
-        State::Done => "done".to_owned(),
-        state if !state.is_final() => "running".to_owned(),
-        _ => {
-            let code = session.signal.map(|signal| -signal).or(session.exit_code).filter(|&code| code != 0);
-            format!("failed (exit {})", code.unwrap_or(1))
-        }
-    };
     let mut result = json!({
         "task_id": session.id,
-        "status": status,
+        "status": session.mcp_status(),
         "state": session.state,
         "harness": session.harness,
         "tier": session.tier,
