@@ -12,7 +12,7 @@ use super::{
     remote::Delivery,
     shelf::{Entry, Shelf},
 };
-use crate::{config::Scope, memnos, secret, service::Context, store::Transaction};
+use crate::{config::Scope, memnos, secret, service::Context, session, store::Transaction};
 
 const MAX_LABEL_BYTES: usize = 200;
 
@@ -84,9 +84,14 @@ async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
             .next("use fact, decision, constraint or learning"));
     }
     let session = cx.caller.session();
-    let source = match &cx.caller.via {
-        Via::Mcp { host, .. } if !host.is_empty() => text::one_line(&redactor.redact(host), 40),
-        Via::Cli if session.is_none() => "user".into(),
+    let running = match &session {
+        Some(id) => session::get(&cx.core, id).await?,
+        None => None,
+    };
+    let source = match (running, &cx.caller.via) {
+        (Some(running), _) => running.harness,
+        (_, Via::Mcp { host, .. }) if !host.is_empty() => text::one_line(&redactor.redact(host), 40),
+        (_, Via::Cli) if session.is_none() => "user".into(),
         _ => "agent".into(),
     };
     Ok(Record {
