@@ -3,8 +3,10 @@
 mod briefing;
 mod durability;
 mod keys;
+mod learning;
 mod notes;
 mod recall;
+mod sessions;
 mod transfer;
 
 use serde_json::Value;
