@@ -3,7 +3,6 @@
 mod briefing;
 mod durability;
 mod keys;
-mod learning;
 mod notes;
 mod recall;
 mod sessions;

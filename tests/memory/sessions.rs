@@ -21,7 +21,10 @@ fn run(user: &Sandbox, harness: &str, task: &str) -> String {
 #[test]
 fn a_decision_is_in_the_next_briefing_even_with_no_task() {
     let user = Sandbox::new()
-        .harness("decider", "echo 'We decided to keep the queue in SQLite.'; \"$TOMMY\" remember 'Invoices are immutable'")
+        .harness(
+            "decider",
+            "echo 'We decided to keep the queue in SQLite.'; \"$TOMMY\" remember 'Invoices are immutable'",
+        )
         .harness("reader", "cat \"$1\"");
     let id = run(&user, "decider", "choose a queue");
     let note = &hits(&user, "invoices")[0];
@@ -54,7 +57,10 @@ fn each_prompt_brings_up_to_three_strong_memories_that_the_session_has_not_seen(
     let user = Sandbox::new().harness("typist", TYPIST);
     let about_webhooks = (0..4).map(|number| format!("Webhook signatures fact {number}"));
     let newer = (0..20).map(|number| format!("Trivia {number}"));
-    import(&user, about_webhooks.chain(["Lunch has signatures".into()]).chain(newer).map(|text| json!({ "text": text })));
+    import(
+        &user,
+        about_webhooks.chain(["Lunch has signatures".into()]).chain(newer).map(|text| json!({ "text": text })),
+    );
     remember(&user, &["--kind", "constraint", "Webhook signatures are pinned, so the briefing has this"]);
     let prompt = "why do webhook signatures fail?\n";
     user.write(user.root.join("prompts"), format!("yes please\n{}", prompt.repeat(3)));
@@ -71,8 +77,9 @@ fn each_prompt_brings_up_to_three_strong_memories_that_the_session_has_not_seen(
 #[test]
 fn work_that_passed_its_check_is_recalled_before_work_that_failed_it() {
     let user = Sandbox::new().harness("worker", "echo \"The gecko migration is in $TOMMY_SESSION\"");
-    let checked = |verify| user.tommy(&["run", "go", "--harness", "worker", "--tier", "high", "--verify", verify, "--json"]);
+    let checked =
+        |verify| user.tommy(&["run", "go", "--harness", "worker", "--tier", "high", "--verify", verify, "--json"]);
     let [passed, failed]: [Value; 2] = ["true", "false"].map(|verify| checked(verify).json()["id"].clone());
-    let turns = hits(&user, "gecko migration").into_iter().filter(|hit| hit["kind"] == "turn");
+    let turns = hits(&user, "gecko migration").into_iter().filter(|hit| hit["kind"] == "turn" && hit["text"] != "go");
     assert_eq!(turns.map(|hit| hit["session"].clone()).collect::<Vec<_>>(), [passed, failed]);
 }

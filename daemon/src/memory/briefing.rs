@@ -26,7 +26,9 @@ const BODY_BYTES: usize = 7600 - frame::OVERHEAD;
 /// A note is shown whole or only pointed to, since half a note can say the opposite of the whole.
 const LONGEST_NOTE_BYTES: usize = 2400;
 const TURN_BYTES: usize = 500;
+/// A section's first summary may have the larger size.
 const SUMMARY_BYTES: usize = 1400;
+const FIRST_SUMMARY_BYTES: usize = 3500;
 /// Ends a section that could not show all that it must.
 const REMARK_BYTES: usize = 90;
 
@@ -38,6 +40,7 @@ const SESSIONS: i64 = 30;
 const DECISIONS: i64 = 20;
 const RECENT_NOTES: i64 = 8;
 const DECIDED: &str = "Decided:";
+const OUTCOME: &str = "Outcome:";
 
 /// Empty for a project with no memories.
 pub async fn briefing(scope: &Scope, session: &SessionId, mode: Mode, task: Option<&str>) -> Result<String> {
@@ -150,10 +153,12 @@ struct Item {
 
 impl Section {
     fn new(title: &'static str, share: usize, hits: &[Hit], query: &Query) -> Self {
+        let first_summary = hits.iter().find(|hit| hit.kind == kind::SUMMARY).map(|hit| &hit.id);
         let item = |hit: &Hit| {
             let shown = match hit.kind.as_str() {
                 kind::TURN => prose::excerpt(&hit.text, query, TURN_BYTES),
-                kind::SUMMARY => shortened_summary(&hit.text),
+                kind::SUMMARY if first_summary == Some(&hit.id) => shortened_summary(&hit.text, FIRST_SUMMARY_BYTES),
+                kind::SUMMARY => shortened_summary(&hit.text, SUMMARY_BYTES),
                 _ if hit.truncated || hit.text.len() > LONGEST_NOTE_BYTES => {
                     "(too long to show here; tommy_recall finds it)".into()
                 }
@@ -170,19 +175,21 @@ impl Section {
     }
 }
 
-/// Cuts the other lines first, and then drops the earliest decisions, since a later one may overrule them.
-fn shortened_summary(text: &str) -> String {
+/// Cuts and drops the details first, and then the earliest decisions, since a later one may overrule them.
+fn shortened_summary(text: &str, max_bytes: usize) -> String {
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     let length = |lines: &[String]| lines.iter().map(|line| line.len() + 3).sum::<usize>();
-    if length(&lines) > SUMMARY_BYTES {
+    let is_decided = |line: &String| line.starts_with(DECIDED);
+    if length(&lines) > max_bytes {
         for line in &mut lines {
-            *line = prose::gist(line, if line.starts_with(DECIDED) { 500 } else { 240 });
+            *line = prose::gist(line, if is_decided(line) { SUMMARY_BYTES - 10 } else { 240 });
         }
     }
-    while length(&lines) > SUMMARY_BYTES {
-        let is_decided = |line: &String| line.starts_with(DECIDED);
+    while length(&lines) > max_bytes {
+        let detail =
+            lines.iter().rposition(|line| !is_decided(line) && !line.starts_with(OUTCOME)).filter(|&at| at > 0);
         let has_several = lines.iter().filter(|line| is_decided(line)).count() > 1;
-        lines.remove(lines.iter().position(|line| is_decided(line) == has_several).unwrap_or(0));
+        lines.remove(detail.or(lines.iter().position(|line| is_decided(line) == has_several)).unwrap_or(0));
     }
     lines.join(" | ")
 }

@@ -18,6 +18,8 @@ pub struct Query {
     pub terms: Vec<QueryTerm>,
     /// The terms that stand next to each other, by their places in `terms`.
     pub phrases: HashSet<(usize, usize)>,
+    /// Its order matters, as in a path or an error message and unlike in two keywords.
+    pub is_quotation: bool,
 }
 
 #[derive(Debug)]
@@ -45,9 +47,10 @@ impl Query {
             .collect();
         terms.sort_by_key(|term| (!term.is_telling, term.form != Form::Identifier));
         terms.truncate(TermSet::BITS as usize);
-        let mut query = Self { terms, phrases: HashSet::new() };
+        let mut query = Self { terms, ..Self::default() };
         let pairs = all.windows(2).filter_map(|pair| Some((query.place(&pair[0].text)?, query.place(&pair[1].text)?)));
         query.phrases = pairs.collect();
+        query.is_quotation = query.phrases.len() > 1 || !text.trim().contains(char::is_whitespace);
         query
     }
 

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     key::Key,
-    query::{Query, TermSet},
+    query::{Query, QueryTerm, TermSet},
     terms::{self, Form},
 };
 
@@ -157,7 +157,7 @@ struct Reading {
     counts: Vec<f32>,
     matched: TermSet,
     factor: f32,
-    /// It has all of a longer query in the query's order, as with a path or an error message.
+    /// The query may be a quotation, and this has all of it in its order.
     is_verbatim: bool,
 }
 
@@ -178,7 +178,7 @@ impl Reading {
         let names_speaker = terms::stored_speaker(&candidate.terms).is_some_and(|name| places.contains_key(name));
         let in_order = phrases.len() as f32 / query.phrases.len().max(1) as f32;
         let factor = (1.0 + PHRASE_BONUS * in_order) * if names_speaker { SPEAKER_FACTOR } else { 1.0 };
-        Self { counts, matched, factor, is_verbatim: phrases.len() > 1 && phrases.len() == query.phrases.len() }
+        Self { counts, matched, factor, is_verbatim: query.is_quotation && phrases.len() == query.phrases.len() }
     }
 }
 
@@ -201,7 +201,9 @@ struct Relevance {
 
 impl Relevance {
     fn of(query: &Query, statistics: Statistics) -> Self {
-        let foreign = query.those(|term| term.frequency == 0.0 && term.form == Form::Word && term.is_telling);
+        // A number that differs, such as a line's or a year, is no change of subject.
+        let is_word = |term: &QueryTerm| term.form == Form::Word && term.text.contains(char::is_alphabetic);
+        let foreign = query.those(|term| term.frequency == 0.0 && term.is_telling && is_word(term));
         Self {
             all: query.those(|_| true),
             telling: query.those(|term| term.is_telling),
@@ -213,7 +215,8 @@ impl Relevance {
     /// Talk touches on everything, so a turn has to outweigh the foreign words. A note needs one telling term.
     fn admits(&self, matched: TermSet, is_turn: bool) -> bool {
         let telling = (matched & self.telling).count_ones();
-        let outweighs = matched.count_ones() as f32 >= self.foreign_words || telling >= 3;
+        // Each further word in common makes chance much less likely.
+        let outweighs = matched.count_ones().pow(2) as f32 >= self.foreign_words;
         matched == self.all || matched & self.identifiers != 0 || (telling > 0 && (!is_turn || outweighs))
     }
 
