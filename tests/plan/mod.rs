@@ -1,1 +1,4 @@
-//! Tests of the plan area.
+//! Plans, from a sentence and from a file.
+
+mod files;
+mod sentences;

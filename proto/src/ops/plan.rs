@@ -1,1 +1,175 @@
-//! Operations of the plan area.
+//! The one plan model: a plan file, a model's own subtasks and the planner's result all have this shape.
+
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde_json::{Map, Value};
+
+use super::routing::Tier;
+use crate::{OsText, op};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub goal: String,
+    /// Commands, or names of configured checks, that replace the project's own gate.
+    #[serde(deserialize_with = "texts", skip_serializing_if = "Vec::is_empty")]
+    pub verify: Vec<String>,
+    /// Files, folders and globs that no subtask may change.
+    #[serde(deserialize_with = "texts", skip_serializing_if = "Vec::is_empty")]
+    pub do_not_touch: Vec<String>,
+    /// What the planner assumed, dropped or is unsure of.
+    #[serde(deserialize_with = "texts", skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub subtasks: Vec<Subtask>,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subtask {
+    #[serde(default, deserialize_with = "text")]
+    pub id: String,
+    pub description: String,
+    /// Ids that must succeed first.
+    #[serde(default, deserialize_with = "texts")]
+    pub depends_on: Vec<String>,
+    /// Ids that must end first, however they end.
+    #[serde(default, deserialize_with = "texts", skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// Files or folders, from the repository's top.
+    #[serde(default, deserialize_with = "texts")]
+    pub target_files: Vec<String>,
+    /// implement (the default), or the read-only review, investigate or search.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Tier>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harness: Option<String>,
+    /// The subtask that leads this one.
+    #[serde(default, alias = "parent_id", deserialize_with = "text", skip_serializing_if = "String::is_empty")]
+    pub parent: String,
+    /// A guess at its length, so that long chains start first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub minutes: Option<f64>,
+    /// Subtasks with the same label pass the gate only together, as the parts of a rename do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub together: Option<String>,
+    /// What its answer may add to the plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub adds: Option<Adds>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Adds {
+    /// Agents for the files that it finds.
+    Files,
+    /// A second pass for each subtask that it finds wanting.
+    Rework,
+}
+
+impl Subtask {
+    pub fn purpose(&self) -> &str {
+        self.purpose.as_deref().unwrap_or("implement")
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.purpose(), "review" | "investigate" | "search")
+    }
+
+    /// Every id that comes first, for whichever reason.
+    pub fn predecessors(&self) -> impl Iterator<Item = &String> {
+        self.depends_on.iter().chain(&self.after)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Topology {
+    Star,
+    Hierarchical,
+    Dag,
+    #[default]
+    Auto,
+}
+
+impl FromStr for Topology {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        serde_json::from_value(text.into()).map_err(|_| "use dag, star, hierarchical or auto".to_owned())
+    }
+}
+
+impl fmt::Display for Topology {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Makes a plan, or checks and completes one. Nothing is started or stored.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MakePlan {
+    /// Empty for the caller's folder.
+    pub workspace: String,
+    /// With no subtasks, its goal is planned from the repository.
+    pub plan: Plan,
+    /// Takes the place of `plan`.
+    pub file: Option<PlanFile>,
+    pub topology: Topology,
+    pub max_agents: Option<usize>,
+    /// Free text, which `auto` takes into account.
+    pub urgency_hint: Option<String>,
+}
+op!(MakePlan, "plan.make" => Planned);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlanFile {
+    /// For messages.
+    pub name: String,
+    /// JSON or YAML, as it was saved.
+    pub content: OsText,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Planned {
+    pub plan: Plan,
+    pub topology: Topology,
+    pub waves: Vec<Vec<String>>,
+    /// Paths in the task's text that lie outside the workspace.
+    pub dropped_paths: Vec<String>,
+}
+
+/// People and models write ids as numbers too.
+pub fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    scalar(Value::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+/// A list, or its only item.
+pub fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let items = match Value::deserialize(deserializer)? {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items,
+        only => vec![only],
+    };
+    items.into_iter().map(scalar).collect::<Result<_, _>>().map_err(D::Error::custom)
+}
+
+fn scalar(value: Value) -> Result<String, String> {
+    match value {
+        Value::Null => Ok(String::new()),
+        Value::String(text) => Ok(text),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        other => Err(format!("expected text, but found {}", crate::text::clip(&other.to_string(), 60))),
+    }
+}

@@ -1,14 +1,74 @@
-//! Commands of the plan area.
+//! `tommy plan`, and the arguments that it shares with `tommy swarm run`.
 
-use std::process::ExitCode;
+use std::{ffi::OsString, os::unix::ffi::OsStringExt, path::Path, process::ExitCode};
 
-use tommy_proto::Result;
+use tommy_proto::{
+    Code, Error, IoContext, Result,
+    ops::plan::{MakePlan, PlanFile, Topology},
+    text,
+};
 
-use crate::cli::Cli;
+use crate::cli::{Cli, text_or_stdin};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Split a task into subtasks, from the repository and with no model, and print the plan file
+    #[command(after_help = "Examples:\n  tommy plan \"rename get_user to fetch_user\" > plan.json\n  \
+                            tommy plan plan.yaml    check a plan file, and show its waves")]
+    Plan(PlanArgs),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+#[derive(clap::Args)]
+pub struct PlanArgs {
+    /// A task in words, or a plan file in JSON or YAML; `-` reads either from standard input
+    #[arg(value_name = "TASK|PLAN_FILE")]
+    source: String,
+    /// dag, star (a coordinator judges each round), hierarchical (leads go first) or auto
+    #[arg(long, default_value_t)]
+    topology: Topology,
+    /// Join subtasks until there are no more than this many
+    #[arg(long, value_name = "N")]
+    max_agents: Option<usize>,
+}
+
+pub fn run(cli: &Cli, Command::Plan(args): Command) -> Result<ExitCode> {
+    let planned = cli.call(&args.request()?)?;
+    let file = serde_json::to_string_pretty(&planned.plan)?;
+    cli.print(&planned.plan, |_| file)?;
+    if !cli.json {
+        show_notes(&planned.plan.notes);
+        for (number, ids) in (1..).zip(&planned.waves) {
+            eprintln!("wave {number}: {}", text::printable(&ids.join(", ")));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn show_notes(notes: &[String]) {
+    notes.iter().for_each(|note| eprintln!("note: {}", text::printable(note)));
+}
+
+impl PlanArgs {
+    pub fn request(self) -> Result<MakePlan> {
+        let mut op = MakePlan { topology: self.topology, max_agents: self.max_agents, ..MakePlan::default() };
+        let (path, is_stdin) = (Path::new(&self.source), self.source == "-");
+        let is_one_word = !self.source.contains(char::is_whitespace);
+        let has_plan_ending = [".json", ".yaml", ".yml"].iter().any(|ending| self.source.ends_with(ending));
+        if !is_stdin && path.exists() && !path.is_dir() {
+            let content = OsString::from_vec(std::fs::read(path).doing("read", path)?).into();
+            op.file = Some(PlanFile { name: self.source, content });
+            return Ok(op);
+        } else if is_one_word && has_plan_ending {
+            // A mistyped file name would otherwise become a paid task.
+            return Err(Error::new(Code::NotFound, format!("there is no plan file {}", self.source))
+                .next("`tommy plan TASK > FILE` makes one"));
+        }
+        let text = text_or_stdin(self.source)?;
+        if is_stdin && (text.trim_start().starts_with('{') || text.lines().any(|line| line.starts_with("subtasks:"))) {
+            op.file = Some(PlanFile { name: "standard input".into(), content: text.into() });
+        } else {
+            op.plan.goal = text;
+        }
+        Ok(op)
+    }
 }

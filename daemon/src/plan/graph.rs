@@ -1,0 +1,171 @@
+//! The order among subtasks, by position in the plan.
+
+use std::collections::{BTreeSet, HashMap};
+
+use tommy_proto::ops::{plan::Subtask, routing::Tier};
+
+use super::paths;
+
+pub struct Graph {
+    /// For each subtask, those that must succeed first.
+    pub needs: Vec<Vec<usize>>,
+    /// For each subtask, those that must end first. It includes `needs`.
+    pub follows: Vec<Vec<usize>>,
+    /// For each subtask, those that it must never run beside, because they declare a file in common.
+    pub clashes: Vec<BTreeSet<usize>>,
+    /// Predecessors first, and otherwise as the plan lists them. What is in or behind a cycle is missing.
+    pub order: Vec<usize>,
+    /// For each subtask, a guess at how long it takes.
+    pub minutes: Vec<f64>,
+}
+
+impl Graph {
+    /// Unknown ids are passed over; `validate` reports them.
+    pub fn of(subtasks: &[Subtask]) -> Self {
+        let places: HashMap<&String, usize> = subtasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
+        let place = |id: &String| places.get(id).copied();
+        let follows: Vec<Vec<usize>> =
+            subtasks.iter().map(|task| task.predecessors().filter_map(place).collect()).collect();
+        Self {
+            needs: subtasks.iter().map(|task| task.depends_on.iter().filter_map(place).collect()).collect(),
+            clashes: clashes(subtasks),
+            order: stable_order(&follows),
+            minutes: subtasks.iter().map(minutes).collect(),
+            follows,
+        }
+    }
+
+    /// A cycle, with its first subtask repeated at the end.
+    pub fn cycle(&self) -> Option<Vec<usize>> {
+        let is_stuck = |at: &usize| !self.order.contains(at);
+        let mut walk = vec![(0..self.follows.len()).find(is_stuck)?];
+        loop {
+            let next = self.follows[*walk.last()?].iter().copied().find(is_stuck)?;
+            let seen = walk.iter().position(|&at| at == next);
+            walk.push(next);
+            if let Some(start) = seen {
+                return Some(walk.split_off(start));
+            }
+        }
+    }
+
+    /// For each subtask, everything that comes before it, directly or not.
+    pub fn ancestors(&self) -> Vec<Vec<bool>> {
+        let mut ancestors = vec![vec![false; self.follows.len()]; self.follows.len()];
+        for &at in &self.order {
+            for &before in &self.follows[at] {
+                inherit(&mut ancestors, at, before);
+            }
+        }
+        ancestors
+    }
+
+    /// The wave of each subtask, from 1, with at most `limit` in a wave.
+    pub fn waves(&self, limit: usize) -> Vec<usize> {
+        self.waves_from(limit, &vec![Slot::From(1); self.follows.len()])
+    }
+
+    /// `waves` for a run that has begun, whose numbers must stay as they were handed out.
+    pub fn waves_from(&self, limit: usize, slots: &[Slot]) -> Vec<usize> {
+        let mut waves: Vec<usize> =
+            slots.iter().map(|slot| if let Slot::At(wave) = slot { *wave } else { 0 }).collect();
+        for &at in &self.order {
+            let Slot::From(earliest) = slots[at] else { continue };
+            let mut wave = self.follows[at].iter().map(|&before| waves[before] + 1).fold(earliest, usize::max);
+            while waves.iter().filter(|&&taken| taken == wave).count() >= limit
+                || self.clashes[at].iter().any(|&other| waves[other] == wave)
+            {
+                wave += 1;
+            }
+            waves[at] = wave;
+        }
+        waves
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Slot {
+    At(usize),
+    From(usize),
+}
+
+/// The ids in each wave, given each subtask's wave.
+pub fn ids_by_wave(subtasks: &[Subtask], waves: &[usize]) -> Vec<Vec<String>> {
+    let mut ids = vec![Vec::new(); waves.iter().copied().max().unwrap_or(0)];
+    for (task, wave) in subtasks.iter().zip(waves) {
+        ids[wave - 1].push(task.id.clone());
+    }
+    ids
+}
+
+/// Puts subtasks that share a file one after the other, unless the plan has already.
+pub fn order_overlaps(subtasks: &mut [Subtask]) {
+    let graph = Graph::of(subtasks);
+    let mut ancestors = vec![vec![false; subtasks.len()]; subtasks.len()];
+    for (rank, &at) in graph.order.iter().enumerate() {
+        for &before in &graph.follows[at] {
+            inherit(&mut ancestors, at, before);
+        }
+        for &before in graph.order[..rank].iter().rev() {
+            if graph.clashes[at].contains(&before) && !ancestors[at][before] {
+                let id = subtasks[before].id.clone();
+                subtasks[at].after.push(id);
+                inherit(&mut ancestors, at, before);
+            }
+        }
+    }
+}
+
+fn inherit(ancestors: &mut [Vec<bool>], heir: usize, from: usize) {
+    if let Ok([heir, theirs]) = ancestors.get_disjoint_mut([heir, from]) {
+        heir.iter_mut().zip(theirs).for_each(|(own, inherited)| *own |= *inherited);
+        heir[from] = true;
+    }
+}
+
+fn stable_order(follows: &[Vec<usize>]) -> Vec<usize> {
+    let mut is_placed = vec![false; follows.len()];
+    let mut order = Vec::new();
+    while let Some(next) =
+        (0..follows.len()).find(|&at| !is_placed[at] && follows[at].iter().all(|&before| is_placed[before]))
+    {
+        is_placed[next] = true;
+        order.push(next);
+    }
+    order
+}
+
+fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
+    let mut claimants: HashMap<String, BTreeSet<usize>> = HashMap::new();
+    for (at, task) in subtasks.iter().enumerate() {
+        for path in &task.target_files {
+            claimants.entry(claim(path)).or_default().insert(at);
+        }
+    }
+    let mut clashes = vec![BTreeSet::new(); subtasks.len()];
+    for (path, here) in &claimants {
+        let enclosing = paths::and_its_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
+        for (&one, &other) in enclosing.flatten().flat_map(|other| here.iter().map(move |one| (one, other))) {
+            if one != other && !(subtasks[one].is_read_only() && subtasks[other].is_read_only()) {
+                clashes[one].insert(other);
+                clashes[other].insert(one);
+            }
+        }
+    }
+    clashes
+}
+
+/// A glob claims its whole folder. Case is ignored, as macOS ignores it.
+fn claim(path: &str) -> String {
+    let parts = path.split('/').take_while(|part| !paths::is_glob(part)).filter(|part| !matches!(*part, "" | "."));
+    parts.collect::<Vec<_>>().join("/").to_lowercase()
+}
+
+fn minutes(task: &Subtask) -> f64 {
+    let by_tier = match task.tier {
+        Some(Tier::Low) => 2.0,
+        Some(Tier::Medium) | None => 5.0,
+        Some(Tier::High) => 10.0,
+    };
+    task.minutes.unwrap_or(by_tier * (1.0 + (task.target_files.len().max(1) as f64).ln() / 2.0))
+}

@@ -1,0 +1,81 @@
+//! Gives the work of several subtasks to one agent.
+
+use std::collections::{BTreeSet, HashSet};
+
+use tommy_proto::ops::plan::Subtask;
+
+use super::{Graph, validate::tidy_links};
+
+/// Joins the lightest subtasks until at most `max` are left.
+pub fn down_to(subtasks: &mut Vec<Subtask>, max: usize) {
+    while subtasks.len() > max.max(1) {
+        let graph = Graph::of(subtasks);
+        let levels = graph.waves(usize::MAX);
+        let mut lightest = graph.order.clone();
+        lightest.sort_by(|&a, &b| levels[a].cmp(&levels[b]).then(graph.minutes[a].total_cmp(&graph.minutes[b])));
+        // Nothing lies between two of one level, nor between neighbours once each level has a single subtask.
+        let is_chain = lightest.windows(2).all(|pair| levels[pair[0]] != levels[pair[1]]);
+        let differ = |a: usize, b: usize| {
+            let (a, b) = (&subtasks[a], &subtasks[b]);
+            a.is_read_only() != b.is_read_only() || a.harness != b.harness
+        };
+        let cost = |&(a, b): &(usize, usize)| (differ(a, b), ((graph.minutes[a] + graph.minutes[b]) * 100.0) as u64);
+        let pairs = lightest.windows(2).map(|pair| (pair[0], pair[1]));
+        let Some((a, b)) = pairs.filter(|&(a, b)| is_chain || levels[a] == levels[b]).min_by_key(cost) else { return };
+        fuse(subtasks, &[a, b]);
+    }
+}
+
+/// Joins the subtasks that share a `together` label, since a gate would reject each part alone.
+pub fn fuse_inseparable(subtasks: &mut Vec<Subtask>) {
+    let labels: BTreeSet<String> = subtasks.iter().filter_map(|task| task.together.clone()).collect();
+    for label in labels {
+        let members: Vec<usize> =
+            (0..subtasks.len()).filter(|&at| subtasks[at].together.as_ref() == Some(&label)).collect();
+        fuse_with_all_between(subtasks, &members);
+    }
+}
+
+/// Leaving out a subtask that lies between two members would make a cycle.
+pub fn fuse_with_all_between(subtasks: &mut Vec<Subtask>, members: &[usize]) {
+    let graph = Graph::of(subtasks);
+    let ancestors = graph.ancestors();
+    let is_between = |at: usize| {
+        members.iter().any(|&member| ancestors[at][member]) && members.iter().any(|&member| ancestors[member][at])
+    };
+    let all: Vec<usize> = graph.order.into_iter().filter(|&at| members.contains(&at) || is_between(at)).collect();
+    fuse(subtasks, &all);
+}
+
+/// `members` are in the order in which their work is to be done.
+fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
+    let parts: Vec<Subtask> = members.iter().map(|&at| subtasks[at].clone()).collect();
+    let Some(lead) = parts.iter().find(|part| !part.is_read_only()).or(parts.first()) else { return };
+    let all = |field: fn(&Subtask) -> &[String]| {
+        let mut seen = HashSet::new();
+        parts.iter().flat_map(field).filter(|item| seen.insert(*item)).cloned().collect::<Vec<_>>()
+    };
+    let fused = Subtask {
+        description: all(|part| std::slice::from_ref(&part.description)).join("\n\nThen: "),
+        depends_on: all(|part| &part.depends_on),
+        after: all(|part| &part.after),
+        target_files: all(|part| &part.target_files),
+        tier: parts.iter().filter_map(|part| part.tier).max(),
+        harness: lead.harness.clone().or_else(|| parts.iter().find_map(|part| part.harness.clone())),
+        minutes: parts.iter().map(|part| part.minutes).sum(),
+        together: parts.iter().find_map(|part| part.together.clone()),
+        ..lead.clone()
+    };
+    let is_part = |id: &String| parts.iter().any(|part| &part.id == id);
+    subtasks.retain(|task| task.id == lead.id || !is_part(&task.id));
+    for task in subtasks {
+        if task.id == lead.id {
+            *task = fused.clone();
+        }
+        let own = if task.id == lead.id { "" } else { &lead.id };
+        for id in task.depends_on.iter_mut().chain(&mut task.after).chain([&mut task.parent]).filter(|id| is_part(id)) {
+            own.clone_into(id);
+        }
+        tidy_links(task);
+    }
+}

@@ -1,0 +1,333 @@
+//! Reads an English task into steps, and tells what is to be changed from what is only cited or is off limits.
+
+use std::ops::Range;
+
+use super::words::{Gap, Word, is_identifier, listed, words};
+
+const EDIT_VERBS: &str = "add adjust backfill build bump change clean convert correct cover create delete deprecate \
+    document drop edit expose extend extract fix handle implement improve introduce make merge migrate modify move \
+    optimise optimize patch port refactor register remove rename replace rewrite simplify speed split switch test \
+    update upgrade wire write call use allow disable display enable ensure generate prevent render show validate";
+const READ_VERBS: &str =
+    "analyse analyze audit diagnose explain find how investigate locate review search what where why";
+const SEQUENCE_WORDS: &str = "then afterwards finally lastly";
+const OPENERS: &str = "and also please first next now only but so just instead";
+const NEGATIONS: &str = "not don't dont never without avoid no";
+const TOUCH_STEMS: [&str; 9] = ["touch", "chang", "modif", "edit", "alter", "updat", "delet", "remov", "rewrit"];
+/// Words that may stand inside a list of files without ending it.
+const FILLERS: &str =
+    "the a any anything everything file files folder directory dir existing in under inside to or nor and for";
+const EXCLUSIONS: [&str; 6] = ["except", "excluding", "but not", "other than", "apart from", "stay out of"];
+const CITATIONS: [&str; 24] = [
+    "like",
+    "similar to",
+    "as in",
+    "as done in",
+    "same as",
+    "same way",
+    "see",
+    "following",
+    "follow",
+    "mirroring",
+    "mirror",
+    "based on",
+    "modelled on",
+    "modeled on",
+    "modeled after",
+    "e.g",
+    "for example",
+    "such as",
+    "pattern",
+    "style of",
+    "according to",
+    "described in",
+    "example in",
+    "cf",
+];
+const PROTECTED_AFTER: [&str; 14] = [
+    "alone",
+    "untouched",
+    "unchanged",
+    "intact",
+    "as is",
+    "as it is",
+    "as they are",
+    "is off limits",
+    "is off-limits",
+    "is read-only",
+    "must not change",
+    "must not be",
+    "must stay",
+    "should not be",
+];
+const CITED_AFTER: [&str; 10] = [
+    "as a reference",
+    "as reference",
+    "for reference",
+    "as an example",
+    "for an example",
+    "as a template",
+    "as the template",
+    "as a model",
+    "as a guide",
+    "is an example",
+];
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub steps: Vec<Step>,
+    /// Paths, and plain words such as "tests".
+    pub protected: Vec<String>,
+    /// Paths that are given as examples or background.
+    pub cited: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Step {
+    pub span: Range<usize>,
+    pub joint: Joint,
+    /// In lower case. Of "find and fix", the one that edits.
+    pub verb: String,
+    pub paths: Vec<String>,
+    pub symbols: Vec<Symbol>,
+    /// The other words, in lower case.
+    pub words: Vec<String>,
+}
+
+/// How a step is tied to the one before.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Joint {
+    #[default]
+    Sentence,
+    And,
+    Then,
+}
+
+#[derive(Debug)]
+pub struct Symbol {
+    pub name: String,
+    /// The verb acts on it, as in "remove X", and not on something in it, as in "remove the retry from X".
+    pub is_object: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stance {
+    Wanted,
+    Cited,
+    Protected,
+    /// Part of a phrase that sets one of the others.
+    Cue,
+}
+
+impl Step {
+    pub fn has(&self, any_of: &str) -> bool {
+        self.words.iter().any(|word| listed(any_of, word))
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        listed(READ_VERBS, &self.verb)
+    }
+}
+
+pub fn read(text: &str) -> Reading {
+    let words = words(text);
+    let stances = stances(&words);
+    let mut reading = Reading::default();
+    let mut step = Step::default();
+    // The wanted words since the step's verb.
+    let mut since_verb: Vec<&str> = Vec::new();
+    for (at, word) in words.iter().enumerate() {
+        if stances[at] == Stance::Wanted && starts_step(&words, at) {
+            // In "find and fix the bug", the first verb has no object of its own.
+            if !step.verb.is_empty() && since_verb.iter().any(|word| !listed(OPENERS, word)) {
+                let (joint, start) = joint_before(&words, at);
+                step.span.end = words[start.max(1) - 1].span.end;
+                let next = Step { span: word.span.clone(), joint, ..Step::default() };
+                reading.steps.push(std::mem::replace(&mut step, next));
+            }
+            if step.verb.is_empty() || step.is_read_only() {
+                step.verb.clone_from(&word.lower);
+            }
+            since_verb.clear();
+        } else if stances[at] == Stance::Wanted {
+            note_wanted(&mut step, word, &since_verb);
+            since_verb.push(&word.lower);
+        } else if stances[at] == Stance::Protected && !listed(FILLERS, &word.lower) {
+            reading.protected.push(word.path().unwrap_or(&word.lower).to_owned());
+        } else if stances[at] == Stance::Cited {
+            reading.cited.extend(word.path().map(str::to_owned));
+        }
+    }
+    step.span.end = text.len();
+    reading.steps.push(step);
+    reading
+}
+
+fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
+    let passed = |any_of: &str| since_verb.iter().any(|word| listed(any_of, word));
+    let is_new_name = listed("rename replace migrate switch convert", &step.verb) && passed("to with by");
+    let is_kind = listed("the all every function method class type struct variable field constant", &word.lower);
+    let is_renamed = step.verb == "rename" && step.symbols.is_empty() && step.paths.is_empty() && word.path().is_none();
+    let symbol = word.symbol().or((is_renamed && !is_kind && is_identifier(word.text)).then_some(word.text));
+    step.paths.extend(word.path().map(str::to_owned));
+    if let Some(name) = symbol.filter(|_| !is_new_name) {
+        step.symbols.push(Symbol { name: name.to_owned(), is_object: !passed("from in inside within of on") });
+    } else if !word.is_term() && !word.is_quoted {
+        step.words.push(word.lower.clone());
+    }
+}
+
+fn is_verb(word: &Word) -> bool {
+    !word.is_quoted && (listed(EDIT_VERBS, &word.lower) || listed(READ_VERBS, &word.lower))
+}
+
+/// No list holds every verb, but a numbered item or a "then" starts a step whatever its first word is.
+fn starts_step(words: &[Word], at: usize) -> bool {
+    let word = &words[at];
+    let is_announced = word.gap == Gap::Number || at > 0 && listed(SEQUENCE_WORDS, &words[at - 1].lower);
+    let may_be_verb = !word.is_term() && !listed(OPENERS, &word.lower) && !listed(SEQUENCE_WORDS, &word.lower);
+    is_verb(word) && opens_clause(words, at) || is_announced && may_be_verb
+}
+
+fn opens_clause(words: &[Word], at: usize) -> bool {
+    let leads_in = |word: &Word| listed(OPENERS, &word.lower) || listed(SEQUENCE_WORDS, &word.lower);
+    words[at].gap > Gap::Space || at == 0 || leads_in(&words[at - 1]) || at >= 2 && phrase(words, at - 2, "after that")
+}
+
+/// The joint before the verb at `at`, and the first of the words that make it.
+fn joint_before(words: &[Word], at: usize) -> (Joint, usize) {
+    let joins = |word: &Word| [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower));
+    let mut start = at;
+    while start > 0 && words[start].gap < Gap::Sentence && joins(&words[start - 1]) {
+        start -= 1;
+    }
+    let is_sequence = |word: &Word| listed(SEQUENCE_WORDS, &word.lower) || listed("after next", &word.lower);
+    let joint = match words[start].gap {
+        Gap::Number => Joint::Then,
+        _ if words[start..at].iter().any(is_sequence) => Joint::Then,
+        Gap::Sentence => Joint::Sentence,
+        Gap::Space | Gap::Pause => Joint::And,
+    };
+    (joint, start)
+}
+
+fn stances(words: &[Word]) -> Vec<Stance> {
+    let mut stances = vec![Stance::Wanted; words.len()];
+    let mut at = 0;
+    while at < words.len() {
+        let any =
+            |phrases: &[&str]| phrases.iter().find(|text| phrase(words, at, text)).map(|text| text.split(' ').count());
+        let (before, exclusion) = (at, prohibition(words, at).or(any(&EXCLUSIONS)));
+        if let Some(length) = any(&PROTECTED_AFTER) {
+            at += length;
+            mark_list_before(words, &mut stances, before, Stance::Protected);
+        } else if let Some(length) = any(&CITED_AFTER) {
+            at += length;
+            mark_list_before(words, &mut stances, before, Stance::Cited);
+        } else if let Some(length) = exclusion {
+            stances[at..at + length].fill(Stance::Cue);
+            at = mark_protected(words, &mut stances, before, at + length);
+        } else if let Some(length) = any(&CITATIONS).filter(|_| cites(words, at)).or(source_of_import(words, at)) {
+            at = mark_cited(words, &mut stances, at + length);
+        } else {
+            at += 1;
+        }
+    }
+    stances
+}
+
+fn phrase(words: &[Word], at: usize, text: &str) -> bool {
+    text.split(' ').enumerate().all(|(offset, part)| words.get(at + offset).is_some_and(|word| word.lower == part))
+}
+
+/// The length of a "do not touch", "without changing" or the like.
+fn prohibition(words: &[Word], at: usize) -> Option<usize> {
+    let touches = |word: &Word| !word.is_term() && TOUCH_STEMS.iter().any(|stem| word.lower.starts_with(stem));
+    let rest = words.get(at + 1..).filter(|_| listed(NEGATIONS, &words[at].lower))?;
+    let first = rest.iter().take(2).position(touches)?;
+    // "Do not touch or modify".
+    let more = rest[first + 1..].chunks_exact(2).take_while(|pair| pair[0].lower == "or" && touches(&pair[1]));
+    Some(first + 2 + 2 * more.count())
+}
+
+/// "I would like" and "the following files" cite nothing, and "fix the pattern in X" is about X.
+fn cites(words: &[Word], at: usize) -> bool {
+    let earlier = |any_of: &str| words[at.saturating_sub(3)..at].iter().any(|word| listed(any_of, &word.lower));
+    match words[at].lower.as_str() {
+        "like" => !earlier("would i'd we'd"),
+        "following" => at == 0 || words[at - 1].lower != "the",
+        "pattern" => earlier("same use using copy"),
+        _ => true,
+    }
+}
+
+/// The "from" of "use the helper from X".
+fn source_of_import(words: &[Word], at: usize) -> Option<usize> {
+    let borrows = |word: &Word| listed("use using reuse import importing", &word.lower);
+    (words[at].lower == "from" && words[at.saturating_sub(4)..at].iter().any(borrows)).then_some(1)
+}
+
+fn ends_clause(words: &[Word], at: usize) -> bool {
+    let Some(word) = words.get(at) else { return true };
+    word.gap >= Gap::Sentence || listed("but then while when", &word.lower) || starts_step(words, at)
+}
+
+/// Marks what follows a prohibition, and gives the first word after it.
+fn mark_protected(words: &[Word], stances: &mut [Stance], cue: usize, mut at: usize) -> usize {
+    let is_pronoun = |at: usize| words.get(at).is_some_and(|word| listed("it them that this those", &word.lower));
+    if ends_clause(words, at) || is_pronoun(at) && ends_clause(words, at + 1) {
+        mark_list_before(words, stances, cue, Stance::Protected);
+        return at;
+    }
+    let (first, mut stance) = (at, Stance::Protected);
+    while !ends_clause(words, at) {
+        let word = &words[at];
+        if !word.is_term() && !listed(FILLERS, &word.lower) {
+            // "The tests" is a thing to protect. Of "the behaviour of X", X is only background.
+            let stands_alone = ends_clause(words, at + 1)
+                || words[at + 1].gap > Gap::Space
+                || listed("or and folder directory", &words[at + 1].lower);
+            if words[first..at].iter().any(Word::is_term) && !stands_alone {
+                break;
+            }
+            stance = if stands_alone { stance } else { Stance::Cited };
+        }
+        stances[at] = stance;
+        at += 1;
+    }
+    at
+}
+
+/// Marks the list of files after a citation, and gives the first word after it.
+fn mark_cited(words: &[Word], stances: &mut [Stance], from: usize) -> usize {
+    const REACH: usize = 7;
+    let in_clause = |&at: &usize| !ends_clause(words, at);
+    let Some(first) = (from..from + REACH).take_while(in_clause).find(|&at| words[at].is_term()) else { return from };
+    let in_list = |&at: &usize| {
+        let is_link = listed("and or", &words[at].lower) || words[at].lower == "in" && words[at - 1].path().is_none();
+        words[at].is_term() || is_link && words.get(at + 1).is_some_and(Word::is_term)
+    };
+    let end = first + (first..).take_while(in_clause).take_while(in_list).count();
+    stances[from..end].fill(Stance::Cited);
+    end
+}
+
+/// Marks the list of files just before the cue at `cue`, as in "leave X and Y alone".
+fn mark_list_before(words: &[Word], stances: &mut [Stance], cue: usize, stance: Stance) {
+    let in_sentence = |&at: &usize| words[at + 1].gap < Gap::Sentence;
+    let is_link = |at: usize| listed("do please but remain stay stays remains must should are is", &words[at].lower);
+    let Some(last) = (0..cue).rev().take_while(in_sentence).find(|&at| !is_link(at)) else { return };
+    let in_list = |&at: &usize| words[at].is_term() || listed("and or", &words[at].lower);
+    let first = (0..last).rev().take_while(in_sentence).take_while(in_list).last().unwrap_or(last);
+    let lead =
+        (first.saturating_sub(2)..first).find(|&at| listed("leave leaving keep keeping use using", &words[at].lower));
+    match lead {
+        // Without "leave" or "use", the list may start with what is to be changed: "fix X, Y must not change".
+        None if words[first].gap < Gap::Sentence && words[last].is_term() => stances[last] = stance,
+        None if !words[last].is_term() => {}
+        _ => stances[first..=last].fill(stance),
+    }
+    if let Some(lead) = lead {
+        stances[lead..first].fill(Stance::Cue);
+    }
+}

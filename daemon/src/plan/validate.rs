@@ -1,0 +1,154 @@
+//! Checks a plan from a person or a model, and brings it into the form that the rest relies on.
+
+use std::{collections::HashSet, path::Path};
+
+use serde_json::{Map, Value};
+use tommy_proto::{
+    Code, Error, Result,
+    ops::plan::{Plan, Subtask},
+    text::one_line,
+};
+
+use super::{
+    Graph,
+    paths::{self, PathSet},
+};
+
+pub const MAX_SUBTASKS: usize = 500;
+const MAX_ID_BYTES: usize = 64;
+const MAX_DESCRIPTION_BYTES: usize = 64 * 1024;
+const MAX_PROBLEMS_SHOWN: usize = 12;
+
+const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];
+const SUBTASK_FIELDS: [&str; 10] = [
+    "description",
+    "depends_on",
+    "after",
+    "target_files",
+    "purpose",
+    "tier",
+    "harness",
+    "parent",
+    "minutes",
+    "together",
+];
+/// Tommy's own replies hold these, and may be passed back.
+const ECHOED_FIELDS: [&str; 3] = ["model", "role", "name"];
+
+/// Reports every problem at once, so that one correction is enough.
+pub fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
+    if plan.subtasks.len() > MAX_SUBTASKS {
+        let message = format!("the plan has {} subtasks, and the most is {MAX_SUBTASKS}", plan.subtasks.len());
+        return Err(Error::new(Code::TooLarge, message).next("give each subtask more to do, or split the plan"));
+    }
+    let mut review = Review { root, problems: Vec::new(), notes: Vec::new() };
+    review.unknown_fields("the plan", std::mem::take(&mut plan.unknown), &PLAN_FIELDS);
+    review.paths("do_not_touch", &mut plan.do_not_touch);
+    if plan.subtasks.is_empty() {
+        review.problems.push("it has no subtasks".into());
+    }
+    plan.verify.retain(|command| !command.trim().is_empty());
+    for (at, task) in plan.subtasks.iter_mut().enumerate() {
+        review.subtask(at, task, &PathSet::new(&plan.do_not_touch));
+    }
+    review.links(&plan.subtasks);
+    plan.notes.append(&mut review.notes);
+    if review.problems.is_empty() {
+        return Ok(());
+    }
+    let more = review.problems.len().saturating_sub(MAX_PROBLEMS_SHOWN);
+    review.problems.truncate(MAX_PROBLEMS_SHOWN);
+    review.problems.extend((more > 0).then(|| format!("and {more} more")));
+    Err(invalid(&review.problems.join("; ")).detail("problems", review.problems))
+}
+
+pub fn invalid(problem: &str) -> Error {
+    Error::new(Code::Usage, format!("the plan is not valid: {problem}"))
+        .next(
+            "a plan is {goal, subtasks: [{id, description, depends_on?, target_files?}]}; `tommy plan TASK` prints one",
+        )
+        .detail("error", "invalid_plan")
+}
+
+struct Review<'a> {
+    root: &'a Path,
+    problems: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Review<'_> {
+    fn subtask(&mut self, at: usize, task: &mut Subtask, protected: &PathSet) {
+        task.id = if task.id.trim().is_empty() { (at + 1).to_string() } else { task.id.trim().to_owned() };
+        let who = format!("subtask {:?}", one_line(&task.id, MAX_ID_BYTES));
+        if task.id.len() > MAX_ID_BYTES || task.id.contains(char::is_control) {
+            self.problems.push(format!("{who} needs an id of one line and at most {MAX_ID_BYTES} bytes"));
+        }
+        if task.description.trim().is_empty() || task.description.len() > MAX_DESCRIPTION_BYTES {
+            self.problems.push(format!("{who} needs a description of 1 to {MAX_DESCRIPTION_BYTES} bytes"));
+        }
+        if task.minutes.is_some_and(|minutes| !(minutes.is_finite() && minutes > 0.0)) {
+            self.problems.push(format!("the minutes of {who} must be above 0"));
+        }
+        if let Some(Value::String(path)) = task.unknown.remove("target_file") {
+            task.target_files.push(path);
+        }
+        self.unknown_fields(&who, std::mem::take(&mut task.unknown), &SUBTASK_FIELDS);
+        task.purpose = task.purpose.take().map(|purpose| one_line(&purpose, 80).to_lowercase());
+        task.purpose.take_if(|purpose| purpose.is_empty());
+        task.depends_on.extend((!task.parent.is_empty()).then(|| task.parent.clone()));
+        tidy_links(task);
+        self.paths(&who, &mut task.target_files);
+        for path in task.target_files.iter().filter(|path| !task.is_read_only() && protected.holds(path)) {
+            self.problems.push(format!("{who} targets {path}, which is in do_not_touch"));
+        }
+    }
+
+    fn paths(&mut self, who: &str, list: &mut Vec<String>) {
+        let mut seen = HashSet::new();
+        for path in std::mem::take(list) {
+            match paths::within(self.root, &path) {
+                Ok(inside) => list.extend(seen.insert(inside.clone()).then_some(inside)),
+                Err(why) => self.problems.push(format!("{who} names {:?}, which {why}", one_line(&path, 200))),
+            }
+        }
+    }
+
+    /// A misspelt `depends_on` would silently let work start too early, so a near miss is an error.
+    fn unknown_fields(&mut self, who: &str, unknown: Map<String, Value>, known: &[&str]) {
+        for name in unknown.keys().filter(|name| !ECHOED_FIELDS.contains(&name.as_str())) {
+            let (name, lower) = (one_line(name, 40), name.to_lowercase());
+            let resembles = |field: &&&str| lower.starts_with(&field[..3]) || field.ends_with(&format!("_{lower}"));
+            match known.iter().find(resembles) {
+                Some(meant) => self.problems.push(format!("{who} has the unknown field {name:?} (is it {meant}?)")),
+                None => self.notes.push(format!("The unknown field {name:?} of {who} is ignored.")),
+            }
+        }
+    }
+
+    fn links(&mut self, subtasks: &[Subtask]) {
+        let mut ids = HashSet::new();
+        for task in subtasks.iter().filter(|task| !ids.insert(&task.id)) {
+            self.problems.push(format!("duplicate id: more than one subtask is {:?}", task.id));
+        }
+        for task in subtasks {
+            for id in task.predecessors().filter(|id| !ids.contains(id)) {
+                self.problems.push(format!("subtask {:?} depends on the unknown id {:?}", task.id, one_line(id, 80)));
+            }
+        }
+        if let Some(cycle) = Graph::of(subtasks).cycle() {
+            let ids: Vec<&str> = cycle.into_iter().map(|at| subtasks[at].id.as_str()).collect();
+            self.problems.push(format!("the dependencies form a cycle: {}", ids.join(" -> ")));
+        }
+    }
+}
+
+/// Leaves each predecessor named once.
+pub(super) fn tidy_links(task: &mut Subtask) {
+    let mut seen = HashSet::new();
+    for links in [&mut task.depends_on, &mut task.after] {
+        links.retain_mut(|id| {
+            *id = id.trim().to_owned();
+            !id.is_empty() && seen.insert(id.clone())
+        });
+    }
+}
