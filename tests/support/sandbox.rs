@@ -223,7 +223,8 @@ impl Drop for Sandbox {
             return;
         }
         // With no PATH, nothing here can be taken for a prompt and start a harness.
-        let quietly = |args: &[&str]| self.command(args).env("PATH", "/none").current_dir("/").output().map(|done| done.stdout);
+        let quietly =
+            |args: &[&str]| self.command(args).env("PATH", "/none").current_dir("/").output().map(|done| done.stdout);
         let sockets = fs::read_dir(self.paths().socket_dir()).into_iter().flatten().flatten();
         if sockets.filter(|entry| entry.path().extension().is_some_and(|kind| kind == "sock")).count() > 1 {
             for (list, end, field) in

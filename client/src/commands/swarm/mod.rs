@@ -1,14 +1,128 @@
-//! Commands of the swarm area.
+//! `tommy swarm`: plans that the daemon runs.
+
+mod follow;
+mod show;
 
 use std::process::ExitCode;
 
-use tommy_proto::Result;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::swarm::{
+        CancelSwarm, CleanSwarm, GetSwarm, ListSwarms, MergeSwarm, ResumeSwarm, Runner, StartSwarm, Started, Swarm,
+    },
+};
 
-use crate::cli::Cli;
+use super::plan::{PlanArgs, show_notes};
+use crate::{cli::Cli, connection::riding_restarts};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a plan's subtasks in parallel worktrees, and merge them into one verified branch
+    #[command(subcommand, after_help = "Example:\n  tommy swarm run plan.yaml\n  tommy swarm merge 3fa1c2d9")]
+    Swarm(Verb),
+}
 
-pub fn run(_cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {}
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Start a swarm, and show its progress. Ctrl-C cancels it, and keeps its work
+    #[command(after_help = "Examples:\n  tommy swarm run plan.yaml --budget 5\n  \
+                            tommy swarm run \"rename get_user to fetch_user\" --harness codex --detach")]
+    Run {
+        #[command(flatten)]
+        plan: PlanArgs,
+        /// The harness for subtasks that name none
+        #[arg(long)]
+        harness: Option<String>,
+        /// Hold this ticket while the swarm runs
+        #[arg(long, value_name = "KEY")]
+        ticket: Option<String>,
+        #[command(flatten)]
+        going: Going,
+    },
+    /// Show a swarm and its subtasks
+    #[command(after_help = "Example:\n  tommy swarm status 3fa1c2d9")]
+    Status { id: String },
+    /// Show a swarm's progress until it ends. Exits 0 only if it completed
+    #[command(after_help = "Example:\n  tommy swarm wait 3fa1c2d9 && tommy swarm merge 3fa1c2d9")]
+    Wait { id: String },
+    /// Go on with a swarm that failed, was cancelled or was interrupted. Finished subtasks do not run again
+    #[command(after_help = "Example:\n  tommy swarm resume 3fa1c2d9 --budget 10")]
+    Resume {
+        id: String,
+        #[command(flatten)]
+        going: Going,
+    },
+    /// Stop a swarm's agents, and save their work
+    #[command(after_help = "Example:\n  tommy swarm cancel 3fa1c2d9")]
+    Cancel { id: String },
+    /// Merge an ended swarm's branch into your checkout
+    #[command(after_help = "Example:\n  tommy swarm merge 3fa1c2d9")]
+    Merge { id: String },
+    /// Remove an ended swarm's branch and worktrees, except for work that is not merged
+    #[command(after_help = "Example:\n  tommy swarm clean 3fa1c2d9")]
+    Clean {
+        id: String,
+        /// Delete the unmerged work too
+        #[arg(long)]
+        force: bool,
+    },
+    /// List the unfinished swarms of all projects
+    #[command(after_help = "Example:\n  tommy swarm list --all")]
+    List {
+        /// The newest 100, finished or not
+        #[arg(long)]
+        all: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Going {
+    /// Start nothing new once the swarm has cost this many US dollars
+    #[arg(long, value_name = "USD")]
+    budget: Option<f64>,
+    /// Print the swarm's id, and leave it running
+    #[arg(long)]
+    detach: bool,
+}
+
+pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
+    match verb {
+        Verb::Run { plan, harness, ticket, going } => {
+            let (make, runner, budget_usd) = (plan.request()?, Some(Runner::Daemon), going.budget);
+            let op = StartSwarm { make, runner, harness, ticket, budget_usd, preview_token: None };
+            let Started::Registered(started) = cli.call(&op)? else {
+                return Err(Error::new(Code::Protocol, "the daemon held the swarm for a preview"));
+            };
+            show_notes(&started.planned.plan.notes);
+            going.go_on(cli, started.swarm)
+        }
+        Verb::Resume { id, going } => going
+            .go_on(cli, patiently(cli, &id, || cli.call(&ResumeSwarm { id: id.clone(), budget_usd: going.budget }))?),
+        Verb::Wait { id } => follow::to_the_end(cli, &id),
+        Verb::Status { id } => cli.print(&cli.call(&GetSwarm { id })?, show::summary),
+        Verb::Cancel { id } => {
+            cli.print(&patiently(cli, &id, || cli.call(&CancelSwarm { id: id.clone() }))?, show::summary)
+        }
+        Verb::Merge { id } => cli.print(&cli.call(&MergeSwarm { id })?, show::merged),
+        Verb::Clean { id, force } => cli.print(&cli.call(&CleanSwarm { id, force })?, show::cleaned),
+        Verb::List { all } => cli.print(&cli.call(&ListSwarms { all })?, |swarms| show::list(swarms)),
+    }
+}
+
+/// Repeats a harmless call across restarts of the daemon.
+fn patiently(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Swarm>) -> Result<Swarm> {
+    match id.parse() {
+        Ok(id) => riding_restarts(&cli.client, &id, call),
+        Err(_) => call(),
+    }
+}
+
+impl Going {
+    fn go_on(&self, cli: &Cli, swarm: Swarm) -> Result<ExitCode> {
+        if self.detach {
+            return cli.print(&swarm, |swarm| swarm.swarm_id.to_string());
+        }
+        follow::cancel_on_interrupt(cli, swarm.swarm_id.as_str())?;
+        follow::to_the_end(cli, swarm.swarm_id.as_str())
+    }
 }

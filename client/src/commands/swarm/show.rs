@@ -1,0 +1,119 @@
+//! Swarms as text for people.
+
+use tommy_proto::{
+    ops::swarm::{Cleaned, Merged, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport},
+    text,
+};
+
+use crate::cli::table;
+
+const MAX_FAILURES_SHOWN: usize = 8;
+
+pub fn summary(swarm: &Swarm) -> String {
+    let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""].map(str::to_owned);
+    let mut subtasks: Vec<&SubtaskStatus> = swarm.subtasks.iter().collect();
+    subtasks.sort_by_key(|subtask| subtask.wave);
+    let mut lines = vec![table([heading].into_iter().chain(subtasks.into_iter().map(row))), String::new()];
+    let took = swarm.ended_at.map(|end| format!(" in {}", text::span(end.as_second() - swarm.created_at.as_second())));
+    lines.push(format!(
+        "Swarm {} {}{}: {}.",
+        swarm.swarm_id,
+        swarm.state.as_str(),
+        took.unwrap_or_default(),
+        counts(swarm)
+    ));
+    lines.extend(swarm.reason.iter().map(|reason| format!("Why: {reason}")));
+    lines.push(match (swarm.cost_usd, swarm.unpriced_runs) {
+        (None, _) => "Cost: unknown".to_owned(),
+        (Some(cost), 0) => format!("Cost: {}", dollars(cost)),
+        (Some(cost), unpriced) => format!("Cost: {}, and {unpriced} run(s) of unknown cost", dollars(cost)),
+    });
+    lines.extend(swarm.verify_report.iter().flat_map(gate));
+    let saved = swarm.subtasks.iter().filter(|_| swarm.state.is_final());
+    lines.extend(saved.filter_map(|subtask| {
+        Some(format!("Unmerged work on {}: git show {}", subtask.id, subtask.saved_work.as_ref()?))
+    }));
+    if let Some(branch) = &swarm.branch {
+        lines.push(format!("Branch: {branch}"));
+        let has_work = swarm.state.is_final() && swarm.counters.contains_key(&SubtaskState::Merged);
+        let is_unfinished = matches!(swarm.state, SwarmState::Failed | SwarmState::Cancelled);
+        lines.extend(
+            is_unfinished.then(|| format!("  next: `tommy swarm resume {}` goes on with the rest", swarm.swarm_id)),
+        );
+        lines.extend(
+            has_work.then(|| format!("  next: `tommy swarm merge {}` brings it into your checkout", swarm.swarm_id)),
+        );
+    }
+    lines.join("\n")
+}
+
+pub fn list(swarms: &[Swarm]) -> String {
+    let row = |swarm: &Swarm| {
+        let (id, state) = (swarm.swarm_id.to_string(), swarm.state.as_str().to_owned());
+        [id, state, text::age(swarm.created_at), counts(swarm), text::one_line(&swarm.goal, 60)]
+    };
+    match swarms {
+        [] => "No swarms.".to_owned(),
+        _ => table(
+            [["ID", "STATE", "AGE", "SUBTASKS", "GOAL"].map(str::to_owned)].into_iter().chain(swarms.iter().map(row)),
+        ),
+    }
+}
+
+pub fn merged(merged: &Merged) -> String {
+    let (branch, checkout) = (merged.swarm.branch.as_deref().unwrap_or_default(), merged.checkout.display());
+    match merged.merged_commit {
+        Some(_) => format!(
+            "Merged {branch} into {checkout}. `tommy swarm clean {}` deletes the branch.",
+            merged.swarm.swarm_id
+        ),
+        None => format!("{checkout} has all of {branch} already."),
+    }
+}
+
+pub fn cleaned(cleaned: &Cleaned) -> String {
+    let removed = cleaned.removed.iter().map(|name| format!("removed {name}\n"));
+    let kept = cleaned.kept.iter().map(|name| format!("kept {name}, which is unmerged or in use\n"));
+    Some(removed.chain(kept).collect::<String>())
+        .filter(|text| !text.is_empty())
+        .unwrap_or("Nothing is left of it.".to_owned())
+}
+
+fn row(subtask: &SubtaskStatus) -> [String; 8] {
+    [
+        subtask.wave.to_string(),
+        subtask.id.clone(),
+        subtask.state.as_str().to_owned(),
+        subtask.harness.clone().unwrap_or_default(),
+        subtask.tier.map(|tier| tier.to_string()).unwrap_or_default(),
+        subtask.attempts.to_string(),
+        subtask.cost_usd.map(dollars).unwrap_or_default(),
+        subtask.reason.clone().unwrap_or_else(|| text::one_line(&subtask.description, 50)),
+    ]
+}
+
+fn counts(swarm: &Swarm) -> String {
+    swarm.counters.iter().map(|(state, count)| format!("{count} {}", state.as_str())).collect::<Vec<_>>().join(", ")
+}
+
+fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
+fn gate(report: &VerifyReport) -> Vec<String> {
+    let result = |(name, signal): (&String, &tommy_proto::ops::swarm::Signal)| {
+        format!("{name} {}", if signal.passed { "passes" } else { "fails" })
+    };
+    let mut lines = vec![format!("Gate: {}", report.signals.iter().map(result).collect::<Vec<_>>().join(", "))];
+    let lists = [
+        ("New failures", &report.new_failures),
+        ("Already failing at the base", &report.preexisting_failures),
+        ("Not installed", &report.degraded_signals),
+    ];
+    for (title, failures) in lists.into_iter().filter(|(_, failures)| !failures.is_empty()) {
+        lines.push(format!("{title}:"));
+        lines.extend(failures.iter().take(MAX_FAILURES_SHOWN).map(|failure| format!("  {failure}")));
+        lines.extend((failures.len() > MAX_FAILURES_SHOWN).then(|| "  and more; --json lists them".to_owned()));
+    }
+    lines
+}

@@ -1,0 +1,253 @@
+//! One attempt at a subtask: its worktree, its session, and the commit of what it left.
+
+use std::sync::Arc;
+
+use tommy_proto::{
+    Error, Result, SessionId,
+    ops::session::{Launch, Session, State},
+    text::{clip, one_line},
+};
+
+use super::{
+    driver::Run,
+    merge,
+    retry::{self, Setback},
+};
+use crate::{
+    git, launch,
+    plan::{brief::ending, paths::PathSet},
+    routing,
+    service::Core,
+    session, spend,
+    swarm::{
+        briefing,
+        growth::Grower,
+        record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
+        repo::Repo,
+        worktree::Worktree,
+    },
+};
+
+/// Enough for a look's list of files.
+const ANSWER_LINES: usize = 400;
+const MAX_DIFF_BYTES: usize = 8000;
+const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
+    merges them, so do not commit, switch branches or push.";
+
+/// A subtask's work, and the ref that keeps it.
+pub struct Saved {
+    pub commit: String,
+    pub name: String,
+}
+
+/// Makes the worktree and launches the agent.
+pub async fn start(run: &Run, at: usize) -> Result<Stage> {
+    let (core, record) = (&run.cx.core, run.record().await);
+    let start = merge::tip(run, &record).await?;
+    let worktree = Worktree::named(core, &run.repo, &run.id, &name(at, record.tasks[at].attempts.len() + 1));
+    // Only the set-up command is cut short by a cancel, since git must be left to finish.
+    worktree.create(&run.repo, &start).await?;
+    let furnishing = record.terms.furnishing.apply(&run.repo, &run.link, &worktree);
+    let Some(furnished) = run.cancelled.run_until_cancelled(furnishing).await else {
+        return run.advance(at, |record| record.tasks[at].stage = Stage::Cancelled).await;
+    };
+    if let Some(setup) = furnished? {
+        let reason = format!("the set-up command failed (exit {}): {}", setup.exit_code, ending(&setup.output, 400));
+        return run.advance(at, |record| retry::give_up(record, at, &reason)).await;
+    }
+    let earlier = carry_over(run, &record, at, &worktree, &start).await?;
+    let (op, mut extras) = request(run, &record, at, earlier).await?;
+    let session = session::new_id(core).await?;
+    let running = Stage::Running { session: session.clone(), start };
+    let stage = run.advance(at, |record| {
+        record.tasks[at].attempts.push(Attempt { session: Some(session.clone()), ..Attempt::default() });
+        record.tasks[at].stage = running;
+    });
+    let stage = stage.await?;
+    (extras.id, extras.dir) = (Some(session.clone()), Some(worktree.dir));
+    match launch::start(&run.cx, op, extras).await {
+        Ok(launched) => run.advance(at, |record| note_session(record, at, &launched.session, None)).await,
+        Err(_) if session::get(core, &session).await?.is_some() => Ok(stage),
+        Err(error) if core.stopping.is_cancelled() => Err(error),
+        Err(refusal) => {
+            let refused = |record: &mut Record| {
+                record.tasks[at].attempts.pop();
+                retry::give_up(record, at, &format!("it could not start: {refusal}"));
+            };
+            run.advance(at, refused).await
+        }
+    }
+}
+
+/// Waits for the agent, saves what it left, and decides what follows.
+pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> Result<Stage> {
+    let core = &run.cx.core;
+    if session::get(core, id).await?.is_none() {
+        // The daemon died before the launch was recorded, so no agent has run.
+        let unlaunched = |record: &mut Record| {
+            record.tasks[at].attempts.pop();
+            record.tasks[at].stage = Stage::Pending;
+        };
+        return run.advance(at, unlaunched).await;
+    }
+    let ended = match run.cancelled.run_until_cancelled(session::wait(core, id)).await {
+        Some(ended) => ended?,
+        None => session::stop(core, id).await?,
+    };
+    let record = run.record().await;
+    let answer = session::output::tail(core, &ended, ANSWER_LINES).await.unwrap_or_default();
+    let (saved, cost) = (salvage(core, &run.repo, &record, at, start).await, spend::session_cost(core, id).await?);
+    let is_read_only = record.plan.subtasks[at].is_read_only();
+    let grower = match record.plan.subtasks[at].adds {
+        Some(_) => Some(Grower::load(&run.scope, &record).await?),
+        None => None,
+    };
+    let config = &run.scope.config;
+    let decide = |record: &mut Record| {
+        note_session(record, at, &ended, cost);
+        let task = &mut record.tasks[at];
+        task.result = ending(&answer, MAX_RESULT_BYTES);
+        if let Ok(Some(saved)) = &saved {
+            task.saved_work = Some(saved.name.clone());
+        }
+        match (ended.state, saved) {
+            (_, Err(error)) => retry::give_up(record, at, &error.message),
+            (State::Done, Ok(Some(saved))) if !is_read_only => {
+                task.stage = Stage::Merging { work: saved.commit, approved: None }
+            }
+            (State::Done, Ok(saved)) => {
+                task.stage = Stage::Done;
+                task.reason = match (is_read_only, saved) {
+                    (true, Some(_)) => Some("it was to change nothing, so its changes are not merged".to_owned()),
+                    (true, None) => None,
+                    (false, _) => Some("it changed nothing".to_owned()),
+                };
+                grower.map(|grower| grower.after_answer(record, at, &answer)).transpose()?;
+                record.add_checkpoint(
+                    true,
+                    format!("{} finished", record.plan.subtasks[at].id),
+                    record.last_commit().cloned(),
+                );
+            }
+            _ if run.cancelled.is_cancelled() => task.stage = Stage::Cancelled,
+            (State::Stopped, _) => retry::give_up(record, at, "its session was stopped"),
+            (State::Lost, _) => retry::after_loss(record, at),
+            _ => {
+                retry::after_failure(record, at, setback(&ended, &answer), config.swarm.retries, &config.routing.ladder)
+            }
+        }
+        Ok(record.tasks[at].stage.clone())
+    };
+    let stage = run.update(decide).await?;
+    let worktree = worktree(core, &run.repo, &record, at);
+    run.chores.spawn(async move { worktree.remove().await });
+    Ok(stage)
+}
+
+/// The worktree of the subtask's latest attempt.
+pub fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
+    Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
+}
+
+/// Commits what the latest attempt left, under a ref. If git cannot take it, the error says where its files are kept.
+pub async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Option<Saved>> {
+    let (worktree, subtask) = (worktree(core, repo, record, at), &record.plan.subtasks[at]);
+    let name = saved_ref(&record.id, at, record.tasks[at].attempts.len());
+    let copied = PathSet::new(&record.terms.furnishing.copy);
+    let declared: Vec<String> = subtask.target_files.iter().filter(|path| !copied.holds(path)).cloned().collect();
+    let saving = async {
+        let message = format!("Unmerged work on {}", one_line(&subtask.id, 64));
+        let Some(commit) = worktree.commit(repo, start, &declared, &message).await? else { return Ok(None) };
+        repo.text(["update-ref", &name, &commit]).await?;
+        Ok(Some(Saved { commit, name }))
+    };
+    saving.await.or_else(|error: Error| {
+        let kept = worktree.set_aside()?;
+        Err(Error::new(
+            error.code,
+            format!("its files cannot be committed, and are kept in {}: {}", kept.display(), error.message),
+        ))
+    })
+}
+
+/// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
+pub fn saved_ref(swarm: &SessionId, at: usize, attempt: usize) -> String {
+    format!("refs/tommy/{swarm}/{}", name(at, attempt))
+}
+
+fn name(at: usize, attempt: usize) -> String {
+    format!("{}-{attempt}", at + 1)
+}
+
+fn note_session(record: &mut Record, at: usize, session: &Session, cost_usd: Option<f64>) {
+    if let Some(attempt) = record.tasks[at].attempts.last_mut() {
+        (attempt.harness, attempt.cost_usd) = (Some(session.harness.clone()), cost_usd);
+    }
+}
+
+fn setback(ended: &Session, answer: &str) -> Setback {
+    let cause = ended.reason.clone().or(ended.exit_code.map(|code| format!("exit code {code}"))).unwrap_or_default();
+    let evidence = format!("The end of its output:\n{}", ending(answer, MAX_RESULT_BYTES));
+    Setback { reason: format!("the agent failed: {}", one_line(&cause, 300)), evidence }
+}
+
+/// Lays the last attempt's work over the branch as it is now, and says what the next attempt should know of it.
+/// Where the two conflict the branch wins, so conflict markers can never be merged.
+async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, start: &str) -> Result<String> {
+    let (repo, task) = (&run.repo, &record.tasks[at]);
+    let mut account = task
+        .evidence
+        .as_ref()
+        .map(|evidence| format!("An earlier attempt was not merged: {evidence}"))
+        .unwrap_or_default();
+    let Some(saved) = task.saved_work.as_ref().filter(|_| !record.plan.subtasks[at].is_read_only()) else {
+        return Ok(account);
+    };
+    let Some(work) = repo.resolve(saved).await else { return Ok(account) };
+    let merged = repo.merge(start, &work).await?;
+    let mut undone = merge::protected_changes(record, &repo.changed_files(start, &merged.tree).await?);
+    undone.extend(merged.conflicts.iter().cloned());
+    worktree.overlay(repo, &merged.tree, &undone).await?;
+    account += "\n\nThe earlier attempt's changes are in your files. Go on from them, and do not weaken any check.";
+    if !merged.conflicts.is_empty() {
+        let mut diff = repo.command(&repo.root, ["diff-tree", "-p", &format!("{work}^"), &work, "--"]);
+        let diff = git::text(diff.args(&merged.conflicts)).await?;
+        account += &format!(
+            "\n\nExcept in {}, where they conflict with other agents' work. Those files now hold that work. Make this \
+             change to them again, and keep theirs:\n{}",
+            merged.conflicts.join(", "),
+            clip(&crate::redact::text(&diff), MAX_DIFF_BYTES)
+        );
+    }
+    Ok(account)
+}
+
+async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Result<(Launch, launch::Extras)> {
+    let subtask = &record.plan.subtasks[at];
+    let harness = subtask.harness.clone().or_else(|| record.terms.harness.clone());
+    let mut brief = briefing::of(record, at, harness.as_deref().unwrap_or(""), |_| None);
+    let checks: String = record.terms.checks.iter().map(|check| format!("\n- {}", check.command)).collect();
+    if !subtask.is_read_only() {
+        brief.sections.push(GIT_IS_OURS.to_owned());
+        brief
+            .sections
+            .extend((!checks.is_empty()).then(|| format!("Your work is merged only if it breaks none of:{checks}")));
+    }
+    brief.sections.extend([briefing::rules(&run.scope, record, at).await?, earlier]);
+    let op = Launch {
+        task: Some(subtask.description.clone()),
+        harness,
+        tier: subtask.tier,
+        sensitive: routing::is_sensitive(&run.scope, &record.plan.goal).await,
+        timeout_seconds: Some(run.scope.config.swarm.timeout.as_secs()),
+        ..Launch::default()
+    };
+    let extras = launch::Extras {
+        parent: Some(run.id.clone()),
+        layers: vec![("swarm".to_owned(), brief.render())],
+        skip_verify: true,
+        read_only: subtask.is_read_only(),
+        ..launch::Extras::default()
+    };
+    Ok((op, extras))
+}
