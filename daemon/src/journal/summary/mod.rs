@@ -3,13 +3,14 @@
 //! It only quotes. A reader may be shown some of its lines and not others, so whatever took a sentence back later is
 //! quoted on that sentence's own line.
 
+mod cues;
 mod statement;
 #[cfg(test)]
 mod tests;
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use statement::{Statement, Weight};
+use statement::{Dissent, Statement, Weight};
 use tommy_proto::{
     ops::session::{Mode, Session, State},
     text,
@@ -96,6 +97,7 @@ pub fn shorten(said: &str, max_bytes: usize) -> String {
 /// A conversation, sentence by sentence.
 struct Talk {
     statements: Vec<Statement>,
+    /// The statements that could overturn an earlier one.
     corrections: Vec<usize>,
 }
 
@@ -111,7 +113,9 @@ impl Talk {
         for (index, turn) in account.turns.iter().enumerate() {
             statements.extend(statement::split(index + 1, turn.speaker == "user", &turn.text));
         }
-        let corrections = (1..statements.len()).filter(|&index| statements[index].corrects).collect();
+        let corrections = (1..statements.len())
+            .filter(|&index| statements[index].dissent.is_some() || statements[index].weight.is_some())
+            .collect();
         Self { statements, corrections }
     }
 
@@ -124,9 +128,16 @@ impl Talk {
         first.into_iter().chain(latest.map(|turn| self.quote(&self.excerpt(turn, FOLLOW_UP_BYTES), false))).collect()
     }
 
-    /// The agent's last words, less those that are quoted as decisions.
+    /// The agent's last words, less those that are quoted as decisions, and less its reply to a mere thanks.
     fn answer(&self, decided: &[usize]) -> Option<String> {
-        let mut last = self.turns().filter(|turn| !self.statements[turn[0]].by_user).last()?;
+        let mut turns: Vec<Vec<usize>> = self.turns().collect();
+        if let [_, .., thanks, last] = &turns[..]
+            && self.is_reply(thanks)
+            && self.is_reply(last)
+        {
+            turns.truncate(turns.len() - 2);
+        }
+        let mut last = turns.into_iter().rfind(|turn| !self.statements[turn[0]].by_user)?;
         last.retain(|index| !decided.contains(index));
         (!last.is_empty()).then(|| self.quote(&self.excerpt(&last, OUTCOME_BYTES), true))
     }
@@ -166,7 +177,7 @@ impl Talk {
             let reply = &self.statements[pair[1][0]];
             let mut open: Vec<usize> = pair[0].iter().rev().take(4).copied().collect();
             open.retain(|&index| !self.statements[index].by_user && self.statements[index].is_open_question());
-            let picks = |&index: &usize| !self.statements[index].topics().is_disjoint(&reply.topics());
+            let picks = |&index: &usize| !self.statements[index].topics.is_disjoint(&reply.topics);
             let is_answer = reply.is_verdict() || (reply.text.len() < 60 && open.iter().any(picks));
             (reply.by_user && !open.is_empty() && is_answer && !reply.is_open_question())
                 .then(|| (Weight::Committed, open.into_iter().take(2).rev().chain([pair[1][0]]).collect()))
@@ -209,6 +220,7 @@ impl Talk {
                 None => "",
                 Some(before) if self.statements[before].turn != self.statements[index].turn => " User: ",
                 Some(before) if before + 1 < index => " … ",
+                Some(_) if line.ends_with(char::is_alphanumeric) => "; ",
                 Some(_) => " ",
             };
             line += &shorten(&self.statements[index].text, SENTENCE_BYTES);
@@ -232,26 +244,47 @@ impl Talk {
         line
     }
 
-    /// Each with a rank that is higher the surer it is to be about `claim`.
-    fn corrections_of(&self, claim: usize, is_claim: bool) -> Vec<((bool, usize), usize)> {
-        let (said, topics) = (&self.statements[claim], self.statements[claim].topics());
-        let mut found = Vec::new();
+    /// Each with a rank that is higher the surer it is to be about `claim`. In doubt, a sentence counts.
+    fn corrections_of(&self, claim: usize, is_claim: bool) -> Vec<(usize, usize)> {
+        let said = &self.statements[claim];
+        let (mut found, mut is_latest) = (Vec::new(), true);
         for &index in self.corrections.iter().filter(|&&index| index > claim) {
-            let correction = &self.statements[index];
-            let (its_topics, is_plain) = (correction.topics(), memory::is_correction(&correction.text));
-            let shared = its_topics.intersection(&topics).count();
-            let is_near = correction.turn - said.turn <= NEARBY_TURNS;
-            let is_next = || self.statements[claim + 1..index].iter().all(|it| it.weight < Some(Weight::Committed));
-            let is_about_it = shared >= 2 || (shared == 1 && (is_near || is_plain || its_topics.len() <= 3));
-            let is_vague =
-                if is_plain { is_near || (its_topics.len() <= 4 && is_next()) } else { is_near && is_next() };
-            if (is_about_it && (is_claim || is_plain || correction.by_user))
-                || (is_vague && (is_claim || correction.by_user))
-            {
-                found.push(((is_plain, shared + usize::from(is_near)), index));
+            let later = &self.statements[index];
+            let shared = later.topics.intersection(&said.topics).count();
+            let (is_near, is_afterwards) = (later.turn - said.turn <= NEARBY_TURNS, later.turn > said.turn);
+            let takes_its_place = later.weight.is_some() || (later.by_user && is_afterwards) || said.is_finding;
+            let is_unnamed_target = (later.refers_back() && (is_near || is_latest)) || (is_near && takes_its_place);
+            let is_about_it = match later.dissent {
+                Some(Dissent::Corrects) => {
+                    shared > 0 || (is_unnamed_target && !self.is_about_something_else(claim, index))
+                }
+                Some(Dissent::Replaces) => {
+                    shared > 1
+                        || (shared == 1 && (is_afterwards || said.is_finding))
+                        || (is_near && is_latest && later.refers_back())
+                }
+                Some(Dissent::Denies) => is_afterwards && shared >= if said.is_finding { 1 } else { 2 },
+                None => false,
+            };
+            // Two diagnoses of one problem need have no word in common.
+            let is_rival = said.is_finding && later.is_finding && is_afterwards;
+            let may_correct = is_claim || later.by_user || (later.dissent >= Some(Dissent::Replaces) && shared > 1);
+            if (is_about_it || is_rival) && may_correct {
+                let plainness = later.dissent.map_or(0, |dissent| 2 * dissent as usize);
+                found.push((plainness + shared + usize::from(is_near) + usize::from(later.refers_back()), index));
             }
+            is_latest &= later.weight < Some(Weight::Committed) || later.dissent == Some(Dissent::Corrects);
         }
         found
+    }
+
+    /// For a correction that shares no word with `claim`: the agent cannot take back what the user laid down, and a
+    /// correction that names a finding leaves the decisions around it standing.
+    fn is_about_something_else(&self, claim: usize, correction: usize) -> bool {
+        let (said, later) = (&self.statements[claim], &self.statements[correction]);
+        let is_named = |other: &Statement| other.is_finding && !other.topics.is_disjoint(&later.topics);
+        let is_users_word = said.by_user && !later.by_user;
+        !said.is_finding && (is_users_word || self.statements[claim..correction].iter().any(is_named))
     }
 }
 

@@ -2,216 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::cues::{self, Cues};
 use crate::memory;
-
-/// Says in so many words that something was decided.
-const DECLARED: &[&str] = &[
-    "decision",
-    "decisions",
-    "decided",
-    "decide to",
-    "decide on",
-    "agreed",
-    "we agree",
-    "settled on",
-    "settle on",
-    "chose",
-    "chosen",
-    "opted",
-    "opting for",
-    "going with",
-    "go with",
-    "went with",
-    "stick with",
-    "sticking with",
-    "from now on",
-    "going forward",
-    "remember that",
-    "remember to",
-    "for the record",
-    "conclusion",
-    "concluded",
-    "standardise on",
-    "standardize on",
-    "决定",
-    "決定",
-    "採用",
-    "采用",
-];
-
-/// Commits to a course, or states what was found.
-const COMMITTED: &[&str] = &[
-    "we will",
-    "we'll",
-    "we won't",
-    "we use",
-    "we are using",
-    "we're using",
-    "we are going to",
-    "we're going to",
-    "we should",
-    "we must",
-    "we never",
-    "we always",
-    "we don't",
-    "we do not",
-    "we keep",
-    "we store",
-    "we picked",
-    "i picked",
-    "let's use",
-    "lets use",
-    "let us use",
-    "let's keep",
-    "let's not",
-    "let's make",
-    "let's store",
-    "switched to",
-    "switch to",
-    "switching to",
-    "migrate to",
-    "instead of",
-    "rather than",
-    "in favour of",
-    "in favor of",
-    "root cause",
-    "caused by",
-    "the cause",
-    "the fix is",
-    "the plan is",
-    "the rule is",
-    "convention",
-    "policy is",
-    "must",
-    "will use",
-    "will be stored",
-    "source of truth",
-];
-
-/// May be a decision, and is kept if there is room.
-const HINTED: &[&str] = &[
-    "i'll use",
-    "i will",
-    "i'll keep",
-    "i used",
-    "i kept",
-    "i went",
-    "let's",
-    "now uses",
-    "now use",
-    "should",
-    "because",
-    "prefer",
-    "the bug is",
-    "the problem is",
-    "on purpose",
-    "deliberately",
-    "by design",
-    "default is",
-];
-
-/// How a user lays down a rule.
-const ORDERS: &[&str] = &[
-    "use",
-    "always",
-    "never",
-    "don't",
-    "do not",
-    "avoid",
-    "keep",
-    "prefer",
-    "only",
-    "stop using",
-    "no more",
-    "store",
-    "remember",
-    "note",
-    "important",
-    "rule",
-    "constraint",
-    "make sure",
-    "i want",
-    "i prefer",
-    "i don't want",
-];
-
-const UNSURE: &[&str] = &[
-    "maybe",
-    "perhaps",
-    "might",
-    "could",
-    "not sure",
-    "whether",
-    "not decided",
-    "haven't decided",
-    "undecided",
-    "not yet",
-    "no decision",
-    "need to decide",
-    "let me",
-];
-
-const PROPOSING: &[&str] = &["i suggest", "i recommend", "i propose", "i'd suggest", "i'd recommend", "we could"];
-
-const VERDICTS: &[&str] = &[
-    "yes",
-    "yep",
-    "yeah",
-    "sure",
-    "ok",
-    "okay",
-    "agreed",
-    "approved",
-    "go ahead",
-    "go for it",
-    "do it",
-    "do that",
-    "sounds good",
-    "lgtm",
-    "please do",
-    "no",
-    "nope",
-    "option",
-    "the first",
-    "the second",
-    "the former",
-    "the latter",
-];
-
-/// Changes course without calling the old one wrong.
-const REPLACING: &[&str] = &[
-    "change of plan",
-    "scrap",
-    "switch to",
-    "switching to",
-    "switched to",
-    "instead",
-    "not anymore",
-    "wait",
-    "oops",
-    "didn't work",
-    "doesn't work",
-    "did not work",
-    "does not work",
-    "won't work",
-    "is not the",
-    "isn't the",
-    "was not the",
-    "wasn't the",
-    "is fine",
-    "was fine",
-    "not right",
-    "wrong",
-    "withdraw",
-    "drop that",
-    "undo",
-];
-
-const FILLER: &[&str] = &[
-    "the", "and", "for", "that", "this", "with", "was", "were", "are", "not", "but", "you", "use", "will", "have",
-    "has", "from", "now", "all", "our", "its", "into", "then", "than", "there", "they", "what", "when", "which",
-    "should", "would", "can", "let", "actually", "instead", "decision", "decided", "because", "after", "before", "out",
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
@@ -227,85 +19,106 @@ pub struct Statement {
     pub text: String,
     /// How plainly it decides something.
     pub weight: Option<Weight>,
-    pub corrects: bool,
+    /// How plainly it goes against something earlier.
+    pub dissent: Option<Dissent>,
+    /// It says why something happens.
+    pub is_finding: bool,
+    /// The starts of the words that say what it is about.
+    pub topics: HashSet<String>,
     /// Lower case, with a space on each side of every word.
     words: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dissent {
+    /// It denies or limits something, which matters only if it is about the same thing.
+    Denies,
+    /// It changes course.
+    Replaces,
+    /// It calls something wrong.
+    Corrects,
+}
+
 impl Statement {
     pub fn is_open_question(&self) -> bool {
-        self.text.ends_with(['?', '？']) || self.has(PROPOSING)
+        self.text.ends_with(['?', '？']) || self.has(&cues::PROPOSING)
     }
 
     /// Whether it reads as a yes, a no or a pick.
     pub fn is_verdict(&self) -> bool {
-        self.starts(VERDICTS) || self.words.trim().len() == 1
+        self.starts(&cues::VERDICTS) || self.words.trim().len() == 1
     }
 
-    /// The starts of the words that say what it is about.
-    pub fn topics(&self) -> HashSet<&str> {
-        let telling = self.words.split([' ', '\'']).filter(|word| word.len() > 2 && !FILLER.contains(word));
-        telling.map(|word| word.trim_end_matches('s')).map(|word| &word[..word.floor_char_boundary(4)]).collect()
+    /// Whether its subject is something that was said, which it need not name.
+    pub fn refers_back(&self) -> bool {
+        self.topics.len() <= 2 || self.has(&cues::REFERRING)
     }
 
     fn new(turn: usize, by_user: bool, text: &str, is_listed_decision: bool) -> Self {
         let lower = text.to_lowercase().replace('’', "'");
         let words = lower.split(|c: char| !c.is_alphanumeric() && c != '\'').filter(|word| !word.is_empty());
         let words = words.fold(" ".to_owned(), |all, word| all + word + " ");
-        let mut statement = Self { turn, by_user, text: text.to_owned(), weight: None, corrects: false, words };
-        statement.corrects = memory::is_correction(text) || statement.has(REPLACING);
-        statement.weight = if is_listed_decision { Some(Weight::Declared) } else { statement.weigh() };
-        statement
+        let telling = words.split([' ', '\'']).filter(|word| word.len() > 2 && !cues::FILLER.holds(word));
+        let topics = telling.map(|word| word.trim_end_matches('s').chars().take(4).collect()).collect();
+        let text = text.to_owned();
+        let mut it = Self { turn, by_user, text, weight: None, dissent: None, is_finding: false, topics, words };
+        it.is_finding = it.has(&cues::FINDINGS);
+        it.weight = if is_listed_decision { Some(Weight::Declared) } else { it.weigh() };
+        it.dissent = if memory::is_correction(&it.text) || it.has(&cues::CONCEDING) {
+            Some(Dissent::Corrects)
+        } else if it.has(&cues::REPLACING) {
+            Some(Dissent::Replaces)
+        } else {
+            (it.has(&cues::DENYING) || it.words.contains("n't ")).then_some(Dissent::Denies)
+        };
+        it
     }
 
     fn weigh(&self) -> Option<Weight> {
-        if self.starts(&["decision", "decided", "chose"]) {
+        if self.starts(&cues::LABELS) {
             return Some(Weight::Declared);
         }
-        if self.is_open_question() || self.has(UNSURE) || self.starts(&["if"]) {
+        if self.is_open_question() || self.has(&cues::UNSURE) || self.words.starts_with(" if ") {
             return None;
         }
-        let is_order =
-            self.by_user && (self.starts(ORDERS) || self.has(&["always", "never", "please use", "use only"]));
-        [
-            (self.has(DECLARED), Weight::Declared),
-            (is_order || self.has(COMMITTED), Weight::Committed),
-            (self.has(HINTED) || (self.by_user && self.has(&["use", "don't", "do not"])), Weight::Hinted),
-        ]
-        .into_iter()
-        .find_map(|(holds, weight)| holds.then_some(weight))
+        let is_order = self.starts(&cues::ORDERS) || self.has(&cues::RULES) || self.words.ends_with(" it is ");
+        let sets_a_figure = self.words.split(" is ").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        if self.has(&cues::DECLARED) {
+            Some(Weight::Declared)
+        } else if self.is_finding || self.has(&cues::COMMITTED) || (self.by_user && (is_order || sets_a_figure)) {
+            Some(Weight::Committed)
+        } else {
+            (is_order || sets_a_figure || self.has(&cues::HINTED)).then_some(Weight::Hinted)
+        }
     }
 
-    fn has(&self, cues: &[&str]) -> bool {
-        let is_whole = |at: usize, cue: &str| {
-            !cue.is_ascii() || (self.words[..at].ends_with(' ') && self.words[at + cue.len()..].starts_with(' '))
-        };
-        let holds = |cue: &&str| memchr::memmem::find_iter(self.words.as_bytes(), cue).any(|at| is_whole(at, cue));
-        cues.iter().any(holds)
+    fn has(&self, cues: &Cues) -> bool {
+        cues.is_in(&self.words)
     }
 
-    fn starts(&self, cues: &[&str]) -> bool {
-        let leads = [" please", " ok", " okay", " so", " and", " also", " actually", " no", " yes", " just", " then"];
-        let led = leads.iter().filter_map(|lead| self.words.strip_prefix(lead).filter(|rest| rest.starts_with(' ')));
-        let begins = |words: &str, cue: &str| words[1..].strip_prefix(cue).is_some_and(|rest| rest.starts_with(' '));
-        led.chain([self.words.as_str()]).any(|words| cues.iter().any(|cue| begins(words, cue)))
+    fn starts(&self, cues: &Cues) -> bool {
+        let after_lead = self.words[1..].split_once(' ').filter(|(lead, _)| cues::LEADS.holds(lead));
+        cues.starts(&self.words[1..]) || after_lead.is_some_and(|(_, rest)| cues.starts(rest))
     }
 }
 
 /// The sentences of one turn, without its code blocks.
 pub fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
-    let (mut statements, mut under_decisions) = (Vec::new(), false);
+    let (mut statements, mut under_decisions, mut in_list) = (Vec::new(), false, false);
     for line in prose_lines(text) {
         let item = without_bullet(&line);
         let plain = item.trim_start_matches(['#', '>', ' ']).replace("**", "");
         if line.starts_with('#') || plain.ends_with(':') {
             let heading = Statement::new(turn, by_user, &plain, false);
             under_decisions = heading.weight >= Some(Weight::Committed);
-            let is_bare_label = under_decisions && plain.split(' ').count() <= 3;
+            let is_bare_label = (under_decisions || line.starts_with('#')) && plain.split(' ').count() <= 2;
+            in_list = false;
             statements.extend((!is_bare_label).then_some(heading));
             continue;
         }
         let is_item = item.len() < line.len();
+        under_decisions &= is_item || !in_list;
+        in_list = is_item;
         for (index, sentence) in sentences(&plain).enumerate() {
             statements.push(Statement::new(turn, by_user, sentence, under_decisions && index == 0));
         }

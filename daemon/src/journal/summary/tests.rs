@@ -49,7 +49,12 @@ fn a_decision_early_in_a_long_session_outlasts_the_chatter() {
 fn no_line_holds_a_claim_without_its_retraction() {
     let (claim, padding) = ("The root cause is the Redis timeout.", "I ran more of the tests here. ".repeat(40));
     let far = ["Go on.", "Reading.", "Go on.", "Reading.", "Go on."];
-    for retraction in ["I was wrong.", "Scratch that, it is DNS.", "Redis is fine; the clock drifts."] {
+    for retraction in [
+        "I was wrong.",
+        "Scratch that, it is DNS.",
+        "Redis is fine; the clock drifts.",
+        "You're right, my diagnosis doesn't hold.",
+    ] {
         let one_turn = format!("{claim} {padding}{retraction} {padding}");
         for said in [
             vec!["Find the bug.", claim, retraction],
@@ -61,6 +66,20 @@ fn no_line_holds_a_claim_without_its_retraction() {
             assert!(record.lines().all(|line| !line.contains(claim) || line.contains(retraction)), "{record}");
         }
     }
+}
+
+#[test]
+fn a_finding_is_qualified_by_a_later_one_or_a_denial_with_no_apology() {
+    for later in ["Redis only accounts for 2 ms of it.", "The delay comes from DNS."] {
+        let decided = decided(&["Why is it slow?", "It is caused by Redis.", "Look again.", later]);
+        assert_eq!(decided[0], format!("It is caused by Redis. [Later: {later}]"));
+    }
+}
+
+#[test]
+fn a_correction_of_something_else_is_not_attached() {
+    let said = ["Go on.", "We will batch the tax calls.", "Good.", "Actually the fixture file held stale totals."];
+    assert_eq!(decided(&said), ["We will batch the tax calls."]);
 }
 
 proptest! {
