@@ -45,12 +45,14 @@ pub struct Reply {
     /// Its `result` is the answer as the backend gave it.
     pub answered: Answered,
     pub is_cut_short: bool,
+    /// The work and attempt that its usage is recorded under.
+    pub spent_as: (String, u32),
 }
 
 struct Served {
     text: String,
     is_cut_short: bool,
-    work_id: String,
+    spent_as: (String, u32),
 }
 
 impl Call<'_> {
@@ -102,7 +104,7 @@ impl Call<'_> {
         spend::begin(&mut tx, &attempt).await?;
         spend::record(&mut tx, &self.work_id, number, &reading).await?;
         tx.commit().await?;
-        served(completion.text, completion.is_cut_short, self.work_id.clone())
+        served(completion.text, completion.is_cut_short, (self.work_id.clone(), number))
     }
 
     async fn on_harness(&self, backend: &Backend) -> Result<Served> {
@@ -136,11 +138,11 @@ impl Call<'_> {
         if answer.is_err() {
             utility::end(core, Some(&id)).await;
         }
-        served(answer?, false, id.to_string())
+        served(answer?, false, (id.to_string(), 1))
     }
 
     async fn reply(&self, backend: &Backend, served: Served, fallback_used: bool, took: Duration) -> Result<Reply> {
-        let (subtask, used) = (self.tracked.now(), spend::work_totals(&self.cx.core, &served.work_id).await?);
+        let (subtask, used) = (self.tracked.now(), spend::work_totals(&self.cx.core, &served.spent_as.0).await?);
         let answered = Answered {
             result: served.text,
             provider: backend.name.clone(),
@@ -161,13 +163,13 @@ impl Call<'_> {
             all_diffs: Vec::new(),
             held: None,
         };
-        Ok(Reply { answered, is_cut_short: served.is_cut_short })
+        Ok(Reply { answered, is_cut_short: served.is_cut_short, spent_as: served.spent_as })
     }
 }
 
-fn served(text: String, is_cut_short: bool, work_id: String) -> Result<Served> {
+fn served(text: String, is_cut_short: bool, spent_as: (String, u32)) -> Result<Served> {
     if text.trim().is_empty() {
         return Err(Refusal::ProviderFailed.because("its answer is empty"));
     }
-    Ok(Served { text, is_cut_short, work_id })
+    Ok(Served { text, is_cut_short, spent_as })
 }

@@ -33,7 +33,7 @@ use crate::{
     harness::Registry,
     routing,
     service::{Context, Routes},
-    session,
+    session, spend,
 };
 
 const DEFAULT_TIMEOUT: i64 = 120;
@@ -170,16 +170,28 @@ async fn serve(
         with_briefing: !cx.caller.is_mcp(),
         work_id,
     };
-    let outcome = async { deliver(&call, call.try_each(&backends).await?, destination).await }.await;
+    let outcome = async {
+        let Reply { answered, is_cut_short, spent_as: (work_id, attempt) } = call.try_each(&backends).await?;
+        let delivered = deliver(&call, answered, is_cut_short, destination).await;
+        if delivered.is_err() {
+            spend::settle(&mut *cx.core.store.writer().acquire().await?, &work_id, attempt, true).await?;
+        }
+        delivered
+    }
+    .await;
     tracked.end(outcome.as_ref().err()).await?;
     let answered = outcome?;
     routing::track(scope, &answered.task_id, &prompt, tier, &answered.provider, answered.model.as_deref()).await?;
     Ok(Answered { result: redactor.redact(&answered.result).into_owned(), ..answered })
 }
 
-async fn deliver(call: &Call<'_>, reply: Reply, destination: Option<Destination>) -> Result<Answered> {
+async fn deliver(
+    call: &Call<'_>,
+    mut answered: Answered,
+    is_cut_short: bool,
+    destination: Option<Destination>,
+) -> Result<Answered> {
     const CUT_SHORT: &str = "the answer was cut short by the token limit";
-    let Reply { mut answered, is_cut_short } = reply;
     let Some(Destination { target, grant, .. }) = destination else {
         is_cut_short.then(|| call.cx.warn(CUT_SHORT));
         return Ok(answered);

@@ -75,8 +75,13 @@ async fn last_message(core: &Core, ended: &Session) -> Result<String> {
         let Some((end, _)) = batch.last() else { break };
         offset = *end;
         for (_, event) in batch {
-            if let Event::Agent { what: AgentEvent::Text { text } | AgentEvent::Result { text } } = event {
-                last = Some(text).filter(|text| !text.trim().is_empty()).or(last);
+            let Event::Agent { what } = event else { continue };
+            match what {
+                AgentEvent::Text { text } => last = Some(text),
+                // What it said before using a tool was not its answer, though a result may repeat it.
+                AgentEvent::ToolCall { .. } => last = Some(String::new()),
+                AgentEvent::Result { text } if last.as_deref() != Some("") => last = Some(text),
+                _ => {}
             }
         }
     }

@@ -20,7 +20,7 @@ pub(super) fn by_id(source: &Source, id: &str) -> Vec<Transcript> {
     let in_each_folder = |name: String| children(root).map(|folder| folder.join(&name)).collect();
     let paths: Vec<PathBuf> = match format {
         Format::Goose | Format::Opencode | Format::Hermes => {
-            return vec![Transcript { format: Some(format), path: root.clone(), id: Some(id.to_owned()) }];
+            return vec![Transcript { id: Some(id.to_owned()), ..Transcript::file(Some(format), root.clone()) }];
         }
         Format::Aider => Vec::new(),
         Format::Vibe => vec![root.join(id)],

@@ -154,10 +154,6 @@ impl Follower<'_> {
 
 impl Progress {
     pub(super) fn follow(&mut self, transcript: Transcript) {
-        // A hook and a search may reach one file by different links.
-        let folder = transcript.path.parent().and_then(|folder| folder.canonicalize().ok());
-        let real = folder.zip(transcript.path.file_name()).map(|(folder, name)| folder.join(name));
-        let transcript = Transcript { path: real.unwrap_or(transcript.path), ..transcript };
         if !self.transcripts.iter().any(|known| known.name() == transcript.name()) {
             self.transcripts.push(transcript);
         }

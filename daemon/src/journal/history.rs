@@ -102,10 +102,9 @@ fn list(env: &Env) -> Result<Vec<Conversation>> {
         let problem = format!("there is no history in {} or {}", claude.display(), codex.display());
         return Err(Error::new(Code::NotFound, problem).next("if it is elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME"));
     }
-    let real = |root: PathBuf| root.canonicalize().unwrap_or(root);
-    let of_claude = find::children(&real(claude)).flat_map(|project| find::children(&project));
+    let of_claude = find::children(&claude).flat_map(|project| find::children(&project));
     let of_claude = of_claude.filter(|path| find::name_ends(path, ".jsonl")).map(|path| (Format::Claude, path));
-    let mut files: Vec<_> = of_claude.chain(find::rollouts(&real(codex)).map(|path| (Format::Codex, path))).collect();
+    let mut files: Vec<_> = of_claude.chain(find::rollouts(&codex).map(|path| (Format::Codex, path))).collect();
     files.sort_by_cached_key(|(_, path)| path.metadata().and_then(|file| file.modified()).ok());
     Ok(files.into_iter().filter_map(|(format, path)| identify(format, &path)).collect())
 }

@@ -11,7 +11,7 @@ mod source;
 mod summary;
 mod transcript;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use follow::{Follower, Pass};
 use records::Progress;
@@ -37,6 +37,8 @@ use crate::{
 const OUTPUT_BYTES: usize = 8000;
 const DIGEST_BYTES: usize = 12_000;
 const DIGEST_TURN_BYTES: usize = 1500;
+/// Stands for the tool call of every edit that the keeper saw.
+const LIVE_CALL: &str = "live";
 
 pub struct Run<'a> {
     pub core: &'a Core,
@@ -63,7 +65,7 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
         skipped: earlier.as_ref().map_or(0, |earlier| earlier.skipped),
         ..Progress::default()
     };
-    let is_transcript = |path: &&std::path::PathBuf| {
+    let is_transcript = |path: &&PathBuf| {
         matches!(source.format, None | Some(Format::Aider)) || path.extension().is_some_and(|it| it == "jsonl")
     };
     for path in source.path.iter().filter(is_transcript).chain(&source.usage_path) {
@@ -113,8 +115,7 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
         AgentEvent::Prompt { text } => hold(run, Speaker::User, text).await,
         AgentEvent::Text { text } | AgentEvent::Result { text } => hold(run, Speaker::Assistant, text).await,
         AgentEvent::ToolCall { edits, .. } if !edits.is_empty() => {
-            let edit =
-                |path: &std::path::PathBuf| Item::Edited { call: LIVE_CALL.into(), path: path.display().to_string() };
+            let edit = |path: &PathBuf| Item::Edited { call: LIVE_CALL.into(), path: path.display().to_string() };
             let (scribe, mut tx) = (scribe(run).await?, store.begin().await?);
             scribe.note_edits(&mut tx, &edits.iter().map(edit).collect::<Vec<_>>()).await?;
             Ok(tx.commit().await?)
@@ -127,9 +128,6 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
         _ => Ok(()),
     }
 }
-
-/// Stands for the tool call of every edit that the keeper saw.
-const LIVE_CALL: &str = "live";
 
 /// Journals the turns that have ended since the last call.
 pub async fn catch_up(run: &Run<'_>) -> Result<()> {
@@ -163,7 +161,9 @@ pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
     if !is_detached {
         let mut tx = store.begin().await?;
         scribe.add(&mut tx, std::mem::take(&mut output)).await?;
-        spend::settle(&mut tx, session.id.as_str(), progress.attempt, session.state != State::Done).await?;
+        // How a person leaves a session says nothing of its work.
+        let failed = session.mode == Mode::Headless && session.state != State::Done;
+        spend::settle(&mut tx, session.id.as_str(), progress.attempt, failed).await?;
         tx.commit().await?;
     }
 

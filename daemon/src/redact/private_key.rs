@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::{Span, run_end};
+use super::{Span, looks_random, run_end};
 
 const HEADER: &[u8] = b"-----BEGIN ";
 
@@ -45,7 +45,10 @@ impl KeyScan {
             let end = run_end(text, at, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'='));
             let ends_line = matches!(text[end..], [] | [b'\n' | b'\r' | b'\\' | b'"', ..] | [b' ', b'-', b'-', ..])
                 || text[end..].starts_with(b"--");
-            if end - at >= 32 || (end - at >= 4 && ends_line && gap <= LINE_GAP) {
+            // Further off, as after interleaved output, a commit hash or a path must not pass for a line of the key.
+            let run = &text[at..end];
+            let is_near = gap <= LINE_GAP && (run.len() >= 32 || (run.len() >= 4 && ends_line));
+            if is_near || (run.len() >= 32 && run.iter().any(u8::is_ascii_uppercase) && looks_random(run)) {
                 match &mut lines {
                     Some(lines) if gap <= LINE_GAP => lines.end = end,
                     _ => found.extend(lines.replace(at..end)),

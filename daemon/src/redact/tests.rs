@@ -58,6 +58,7 @@ fn hashes_ids_paths_and_code_survive() {
         "ssh://git@example.com:22/a.git http://localhost:8080/@scope docker run -u 1000:1000",
         "the token is refreshed hourly, the password is base64-encoded, use Bearer authentication",
         "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") { parse(pem) }",
+        "It starts with -----BEGIN PRIVATE KEY----- ever since commit 9f9d4ab07c1e5d2f8a3b6c4d9e0f1a2b3c4d5e6f.",
     ] {
         assert_eq!(text(plain), plain);
     }

@@ -66,7 +66,9 @@ fn breakdown(spend: &Spend, by: Grouping) -> String {
         Grouping::Model => ("MODEL", &spend.by_model),
     };
     let row = |name: &str, totals: &Totals| {
-        let count = |tokens: u64| format!("{}{tokens}", if totals.tokens_estimated { "~" } else { "" });
+        let is_unmeasured = totals.est_cost_usd.is_none() && totals.input_tokens + totals.output_tokens == 0;
+        let mark = if totals.tokens_estimated { "~" } else { "" };
+        let count = |tokens: u64| if is_unmeasured { "-".into() } else { format!("{mark}{tokens}") };
         let cached = totals.cache_read_tokens + totals.cache_write_tokens;
         let saved = totals.savings_usd.map_or("-".into(), dollars);
         let tasks = totals.subtask_count.to_string();

@@ -39,7 +39,10 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn file(format: Option<Format>, path: PathBuf) -> Self {
-        Self { format, path, id: None }
+        // A hook and a search may reach one file by different links, and the file may not exist yet.
+        let real = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
+        let real = real.map(|(existing, rest)| existing.iter().chain(rest).collect());
+        Self { format, path: real.unwrap_or(path), id: None }
     }
 
     /// The same for the same conversation, in whichever session it is read.
