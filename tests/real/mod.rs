@@ -1,4 +1,5 @@
 //! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
 
+mod delegation;
 pub mod support;
 mod swarm;
