@@ -3,6 +3,7 @@
 mod briefing;
 mod durability;
 mod keys;
+mod learning;
 mod notes;
 mod recall;
 mod sessions;

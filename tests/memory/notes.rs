@@ -8,7 +8,7 @@ use crate::support::{Sandbox, assert_has, assert_lacks};
 #[test]
 fn a_note_comes_back_with_its_kind_and_source() {
     let user = Sandbox::new();
-    let id = remember(&user, &["--kind", "Decision", "We chose SQLite for the queue"]);
+    let id = remember(&user, &["--kind", "Decision.", "We chose SQLite for the queue"]);
     let hit = &hits(&user, "why did we choose sqlite?")[0];
     assert_eq!([&hit["id"], &hit["kind"], &hit["source"]], [&id, "decision", "user"]);
     assert_eq!(remember(&user, &["--kind", "decision", "We chose SQLite for the queue"]), id);

@@ -131,7 +131,9 @@ impl Keeper {
             Action::Send(line) => drop(stdin.as_ref().map(|stdin| stdin.send((line + "\n").into_bytes()))),
             Action::CloseStdin => *stdin = None,
             Action::Done => (*stdin, conversation.progress) = (None, Progress::Done),
-            Action::GiveUpAfter(patience) => conversation.give_up_at = patience.map(|patience| Instant::now() + patience),
+            Action::GiveUpAfter(patience) => {
+                conversation.give_up_at = patience.map(|patience| Instant::now() + patience)
+            }
             Action::GiveUp | Action::Emit(_) => conversation.progress = Progress::GaveUp,
         }
         self.wake();

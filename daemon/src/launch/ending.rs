@@ -21,8 +21,7 @@ use crate::{
         events::Ending,
         protocol::{Attempt, Order},
     },
-    learning, lease, memnos, routing,
-    session,
+    learning, lease, memnos, routing, session,
 };
 
 impl Supervisor {

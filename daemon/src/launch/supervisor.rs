@@ -18,8 +18,7 @@ use super::{
 use crate::{
     agent::AgentEvent,
     config::Scope,
-    corpus,
-    journal,
+    corpus, journal,
     keeper::{
         events::{self, Ending, Event, Status},
         protocol::{Follow, Order, SecretValues},

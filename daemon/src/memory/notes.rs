@@ -5,6 +5,7 @@ use tommy_proto::{
     ops::memory::{MAX_RECORD_BYTES, Record, Remember, Remembered, kind},
     text,
 };
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     frame::strip_recalled,
@@ -60,7 +61,9 @@ pub fn bare_id(id: &str) -> &str {
 
 /// A kind or subject in the one spelling that is stored. None if it is blank.
 pub fn label(given: &str) -> Option<String> {
-    Some(text::one_line(&given.to_lowercase(), MAX_LABEL_BYTES)).filter(|label| !label.is_empty())
+    let plain = given.nfkc().collect::<String>().to_lowercase();
+    Some(text::one_line(plain.trim_end().trim_end_matches(['.', ':']), MAX_LABEL_BYTES))
+        .filter(|label| !label.is_empty())
 }
 
 async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
