@@ -141,3 +141,30 @@ fn closing_quote(open: char) -> Option<char> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_quoted_value_is_read_back_exactly(value in "[a é#=:,'\\\\$]{0,20}", comment in "( # [a\"']{0,5})?") {
+            let lines = parse(Path::new("conf"), &format!("export key = \"{value}\"{comment}\nNEXT=1")).unwrap();
+            let read: Vec<_> = lines.iter().map(|line| (line.key.as_str(), line.value.as_deref())).collect();
+            prop_assert_eq!(read, [("KEY", Some(value.as_str())), ("NEXT", Some("1"))]);
+        }
+
+        #[test]
+        fn nothing_swallows_a_later_assignment(text in "(PROJECTS=|A=|export |[a é#:,'\"“”\\\\\n]){0,30}") {
+            if let Ok(lines) = parse(Path::new("conf"), &format!("{text}\nSKIP_PERMISSIONS=off")) {
+                let last = lines.last().unwrap();
+                prop_assert_eq!((last.key.as_str(), last.value.as_deref()), ("SKIP_PERMISSIONS", Some("off")));
+                lines.iter().flat_map(|line| &line.value).for_each(|value| drop(split_list(value)));
+            }
+        }
+    }
+}
