@@ -8,13 +8,14 @@ use crate::support::{Sandbox, assert_has, assert_lacks};
 #[test]
 fn yaml_reads_as_version_1_1_in_any_encoding() {
     let user = Sandbox::new();
-    let text = "tommy:\n  version: 1\n  later: kept\nproject: {name: Café, key: N}\nmerge_gate: yes\ncorpus:\n  corpus_gate: On\nagents:\n";
+    let text = "tommy:\n  version: 1\n  later: kept\nproject: {name: Café, key: N}\nmerge_gate: yes\ncorpus:\n  Corpus_Gate: On\nagents:\n";
     for content in [text.into(), format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(), utf16(text)] {
         user.write("tommy.yaml", content);
         let fields = &user.json(&["config", "show"])["fields"];
         let values = ["project_name", "project_key", "merge_gate", "corpus_gate"].map(|name| &fields[name]["value"]);
         assert_eq!(json!(values), json!(["Café", "N", true, true]));
     }
+    assert_has(&user.tommy(&["config", "show"]).stderr, "tommy.yaml:3: tommy.later is not a setting");
 }
 
 #[test]

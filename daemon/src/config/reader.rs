@@ -30,6 +30,8 @@ pub struct Notes {
     /// What tommy.yaml asks for that only trust allows, whether or not it has that trust.
     pub needs_trust: Vec<Change>,
     pub warnings: Vec<String>,
+    /// Warnings that only `config show` gives.
+    pub remarks: Vec<String>,
 }
 
 /// A setting that tommy.yaml and the environment can both override.

@@ -36,7 +36,7 @@ pub fn find(dir: &Path) -> Option<PathBuf> {
 
 pub fn parse(path: &Path, text: &str) -> Result<Document> {
     let yaml = Document::parse(path, text)?;
-    if let Some(key) = yaml.root.keys().find(|key| !TOP_LEVEL.contains(&key.as_str())) {
+    if let Some(key) = yaml.root.keys().find(|key| !TOP_LEVEL.contains(&key.to_ascii_lowercase().as_str())) {
         return Err(yaml.problem(key, format!("unknown top-level key `{}`", one_line(key, 60))).next(advice(key)));
     }
     match yaml.find("tommy.version")? {

@@ -148,6 +148,7 @@ impl<'a> UserFiles<'a> {
             withholds_namespace: false,
             notes: std::mem::take(&mut r.notes),
         };
+        config.notes.remarks = r.in_tommy_yaml(|yaml| Ok(yaml.unused_keys()))?;
         config.withholds_namespace = config.ignores("memnos.namespace") && namespace_source != Source::Env;
         config.skip_permissions &= !self.caller.ask_permissions;
         Ok(config)

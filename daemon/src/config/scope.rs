@@ -49,7 +49,7 @@ impl Scope {
         let dir = choose_dir(cx, &files, workspace)?;
         let project = project::resolve(&cx.core.store, &dir).await?;
         let repo_file = match yaml {
-            Some(path) => Some(RepoFile { text: Ok(read_text(path)?), path: path.to_owned() }),
+            Some(path) => Some(RepoFile { text: Ok(read_text(path)?), path: path.canonicalize()? }),
             None => repo::find(&dir).map(|path| RepoFile { text: read_text(&path), path }),
         };
         let digest = trust::digest(repo_file.as_ref());

@@ -37,6 +37,7 @@ pub async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     }
     scope.show_warnings(&cx);
     let config = scope.config;
+    config.notes.remarks.iter().for_each(|remark| cx.warn(remark));
     for line in UserFiles::read(&cx.core.paths, &cx.caller)?.conf {
         if let Some(warning) = unused(&line, &config.notes.fields) {
             cx.warn(warning);

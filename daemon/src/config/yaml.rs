@@ -1,6 +1,7 @@
 //! A YAML file whose errors name a line and never quote it, since a line may hold a secret.
 
 use std::{
+    cell::RefCell,
     fmt::Display,
     path::{Path, PathBuf},
 };
@@ -15,6 +16,7 @@ pub struct Document {
     pub path: PathBuf,
     pub root: Map<String, Value>,
     text: String,
+    asked: RefCell<Vec<String>>,
 }
 
 impl Document {
@@ -28,10 +30,10 @@ impl Document {
                 return Err(problem_at(path, line, format!("invalid YAML: {}", error.without_snippet())));
             }
         };
-        Ok(Self { path: path.to_owned(), root, text: text.to_owned() })
+        Ok(Self { path: path.to_owned(), root, text: text.to_owned(), asked: RefCell::default() })
     }
 
-    /// The value at a dotted key. Null counts as absent.
+    /// The value at a dotted key. Letter case does not matter, and null counts as absent.
     pub fn find(&self, key: &str) -> Result<Option<&Value>> {
         let (map, name) = match key.rsplit_once('.') {
             None => (&self.root, key),
@@ -41,12 +43,26 @@ impl Document {
                 Some(_) => return Err(self.problem(parent, format!("{parent} must hold `key: value` pairs"))),
             },
         };
-        Ok(map.get(name).filter(|value| !value.is_null()))
+        self.asked.borrow_mut().push(key.to_owned());
+        let in_any_case = || map.iter().find(|(written, _)| written.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        Ok(map.get(name).or_else(in_any_case).filter(|value| !value.is_null()))
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let typed = self.find(key)?.map(T::deserialize).transpose();
         typed.map_err(|error| self.problem(key, format!("{key}: {error}")))
+    }
+
+    /// A remark on each key that nothing asked for, in the sections where something else was.
+    pub fn unused_keys(&self) -> Vec<String> {
+        let asked = self.asked.borrow();
+        let is_section = |name: &str| asked.iter().filter_map(|key| key.split_once('.')).any(|(it, _)| it.eq_ignore_ascii_case(name));
+        let sections = self.root.iter().filter(|(name, _)| is_section(name));
+        let keys = sections.flat_map(|(section, value)| {
+            value.as_object().into_iter().flat_map(Map::keys).map(move |name| format!("{section}.{name}"))
+        });
+        let unused = keys.filter(|key| !asked.iter().any(|known| known.eq_ignore_ascii_case(key)));
+        unused.map(|key| self.problem(&key, format!("{key} is not a setting, and was ignored")).message).collect()
     }
 
     pub fn problem(&self, key: &str, problem: impl Display) -> Error {
@@ -59,7 +75,7 @@ impl Document {
         key.split('.').enumerate().fold(0, |from, (depth, name)| {
             let declares = |line: &&str| {
                 let line = if depth == 0 { line } else { line.trim_start() };
-                line.split_once(':').is_some_and(|(written, _)| written.trim_end().trim_matches(['"', '\'']) == name)
+                line.split_once(':').is_some_and(|(written, _)| written.trim_end().trim_matches(['"', '\'']).eq_ignore_ascii_case(name))
             };
             from + lines[from..].iter().position(declares).unwrap_or(0)
         }) + 1
