@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tommy_proto::{Error, Result};
 
-use super::file::problem_at;
+use super::{ConfValue, file::problem_at};
 
 pub struct Document {
     pub path: PathBuf,
@@ -21,7 +21,9 @@ pub struct Document {
 
 impl Document {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let root = match serde_saphyr::from_str::<Option<Value>>(text) {
+        // `get` takes yes, no, on and off as booleans where one is wanted, so that a project may be called NO.
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let root = match serde_saphyr::from_str_with_options::<Option<Value>>(text, options) {
             Ok(Some(Value::Object(root))) => root,
             Ok(None | Some(Value::Null)) => Map::new(),
             Ok(Some(_)) => return Err(problem_at(path, 1, "the file must hold `key: value` pairs")),
@@ -49,7 +51,11 @@ impl Document {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let typed = self.find(key)?.map(T::deserialize).transpose();
+        let typed = self.find(key)?.map(|value| {
+            let switch = || T::deserialize(Value::from(bool::parse(value.as_str()?)?)).ok();
+            T::deserialize(value).or_else(|error| switch().ok_or(error))
+        });
+        let typed = typed.transpose();
         typed.map_err(|error| self.problem(key, format!("{key}: {error}")))
     }
 
