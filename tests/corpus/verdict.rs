@@ -81,7 +81,8 @@ fn a_match_of_words_can_raise_a_suspicion_but_never_satisfies() {
 
     let judged = verdict(&user, &task(&user, "rm a.py b.py"));
     assert_eq!((contents(&judged["violated"]), &judged["satisfied"]), (vec![rules[1].to_owned()], &json!([])));
-    let far_apart = verdict(&user, &task(&user, "(echo plaintext; seq 30; echo passwords) > c.py"));
+    user.tommy(&["corpus", "add", "The scheduler never opens the database."]).ok();
+    let far_apart = verdict(&user, &task(&user, "(echo plaintext; seq 30; echo passwords; echo 'open(database)') > c.py"));
     assert_eq!((&far_apart["violated"], &far_apart["evaluated"]), (&json!([]), &json!(0)));
     assert_has(far_apart["note"].as_str().unwrap(), "does not show that the rules hold");
 }

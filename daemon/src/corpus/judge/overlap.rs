@@ -47,6 +47,8 @@ struct Tally {
     /// Each term, and the rule's word for it.
     terms: Vec<(usize, String)>,
     is_ban: bool,
+    /// How many of its terms make a window suspect.
+    needed: usize,
     /// The present file's best window among the removed lines, and among the added.
     best: [Window; 2],
     is_suspected: bool,
@@ -72,9 +74,10 @@ impl Overlap {
             terms.push((term, word));
         }
         self.sources.insert(rule.source.clone());
-        let is_ban = wording::kind(&rule.content) == Some(Kind::Ban);
+        let kind = wording::kind(&rule.content);
+        let (is_ban, needed) = (matches!(kind, Some(Kind::Ban | Kind::Aside)), needed(kind, terms.len()));
         let entry = Entry { rule, ..Entry::default() };
-        self.rules.push(Tally { terms, is_ban, best: Default::default(), is_suspected: false, entry });
+        self.rules.push(Tally { terms, is_ban, needed, best: Default::default(), is_suspected: false, entry });
     }
 
     pub fn has_source(&self, path: &str) -> bool {
@@ -147,14 +150,22 @@ impl Overlap {
     }
 }
 
+/// Two words, as on memnos, except where two would be chance: in a long rule, or one that only describes.
+fn needed(kind: Option<Kind>, terms: usize) -> usize {
+    match kind {
+        Some(Kind::Aside) => (terms * 2).div_ceil(3).max(3).min(terms),
+        _ if terms > 8 => (terms * 2).div_ceil(5),
+        _ => terms.min(2),
+    }
+}
+
 impl Tally {
     /// Folds the present file in. The entry describes the strongest match, and a suspect one outranks any other.
     fn weigh(&mut self, file: &Changed, redactor: &Redactor) {
         let [removed, added] = std::mem::take(&mut self.best);
         let (removed_hits, added_hits) = (removed.words.len(), added.words.len());
-        let needed = self.terms.len().div_ceil(4).clamp(2, 4).min(self.terms.len());
         let (window, path) = if added_hits >= removed_hits { (added, &file.path) } else { (removed, &file.old_path) };
-        let is_suspect = window.words.len() >= needed && self.is_ban == (added_hits >= removed_hits);
+        let is_suspect = window.words.len() >= self.needed && self.is_ban == (added_hits >= removed_hits);
         let is_strongest = (is_suspect, window.words.len()) > (self.is_suspected, self.entry.matched_terms.len());
         if is_strongest && !self.is_suspected {
             self.entry.findings.clear();

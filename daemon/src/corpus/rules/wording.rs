@@ -10,6 +10,8 @@ const PAST: [&str; 6] = ["has", "have", "had", "was", "were", "i've"];
 pub enum Kind {
     /// Adding what it names is suspect.
     Ban,
+    /// A ban in the form of a description, such as "the cache never blocks". Design documents are full of them.
+    Aside,
     /// Removing what it names is suspect.
     Duty,
 }
@@ -28,9 +30,11 @@ pub fn kind(sentence: &str) -> Option<Kind> {
     let opens = |phrase: &[&str]| prose.split([':', ',', ';']).any(|clause| words_of(clause).starts_with(phrase));
     let negated = words.windows(2).any(|pair| matches!(pair, ["must" | "shall" | "should" | "may", "not" | "never"]));
     let never = (0..words.len()).any(|at| words[at] == "never" && !is_history(&words, at));
-    let orders_not_to = opens(&["do", "not"]) || opens(&["don't"]) || opens(&["avoid"]);
-    if negated || never || orders_not_to || has(&BANNING) || has(&BINDING) && opens(&["no"]) {
+    let orders_not_to = never && opens(&["never"]) || opens(&["do", "not"]) || opens(&["don't"]) || opens(&["avoid"]);
+    if negated || orders_not_to || has(&BANNING) || has(&BINDING) && opens(&["no"]) {
         Some(Kind::Ban)
+    } else if never {
+        Some(Kind::Aside)
     } else {
         (has(&BINDING) || has(&["必须", "なければなら"]) || opens(&["always"]) || is_routing(sentence))
             .then_some(Kind::Duty)
@@ -49,7 +53,7 @@ pub fn for_memnos(sentence: &str) -> String {
     let is_known_ban = words.iter().any(|word| matches!(*word, "prohibited" | "forbidden"))
         || words.windows(2).any(|pair| matches!(pair, ["must" | "shall" | "should" | "may", "not"]));
     match kind(sentence) {
-        Some(Kind::Ban) if !is_known_ban => format!("{} (FORBIDDEN).", sentence.trim_end_matches('.')),
+        Some(Kind::Ban | Kind::Aside) if !is_known_ban => format!("{} (FORBIDDEN).", sentence.trim_end_matches('.')),
         _ if is_known_ban || words.iter().any(|word| BINDING.contains(word)) => sentence.to_owned(),
         _ => format!("{} (REQUIRED).", sentence.trim_end_matches('.')),
     }
