@@ -22,7 +22,8 @@ fn the_installed_conf_is_private_and_each_of_its_examples_is_valid() {
     assert_eq!(fs::metadata(&conf).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(user.json(&["config", "show"]), defaults);
 
-    let is_example = |line: &&str| line.starts_with(' ') || line.split_once('=').is_some_and(|(key, _)| !key.contains(' '));
+    let is_example =
+        |line: &&str| line.starts_with(' ') || line.split_once('=').is_some_and(|(key, _)| !key.contains(' '));
     let text = user.read(&conf);
     let examples: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("# ")).filter(is_example).collect();
     user.write(&conf, examples.join("\n"));
@@ -36,7 +37,10 @@ fn the_users_files_are_kept_and_force_keeps_a_copy() {
     let conf = user.paths().conf();
     fs::set_permissions(&conf, fs::Permissions::from_mode(0o644)).unwrap();
     assert_eq!(action(&user, &[], "tommy.conf"), "kept");
-    assert_eq!((user.read(&conf), fs::metadata(&conf).unwrap().permissions().mode() & 0o777), ("ORG=mine\n".into(), 0o600));
+    assert_eq!(
+        (user.read(&conf), fs::metadata(&conf).unwrap().permissions().mode() & 0o777),
+        ("ORG=mine\n".into(), 0o600)
+    );
     assert_eq!(action(&user, &[], "core.md"), "up_to_date");
 
     user.write(&conf, "ORG=\"broken");

@@ -19,7 +19,9 @@ fn layers_come_in_order_from_the_selected_project() {
     let prompt = ran.ok();
     assert!(prompt.starts_with("My core.\n\n---\n<!-- org:acme -->\nFor Acme."), "{prompt}");
     assert_eq!(labels(prompt)[..4], ["org:acme", "project:shop", "workspace-local", "runtime-config"]);
-    for wanted in ["Local to the shop.", "TOMMY_NS: user:tommy", "SMART_ROUTING: on", "Active project: shop", "found: show"] {
+    for wanted in
+        ["Local to the shop.", "TOMMY_NS: user:tommy", "SMART_ROUTING: on", "Active project: shop", "found: show"]
+    {
         assert_has(prompt, wanted);
     }
     assert_lacks(prompt, "current folder");
@@ -47,7 +49,8 @@ fn a_headless_run_is_a_worker_and_its_task_is_the_very_end() {
 #[test]
 fn a_repository_cannot_link_a_private_file_into_the_prompt() {
     let user = user_who_sees_prompts();
-    std::os::unix::fs::symlink(user.write(user.home.join("diary"), "Dear diary"), user.project.join(".tommy.md")).unwrap();
+    std::os::unix::fs::symlink(user.write(user.home.join("diary"), "Dear diary"), user.project.join(".tommy.md"))
+        .unwrap();
     let ran = user.tommy(&[]);
     assert_lacks(ran.ok(), "Dear diary");
     assert_has(&ran.stderr, "leads outside");

@@ -31,7 +31,10 @@ fn what_tightens_needs_no_trust() {
     let ran = user.tommy(&["run", "anything", "--json"]);
     assert_eq!(ran.json()["skip_permissions"], false);
     assert_lacks(&ran.stderr, "trust");
-    assert_eq!(json!(["merge_gate", "wave_limit", "handoff_hop_limit"].map(|name| setting(&user, name).0)), json!([true, 2, 3]));
+    assert_eq!(
+        json!(["merge_gate", "wave_limit", "handoff_hop_limit"].map(|name| setting(&user, name).0)),
+        json!([true, 2, 3])
+    );
 
     write_yaml(&user, "  verify: make\n  setup: make\nwave_limit: 0\nhandoff_hop_limit: 9");
     let shown = user.json(&["config", "show"]);

@@ -22,7 +22,10 @@ fn a_required_pattern_must_be_in_each_changed_file_of_its_paths() {
 fn a_moved_file_is_new_only_to_rules_that_did_not_cover_it() {
     let user = gated_project(Sandbox::new());
     user.write("draft.rs", "let draft = quick.unwrap();\n");
-    assert_eq!(places(&verdict(&user, &task(&user, "mv src/old.rs src/renamed.rs; mv draft.rs src/"))), ["src/draft.rs:1"]);
+    assert_eq!(
+        places(&verdict(&user, &task(&user, "mv src/old.rs src/renamed.rs; mv draft.rs src/"))),
+        ["src/draft.rs:1"]
+    );
 }
 
 #[test]
@@ -32,7 +35,10 @@ fn a_command_runs_only_if_trusted_and_blocks_if_it_cannot() {
     let id = task(&user, "echo fine > src/new.rs");
     let could_not_run = |cause: &str| {
         let judged = verdict(&user, &id);
-        assert_eq!(json!([judged["ok"], judged["merge_blocked_reason"], judged["violated"]]), json!([false, "unverified", []]));
+        assert_eq!(
+            json!([judged["ok"], judged["merge_blocked_reason"], judged["violated"]]),
+            json!([false, "unverified", []])
+        );
         assert_has(judged["unverified"][0]["explanation"].as_str().unwrap(), cause);
     };
     could_not_run("no check of that name");

@@ -40,7 +40,8 @@ pub fn verdict(user: &Sandbox, id: &str) -> Value {
 /// Each `file:line` where a rule was violated.
 #[track_caller]
 pub fn places(verdict: &Value) -> Vec<String> {
-    let findings = verdict["violated"].as_array().unwrap().iter().flat_map(|entry| entry["findings"].as_array().unwrap());
+    let findings =
+        verdict["violated"].as_array().unwrap().iter().flat_map(|entry| entry["findings"].as_array().unwrap());
     findings.map(|finding| format!("{}:{}", finding["file"].as_str().unwrap(), finding["line"])).collect()
 }
 

@@ -51,7 +51,10 @@ fn an_agent_cannot_remove_or_replace_the_rules_that_judge_it() {
     let user = gated_project(Sandbox::new());
     let id = task(&user, r#""$TOMMY" corpus remove style; "$TOMMY" corpus add 'Be free' --name style; true"#);
     assert_eq!(user.logs(&id).matches("only a person may").count(), 2);
-    assert_eq!(user.mcp().call("tommy_sketch", json!({ "flow_name": "style", "mermaid_text": "A->>B: hi" }))["code"], "refused");
+    assert_eq!(
+        user.mcp().call("tommy_sketch", json!({ "flow_name": "style", "mermaid_text": "A->>B: hi" }))["code"],
+        "refused"
+    );
     assert_eq!(all_rules(&user), [NO_UNWRAP]);
 }
 
@@ -76,7 +79,10 @@ fn auto_ingest_sees_documents_whatever_their_name_age_or_encoding() {
     let user = user.var("TOMMY_CFG_AUTO_INGEST", "off");
     assert_eq!(all_rules(&user), ["Never block the loop.", "Jobs SHALL retry.", "Caches MUST expire."]);
     let source = &user.json(&["corpus", "list"])["sources"][2];
-    assert_eq!((&source["name"], &source["git_sha"]), (&json!("docs/架构 é.md"), &json!(user.git(&["rev-parse", "HEAD"]))));
+    assert_eq!(
+        (&source["name"], &source["git_sha"]),
+        (&json!("docs/架构 é.md"), &json!(user.git(&["rev-parse", "HEAD"])))
+    );
 }
 
 #[test]

@@ -66,8 +66,12 @@ fn the_tool_reads_files_and_explains_what_it_cannot_use() {
     user.write(user.home.join("diary"), "Dear diary");
     let mut mcp = user.mcp();
     let sketched = mcp.call("tommy_sketch", json!({ "flow_name": "f", "mermaid_file": "flow.md" }));
-    assert_eq!(json!([sketched["ok"], sketched["constraints"], sketched["warnings"]]), json!([true, 1, ["line 5: not understood: ???"]]));
-    let loose = mcp.call("tommy_sketch", json!({ "flow_name": "f", "mermaid_file": "none", "mermaid_text": "alt x\nA->B: y" }));
+    assert_eq!(
+        json!([sketched["ok"], sketched["constraints"], sketched["warnings"]]),
+        json!([true, 1, ["line 5: not understood: ???"]])
+    );
+    let loose =
+        mcp.call("tommy_sketch", json!({ "flow_name": "f", "mermaid_file": "none", "mermaid_text": "alt x\nA->B: y" }));
     assert_eq!(loose["warnings"].as_array().unwrap().len(), 2, "it has no header, and a block is not closed");
 
     for (arguments, cause) in [

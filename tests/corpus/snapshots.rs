@@ -25,7 +25,8 @@ fn snapshots_and_verdicts_write_nothing_to_the_repository() {
 
 #[test]
 fn an_interactive_launch_does_not_wait_for_its_snapshot_and_loses_no_edit_by_that() {
-    let user = gated_project(Sandbox::new()).harness("quick", "echo 'x.unwrap()' >> src/old.rs; echo > $SANDBOX/edited");
+    let user =
+        gated_project(Sandbox::new()).harness("quick", "echo 'x.unwrap()' >> src/old.rs; echo > $SANDBOX/edited");
     let real_git = crate::support::Ran::of(user.outside("sh").args(["-c", "command -v git"])).ok().trim().to_owned();
     let first_call_waits = r#"if [ "$3" = ls-files ] && mkdir $SANDBOX/once 2>/dev/null; then read go < $GATE; fi"#;
     user.program("git", &format!("{first_call_waits}\nexec {real_git} \"$@\""));
@@ -48,8 +49,13 @@ fn unusual_checkouts_are_judged_like_any_other() {
     ] {
         let user = gated_project(Sandbox::new());
         crate::support::Ran::of(user.outside("sh").args(["-ec", prepare])).ok();
-        let judged = verdict(&user, &task(&user, "rm src/old.rs; mkdir src/old.rs; echo 'x.unwrap()' > src/old.rs/a.rs"));
-        assert_eq!((places(&judged), &judged["files_changed"]), (vec!["src/old.rs/a.rs:1".into()], &2.into()), "{prepare}");
+        let judged =
+            verdict(&user, &task(&user, "rm src/old.rs; mkdir src/old.rs; echo 'x.unwrap()' > src/old.rs/a.rs"));
+        assert_eq!(
+            (places(&judged), &judged["files_changed"]),
+            (vec!["src/old.rs/a.rs:1".into()], &2.into()),
+            "{prepare}"
+        );
     }
 }
 

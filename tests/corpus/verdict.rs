@@ -56,7 +56,10 @@ fn each_situation_has_its_reason() {
     assert_eq!(standing(&verdict(&user, &failed)), json!([true, false, false, "gate_off"]));
     write_yaml(&user, "merge_gate: perhaps");
     assert_eq!(standing(&verdict(&user, &clean)), json!([false, null, true, "unverified"]));
-    assert_has(user.mcp().call("tommy_verdict", json!({ "task_id": "nonesuch" }))["error"].as_str().unwrap(), "no session");
+    assert_has(
+        user.mcp().call("tommy_verdict", json!({ "task_id": "nonesuch" }))["error"].as_str().unwrap(),
+        "no session",
+    );
 }
 
 #[test]
@@ -73,8 +76,12 @@ fn a_match_of_words_can_raise_a_suspicion_but_never_satisfies() {
     let user = gated_project(Sandbox::new());
     let rules = ["You must never commit plaintext passwords.", "Uploads MUST verify the checksum."];
     user.tommy(&["corpus", "add", &rules.join(" ")]).ok();
-    let judged = verdict(&user, &task(&user, "echo 'plaintextPasswords = 1' > a.py; echo 'verify_checksum(upload)' > b.py"));
-    assert_eq!((contents(&judged["violated"]), places(&judged)), (vec![rules[0].to_owned()], vec!["a.py:1".to_owned()]));
+    let judged =
+        verdict(&user, &task(&user, "echo 'plaintextPasswords = 1' > a.py; echo 'verify_checksum(upload)' > b.py"));
+    assert_eq!(
+        (contents(&judged["violated"]), places(&judged)),
+        (vec![rules[0].to_owned()], vec!["a.py:1".to_owned()])
+    );
     assert_eq!(judged["violated"][0]["matched_terms"], json!(["passwords", "plaintext"]));
     assert_eq!(json!([judged["satisfied"], judged["violated"][0]["checked"]]), json!([[], false]));
     assert_eq!(json!([judged["uncovered"][0]["content"], judged["uncovered"][0]["checked"]]), json!([rules[1], false]));
@@ -82,7 +89,8 @@ fn a_match_of_words_can_raise_a_suspicion_but_never_satisfies() {
     let judged = verdict(&user, &task(&user, "rm a.py b.py"));
     assert_eq!((contents(&judged["violated"]), &judged["satisfied"]), (vec![rules[1].to_owned()], &json!([])));
     user.tommy(&["corpus", "add", "The scheduler never opens the database."]).ok();
-    let far_apart = verdict(&user, &task(&user, "(echo plaintext; seq 30; echo passwords; echo 'open(database)') > c.py"));
+    let far_apart =
+        verdict(&user, &task(&user, "(echo plaintext; seq 30; echo passwords; echo 'open(database)') > c.py"));
     assert_eq!((&far_apart["violated"], &far_apart["evaluated"]), (&json!([]), &json!(0)));
     assert_has(far_apart["note"].as_str().unwrap(), "does not show that the rules hold");
 }

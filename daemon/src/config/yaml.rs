@@ -62,7 +62,9 @@ impl Document {
     /// A remark on each key that nothing asked for, in the sections where something else was.
     pub fn unused_keys(&self) -> Vec<String> {
         let asked = self.asked.borrow();
-        let is_section = |name: &str| asked.iter().filter_map(|key| key.split_once('.')).any(|(it, _)| it.eq_ignore_ascii_case(name));
+        let is_section = |name: &str| {
+            asked.iter().filter_map(|key| key.split_once('.')).any(|(it, _)| it.eq_ignore_ascii_case(name))
+        };
         let sections = self.root.iter().filter(|(name, _)| is_section(name));
         let keys = sections.flat_map(|(section, value)| {
             value.as_object().into_iter().flat_map(Map::keys).map(move |name| format!("{section}.{name}"))
@@ -81,7 +83,8 @@ impl Document {
         key.split('.').enumerate().fold(0, |from, (depth, name)| {
             let declares = |line: &&str| {
                 let line = if depth == 0 { line } else { line.trim_start() };
-                line.split_once(':').is_some_and(|(written, _)| written.trim_end().trim_matches(['"', '\'']).eq_ignore_ascii_case(name))
+                line.split_once(':')
+                    .is_some_and(|(written, _)| written.trim_end().trim_matches(['"', '\'']).eq_ignore_ascii_case(name))
             };
             from + lines[from..].iter().position(declares).unwrap_or(0)
         }) + 1

@@ -70,7 +70,7 @@ pub async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict> {
         add_note(&mut verdict, "The daemon was down when the task ended, so changes until its restart are included.");
     }
     Ok(TaskVerdict {
-        task_status: status(&session),
+        task_status: session.mcp_status(),
         task_id: session.id,
         state: session.state,
         verdict,
@@ -97,15 +97,6 @@ pub async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verdict> {
     let to = &Capture::begin(repository, dir)?.finish(Some(from)).await?;
     let case = Case { scope, shelf, source, repository, from, to, checkout: Some(dir), keeps_removed_rules: false };
     Ok(decide(cx.unless_cancelled(examine(&case)).await?, gate(scope), source))
-}
-
-fn status(session: &Session) -> String {
-    let code = session.signal.map(|signal| -signal).or(session.exit_code).filter(|&code| code != 0);
-    match session.state {
-        State::Done => "done".to_owned(),
-        state if !state.is_final() => "running".to_owned(),
-        _ => format!("failed (exit {})", code.unwrap_or(1)),
-    }
 }
 
 fn source_filter(name: &str) -> Option<&str> {
