@@ -63,6 +63,7 @@ fn files_are_found_by_path_by_symbol_and_by_name() {
     check(&user, "Make InvoiceMailer retry", &["backend/billing.py"]);
     check(&user, "Add a cache to `check_token`", &["backend/auth.py"]);
     check(&user, "Show a total in the cart", &["frontend/src/Cart.tsx"]);
+    check(&user, "Replace token with ticket", &["backend/auth.py"]);
     check(&user, "Fix the typo in the README", &["README.md"]);
     check(&user, "Create backend/stock.py", &["backend/stock.py"]);
     check(&user, "Review backend/auth.py", &["?backend/auth.py"]);
@@ -167,5 +168,7 @@ fn an_unsure_plan_says_so_and_starts_with_a_look() {
         "Add a stock column, then backfill it, then drop the old one",
         &["?", " <- 1", " <- 1 2", " <- 1 2 3"],
     );
+    let guesses = ["?", "backend/orders.py <- 1", "backend/billing.py <- 1 2", "backend/legacy.py <- 1 2 3"];
+    check(&user, "Add a column for orders, switch billing over, and drop the legacy path", &guesses);
     assert_has(user.tommy(&["plan", " "]).fails(2), "the task is empty");
 }

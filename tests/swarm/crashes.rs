@@ -41,11 +41,15 @@ fn killing_the_daemon_around_every_git_command_changes_nothing() {
     plan["subtasks"][1]["description"] = "await armed; echo b >> b.txt".into();
     let id = start(&user, plan);
     std::fs::create_dir(user.root.join("armed")).unwrap();
-    eventually("the swarm to end", || {
-        let status = user.tommy(&["swarm", "status", &id, "--json"]);
-        (status.code == 0 && status.json()["state"] != "running").then_some(())
-    });
-    let kills = std::fs::read_dir(user.root.join("armed")).unwrap().count();
+    let (mut kills, mut is_running) = (0, true);
+    while is_running {
+        (kills, is_running) = eventually("another kill, or the swarm's end", || {
+            let status = user.tommy(&["swarm", "status", &id, "--json"]);
+            let is_running = status.code != 0 || status.json()["state"] == "running";
+            let so_far = std::fs::read_dir(user.root.join("armed")).unwrap().count();
+            (so_far > kills || !is_running).then_some((so_far, is_running))
+        });
+    }
     assert!(kills >= 24, "only {kills} kills");
     std::fs::remove_file(user.root.join("bin/git")).unwrap();
     assert_finished_once(&user, &id);

@@ -30,7 +30,7 @@ fn the_gate_judges_the_merged_tree_and_not_each_part_alone() {
 fn parts_that_pass_only_together_go_to_one_agent() {
     let user = team().harness("renamer", "for file in *.py; do echo new_name > $file; done");
     (0..30).for_each(|number| drop(user.write(format!("m{number}.py"), "old_name\n")));
-    trust(&user, "tommy:\n  verify: test $(cat *.py | sort -u | wc -l) = 1\n");
+    trust(&user, "tommy:\n  version: 1\n  verify: test $(cat *.py | sort -u | wc -l) = 1\n");
     let swarm = user.json(&["swarm", "run", "Rename old_name to new_name", "--harness", "renamer"]);
     assert_states(&swarm, "completed", "merged");
 }
@@ -58,7 +58,7 @@ fn checks_are_detected_for_each_stack_but_run_only_with_trust() {
     assert_has(&user.tommy(&["swarm", "run", &plan]).stderr, "only after `tommy trust`");
     assert!(!user.root.join("tools").exists());
 
-    user.tommy(&["trust", "--yes"]).ok();
+    user.tommy(&["trust"]).ok();
     assert_eq!(user.json(&["swarm", "run", &plan])["verify_report"]["signals"].as_object().unwrap().len(), 12);
     let tools = user.read(user.root.join("tools"));
     for command in [
@@ -88,7 +88,7 @@ fn close_a_host_run(user: &Sandbox, edit: impl Fn()) -> (Value, Value) {
 fn new_failures_fail_a_hosts_run_until_they_are_repaired() {
     let user = team();
     user.write("old.fails", "");
-    trust(&user, &json!({ "tommy": { "verify": { "tests": TESTS } } }).to_string());
+    trust(&user, &json!({ "tommy": { "version": 1, "verify": { "tests": TESTS } } }).to_string());
     let (closed, closing) = close_a_host_run(&user, || drop(user.write("new.fails", "")));
     assert_eq!((&closed["finalize"]["status"], &closed["finalize"]["outcome"]), (&json!("failed"), &json!("rejected")));
     let report = &closed["verify_report"];
@@ -129,7 +129,7 @@ fn config_yaml_sets_the_signals_and_the_mode() {
 #[test]
 fn a_model_can_only_name_a_trusted_check() {
     let user = team();
-    trust(&user, "tommy:\n  verify: {unit: 'true'}\n");
+    trust(&user, "tommy:\n  version: 1\n  verify: {unit: 'true'}\n");
     let mut host = user.mcp();
     let refusal =
         host.refused("execute_swarm", json!({ "task": "Fix README.md", "task_spec": { "verify": "touch pwned" } }));

@@ -17,7 +17,7 @@ ID=$(sed -n 's/^You are subtask \(.*\) of a plan.*/\1/p' "$TOMMY_PROMPT_FILE")
 echo "$ID" >> "$SANDBOX/runs"
 TRY=$(grep -cxF "$ID" "$SANDBOX/runs")
 cp "$TOMMY_PROMPT_FILE" "$SANDBOX/prompt-$(echo "$ID" | tr -c 'a-z0-9\n-' _)-$TRY"
-await() { until [ -e "$SANDBOX/$1" ]; do [ -d "$SANDBOX" ] || exit 1; sleep 0.05; done; }
+await() { until [ -e "$SANDBOX/$1" ]; do [ -d "$SANDBOX" ] || exit 1; sleep 0.1; done; }
 . "$TOMMY_TASK_FILE"
 "#;
 
@@ -102,7 +102,7 @@ fn release(user: &Sandbox, name: &str) {
 fn trust(user: &Sandbox, tommy_yaml: &str) {
     user.write("tommy.yaml", tommy_yaml);
     user.commit_all();
-    user.tommy(&["trust", "--yes"]).ok();
+    user.tommy(&["trust"]).ok();
 }
 
 fn config_yaml(user: &Sandbox, content: &str) {

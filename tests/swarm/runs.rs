@@ -134,7 +134,7 @@ fn a_look_changes_nothing_and_its_findings_become_the_plan() {
 #[test]
 fn protected_files_and_the_projects_rules_stop_a_merge() {
     let user = team();
-    user.write("tommy.yaml", "merge_gate: true\n");
+    user.write("tommy.yaml", "tommy: {version: 1}\nmerge_gate: true\n");
     user.commit_all();
     user.tommy(&["corpus", "add", "Never call unwrap", "--forbid", "unwrap", "--in", "*.rs"]).ok();
     let subtasks = [
@@ -169,6 +169,8 @@ fn what_cannot_work_is_refused_before_anything_is_made() {
     let plan = plan_file(&user, json!({ "subtasks": [step("a", "true", &[])] }));
     assert_has(user.tommy_in(&user.repository("new"), &["swarm", "run", &plan]).fails(2), "no commit");
     assert_has(user.tommy_in(&user.home, &["swarm", "run", &plan]).fails(2), "git init");
+    user.write("tommy.yaml", "merge_gate: [");
+    assert_has(user.tommy(&["swarm", "run", &plan]).fails(1), "error: ");
     assert_has(user.tommy(&["swarm", "status", "12345678"]).fails(1), "there is no swarm");
     assert_eq!(
         (user.json(&["swarm", "list", "--all"]), user.git(&["branch", "--list", "tommy/*"])),

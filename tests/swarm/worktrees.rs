@@ -8,7 +8,7 @@ fn a_worktree_is_set_up_from_head_and_its_fittings_are_never_committed() {
     user.write("lock", "old\n");
     trust(
         &user,
-        "tommy:\n  copy: [.env, local.cfg]\n  verify: test -e deps/lib -a -e .env\n  \
+        "tommy:\n  version: 1\n  copy: [.env, local.cfg]\n  verify: test -e deps/lib -a -e .env\n  \
          setup: mkdir deps && touch deps/lib stamp && echo new > lock\n",
     );
     user.write(".env", "PORT=1\n");

@@ -96,8 +96,7 @@ impl Terms {
     pub fn read_checks(&mut self, scope: &Scope, verify: &[String]) -> Result<()> {
         self.checks = gate::choose(scope, verify)?;
         self.furnishing = Furnishing::of(&scope.config);
-        // A tommy.yaml that cannot be read may have turned the gate on.
-        self.merge_gate = scope.config.merge_gate || scope.config.yaml_error.is_some();
+        self.merge_gate = scope.config.merge_gate;
         Ok(())
     }
 }

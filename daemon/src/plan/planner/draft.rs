@@ -103,6 +103,7 @@ fn gather(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
                 last.step.paths.extend(work.step.paths);
                 last.found.files.extend(work.found.files);
                 last.found.is_sweep |= work.found.is_sweep;
+                last.found.is_guess |= work.found.is_guess;
                 last.found.leads.extend(work.found.leads);
                 last.found.outside.extend(work.found.outside);
                 last.found.notes.extend(work.found.notes);
@@ -176,10 +177,11 @@ fn aim_tests_and_docs(works: &mut [Work], finder: &Finder, protected: &PathSet) 
 
 fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
     let has = |kind: Kind| works.iter().any(|work| work.kind == kind);
+    // One guess is cheap to correct, but a chain of them sends several agents astray.
+    let has_many_guesses = works.iter().filter(|work| work.kind == Kind::Code && work.found.is_guess).count() > 2;
     let is_unsure = |work: &&Work| {
-        has_code
-            && work.found.files.is_empty()
-            && (work.kind == Kind::Code || work.kind == Kind::Tests && !has(Kind::Code))
+        let needs_files = work.kind == Kind::Code || work.kind == Kind::Tests && !has(Kind::Code);
+        has_code && needs_files && (work.found.files.is_empty() || work.found.is_guess && has_many_guesses)
     };
     let unsure: Vec<&Work> = works.iter().filter(is_unsure).collect();
     if !unsure.is_empty() && !has(Kind::Reading) {
@@ -240,9 +242,13 @@ fn must_follow(works: &[Work], later: usize, earlier: usize) -> bool {
     }
     let shares_a_symbol =
         this.step.symbols.iter().any(|own| that.step.symbols.iter().any(|other| other.name == own.name));
+    // Only files that are known to differ show that two steps are independent.
+    let is_vague = |work: &Work| work.kind == Kind::Code && (work.found.is_guess || work.found.files.is_empty());
     let last_then = (0..=later).rfind(|&at| works[at].step.joint == Joint::Then).unwrap_or(0);
     rank(earlier).0 < rank(later).0
         || earlier < last_then
+        || is_vague(this) && that.kind == Kind::Code
+        || is_vague(that)
         || shares_a_symbol
         || earlier + 1 == later && this.step.has(PRONOUNS)
 }

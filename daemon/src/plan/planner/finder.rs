@@ -30,6 +30,8 @@ pub struct Found {
     pub files: BTreeSet<String>,
     /// Every use of a symbol changes, so no part works without the others.
     pub is_sweep: bool,
+    /// The files were chosen by their names alone.
+    pub is_guess: bool,
     /// Files that may be relevant, when none is certain.
     pub leads: Vec<String>,
     pub outside: Vec<String>,
@@ -170,6 +172,7 @@ impl Finder<'_> {
         if (1..=MAX_GUESSES).contains(&whole.len()) && !step.has(EVERYWHERE) {
             found.notes.push(format!("Chosen by name alone: {}.", whole.join(", ")));
             found.files.extend(whole);
+            found.is_guess = true;
         } else {
             found.leads.splice(..0, whole);
         }

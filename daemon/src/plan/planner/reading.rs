@@ -170,6 +170,14 @@ fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
     let is_renamed = step.verb == "rename" && step.symbols.is_empty() && step.paths.is_empty() && word.path().is_none();
     let symbol = word.symbol().or((is_renamed && !is_kind && is_identifier(word.text)).then_some(word.text));
     step.paths.extend(word.path().map(str::to_owned));
+    if let [replaced] = since_verb
+        && step.verb == "replace"
+        && word.lower == "with"
+        && step.symbols.is_empty()
+        && is_identifier(replaced)
+    {
+        step.symbols.push(Symbol { name: (*replaced).to_owned(), is_object: true });
+    }
     if let Some(name) = symbol.filter(|_| !is_new_name) {
         step.symbols.push(Symbol { name: name.to_owned(), is_object: !passed("from in inside within of on") });
     } else if !word.is_term() && !word.is_quoted {

@@ -12,8 +12,8 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Totals change whenever a test is added, and a passing test may have "error" in its name.
 static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i-u:\b\d+ (failed|failing|failures?|errors?|passed|problems?|previous|targets?)\b|^test result:|^\W*fail \d+$",
-        r"|^failed \(|^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^\W*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
+        r"(?i-u:\b\d+ (failed|failing|failures?|errors?|passed|problems?|previous|targets?)\b|^test result:|^# fail \d+$",
+        r"|^failed \(|^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^[-\s]*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
     ))
 });
 /// Line numbers, times, addresses and counters.

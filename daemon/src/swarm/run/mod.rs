@@ -123,6 +123,8 @@ pub async fn pick_up(core: Core) -> Result<()> {
 
 /// Takes the swarm's keeper and lease, saves it and drives it. The caller has its turn.
 async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
+    // It may hold the gates, and work that they have not seen must not merge.
+    scope.config.yaml_error.clone().map_or(Ok(()), Err)?;
     scope.check_launchable(record.terms.ticket.is_some())?;
     let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..Caller::clone(&cx.caller) };
     let enclosing = session::enclosing(cx).await?;
