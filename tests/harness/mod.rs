@@ -1,1 +1,13 @@
-//! Tests of the harness area.
+//! Profiles and headless protocols, with shell scripts in place of the harnesses.
+
+mod profiles;
+mod protocols;
+
+use crate::support::Sandbox;
+
+impl Sandbox {
+    fn drop_in(self, file: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(self.paths().harness_drop_ins().join(file), content);
+        self
+    }
+}

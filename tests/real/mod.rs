@@ -1,5 +1,9 @@
 //! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
 
+mod control;
 mod delegation;
+mod headless;
+mod interactive;
+mod mcp_client;
 pub mod support;
 mod swarm;

@@ -218,9 +218,9 @@ model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1", env_key 
             "privacy": { "usageStatisticsEnabled": false },
             "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
         });
-        let trusted = json!({ self.project.to_str().unwrap(): "TRUST_FOLDER" });
+        let trusted = [&self.project, &self.paths().sessions()].map(|dir| (dir.display().to_string(), "TRUST_FOLDER"));
         self.dotfile(".gemini/settings.json", settings)
-            .dotfile(".gemini/trustedFolders.json", trusted)
+            .dotfile(".gemini/trustedFolders.json", Value::from_iter(trusted))
             .vars(&[("GEMINI_API_KEY", KEY), ("GOOGLE_GEMINI_BASE_URL", url)])
     }
 

@@ -63,6 +63,11 @@ impl Step {
         Self { status: Some(status), repeats: true, ..Self::default() }
     }
 
+    /// Puts a sentence before the text.
+    pub fn after_saying(self, text: &str) -> Self {
+        Self { text: self.text.map(|rest| format!("{text}\n\n{rest}")), ..self }
+    }
+
     /// Fits only a request that contains this.
     pub fn when(self, text: &str) -> Self {
         Self { when: Some(text.to_owned()), ..self }
@@ -185,12 +190,13 @@ impl Shared {
 }
 
 fn error_body(status: u16) -> Value {
-    let kind = match status {
-        401 => "authentication_error",
-        429 => "usage_limit_reached",
-        _ => "api_error",
+    let mut error = match status {
+        401 => json!({ "type": "authentication_error", "code": status }),
+        429 => json!({ "type": "usage_limit_reached" }),
+        _ => json!({ "type": "api_error", "code": status }),
     };
-    json!({ "type": "error", "error": { "type": kind, "code": status, "message": format!("scripted {status}") } })
+    error["message"] = format!("scripted {status}").into();
+    json!({ "type": "error", "error": error })
 }
 
 /// The path and the body.

@@ -1,6 +1,6 @@
 //! Codex's app-server. `codex exec` takes no message once it has started, and cannot ask for permission.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,9 @@ use super::{
     shorten,
 };
 use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+
+/// Codex does not say how long it will wait before a retry, and obeys a `retry-after` of an hour in silence.
+const RETRY_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -136,6 +139,11 @@ impl Codex {
 
     fn on_notification(&mut self, method: &str, params: &Value, actions: &mut Vec<Action>) {
         let (is_main, item) = (params["threadId"] == *self.thread, &params["item"]);
+        let is_from_model = method == "item/started" && item["type"] != "userMessage";
+        if is_main && self.outcome.failure.is_some() && (is_from_model || method == "turn/completed") {
+            self.outcome.recover();
+            actions.push(Action::GiveUpAfter(None));
+        }
         match method {
             "turn/started" if is_main => {
                 self.turn = Turn::Running(params["turn"]["id"].text().to_owned());
@@ -157,6 +165,7 @@ impl Codex {
             "thread/tokenUsage/updated" => self.on_usage(params, is_main, actions),
             "error" if is_main && params["willRetry"] == true => {
                 self.outcome.retry(failure_in(&params["error"]), 0, actions);
+                actions.push(Action::GiveUpAfter(Some(RETRY_PATIENCE)));
             }
             "serverRequest/resolved" => {
                 let withdrawn = self.requests.remove_entry(&params["requestId"].to_string());
@@ -207,7 +216,6 @@ impl Codex {
         let is_history = is_main && self.turn == Turn::Starting;
         let before = self.totals.insert(params["threadId"].text().to_owned(), total.clone());
         if !is_history && before.as_ref() != Some(&total) {
-            self.outcome.recover();
             actions.usage(before.map_or(last, |before| growth(&before, &total)));
         }
     }

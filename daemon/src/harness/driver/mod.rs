@@ -116,3 +116,6 @@ fn growth(before: &Usage, now: &Usage) -> Usage {
         ..now.clone()
     }
 }
+
+#[cfg(test)]
+mod tests;

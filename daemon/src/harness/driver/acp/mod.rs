@@ -6,6 +6,7 @@ mod tool;
 use std::{
     collections::{BTreeMap, VecDeque},
     mem::take,
+    time::Duration,
 };
 
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use tommy_proto::{RELEASE, ops::session::Delivery};
 
 use self::{spec::UsageScope, tool::Tool};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, growth,
     outcome::{Outcome, api_failure, kind_of},
     rpc::{self, Incoming, Rpc},
     shorten,
@@ -24,6 +25,10 @@ use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Que
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 /// A message is passed on in pieces of this size, so that an agent that never stops cannot fill the keeper.
 const LONGEST_MESSAGE: usize = 1 << 20;
+/// An agent that waits for a sign-in or a dialog never says so. The slowest take 15 s to open a session.
+const OPENING_PATIENCE: Duration = Duration::from_secs(180);
+/// How often an agent that drops its turn at a denial is told to go on.
+const MOST_NUDGES: u32 = 5;
 
 #[derive(Default)]
 pub(super) struct Acp {
@@ -43,6 +48,9 @@ pub(super) struct Acp {
     last_message: Option<String>,
     tools: BTreeMap<String, Tool>,
     requests: BTreeMap<String, Request>,
+    /// A denial after which the agent has said and done nothing.
+    unheard_denial: Option<String>,
+    nudges: u32,
     model: Option<String>,
     total: Usage,
 }
@@ -164,6 +172,7 @@ impl Acp {
         (self.phase, self.outcome.is_complete) = (Phase::Working, false);
         let params = json!({ "sessionId": self.session, "prompt": prompt });
         self.rpc.request(Purpose::Prompt, "session/prompt", params, actions);
+        actions.push(Action::GiveUpAfter(None));
         actions.emit(AgentEvent::Prompt { text });
     }
 
@@ -173,11 +182,15 @@ impl Acp {
 
     fn on_update(&mut self, update: &Value, actions: &mut Vec<Action>) {
         match update["sessionUpdate"].text() {
+            "agent_message_chunk" if let Some(remark) = self.as_remark(update["content"]["text"].text()) => {
+                actions.notice(remark);
+            }
             "agent_message_chunk" => {
                 if update["messageId"] != self.message_id || self.message.len() > LONGEST_MESSAGE {
                     self.end_message(actions);
                     self.message_id = update["messageId"].clone();
                 }
+                self.unheard_denial = None;
                 self.message += update["content"]["text"].text();
             }
             "tool_call" | "tool_call_update" => {
@@ -195,6 +208,10 @@ impl Acp {
         }
     }
 
+    fn as_remark<'a>(&self, chunk: &'a str) -> Option<&'a str> {
+        chunk.strip_prefix(self.spec.options.notice_prefix.as_deref()?)
+    }
+
     fn end_message(&mut self, actions: &mut Vec<Action>) {
         let text = take(&mut self.message).trim().to_owned();
         if !text.is_empty() {
@@ -208,7 +225,7 @@ impl Acp {
         let tool = self.tools.entry(update["toolCallId"].text().to_owned()).or_default();
         tool.absorb(update, &self.spec);
         if is_ready && !tool.is_announced {
-            tool.is_announced = true;
+            (tool.is_announced, self.unheard_denial) = (true, None);
             self.outcome.tool_calls += 1;
             let (name, summary) = (shorten(tool.label(), LONGEST_SUMMARY), shorten(tool.target(), LONGEST_SUMMARY));
             actions.emit(AgentEvent::ToolCall { name, summary, edits: tool.edits(&self.spec.options).to_vec() });
@@ -226,7 +243,7 @@ impl Acp {
         self.requests.insert(key.clone(), Request { id, options: params["options"].clone(), what: text.clone() });
         match (is_granted, self.spec.access) {
             (true, _) => self.answer(&key, Answer::Allow, actions),
-            (false, Access::ReadOnly) => self.answer(&key, Answer::Deny(String::new()), actions),
+            (false, Access::ReadOnly) => self.answer(&key, Answer::Deny(READ_ONLY.into()), actions),
             _ => actions.emit(AgentEvent::Question(Question { id: key, text, options: vec![], is_permission: true })),
         }
     }
@@ -248,20 +265,33 @@ impl Acp {
         self.outcome.failure = match reply.as_ref().map(|result| result["stopReason"].text()) {
             _ if was_cancelled => None,
             Err(error) => Some(failure_in(error)),
-            Ok("end_turn") if model_was_silent => Some(api_failure(None, last_complaint(&take(&mut self.message)))),
-            Ok("end_turn" | "cancelled") => None,
+            Ok("end_turn") if model_was_silent => Some(api_failure(None, complaint(&take(&mut self.message)))),
+            Ok("end_turn") => None,
+            Ok("cancelled") if self.unheard_denial.is_some() => None,
             Ok(other) => Some(Failure::new(FailureKind::Other, format!("the agent stopped early: {other}"))),
         };
         self.end_message(actions);
+        if let Some(denial) = self.unheard_denial.take().filter(|_| !was_cancelled && self.outcome.failure.is_none()) {
+            self.nudge(denial);
+        }
         if self.outcome.failure.is_some() {
             return actions.push(Action::Done);
         }
-        // Some agents cancel their own turn when a tool is refused.
         self.outcome.is_complete = !was_cancelled;
         if let Some(text) = self.last_message.take().filter(|_| !was_cancelled) {
             actions.emit(AgentEvent::Result { text });
         }
         self.go_on(actions);
+    }
+
+    /// Some agents, OpenCode among them, end their turn at a denial without asking the model what to do instead.
+    fn nudge(&mut self, denial: String) {
+        self.nudges += 1;
+        if self.nudges > MOST_NUDGES {
+            self.outcome.failure = Some(Failure::new(FailureKind::ToolsDenied, denial));
+        } else {
+            self.waiting.insert(0, format!("{denial}\nGo on without it, or report what you could not do."));
+        }
     }
 
     fn usage_in(&mut self, reported: &Value) -> Usage {
@@ -303,10 +333,8 @@ fn wording(error: &Value) -> String {
     [error["message"].string(), detail].into_iter().flatten().collect::<Vec<_>>().join(": ")
 }
 
-/// Leaves out the notes about retries that come before it.
-fn last_complaint(message: &str) -> &str {
-    let complaint = message.rfind("Error: ").map_or(message, |start| &message[start..]).trim();
-    if complaint.is_empty() { "the agent ended its turn with no answer from the model" } else { complaint }
+fn complaint(message: &str) -> &str {
+    if message.trim().is_empty() { "the agent ended its turn with no answer from the model" } else { message }
 }
 
 impl Driver for Acp {
@@ -321,6 +349,7 @@ impl Driver for Acp {
             "clientInfo": { "name": "tommy", "version": RELEASE },
         });
         self.rpc.request(Purpose::Initialize, "initialize", params, actions);
+        actions.push(Action::GiveUpAfter(Some(OPENING_PATIENCE)));
     }
 
     fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
@@ -366,8 +395,9 @@ impl Driver for Acp {
         let Some(Request { id, options, what }) = self.requests.remove(question_id) else { return };
         // Never an `always` option, which some agents write into the user's settings.
         let kind = if answer == Answer::Allow { "allow_once" } else { "reject_once" };
-        if answer != Answer::Allow {
+        if let Answer::Deny(reason) | Answer::Text(reason) = answer {
             self.outcome.deny(&what);
+            self.unheard_denial = Some(format!("This was not allowed: {what}. {reason}"));
         }
         let outcome = match options.items().iter().find(|option| option["kind"] == kind) {
             Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),
@@ -378,6 +408,10 @@ impl Driver for Acp {
 
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {
         self.end_message(actions);
+        if self.phase == Phase::Opening && exit_code.is_none() {
+            let reason = "the harness opened no session; start it by hand to see what it waits for";
+            self.outcome.failure.get_or_insert(Failure::new(FailureKind::Other, reason));
+        }
         self.outcome.verdict(exit_code, stderr_tail)
     }
 }

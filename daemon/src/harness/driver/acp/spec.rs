@@ -41,6 +41,8 @@ pub struct Options {
     pub usage: UsageScope,
     /// The agent words a failed request as an ordinary answer, so only a growth in usage shows that the model spoke.
     pub usage_proves_success: bool,
+    /// How a piece of a message starts that is the agent's own remark, and not the model's.
+    pub notice_prefix: Option<String>,
     /// Use goose's own methods for instructions and steering.
     pub goose_extensions: bool,
     /// A JSON pointer to the tool's name in its first `tool_call`.
@@ -59,6 +61,7 @@ impl Default for Options {
             instructions_in_prompt: false,
             usage: UsageScope::Turn,
             usage_proves_success: false,
+            notice_prefix: None,
             goose_extensions: false,
             tool_name: "/title".into(),
             tommy_tools: None,
