@@ -5,5 +5,6 @@ mod delegation;
 mod headless;
 mod interactive;
 mod mcp_client;
+mod routing;
 pub mod support;
 mod swarm;

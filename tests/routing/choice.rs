@@ -54,7 +54,7 @@ fn without_smart_routing_the_users_table_decides_above_the_floors() {
     assert_eq!(tier(&user, "review the patch"), "medium");
     let docs = user.json(&["route", "document the flags"]);
     assert_eq!((text(&docs["tier"]), text(&docs["harness"])), ("high", "writer"));
-    assert_eq!(user.json(&["config", "show"])["fields"]["routing.table"]["value"]["fix"], "low");
+    assert_eq!(user.json(&["config", "show"])["settings"]["routing.table"]["value"]["fix"], "low");
 }
 
 #[test]
@@ -103,4 +103,30 @@ fn a_secret_in_a_task_or_note_is_not_stored() {
     let route = user.json(&["route", &format!("rotate {secret} in {secret}.txt")]);
     user.json(&["outcome", text(&route["task_id"]), "accepted", "--note", &secret]);
     user.assert_not_on_disk(&secret);
+}
+
+#[test]
+fn rules_in_the_corpus_set_floors_first_guesses_and_harnesses() {
+    let user = with_agent(with_agent(user(), "private", "local = true", ""), "other", "", "");
+    for rule in [
+        "Routing: tasks about ledgers or refunds MUST use the high tier.",
+        "Routing: tasks about translations SHOULD use the low tier.",
+        "Routing: tasks that mention patients MUST stay local.",
+        "Routing: tasks about terraform MUST use the other harness.",
+    ] {
+        user.tommy(&["corpus", "add", rule]).ok();
+    }
+    let route = user.json(&["route", "round each refund", "--checked"]);
+    assert_eq!(route["tier"], "high");
+    assert_has(text(&route["reason"]), "MUST use the high tier");
+    assert_has(user.tommy(&["route", "round each refund", "--tier", "low"]).fails(1), "change the rule");
+    assert_eq!(tier(&user, "fix a typo in the refund email"), "low");
+    assert_eq!(tier(&user, "add German translations"), "low");
+    assert_eq!(user.json(&["route", "export the patient list"])["harness"], "private");
+    assert_eq!(user.json(&["route", "upgrade Terraform"])["harness"], "other");
+    assert_has(user.tommy(&["route", "upgrade Terraform", "--harness", "agent"]).fails(1), "--harness other");
+
+    user.tommy(&["corpus", "add", "Routing: big jobs MUST go to the best model."]).ok();
+    assert_has(&user.tommy(&["route", "anything"]).stderr, "is ignored: write it like");
+    assert_eq!(tier(&user.conf("SMART_ROUTING=off"), "round each refund"), "medium");
 }

@@ -1,7 +1,9 @@
 //! Tiers, harnesses and models; escalation and failover; learning; answers for hosts; the guard.
 
 mod choice;
+mod guard;
 mod hosts;
+mod launches;
 mod learning;
 
 use serde_json::{Value, json};

@@ -19,7 +19,7 @@ mod vocabulary;
 mod words;
 
 pub use escalation::{after_failure, may_fail_over};
-pub use guard::{guard_is_on, guard_plan, lift_guard, on_hook};
+pub use guard::{guard_is_on, guard_plan, guards_host, lift_guard, on_hook};
 pub use host::Host;
 pub use outcomes::{outcome_coverage, record_check, record_outcome, record_session_check};
 pub use records::was_sensitive;

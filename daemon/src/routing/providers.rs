@@ -52,7 +52,15 @@ pub(super) async fn handle_status(cx: Context, op: InspectStatus) -> Result<Read
     let mut providers = providers(&scope).await?;
     providers.retain(|provider| provider.routeable);
     let ready = providers.iter().any(|provider| provider.harness.is_some());
-    Ok(Readiness { project_id: tuned.project_id, ready, features, limits, providers, learned: tuned.learned })
+    Ok(Readiness {
+        project_id: tuned.project_id,
+        ready,
+        pending_approvals: 0,
+        features,
+        limits,
+        providers,
+        learned: tuned.learned,
+    })
 }
 
 async fn providers(scope: &Scope) -> Result<Vec<Provider>> {

@@ -12,7 +12,6 @@ use tommy_proto::{
 use super::Route;
 use crate::{
     config::Scope,
-    redact::Redactor,
     service::Core,
     session,
     store::{self, from_word, word},
@@ -38,7 +37,7 @@ pub struct Found {
 
 /// Does nothing if the id is known.
 pub async fn insert(scope: &Scope, task: NewTask<'_>) -> Result<()> {
-    let redactor = Redactor::for_env(&scope.caller.process.env);
+    let redactor = scope.redactor();
     // Cut twice: a long task is slow to search, but a cut made first could split a secret and so hide it.
     let text = clip(&redactor.redact(&clip(task.text, 16 * STORED_TASK_BYTES)), STORED_TASK_BYTES);
     let route = task.route;

@@ -12,7 +12,7 @@ use super::{
     rules::{self, Effect, Rule},
     signals,
 };
-use crate::config::Scope;
+use crate::{config::Scope, corpus};
 
 pub struct Router<'a> {
     pub(super) scope: &'a Scope,
@@ -59,7 +59,7 @@ impl<'a> Router<'a> {
         }
         router.lessons =
             Some(lessons::of(&scope.core, &scope.project.id).await?).filter(|it| it.tuning.learning_enabled);
-        for text in Vec::<String>::new() {
+        for text in corpus::rules_starting(scope, rules::PREFIX).await?.into_iter().map(|rule| rule.content) {
             match Rule::parse(&text) {
                 Some(rule) => router.rules.push(rule),
                 None => router.warnings.push(format!(

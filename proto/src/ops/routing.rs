@@ -400,6 +400,8 @@ pub struct Readiness {
     pub ready: bool,
     pub features: Map<String, Value>,
     pub limits: Map<String, Value>,
+    /// Drafted agents that wait for the user. The client fills this in from the approval queue.
+    pub pending_approvals: usize,
     pub providers: Vec<Provider>,
     pub learned: Vec<Learned>,
 }

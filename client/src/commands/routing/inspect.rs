@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use tommy_proto::{
     Result,
+    ops::learning::ListQueue,
     ops::routing::{Attempt, InspectStatus, InspectTask, Provider, Readiness, TaskRecord},
     text,
 };
@@ -10,7 +11,11 @@ use tommy_proto::{
 use super::{learned_table, plain, settings_table};
 use crate::{
     cli::{Cli, table},
-    commands::spend,
+    commands::{
+        delegate::{write_audit, writes},
+        memory::approvals,
+        spend,
+    },
 };
 
 /// Look at readiness, a task, spend, drafted agents or delegated writes
@@ -39,14 +44,22 @@ enum Subject {
     /// Show what runs cost, as `tommy gain` does
     #[command(after_help = "Example:\n  tommy inspect spend --since 24h")]
     Spend(spend::Args),
+    Approvals(approvals::Args),
+    Writes(writes::Args),
+    WriteAudit(write_audit::Args),
 }
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     match args.subject {
         Subject::Status { details } => {
-            cli.print(&cli.call(&InspectStatus::default())?, |status| describe_status(status, details))
+            let pending_approvals = cli.call(&ListQueue::default())?.count;
+            let status = Readiness { pending_approvals, ..cli.call(&InspectStatus::default())? };
+            cli.print(&status, |status| describe_status(status, details))
         }
         Subject::Task { id } => cli.print(&cli.call(&InspectTask { task_id: id })?, describe_task),
+        Subject::Approvals(args) => approvals::run(cli, args),
+        Subject::Writes(args) => writes::run(cli, args),
+        Subject::WriteAudit(args) => write_audit::run(cli, args),
         Subject::Spend(args) => spend::report(cli, args),
     }
 }
@@ -57,6 +70,12 @@ fn describe_status(status: &Readiness, with_details: bool) -> String {
         format!("{} {verdict}", status.project_id.display()),
         settings_table(status.features.iter().chain(&status.limits)),
     ];
+    if status.pending_approvals > 0 {
+        parts.push(format!(
+            "drafted agents waiting for you: {} (see `tommy inspect approvals`)",
+            status.pending_approvals
+        ));
+    }
     if with_details {
         let heading = ["PROVIDER", "HEALTH", "BILLING", "MODELS"].map(String::from);
         parts.push(table([heading].into_iter().chain(status.providers.iter().map(provider_row))));

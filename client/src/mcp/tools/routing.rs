@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tommy_proto::{
     Result,
+    ops::learning::ListQueue,
     ops::routing::{
-        CheckProviders, InspectStatus, InspectTask, Method, OutcomeStats, RecordOutcome, RouteTask, Routed, TuneShow,
-        ValidateGuard,
+        CheckProviders, InspectStatus, InspectTask, Method, OutcomeStats, Readiness, RecordOutcome, RouteTask, Routed,
+        TuneShow, ValidateGuard,
     },
 };
 
@@ -50,10 +51,11 @@ pub fn tools() -> Vec<Tool> {
             "List the agent CLIs and model servers that Tommy knows: which can take work, their models and health.",
         )
         .read_only(),
-        Tool::op::<InspectStatus>(
+        Tool::new(
             "inspect_status",
             &[Routing],
             "Show a project's routing features, limits, usable providers and learned success rates.",
+            inspect_status,
         )
         .read_only(),
         Tool::op::<InspectTask>(
@@ -75,6 +77,11 @@ pub fn tools() -> Vec<Tool> {
         )
         .read_only(),
     ]
+}
+
+fn inspect_status(call: &ToolCall, op: InspectStatus) -> Result<Answer> {
+    let pending_approvals = call.call(&ListQueue { project_id: op.project_id.clone(), ..ListQueue::default() })?.count;
+    Answer::json(&Readiness { pending_approvals, ..call.call(&op)? })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -38,7 +38,7 @@ pub fn guard_is_on(scope: &Scope) -> bool {
 pub async fn on_hook(scope: &Scope, hook: &Hook) -> Result<HookReply> {
     // A hook does not say who runs it, but only Codex edits through patches.
     let host = if hook.tool.as_deref() == Some("apply_patch") { Host::CODEX } else { Host::CLAUDE_CODE };
-    if hook.event != HookEvent::PreToolUse || hook.edits.is_empty() || !is_enforced(scope, host) {
+    if hook.event != HookEvent::PreToolUse || hook.edits.is_empty() || !guards_host(scope, host) {
         return Ok(HookReply::default());
     }
     let editor = if hook.agent_id.is_some() { Editor::Subagent } else { Editor::Main };
@@ -65,7 +65,7 @@ pub async fn lift_guard(core: &Core, run_id: &str) -> Result<()> {
 
 /// Routes add up, so that agents working side by side do not lock each other out.
 pub(super) async fn guard_route(scope: &Scope, tier: Tier, task: &str) -> Result<Guard> {
-    store_guard(scope, "", tier, words::files(&crate::redact::text(task))).await
+    store_guard(scope, "", tier, words::files(&scope.redactor().redact(task))).await
 }
 
 pub(super) async fn handle_validate(cx: Context, op: ValidateGuard) -> Result<GuardVerdict> {
@@ -76,7 +76,7 @@ pub(super) async fn handle_validate(cx: Context, op: ValidateGuard) -> Result<Gu
     let file = expand_home(&op.target_file, cx.core.paths.user_home());
     let Verdict { allows, reason, guard } = judge(&scope, &[file], Editor::Unknown).await?.remove(0);
     let host = Some(Host::of(&cx.caller)).filter(Host::is_known).unwrap_or(Host::CLAUDE_CODE);
-    let enforced = is_enforced(&scope, host);
+    let enforced = guards_host(&scope, host);
     Ok(GuardVerdict {
         valid: allows || !enforced,
         reason: if allows || enforced {
@@ -90,7 +90,7 @@ pub(super) async fn handle_validate(cx: Context, op: ValidateGuard) -> Result<Gu
     })
 }
 
-fn is_enforced(scope: &Scope, host: Host) -> bool {
+pub fn guards_host(scope: &Scope, host: Host) -> bool {
     scope.config.routing.is_guarded(&[host.id, host.harness])
 }
 
