@@ -193,7 +193,9 @@ impl Launching<'_> {
     }
 
     fn record(&self, route: &routing::Route, redactor: &Redactor) -> Session {
+        let read_only = self.extras.read_only || self.enclosing.as_ref().is_some_and(|parent| parent.read_only);
         Session {
+            read_only,
             id: self.id.clone(),
             state: State::Running,
             harness: route.harness.clone(),
@@ -211,7 +213,7 @@ impl Launching<'_> {
             parent: self.extras.parent.clone().or(self.enclosing.as_ref().map(|parent| parent.id.clone())),
             depth: self.depth,
             skip_permissions: self.scope.config.skip_permissions
-                && !self.extras.read_only
+                && !read_only
                 && self.enclosing.as_ref().is_none_or(|parent| parent.skip_permissions),
             native_id: None,
             resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
@@ -232,7 +234,6 @@ impl Launching<'_> {
             layers: extras.layers.clone(),
             has_terminal: op.terminal.is_some(),
             skip_briefing: op.skip_briefing,
-            read_only: extras.read_only,
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,

@@ -34,6 +34,9 @@ pub struct Session {
     pub depth: u32,
     /// Whether the harness was told not to ask for permission.
     pub skip_permissions: bool,
+    /// It may look but not change, and so may whatever it starts.
+    #[serde(default)]
+    pub read_only: bool,
     /// The harness's own id for the conversation.
     pub native_id: Option<String>,
     pub resumed_from: Option<SessionId>,
@@ -47,6 +50,10 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn can_attach(&self) -> bool {
+        self.mode == Mode::Interactive && !self.state.is_final()
+    }
+
     /// One of tommy-orchestrator's three forms, in which a signal is a negative number.
     pub fn mcp_status(&self) -> String {
         let code = self.signal.map(|signal| -signal).or(self.exit_code).filter(|&code| code != 0);

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::session::{List, Mode, Session},
+    ops::session::{List, Session},
     text,
 };
 
@@ -33,7 +33,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 
 fn row(session: &Session) -> [String; 8] {
     let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
-    let is_detached = session.mode == Mode::Interactive && !session.attached && !session.state.is_final();
+    let is_detached = session.can_attach() && !session.attached;
     let mut state = session.state.as_str().to_owned() + if is_detached { ", detached" } else { "" };
     if session.queued_messages > 0 {
         state += &format!(", {} queued", session.queued_messages);
