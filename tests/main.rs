@@ -14,5 +14,6 @@ mod session;
 mod setup;
 mod spend;
 pub mod support;
+mod surface;
 mod swarm;
 mod team;

@@ -7,7 +7,8 @@ const ASKS: &str = r#"exec bash -c 'exec 3<>/dev/tcp/127.0.0.1/$TOMMY_CTRL_PORT
 #[test]
 fn one_reading_puts_what_waits_first() {
     let user = Sandbox::new().harness("asks", ASKS);
-    let id = user.json(&["run", "paint \x1b[31mit", "--harness", "asks", "--ticket", "APP-7", "--detach"])["id"].clone();
+    let id =
+        user.json(&["run", "paint \x1b[31mit", "--harness", "asks", "--ticket", "APP-7", "--detach"])["id"].clone();
     user.await_session(id.as_str().unwrap(), "state", "blocked");
     let overview = user.json(&["watch", "--once"]);
     assert_eq!([&overview["waiting"][0]["session"], &overview["sessions"][0]["id"]], [&id, &id]);

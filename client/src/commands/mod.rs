@@ -13,6 +13,7 @@ pub mod setup;
 pub mod spend;
 pub mod swarm;
 pub mod team;
+mod tour;
 pub mod watch;
 
 use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
@@ -129,6 +130,7 @@ enum Command {
     #[command(flatten)]
     Setup(setup::Command),
     Daemon(daemon::Args),
+    Tour(tour::Args),
 }
 
 /// The whole command line, for help, completions and the manual.
@@ -179,6 +181,7 @@ fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Config(command)) => config::run(cli, command),
         Some(Command::Setup(command)) => setup::run(cli, command),
         Some(Command::Daemon(args)) => daemon::run(cli, args),
+        Some(Command::Tour(args)) => tour::run(cli, args),
         None if arguments.mcp => serve_mcp(split.own),
         None if arguments.install => config::install(cli, arguments.force),
         None if arguments.list_projects => config::list_projects(cli),

@@ -51,13 +51,15 @@ impl Overview {
     pub fn read(mut daemon: Connection, caller: &Caller) -> Result<Self> {
         let mut sessions = daemon.call(caller, &List::default())?;
         let latest = daemon.call(caller, &List { all: true, limit: Some(sessions.len() as u32 + RECENT_SESSIONS) })?;
-        let is_news = |session: &Session| sessions.iter().all(|shown| shown.id != session.id) && session.state.is_final();
+        let is_news =
+            |session: &Session| sessions.iter().all(|shown| shown.id != session.id) && session.state.is_final();
         let finished: Vec<Session> = latest.into_iter().rev().filter(is_news).take(RECENT_SESSIONS as usize).collect();
         sessions.extend(finished);
         let receipts = daemon.call(caller, &InspectSpend { since: None, receipts: Some(RECEIPTS) })?.receipts;
         let outbox = daemon.call(caller, &GetOutbox {})?;
 
-        let mut waiting: Vec<Waiting> = sessions.iter().filter(|session| session.state == State::Blocked).map(blocked).collect();
+        let mut waiting: Vec<Waiting> =
+            sessions.iter().filter(|session| session.state == State::Blocked).map(blocked).collect();
         let mut add = |what: String, next: &str| waiting.push(Waiting { what, next: next.into(), session: None });
         for write in daemon.call(caller, &HeldWrites::default())? {
             add(format!("a write to {} is held", write.path), "tommy inspect writes");
@@ -71,7 +73,10 @@ impl Overview {
 
         let priced = |session: Session| {
             let attempts = receipts.iter().filter(|receipt| receipt.id == session.id.as_str());
-            PricedSession { cost_usd: attempts.filter_map(|receipt| receipt.cost_usd).reduce(|sum, cost| sum + cost), session }
+            PricedSession {
+                cost_usd: attempts.filter_map(|receipt| receipt.cost_usd).reduce(|sum, cost| sum + cost),
+                session,
+            }
         };
         Ok(Self {
             waiting,
@@ -89,5 +94,9 @@ fn blocked(session: &Session) -> Waiting {
         Mode::Interactive => format!("tommy attach {id}"),
         Mode::Headless => format!("tommy steer {id} answer"),
     };
-    Waiting { what: format!("{id} {}", session.reason.as_deref().unwrap_or("is blocked")), next, session: Some(id.clone()) }
+    Waiting {
+        what: format!("{id} {}", session.reason.as_deref().unwrap_or("is blocked")),
+        next,
+        session: Some(id.clone()),
+    }
 }

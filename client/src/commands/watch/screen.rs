@@ -177,7 +177,12 @@ impl Screen<'_> {
 
     /// What has no terminal shows its output instead.
     fn attach(&mut self) -> Next {
-        let session = self.overview.sessions.iter().map(|each| &each.session).find(|each| Some(&each.id) == self.selected.as_ref());
+        let session = self
+            .overview
+            .sessions
+            .iter()
+            .map(|each| &each.session)
+            .find(|each| Some(&each.id) == self.selected.as_ref());
         if let Some(session) = session.filter(|session| session.can_attach()) {
             return Next::Attach(session.id.clone());
         }
@@ -200,7 +205,8 @@ impl Screen<'_> {
     /// Calls about the selected session, and shows a failure in the footer.
     fn call<O: Op>(&mut self, op: impl FnOnce(String) -> O) -> Option<O::Reply> {
         let op = op(self.selected.as_ref()?.to_string());
-        let reply = self.client.connect_if_running().transpose()?.and_then(|mut daemon| daemon.call(&self.client.caller, &op));
+        let reply =
+            self.client.connect_if_running().transpose()?.and_then(|mut daemon| daemon.call(&self.client.caller, &op));
         reply.map_err(|error| self.message = Some(error.message)).ok()
     }
 }

@@ -1,0 +1,140 @@
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Command, ExitCode, Stdio},
+};
+
+use serde::Serialize;
+use tommy_proto::{Code, Error, IoContext, Result, sibling_binary};
+
+use crate::cli::Cli;
+
+const AGENT: &str = include_str!("../../../docs/examples/scripted-agent");
+const PROFILE: &str = "[example]\ndescription = \"A script that stands in for a model\"\n\
+                       models = { low = \"small\", medium = \"middling\", high = \"large\" }\n";
+const PLAN: &str = r#"{"goal": "Build a small site", "subtasks": [
+  {"id": "api", "description": "Write api.txt", "target_files": ["api.txt"]},
+  {"id": "page", "description": "Write page.txt", "target_files": ["page.txt"]},
+  {"id": "guide", "description": "Write guide.txt", "target_files": ["guide.txt"], "depends_on": ["api", "page"]}]}"#;
+
+/// See the whole loop in a throwaway home, with a script in place of a model
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tommy tour")]
+pub struct Args {}
+
+pub fn run(cli: &Cli, _: Args) -> Result<ExitCode> {
+    let root =
+        tempfile::Builder::new().prefix("tommy-tour").tempdir().doing("create a folder in", std::env::temp_dir())?;
+    let mut tour = Tour { root: root.path(), cli, steps: Vec::new() };
+    let walked = tour.furnish().and_then(|()| tour.walk());
+    let _ = tour.tommy(&["daemon", "stop"]);
+    walked?;
+    cli.print(&serde_json::json!({ "steps": tour.steps }), |_| {
+        "\nThat was the real daemon, in a folder that is now deleted. To use it with your own agent, run `tommy`."
+            .into()
+    })
+}
+
+struct Tour<'a> {
+    root: &'a Path,
+    cli: &'a Cli,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    command: String,
+    exit_code: Option<i32>,
+    output: String,
+}
+
+impl Tour<'_> {
+    fn walk(&mut self) -> Result<()> {
+        self.say("The agent in this tour is a shell script, not a model. It uses no account and no tokens.");
+        self.say("\n1. Memory. What one run decides, the next one is told.");
+        self.show(&["run", "Choose job queue"], 0)?;
+        self.show(&["run", "Recall the job queue"], 0)?;
+
+        self.say("\n2. Leases. Two runs cannot work on one ticket.");
+        let holder = self.show(&["run", "Hold the ticket", "--ticket", "APP-142", "--detach"], 0)?;
+        let refused = self.show(&["run", "Write fix.txt", "--ticket", "APP-142"], 75);
+        self.show(&["stop", holder.trim()], 0).and(refused)?;
+
+        self.say("\n3. Escalation. A run starts cheap, and goes again on a better model if its check fails.");
+        self.show(&["run", "Write fix.txt", "--verify", "grep -q careful fix.txt"], 0)?;
+        self.commit()?;
+
+        self.say("\n4. Swarms. Subtasks run in parallel worktrees, and merge into one branch.");
+        self.show(&["swarm", "run", "../plan.json"], 0).map(drop)
+    }
+
+    fn furnish(&self) -> Result<()> {
+        for (path, content) in [
+            ("bin/example", AGENT),
+            (".memnos/harnesses/example.toml", PROFILE),
+            (".memnos/agents/tommy/tommy.conf", "HARNESS=example\nTOMMY_USER=you\n"),
+            (".gitconfig", "[user]\nname = Tour\nemail = tour@example.invalid\n"),
+            ("plan.json", PLAN),
+            ("shop/README.md", "A project for the tour.\n"),
+        ] {
+            let path = self.root.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(self.root))
+                .and_then(|()| fs::write(&path, content))
+                .doing("write", &path)?;
+        }
+        fs::set_permissions(self.root.join("bin/example"), fs::Permissions::from_mode(0o755))?;
+        self.git(&["init", "-q"]).and_then(|()| self.commit())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.git(&["add", "-A"]).and_then(|()| self.git(&["commit", "-q", "-m", "Work so far"]))
+    }
+
+    fn git(&self, args: &[&str]) -> Result<()> {
+        let step = self.execute(Path::new("git"), args).map_err(|error| error.next("the tour needs git on PATH"))?;
+        expect(&step, 0)
+    }
+
+    fn tommy(&self, args: &[&str]) -> Result<Step> {
+        self.execute(&sibling_binary("tommy")?, args)
+    }
+
+    /// Runs a command in front of the user, and gives its output.
+    fn show(&mut self, args: &[&str], exit_code: i32) -> Result<String> {
+        let step = self.tommy(args)?;
+        self.say(&format!("\n   $ {}", step.command));
+        step.output.lines().for_each(|line| self.say(&format!("   {line}")));
+        let output = expect(&step, exit_code).map(|()| step.output.clone());
+        self.steps.push(step);
+        output
+    }
+
+    /// Nothing of the user's environment but `PATH` comes along, so none of their settings or servers is touched.
+    fn execute(&self, program: &Path, args: &[&str]) -> Result<Step> {
+        let users_path = self.cli.client.caller.process.env.get("PATH").unwrap_or("/usr/bin:/bin");
+        let mut command = Command::new(program);
+        command.args(args).current_dir(self.root.join("shop")).stdin(Stdio::null()).env_clear().env("HOME", self.root);
+        command.env("PATH", format!("{}:{users_path}", self.root.join("bin").display()));
+        let done = command.output().doing("run", program)?;
+        let name = program.file_name().unwrap_or_default().display();
+        Ok(Step {
+            command: format!("{name} {}", shlex::try_join(args.iter().copied())?),
+            exit_code: done.status.code(),
+            output: String::from_utf8_lossy(&[done.stderr, done.stdout].concat()).into_owned(),
+        })
+    }
+
+    fn say(&self, line: &str) {
+        if !self.cli.json {
+            println!("{line}");
+        }
+    }
+}
+
+fn expect(step: &Step, exit_code: i32) -> Result<()> {
+    (step.exit_code == Some(exit_code)).then_some(()).ok_or_else(|| {
+        Error::new(Code::Internal, format!("`{}` did not exit with {exit_code}: {}", step.command, step.output.trim()))
+            .next("`tommy doctor` looks for the cause")
+    })
+}
