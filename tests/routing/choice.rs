@@ -30,6 +30,9 @@ fn difficulty_comes_from_what_is_asked_and_not_from_what_is_mentioned() {
         ("Fix the typo and the deadlock in pool.rs", "high"),
         ("Implement Raft consensus", "high"),
         ("Fix the SQL injection in the search form", "high"),
+        ("Fix the injection in the search form", "high"),
+        ("Add dependency injection to the mailer", "medium"),
+        ("Split the monolith into microservices", "high"),
         ("Design the storage layer", "high"),
         ("修复导出时的崩溃", "medium"),
     ] {

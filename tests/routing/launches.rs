@@ -173,3 +173,19 @@ fn sensitive_work_never_moves_to_a_harness_that_is_not_local() {
     assert_has(user.tommy(&["route", "a part of it", "--harness", "agent"]).fails(1), "a sensitive session");
     assert_eq!(starts(&user), ["private medium middle"]);
 }
+
+#[test]
+fn memories_of_checked_or_accepted_work_rank_first() {
+    let user = with_agent(user(), "agent", "", r#""$TOMMY" remember "The zebra cache needs $(cat ../finding)""#);
+    let user = user.conf("ESCALATION_LADDER=none");
+    let session_finding = |finding: &str, check: &str| {
+        user.write("../finding", finding);
+        run(&user, &["look into it", "--verify", check])["id"].take()
+    };
+    let (checked, abandoned) = (session_finding("warming", "true"), session_finding("sharding", "false"));
+    let best = || user.json(&["recall", "zebra cache"])[0]["text"].take();
+    assert_has(text(&best()), "warming");
+    user.json(&["outcome", text(&checked), "rejected"]);
+    user.json(&["outcome", text(&abandoned), "accepted"]);
+    assert_has(text(&best()), "sharding");
+}

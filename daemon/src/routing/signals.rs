@@ -4,7 +4,8 @@ use tommy_proto::ops::routing::{Kind, Tier};
 
 use super::{
     vocabulary::{
-        self, DOCS, FLAWS, HARD, HAZARDS, LOOKS, PREPOSITIONS, SLIP_FEATURES, SLIPS, SMALL, STAKES, TESTS, WIDE,
+        self, DOCS, FLAWS, HARD, HAZARDS, LOOKS, PREPOSITIONS, SLIP_FEATURES, SLIPS, SMALL, STAKES, STRUCTURE, TESTS,
+        WIDE,
     },
     words::{self, Words},
 };
@@ -38,7 +39,8 @@ pub fn read(task: &str) -> Reading {
         // Writing about a dangerous subject, or looking it up, is not dangerous.
         return Reading { kind, stakes: None, hazard: None, signals: Vec::new(), words };
     }
-    let (flaw, hazard) = (words.first(FLAWS), words.first(HAZARDS));
+    let injection = headline.first(&["injection"]).filter(|_| !headline.has("dependency injection"));
+    let (flaw, hazard) = (words.first(FLAWS).or(injection), words.first(HAZARDS));
     let looks = headline.first(LOOKS);
     let stakes = flaw.or(headline.first(STAKES).filter(|_| looks.is_none()));
     let mut signals = Vec::new();
@@ -46,6 +48,7 @@ pub fn read(task: &str) -> Reading {
     let quoted = |phrase: &str| format!("\"{phrase}\"");
     add(0.25, flaw.map(quoted));
     add(0.25, hazard.map(quoted));
+    add(0.20, headline.first(STRUCTURE).map(quoted));
     words.all(HARD).into_iter().take(3).for_each(|phrase| add(0.12, Some(quoted(phrase))));
     add(0.12, words.first(WIDE).map(quoted));
     add(0.10, (files.len() >= 3).then(|| format!("{} files", files.len())));

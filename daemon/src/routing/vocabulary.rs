@@ -16,8 +16,8 @@ pub fn kind_of_verb(word: &str) -> Option<Kind> {
         "investigate" | "debug" | "diagnose" | "why" | "analyze" | "analyse" | "profile" | "research" => {
             Kind::Investigate
         }
-        "find" | "search" | "list" | "locate" | "grep" | "where" | "which" | "show" | "count" | "summarize"
-        | "summarise" | "explain" => Kind::Search,
+        "find" | "search" | "list" | "locate" | "grep" | "where" | "what" | "which" | "show" | "count"
+        | "summarize" | "summarise" | "explain" => Kind::Search,
         "document" | "reword" | "proofread" => Kind::Docs,
         "design" | "redesign" | "architect" | "rearchitect" => Kind::Design,
         _ => return None,
@@ -84,6 +84,9 @@ pub const STAKES: &[&str] = &[
     "jwt",
     "csrf",
     "password*",
+    "secrets",
+    "signing secret*",
+    "signing key*",
     "credential*",
     "private key*",
     "api key*",
@@ -101,6 +104,8 @@ pub const HAZARDS: &[&str] = &[
     "livelock*",
     "race condition*",
     "data race*",
+    "race in",
+    "race between",
     "lock free",
     "use after free",
     "memory corruption",
@@ -114,8 +119,10 @@ pub const HAZARDS: &[&str] = &[
     "leader election",
 ];
 
+/// Work on how a whole system fits together. These count in the opening line.
+pub const STRUCTURE: &[&str] = &["architecture", "microservices"];
+
 pub const HARD: &[&str] = &[
-    "architecture",
     "concurrency",
     "concurrent*",
     "thread safe*",
@@ -166,6 +173,8 @@ pub const SMALL: &[&str] = &[
     "whitespace",
     "indentation",
     "type hint*",
+    "copyright",
+    "version number",
 ];
 
 /// How something looks. To design one of these is not architecture.
