@@ -8,3 +8,4 @@ mod mcp_client;
 mod routing;
 pub mod support;
 mod swarm;
+pub mod team;

@@ -33,14 +33,16 @@ pub(super) struct Request {
     pub is_bound: bool,
     pub kin: Vec<Who>,
     pub is_local_enough: bool,
-    /// For a ticket that nobody asked for, the kind of launch that it was inferred for.
-    pub inferred: Option<Mode>,
+    /// Nobody asked for the ticket: it was found in the task or the branch name.
+    pub is_inferred: bool,
+    /// It may go ahead unconfirmed, and someone is waiting at a terminal.
+    pub is_hurried: bool,
 }
 
 /// Takes or joins the lease that a launch needs, if it needs one, and gives its ticket.
 pub async fn claim(cx: &Context, scope: &Scope, claim: Claim<'_>) -> Result<Option<String>> {
-    let (ticket, inferred) = match claim.ticket.filter(|given| !(given.is_empty() && cx.caller.is_mcp())) {
-        Some(given) => (parse_ticket(scope, given).await?, None),
+    let (ticket, is_inferred) = match claim.ticket.filter(|given| !(given.is_empty() && cx.caller.is_mcp())) {
+        Some(given) => (parse_ticket(scope, given).await?, false),
         None => {
             if let Some(parent) = claim.parent
                 && let Some(ticket) = inherit(&scope.core, parent, claim.session).await?
@@ -48,14 +50,15 @@ pub async fn claim(cx: &Context, scope: &Scope, claim: Claim<'_>) -> Result<Opti
                 return Ok(Some(ticket));
             }
             let Some(ticket) = infer(scope, claim.task) else { return Ok(None) };
-            (ticket, Some(claim.mode))
+            (ticket, true)
         }
     };
     let (who, kin) =
         (Who::session(claim.session), claim.parent.map(Who::session).into_iter().chain(editor(cx)).collect());
-    let request = Request { ticket, who, is_bound: true, kin, is_local_enough: claim.local, inferred };
-    let explained = |error: Error| match (error.code, inferred) {
-        (Code::TicketHeld, Some(_)) => {
+    let is_hurried = claim.mode == Mode::Interactive && (is_inferred || claim.local);
+    let request = Request { ticket, who, is_bound: true, kin, is_local_enough: claim.local, is_inferred, is_hurried };
+    let explained = |error: Error| match error.code {
+        Code::TicketHeld if is_inferred => {
             let hint =
                 "the key was found in the task or the branch name; for other work on it, give --ticket another name";
             let next = format!("{}\n        {hint}", error.next.as_deref().unwrap_or_default());
@@ -83,8 +86,7 @@ pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Resul
     scope.check_launchable(true)?;
     let (core, client) = (&scope.core, Client::of(scope)?);
     let wanted = draft(scope, client.as_ref(), &request);
-    let can_wait = request.inferred != Some(Mode::Interactive);
-    let sharing = Sharing { kin: request.kin.clone(), joins_any: request.inferred.is_some(), can_wait };
+    let sharing = Sharing { kin: request.kin.clone(), joins_any: request.is_inferred, can_wait: !request.is_hurried };
     tend::resume(core).await?;
     tend::drop_the_departed(core, |lease| lease.ticket == request.ticket).await?;
     let mut changes = core.changes();
@@ -92,7 +94,7 @@ pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Resul
         match (table::edit(core, |leases| model::decide(leases, &wanted, &sharing)).await?, &client) {
             (Decision::Created(lease), Some(client)) => break confirm(cx, scope, client, *lease, &request).await?,
             (Decision::Created(lease) | Decision::Joined(lease), _) => break *lease,
-            (Decision::Refused(holding), _) => return Err(holding.refusal(&request.ticket)),
+            (Decision::Refused(lease), _) => return Err(lease.refusal()),
             (Decision::Wait, _) => cx.unless_cancelled(changes.changed()).await??,
         }
     };
@@ -130,16 +132,16 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
     let (core, ticket, asked_at) = (&scope.core, &lease.ticket, store::now());
     let asking = Box::pin(ask(core, client, &lease));
     let late = || Failure::new(Cause::Timeout, format!("memnos at {} did not answer in time", client.url()));
-    let verdict = match request.inferred {
-        Some(Mode::Interactive) => memnos::hurried(scope, asking).await,
-        _ => tokio::time::timeout(memnos::PATIENT_DEADLINE, asking).await.ok(),
+    let verdict = match request.is_hurried {
+        true => memnos::hurried(scope, asking).await,
+        false => tokio::time::timeout(memnos::PATIENT_DEADLINE, asking).await.ok(),
     };
     let verdict = verdict.unwrap_or_else(|| Err(late()));
     let (standing, refusal) = match &verdict {
         Ok(Verdict::Granted) => (Standing::Held, None),
         Ok(Verdict::HeldBy(other)) => (Standing::Lost { to: other.clone() }, Some(other.refusal(ticket))),
         Err(failure) => {
-            let must_be_sure = request.inferred.is_none() && !request.is_local_enough;
+            let must_be_sure = !request.is_inferred && !request.is_local_enough;
             (Standing::Unconfirmed { reason: failure.message.clone() }, must_be_sure.then(|| unsure(ticket, failure)))
         }
     };

@@ -32,8 +32,15 @@ pub async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Lease> {
     let leases = table::all(&cx.core).await?;
     let lost = leases.iter().find_map(|lease| lease.members.iter().find(|member| was_lost(lease, member)));
     let is_bound = lost.is_some_and(|member| member.is_bound);
-    let request =
-        Request { ticket: ticket.clone(), who: who.clone(), is_bound, kin, is_local_enough: op.local, inferred: None };
+    let request = Request {
+        ticket: ticket.clone(),
+        who: who.clone(),
+        is_bound,
+        kin,
+        is_local_enough: op.local,
+        is_inferred: false,
+        is_hurried: false,
+    };
     let lease = claim::take(&cx, &scope, request).await?;
     if lost.is_some() {
         tend::leave(&cx.core, was_lost).await?;
@@ -62,13 +69,11 @@ pub async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
         return Ok(Released { kept_by: kept.map(Lease::sessions).unwrap_or_default(), ticket, released: true });
     }
     if let Some(lease) = kept {
-        return Err(match lease.sessions().first() {
-            _ if lease.has(&who) => Error::new(Code::Refused, format!("this session was launched for {ticket}"))
-                .next("the lease is released when the session ends"),
-            Some(id) => {
-                lease.holding().refusal(&ticket).next(format!("`tommy stop {id}` ends that session, and frees it"))
-            }
-            None => lease.holding().refusal(&ticket),
+        let bound = Error::new(Code::Refused, format!("this session was launched for {ticket}"));
+        return Err(if lease.has(&who) {
+            bound.next("the lease is released when the session ends")
+        } else {
+            lease.refusal()
         });
     }
     if remaining.is_empty()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
-    SessionId,
+    Error, SessionId,
     ops::lease::{self as shown, LeaseState},
 };
 
@@ -75,7 +75,7 @@ pub enum Decision {
     Joined(Box<Lease>),
     /// memnos has to be asked next, if there is one.
     Created(Box<Lease>),
-    Refused(Holding),
+    Refused(Box<Lease>),
     /// Another claim on the ticket is under way, and its outcome decides.
     Wait,
 }
@@ -107,7 +107,7 @@ pub fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Dec
         return Decision::Wait;
     }
     if !sharing.joins_any && !is_kin(lease) {
-        return Decision::Refused(lease.holding());
+        return Decision::Refused(Box::new(lease.clone()));
     }
     lease.join(claimant.clone());
     Decision::Joined(Box::new(lease.clone()))
@@ -169,8 +169,18 @@ impl Lease {
         Terms { namespace, key: ticket::key(&self.ticket), holder_id, ttl_seconds: self.ttl_millis / 1000 }
     }
 
+    /// What another claimant on this machine is told. The lease is the user's own, so they can end it.
+    pub fn refusal(&self) -> Error {
+        self.holding().refusal(&self.ticket).next(match self.sessions().first() {
+            Some(id) => {
+                format!("that session is yours: `tommy stop {id}` ends it, and `tommy lease list` shows all leases")
+            }
+            None => format!("that lease is yours: `tommy lease release {}` gives it back", self.ticket),
+        })
+    }
+
     /// Names a session that still shares it, which need not be the one that took it.
-    pub fn holding(&self) -> Holding {
+    fn holding(&self) -> Holding {
         let lapses = self.server.is_some() || self.members.iter().all(|member| member.who == Who::Person);
         Holding {
             key: ticket::key(&self.ticket),

@@ -1,6 +1,10 @@
 //! Keeps a copy of the team's constraints, and tells running sessions about the ones they have not been given.
 
-use std::{collections::HashSet, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 use sqlx::types::Json;
@@ -25,9 +29,9 @@ const HOOK_WAIT: Duration = Duration::from_millis(500);
 const BYTES_PER_HOOK: usize = 4000;
 const BYTES_PER_CONSTRAINT: usize = 1500;
 
-/// The servers and namespaces whose constraints were asked for and are overdue.
+/// The servers and namespaces whose last reply was late, each with whether a request is under way.
 #[derive(Default)]
-struct Overdue(Mutex<HashSet<(String, String)>>);
+struct Late(Mutex<HashMap<(String, String), bool>>);
 
 /// Passages about the constraints that are new to this session.
 pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Vec<String>> {
@@ -48,7 +52,9 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
     let in_force = last_seen(scope, client.url(), &names.searched).await?;
     for constraint in in_force.iter().filter(|each| !each.is_ours && !told.contains(&each.id)) {
         let author = one_line(constraint.author.as_deref().unwrap_or("a teammate"), 60);
-        let line = format!("\n- {} (from {author})", one_line(&constraint.text, BYTES_PER_CONSTRAINT));
+        // The mark is the one that briefings use, so a line that the agent repeats is never journalled.
+        let line =
+            format!("\n- {} (from {author} · mem:{})", one_line(&constraint.text, BYTES_PER_CONSTRAINT), constraint.id);
         if lines.len() + line.len() > BYTES_PER_HOOK {
             break;
         }
@@ -96,19 +102,25 @@ async fn stored(core: &Core, url: &str, namespace: &str) -> Result<Vec<Row>> {
     Ok(rows.map(|rows| rows.0).unwrap_or_default())
 }
 
-/// While one request is overdue no hook sends another, or waits.
+/// Once memnos has been late, hooks ask without waiting, one request at a time, until it is quick again.
 async fn refresh(core: &Core, client: &Client, namespace: &str) {
-    let (overdue, key) = (core.state::<Overdue>(), (client.url().to_owned(), namespace.to_owned()));
-    if lock(&overdue.0).contains(&key) {
+    let (late, key) = (core.state::<Late>(), (client.url().to_owned(), namespace.to_owned()));
+    let was_under_way = lock(&late.0).get_mut(&key).map(|is_under_way| std::mem::replace(is_under_way, true));
+    if was_under_way == Some(true) {
         return;
     }
     let only_pinned = json!({ "query": "constraints", "raw_quota": 0, "fact_quota": 0, "deadline_ms": 1 });
-    let mut request = recall::fetch(core, client, namespace, only_pinned);
-    if tokio::time::timeout(HOOK_WAIT, &mut request).await.is_err() {
-        lock(&overdue.0).insert(key.clone());
-        tokio::spawn(async move {
-            let _ = request.await;
-            lock(&overdue.0).remove(&key);
-        });
+    let (began, mut request) = (Instant::now(), recall::fetch(core, client, namespace, only_pinned));
+    if was_under_way.is_none() && tokio::time::timeout(HOOK_WAIT, &mut request).await.is_ok() {
+        return;
     }
+    lock(&late.0).insert(key.clone(), true);
+    tokio::spawn(async move {
+        let _ = request.await;
+        if began.elapsed() < HOOK_WAIT {
+            lock(&late.0).remove(&key)
+        } else {
+            lock(&late.0).insert(key, false)
+        };
+    });
 }

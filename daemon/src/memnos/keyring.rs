@@ -12,8 +12,8 @@ use super::{
     failure::{Cause, Failure},
 };
 use crate::{
-    config::Scope,
-    service::{Context, Core, lock},
+    config::Config,
+    service::{Core, lock},
     session::Link,
 };
 
@@ -49,7 +49,7 @@ impl Credential {
 pub(super) async fn find(core: &Core, credential: &Credential) -> Result<Access, Failure> {
     let keyring = core.state::<Keyring>();
     let in_memory = || lock(&keyring.seen).get(&(credential.url.clone(), credential.fingerprint.clone())).cloned();
-    let in_files = in_files(core, credential).await;
+    let in_files = in_files(core, credential);
     if in_files.is_none() && in_memory().is_none() {
         keyring.recovered.get_or_init(|| ask_keepers(core)).await;
     }
@@ -103,28 +103,27 @@ async fn ask_keepers(core: &Core) {
 
 async fn ask_keeper(core: &Core, id: &SessionId) {
     let Ok(caller) = Link::new(core, id).origin().await else { return };
-    if let Some(access) = access_of(core, caller).await {
+    if let Some(access) = access_of(core, &caller) {
         remember(core, &access);
         set_for_session(core, id, Some(access));
     }
 }
 
 /// A token that has replaced the credential's is taken only if the files still name the same server.
-async fn in_files(core: &Core, credential: &Credential) -> Option<Access> {
+fn in_files(core: &Core, credential: &Credential) -> Option<Access> {
     let mut caller = Caller { conf: credential.conf.clone(), ..Caller::default() };
     caller.process.env.set("HOME", core.paths.user_home());
     let is_the_same_token = |access: &Access| key(access).1 == credential.fingerprint;
-    if let Some(access) = access_of(core, caller.clone()).await.filter(|access| access.address.url == credential.url) {
+    if let Some(access) = access_of(core, &caller).filter(|access| access.address.url == credential.url) {
         return Some(access).filter(|access| credential.is_in_a_file || is_the_same_token(access));
     }
     caller.process.env.set("MEMNOS_URL", &credential.url);
-    access_of(core, caller).await.filter(is_the_same_token)
+    access_of(core, &caller).filter(is_the_same_token)
 }
 
 /// No project can change the server or the token, and the caller's may be gone.
-async fn access_of(core: &Core, caller: Caller) -> Option<Access> {
-    let cx = Context::background(core.clone(), Caller { cwd: "/".into(), project: None, ..caller });
-    Access::find(&core.paths, &Scope::of(&cx).await.ok()?.config, &cx.caller.process.env).ok()?
+fn access_of(core: &Core, caller: &Caller) -> Option<Access> {
+    Access::find(&core.paths, &Config::of_user(&core.paths, caller).ok()?, &caller.process.env).ok()?
 }
 
 fn key(access: &Access) -> (String, String) {

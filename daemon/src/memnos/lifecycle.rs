@@ -7,7 +7,11 @@ use std::{
 };
 
 use sqlx::types::Json;
-use tommy_proto::{Result, ops::session::Session};
+use tokio::time::timeout;
+use tommy_proto::{
+    Error, Result,
+    ops::session::{Mode, Session},
+};
 
 use super::{
     Access, Cause, Client, Destination,
@@ -23,6 +27,7 @@ use crate::{
 
 /// A refused connection or a healthy reply takes less, and a launch does not wait to learn anything else.
 const HEALTH_WAIT: Duration = Duration::from_millis(60);
+const HEADLESS_HEALTH_WAIT: Duration = Duration::from_millis(500);
 /// memnos needs about this long to load its models.
 const BETWEEN_STARTS: Duration = Duration::from_secs(60);
 
@@ -63,7 +68,11 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
         outbox::enqueue(core, &mut tx, journal, fact(&format!("{id}-start"), &text, session)).await?;
     }
     tx.commit().await?;
-    if let Some(Ok(Ok(Some(warning)))) = hurried(scope, tokio::time::timeout(HEALTH_WAIT, check)).await {
+    let checked = match session.mode {
+        Mode::Interactive => hurried(scope, timeout(HEALTH_WAIT, check)).await,
+        Mode::Headless => Some(timeout(HEADLESS_HEALTH_WAIT, check).await),
+    };
+    if let Some(Ok(Ok(Some(warning)))) = checked {
         cx.warn(warning);
     }
     outbox::warn_of_parked(cx).await
@@ -108,7 +117,12 @@ fn project_name(session: &Session) -> String {
 
 /// A warning, if there is cause for one.
 async fn check_health(scope: Scope, client: Client) -> Option<String> {
-    let failure = client.once().get("/healthz").await.err()?;
+    let client = client.once();
+    let Err(failure) = client.get("/healthz").await else {
+        // The cheapest route that looks at the token.
+        let refusal = client.get("/bindings").await.err().filter(|failure| failure.cause == Cause::BadToken);
+        return refusal.map(|failure| Error::from(failure).to_string());
+    };
     let is_starting = failure.cause == Cause::Unreachable && start_installed(&scope, &client).is_some();
     let outlook = if is_starting { "Tommy is starting it, and" } else { "Until it is back," };
     Some(format!("{failure}. {outlook} notes and journals wait on this machine"))

@@ -54,8 +54,9 @@ pub struct Remote {
 }
 
 pub async fn recall(scope: &Scope, query: Query<'_>) -> Recalled {
-    let left_out = |error: tommy_proto::Error| Recalled { left_out: Some(error.message), ..Recalled::default() };
-    search(scope, query).await.unwrap_or_else(left_out)
+    let failed = |error: tommy_proto::Error| Recalled { left_out: Some(error.message), ..Recalled::default() };
+    let recalled = search(scope, query).await.unwrap_or_else(failed);
+    Recalled { left_out: recalled.left_out.map(|why| format!("memnos was left out: {why}")), ..recalled }
 }
 
 async fn search(scope: &Scope, query: Query<'_>) -> Result<Recalled> {

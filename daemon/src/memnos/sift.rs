@@ -65,13 +65,18 @@ pub fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Memory> {
     let mut ranked = Vec::new();
     for page in pages {
         let has_relevance = !page.rows.iter().any(is_scored_by_rank);
-        for (namespace, row) in rows_of(page).filter(|(_, row)| !row.pinned && !is_noise(row)) {
+        for (namespace, row) in rows_of(page).filter(|(_, row)| is_in_force(row) || !(row.pinned || is_noise(row))) {
             let (mut memory, project) = read(namespace, row);
             if memory.kind == SESSION_FACT || (memory.is_journal && !project.is_some_and(|p| projects.contains(&p))) {
                 continue;
             }
             let score = row.score.as_f64().unwrap_or_default();
             let shared = stems(&memory.text).intersection(&wanted).count() as f64 / wanted.len().max(1) as f64;
+            // A constraint in force comes back for every query, and without a score.
+            if row.pinned {
+                ranked.extend((shared > 0.0).then_some((shared, memory)));
+                continue;
+            }
             memory.is_match = query.is_empty() || shared > 0.0 || (has_relevance && score >= RELEVANT_SCORE);
             // A rank says nothing across namespaces, so there it only breaks ties.
             ranked.push((if has_relevance { score } else { shared + score / 100.0 }, memory));

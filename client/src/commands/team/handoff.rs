@@ -13,9 +13,13 @@ use crate::cli::{Cli, table, text_or_stdin};
 #[command(after_help = "Examples:\n  \
     tommy handoff offer APP-142 codex \"The parser is done; the tests are not\"\n  \
     tommy handoff list\n  tommy handoff accept e9bb82715a7c")]
+// The word `offer` may be left out, and so may everything else.
+#[command(mut_args = |arg| arg.required(false))]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    offer: Option<Offer>,
     /// Where the records are kept [default: the project's, then DEFAULT_NS]
     #[arg(long, global = true)]
     namespace: Option<String>,
@@ -26,20 +30,7 @@ enum Action {
     /// Offer work. Nothing is launched, and nobody is notified
     #[command(after_help = "Example:\n  \
         tommy handoff offer APP-142 codex \"The parser is done\" --expected-deliverable \"passing tests\"")]
-    Offer {
-        /// Any name for the work, such as its ticket
-        task_id: String,
-        /// Who it is meant for
-        to_harness: String,
-        /// What is done, what is left, and what the receiver must know; - reads standard input
-        context_summary: String,
-        /// What the receiver should produce
-        #[arg(long)]
-        expected_deliverable: Option<String>,
-        /// Free text
-        #[arg(long, default_value = NORMAL_PRIORITY)]
-        priority: String,
-    },
+    Offer(Offer),
     /// Take an offered handoff, and print what came with it. Of several who try, one succeeds
     #[command(after_help = "Example:\n  tommy handoff accept e9bb82715a7c")]
     Accept {
@@ -75,21 +66,40 @@ enum Action {
     },
 }
 
+#[derive(clap::Args)]
+struct Offer {
+    /// Any name for the work, such as its ticket
+    task_id: String,
+    /// Who it is meant for
+    to_harness: String,
+    /// What is done, what is left, and what the receiver must know; - reads standard input
+    context_summary: String,
+    /// What the receiver should produce
+    #[arg(long)]
+    expected_deliverable: Option<String>,
+    /// Free text
+    #[arg(long, default_value = NORMAL_PRIORITY)]
+    priority: String,
+}
+
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let namespace = args.namespace.unwrap_or_default();
-    let (handoff_id, new_state, note) = match args.action.unwrap_or(Action::List { all: false }) {
-        Action::Offer { task_id, to_harness, context_summary, expected_deliverable, priority } => {
-            let (context_summary, expected_deliverable) =
-                (text_or_stdin(context_summary)?, expected_deliverable.unwrap_or_default());
-            let offer =
-                OfferHandoff { task_id, to_harness, context_summary, expected_deliverable, priority, namespace };
-            return cli.print(&cli.call(&offer)?, |done| headline(&done.handoff));
-        }
-        Action::Status { handoff_id } => return cli.print(&cli.call(&GetHandoff { handoff_id, namespace })?, in_full),
-        Action::List { all } => return cli.print(&cli.call(&ListHandoffs { all, namespace })?, |all| listing(all)),
-        Action::Accept { handoff_id, note } => (handoff_id, "accepted".to_owned(), note),
-        Action::Transition { handoff_id, new_state, note } => (handoff_id, new_state, note),
-    };
+    let (handoff_id, new_state, note) =
+        match args.action.or(args.offer.map(Action::Offer)).unwrap_or(Action::List { all: false }) {
+            Action::Offer(Offer { task_id, to_harness, context_summary, expected_deliverable, priority }) => {
+                let (context_summary, expected_deliverable) =
+                    (text_or_stdin(context_summary)?, expected_deliverable.unwrap_or_default());
+                let offer =
+                    OfferHandoff { task_id, to_harness, context_summary, expected_deliverable, priority, namespace };
+                return cli.print(&cli.call(&offer)?, |done| headline(&done.handoff));
+            }
+            Action::Status { handoff_id } => {
+                return cli.print(&cli.call(&GetHandoff { handoff_id, namespace })?, in_full);
+            }
+            Action::List { all } => return cli.print(&cli.call(&ListHandoffs { all, namespace })?, |all| listing(all)),
+            Action::Accept { handoff_id, note } => (handoff_id, "accepted".to_owned(), note),
+            Action::Transition { handoff_id, new_state, note } => (handoff_id, new_state, note),
+        };
     let done = cli.call(&MoveHandoff { handoff_id, new_state, note: note.unwrap_or_default(), namespace })?;
     cli.print(
         &done,
