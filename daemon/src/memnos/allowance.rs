@@ -9,8 +9,8 @@ use tommy_proto::Caller;
 
 use crate::{config::Scope, service::lock};
 
-/// Leaves a margin below the 300 ms by which memnos may delay an interactive launch.
-pub const INTERACTIVE_DEADLINE: Duration = Duration::from_millis(250);
+/// memnos may delay an interactive launch by 300 ms, some of which goes on recording the lease and the outbox.
+pub const INTERACTIVE_DEADLINE: Duration = Duration::from_millis(220);
 
 /// The time spent so far by each call in progress. A call is known by its `Caller`, which no two calls share.
 #[derive(Default)]
