@@ -58,7 +58,9 @@ fn a_command_judges_the_tasks_files_even_after_the_checkout_has_changed() {
     trust_yaml(&user, "  verify: 'pwd > $SANDBOX/where; ! grep -rn TODO src'\nmerge_gate: true");
     user.tommy(&["corpus", "add", "Work must be finished.", "--run", "default"]).ok();
     let finished = task(&user, "echo done > src/a.rs");
-    let unfinished = task(&user, r"printf 'a\nTODO\n' > src/b.rs");
+    let unfinished = user.run_detached("shell", r"printf 'a\nTODO\n' > src/b.rs");
+    user.wait(&unfinished);
+    std::fs::remove_file(user.root.join("where")).unwrap();
     assert_eq!(places(&verdict(&user, &unfinished)), ["src/b.rs:2"]);
     assert_eq!(user.await_file("where"), user.project.to_str().unwrap());
     assert_eq!(verdict(&user, &finished)["merge_blocked_reason"], "clean");

@@ -60,9 +60,16 @@ fn unusual_checkouts_are_judged_like_any_other() {
 }
 
 #[test]
+fn a_folder_may_become_a_link() {
+    let user = gated_project(Sandbox::new());
+    let judged = verdict(&user, &task(&user, "mv src lib; echo more >> lib/old.rs; ln -s lib src"));
+    assert_eq!((&judged["ok"], &judged["files_changed"]), (&true.into(), &2.into()));
+}
+
+#[test]
 fn a_task_is_judged_after_its_worktree_has_gone() {
     let user = gated_project(Sandbox::new());
-    user.git(&["worktree", "add", "-q", "../a:b"]);
+    user.git(&["worktree", "add", "-q", "--detach", "../a:b"]);
     let ran = user.tommy_in(&user.root.join("a:b/src"), &["run", "echo 'x.unwrap()' > new.rs", "--json"]);
     user.git(&["worktree", "remove", "--force", "../a:b"]);
     assert_eq!(places(&verdict(&user, ran.json()["id"].as_str().unwrap())), ["src/new.rs:1"]);

@@ -150,17 +150,25 @@ impl Capture {
     }
 
     async fn update_index(&self, paths: &[PathBuf]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
+        let (displaced, plain): (Vec<_>, Vec<_>) = paths.iter().partition(|path| self.is_displaced(path));
+        for (removal, paths) in [("--force-remove", displaced), ("--remove", plain)] {
+            if paths.is_empty() {
+                continue;
+            }
+            let entries: Vec<&[u8]> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
+            let mut list = tempfile::tempfile_in(self.scratch.path())?;
+            list.write_all(&entries.concat())?;
+            list.rewind()?;
+            git::output(self.git(["update-index", "--add", removal, "--replace", "-z", "--stdin"]).stdin(list)).await?;
         }
-        let mut list = tempfile::tempfile_in(self.scratch.path())?;
-        list.write_all(
-            &paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect::<Vec<_>>().concat(),
-        )?;
-        list.rewind()?;
-        git::output(self.git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).stdin(list))
-            .await
-            .map(drop)
+        Ok(())
+    }
+
+    /// A folder has taken the file's place, or a link has taken its folder's. git refuses to look at either.
+    fn is_displaced(&self, path: &Path) -> bool {
+        let kind = |path: &Path| self.root.join(path).symlink_metadata().ok().map(|found| found.file_type());
+        kind(path).is_some_and(|kind| kind.is_dir()) && kind(&path.join(".git")).is_none()
+            || path.ancestors().skip(1).any(|folder| kind(folder).is_some_and(|kind| kind.is_symlink()))
     }
 }
 
