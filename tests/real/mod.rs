@@ -6,6 +6,7 @@ mod headless;
 mod interactive;
 mod mcp_client;
 mod routing;
+mod rules;
 pub mod support;
 mod swarm;
 pub mod team;
