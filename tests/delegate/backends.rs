@@ -136,3 +136,17 @@ fn a_utility_does_not_outlive_its_timeout_or_its_daemon() {
     eventually("the utility to end", || (!is_alive(pid)).then_some(()));
     assert_eq!(user.mcp().call("list_subtasks", json!({}))["recent"][0]["status"], "failed");
 }
+
+#[test]
+fn a_utility_cannot_have_a_file_written_for_it() {
+    let script = r#"echo "$TOMMY_SESSION" > "$SANDBOX/id"; read go < "$GATE"; echo done"#;
+    let user = Sandbox::new().harness("helper", script).delegating("  delegation_utilities: [helper]");
+    let mut host = user.mcp();
+    begin(&mut host, json!({ "prompt": "Work" }));
+    let mut server = user.mcp_command(&[]);
+    let mut inside = Mcp::connect(server.env("TOMMY_SESSION", user.await_file("id")), "helper", json!({}));
+    let refused = inside.refused("execute_subtask", json!({ "prompt": "Write", "target_file": "a.txt" }));
+    assert_has(&refused.to_string(), "read-only");
+    user.open_gate();
+    assert_eq!(outcome(&mut host)["provider"], "helper");
+}

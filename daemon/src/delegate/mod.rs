@@ -58,7 +58,12 @@ async fn execute(cx: Context, op: ExecuteSubtask) -> Result<Answered> {
     validate(&op)?;
     let scope = Scope::of(&cx).await?;
     let destination = destination(&scope, &op).await?;
-    let depth = session::enclosing(&cx).await?.map_or(1, |session| session.depth + 1);
+    let enclosing = session::enclosing(&cx).await?;
+    if destination.is_some() && enclosing.as_ref().is_some_and(|session| session.read_only) {
+        return Err(Error::new(Code::Refused, "this session is read-only, so it cannot have a file written")
+            .next("leave out target_file"));
+    }
+    let depth = enclosing.map_or(1, |session| session.depth + 1);
     let backends = backend::for_host(&scope, &Registry::load(&cx.core.paths)?, &op, depth)?;
     if op.convergence_target.is_some() {
         cx.warn("convergence_target is ignored; `tommy run --verify` repeats work until a check passes");

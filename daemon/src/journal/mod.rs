@@ -122,7 +122,8 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
         }
         AgentEvent::Usage(usage) => {
             let (attempt, key, usage) = (progress(run).await?.attempt, key.to_string(), usage.clone());
-            let reading = Reading { conversation: String::new(), witness: Witness::Live, key, usage, at: None };
+            let witness = if run.session.resumed_from.is_some() { Witness::LiveResumed } else { Witness::Live };
+            let reading = Reading { conversation: String::new(), witness, key, usage, at: None };
             spend::record(&mut *store.writer().acquire().await?, id.as_str(), attempt, &reading).await
         }
         _ => Ok(()),
@@ -132,8 +133,7 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
 /// Journals the turns that have ended since the last call.
 pub async fn catch_up(run: &Run<'_>) -> Result<()> {
     let follower = follow(run, Pass::AfterTurn).await?;
-    let Progress { source, transcripts, is_transcribed, .. } = &follower.progress;
-    if *is_transcribed || (source.format.is_none() && transcripts.is_empty()) {
+    if follower.progress.source.format.is_none() && follower.progress.transcripts.is_empty() {
         release_held(&follower).await?;
     }
     Ok(())
@@ -238,7 +238,7 @@ async fn follow<'a>(run: &'a Run<'a>, pass: Pass) -> Result<Follower<'a>> {
 async fn hold(run: &Run<'_>, speaker: Speaker, text: &str) -> Result<()> {
     let (id, mut progress) = (&run.session.id, progress(run).await?);
     let turns = scribe(run).await?.turns(speaker, id.as_str(), text, None);
-    if turns.is_empty() || progress.is_transcribed {
+    if turns.is_empty() {
         return Ok(());
     }
     progress.has_spoken |= speaker == Speaker::Assistant;
@@ -248,18 +248,25 @@ async fn hold(run: &Run<'_>, speaker: Speaker, text: &str) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-/// Journals what the keeper saw, or drops it if a transcript has told the same story better.
+/// Journals what the keeper saw, or drops it if a transcript has told the same story better. The closing message is
+/// kept if the transcript lacks it, as it does when a harness is ended before it has saved.
 async fn release_held(follower: &Follower<'_>) -> Result<()> {
+    const LOOK_BACK: usize = 40;
     let Follower { run, scribe, progress, .. } = follower;
+    let written = memory::session_turns(&run.core.store, &scribe.shelf, &scribe.session, LOOK_BACK).await?;
+    let ink = |text: &str| text.split_whitespace().collect::<String>();
+    let written: String = written.iter().filter(|it| it.speaker == "assistant").map(|it| ink(&it.text)).collect();
+    let mut closing = None;
     loop {
         let mut tx = run.core.store.begin().await?;
-        let held = records::take_held(&mut tx, &run.session.id).await?;
+        let mut held = records::take_held(&mut tx, &run.session.id).await?;
         let is_last = held.is_empty();
         if progress.is_transcribed {
             records::drop_edits(&mut tx, &scribe.session, LIVE_CALL).await?;
-        } else {
-            scribe.add(&mut tx, held).await?;
+            closing = held.drain(..).rfind(|turn| turn.speaker == "assistant").or(closing);
+            held.extend(closing.take_if(|turn| is_last && !written.contains(&ink(&turn.text))));
         }
+        scribe.add(&mut tx, held).await?;
         tx.commit().await?;
         if is_last {
             return Ok(());

@@ -31,6 +31,8 @@ pub struct Attempt {
 pub enum Witness {
     /// The harness's protocol, while it ran.
     Live,
+    /// The same in a resumed conversation, where some harnesses report its past again.
+    LiveResumed,
     /// A transcript's record of each model call.
     Calls,
     /// The growth of a transcript's running total.

@@ -48,24 +48,24 @@ pub(super) fn known_cost<'a>(lines: impl IntoIterator<Item = &'a Line<'a>>) -> O
 /// Chooses between witnesses of the same tokens.
 ///
 /// A transcript's running total also covers side calls, but is missing after a crash, so the larger of it and the
-/// calls is right. Live reports come second, because they undercount or repeat a resumed conversation's past; but
-/// when they agree with the transcript, they may know the price too.
+/// calls is right. Live reports may undercount too, and so may a store that the harness had no time to finish: again
+/// the larger is right, except in a resumed conversation.
 fn believe(readings: &[Reading]) -> Vec<&Usage> {
     let of = |witness: Witness, conversation: &str| -> Vec<&Usage> {
         let matching = readings.iter().filter(|it| it.witness == witness && it.conversation == conversation);
         matching.map(|reading| &reading.usage).collect()
     };
     let size = |usages: &[&Usage]| usages.iter().map(|usage| tokens(usage)).sum::<u64>();
-    let has_cost = |usages: &[&Usage]| usages.iter().any(|usage| usage.cost_usd.is_some());
+    let rank = |usages: &[&Usage]| (size(usages), usages.iter().any(|usage| usage.cost_usd.is_some()));
     let mut written = Vec::new();
     for conversation in readings.iter().map(|reading| reading.conversation.as_str()).collect::<BTreeSet<_>>() {
         let (calls, totals) = (of(Witness::Calls, conversation), of(Witness::Totals, conversation));
-        let rank = |usages: &[&Usage]| (size(usages), has_cost(usages));
         written.extend(if rank(&totals) > rank(&calls) { totals } else { calls });
     }
-    let live = of(Witness::Live, "");
-    let live_adds_cost = size(&live) == size(&written) && has_cost(&live) && !has_cost(&written);
-    if written.is_empty() || live_adds_cost { live } else { written }
+    let (live, resumed) = (of(Witness::Live, ""), of(Witness::LiveResumed, ""));
+    let may_repeat_the_past = !written.is_empty() && size(&resumed) > size(&written);
+    let live = if live.is_empty() && !may_repeat_the_past { resumed } else { live };
+    if written.is_empty() || rank(&live) > rank(&written) { live } else { written }
 }
 
 /// What the high tier of a harness charges.
@@ -113,4 +113,27 @@ fn high_rates<'a>(lines: &[Line<'a>], prices: &Prices) -> HashMap<&'a str, HighR
         Some(listed.map_or(HighRate::PerToken(paid / used as f64), HighRate::Listed))
     };
     by_harness.into_iter().filter_map(|(harness, seen)| Some((harness, rate(&seen)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn believed(live: Witness, said: u64, written: u64) -> u64 {
+        let reading = |(witness, conversation, output_tokens): (Witness, &str, u64)| Reading {
+            conversation: conversation.into(),
+            witness,
+            key: String::new(),
+            usage: Usage { output_tokens, ..Usage::default() },
+            at: None,
+        };
+        let readings = [(live, "", said), (Witness::Calls, "transcript", written)].map(reading);
+        believe(&readings).into_iter().map(tokens).sum()
+    }
+
+    #[test]
+    fn the_fuller_witness_is_believed_unless_it_may_repeat_the_past() {
+        assert_eq!([believed(Witness::Live, 3, 2), believed(Witness::Live, 1, 2)], [3, 2]);
+        assert_eq!(believed(Witness::LiveResumed, 3, 2), 2);
+    }
 }
