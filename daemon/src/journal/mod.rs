@@ -15,6 +15,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use follow::{Follower, Pass};
 use records::Progress;
+pub use records::edited_files;
 use scribe::{Prompt, Scribe};
 pub use source::{Format, Source};
 use tommy_proto::{

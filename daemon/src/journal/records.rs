@@ -84,7 +84,7 @@ pub(super) async fn drop_edits(db: &mut SqliteConnection, session: &str, call: &
 }
 
 /// In the order in which they were first edited.
-pub(super) async fn edited_files(db: impl SqliteExecutor<'_>, session: &str) -> Result<Vec<String>> {
+pub async fn edited_files(db: impl SqliteExecutor<'_>, session: &str) -> Result<Vec<String>> {
     let sql = "SELECT path FROM journal_edits WHERE session_id = ? GROUP BY path ORDER BY min(rowid)";
     Ok(sqlx::query_scalar(sql).bind(session).fetch_all(db).await?)
 }
