@@ -76,6 +76,11 @@ impl<'a> Router<'a> {
         Ok(self.choose(&self.assess(task).guess, None, false)?.tier)
     }
 
+    /// Refuses a tier that is below the task's floor, as a launch would.
+    pub fn check_tier(&self, task: &str, tier: Tier) -> Result<()> {
+        self.choose(&self.assess(task).guess, Some(tier), false).map(drop)
+    }
+
     pub(super) fn assess(&self, task: &str) -> Assessment {
         let (config, reading) = (&self.scope.config, signals::read(task));
         let rules: Vec<&Rule> = self.rules.iter().filter(|rule| rule.applies_to(&reading.words)).collect();
