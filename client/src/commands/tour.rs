@@ -13,7 +13,7 @@ use crate::cli::Cli;
 const AGENT: &str = include_str!("../../../docs/examples/scripted-agent");
 const PROFILE: &str = "[example]\ndescription = \"A script that stands in for a model\"\n\
                        models = { low = \"small\", medium = \"middling\", high = \"large\" }\n";
-const PLAN: &str = r#"{"goal": "Build a small site", "subtasks": [
+const PLAN: &str = r#"{"goal": "Build a small site", "verify": "test -s README.md", "subtasks": [
   {"id": "api", "description": "Write api.txt", "target_files": ["api.txt"]},
   {"id": "page", "description": "Write page.txt", "target_files": ["page.txt"]},
   {"id": "guide", "description": "Write guide.txt", "target_files": ["guide.txt"], "depends_on": ["api", "page"]}]}"#;
