@@ -81,27 +81,36 @@ impl<'a> Window<'a> {
     #[track_caller]
     fn ask(&mut self, text: &str, answer: &str) {
         self.submit(text);
-        self.expect(answer);
-        // A harness with hooks is journalled after each turn, which also shows that the turn is over.
         if matches!(self.harness, Harness::Claude | Harness::Codex) {
+            // A harness with hooks is journalled after each turn, which also shows that the turn is over.
             let user = self.user;
+            self.expect(answer);
             self.until("the turn to be journalled", |_| user.tommy(&["export"]).stdout.contains(answer));
+        } else {
+            // Gemini ignores an Enter that comes soon after a paste.
+            self.press_until(&["", "", "\r"], answer, |terminal| terminal.screen().contents().contains(answer));
         }
+    }
+
+    /// Goes round these keys at a person's pace.
+    #[track_caller]
+    fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
+        let (mut next, mut keys) = (Instant::now(), keys.iter().cycle());
+        self.terminal.until(what, |terminal| {
+            if Instant::now() >= next {
+                terminal.send(keys.next().unwrap());
+                next = Instant::now() + Duration::from_millis(700);
+            }
+            holds(terminal)
+        });
     }
 
     /// No harness says when it takes commands again after a turn, so this tries until one is taken.
     #[track_caller]
     fn quit(mut self) {
         let command = if matches!(self.harness, Harness::Codex | Harness::Gemini) { "/quit" } else { "/exit" };
-        let keys = [format!("\x1b[200~{command}\x1b[201~"), "\r".into(), String::new(), "\x15".into()];
-        let (began, mut sent) = (Instant::now(), 0);
-        self.terminal.until("the harness to quit", |terminal| {
-            if began.elapsed() >= Duration::from_millis(700) * sent as u32 {
-                terminal.send(&keys[sent % keys.len()]);
-                sent += 1;
-            }
-            !is_alive(terminal.pid())
-        });
+        let pasted = format!("\x1b[200~{command}\x1b[201~");
+        self.press_until(&[&pasted, "\r", "", "\x15"], "the harness to quit", |terminal| !is_alive(terminal.pid()));
         assert_eq!(self.terminal.exit_code(), 0, "{}", self.terminal.screen().contents());
     }
 }
