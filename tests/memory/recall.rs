@@ -107,3 +107,11 @@ fn stored_text_can_neither_leave_its_frame_nor_drive_the_terminal() {
     assert_lacks(&briefing, "\n## Task");
     assert_lacks(user.tommy(&["recall", "widget"]).ok(), "\u{1b}");
 }
+
+#[test]
+fn an_old_memory_is_found_by_words_that_are_each_too_common_to_follow() {
+    let user = Sandbox::new();
+    let newer = ["cache", "timeout"].repeat(6000);
+    import(&user, ["cache timeout"].into_iter().chain(newer).map(|text| json!({ "text": text })));
+    assert_eq!(recalled(&user, "timeout cache")[0], "cache timeout");
+}

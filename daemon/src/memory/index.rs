@@ -12,8 +12,8 @@ use crate::store::Store;
 /// Enough of a term's newest holders to estimate how common it is.
 const SAMPLE: usize = 256;
 /// How many holders one query may read: this many, and one more for each `BUDGET_GROWTH` memories.
-const BUDGET: usize = 24_000;
-const BUDGET_GROWTH: usize = 10;
+const BUDGET: usize = 10_000;
+const BUDGET_GROWTH: usize = 16;
 /// How many memories each search for several common terms together may add.
 const TOGETHER: usize = 20;
 

@@ -48,7 +48,6 @@ pub(super) struct Entry {
     is_correction: bool,
 }
 
-#[derive(sqlx::FromRow)]
 struct Thread {
     number: i64,
     turns: i64,
@@ -96,19 +95,14 @@ impl Shelf {
         if entries.is_empty() {
             return Ok(entries);
         }
-        let mut threads = HashMap::new();
-        for Record { session, accepted, .. } in entries.iter().map(|entry| &entry.record) {
-            if let Some(session) = session.as_deref().filter(|session| !threads.contains_key(session)) {
-                threads.insert(session, open_thread(tx, stock.number, session, *accepted).await?);
-            }
-        }
+        let mut threads = open_threads(tx, stock.number, &entries).await?;
         for chunk in entries.chunks(ROWS_PER_STATEMENT) {
             insert(tx, &mut stock, &mut threads, chunk).await?;
         }
-        for thread in threads.values() {
-            let update = sqlx::query("UPDATE memory_threads SET turns = ? WHERE number = ?");
-            update.bind(thread.turns).bind(thread.number).execute(&mut **tx).await?;
-        }
+        let counts: Vec<[i64; 2]> = threads.values().map(|thread| [thread.number, thread.turns]).collect();
+        let update =
+            sqlx::query("UPDATE memory_threads SET turns = value ->> 1 FROM json_each(?) WHERE number = value ->> 0");
+        update.bind(Json(counts)).execute(&mut **tx).await?;
         let update = sqlx::query("UPDATE memory_shelves SET added = ?, terms = ? WHERE number = ?");
         update.bind(stock.added).bind(stock.terms).bind(stock.number).execute(&mut **tx).await?;
         for entry in &entries {
@@ -152,19 +146,26 @@ async fn taken_ids(tx: &mut Transaction, shelf: i64, entries: &[Entry]) -> Resul
     Ok(query.bind(shelf).bind(Json(ids)).fetch_all(&mut **tx).await?.into_iter().collect())
 }
 
-async fn open_thread(tx: &mut Transaction, shelf: i64, session: &str, accepted: Option<bool>) -> Result<Thread> {
-    let query = sqlx::query_as(
-        "INSERT INTO memory_threads (shelf, session, accepted) VALUES (?, ?, ?)
-         ON CONFLICT DO UPDATE SET accepted = ifnull(accepted, excluded.accepted) RETURNING number, turns",
+/// The entries' threads by session, in one statement however many there are.
+async fn open_threads(tx: &mut Transaction, shelf: i64, entries: &[Entry]) -> Result<HashMap<String, Thread>> {
+    let sessions: HashMap<&str, Option<bool>> =
+        entries.iter().filter_map(|entry| Some((entry.record.session.as_deref()?, entry.record.accepted))).collect();
+    if sessions.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let upsert = sqlx::query_as(
+        "INSERT INTO memory_threads (shelf, session, accepted) SELECT ?, key, value FROM json_each(?) WHERE true
+         ON CONFLICT DO UPDATE SET accepted = ifnull(accepted, excluded.accepted) RETURNING session, number, turns",
     );
-    Ok(query.bind(shelf).bind(session).bind(accepted).fetch_one(&mut **tx).await?)
+    let rows: Vec<(String, i64, i64)> = upsert.bind(shelf).bind(Json(sessions)).fetch_all(&mut **tx).await?;
+    Ok(rows.into_iter().map(|(session, number, turns)| (session, Thread { number, turns })).collect())
 }
 
 /// One statement for many rows, because FTS5 writes out a segment after each statement.
 async fn insert(
     tx: &mut Transaction,
     stock: &mut Stock,
-    threads: &mut HashMap<&str, Thread>,
+    threads: &mut HashMap<String, Thread>,
     entries: &[Entry],
 ) -> Result<()> {
     let now = store::now();
