@@ -10,7 +10,7 @@ use tommy_proto::{
 };
 
 use super::{agents, draft, gates, pattern};
-use crate::{memory, redact, routing, service::Core, store};
+use crate::{journal, memory, redact, routing, service::Core, store};
 
 /// For each project and pattern. It is as many as any gate looks at.
 const RUNS_KEPT: i64 = 10;
@@ -32,6 +32,7 @@ pub struct Work {
     pub fell_back: bool,
     /// An excerpt of what it reported.
     pub output: String,
+    /// What it changed. For a session, the journal knows.
     pub files: Vec<String>,
 }
 
@@ -49,6 +50,9 @@ pub async fn observe(core: &Core, mut work: Work) -> Result<()> {
         return Ok(());
     }
     work.output = text::one_line(&memory::strip_recalled(&redact::text(&work.output)), OUTPUT_BYTES);
+    if work.files.is_empty() {
+        work.files = journal::edited_files(core.store.reader(), &work.key).await?;
+    }
     work.files = work.files.iter().take(FILES_KEPT).map(|file| redact::text(file).into_owned()).collect();
     let fingerprint = pattern::fingerprint(&pattern::of(&work.task));
 
