@@ -146,7 +146,8 @@ mod tests {
 
     #[test]
     fn of_two_equal_lines_the_one_with_new_neighbours_is_new() {
-        let (_, added) = unmatched(&[1, 2, 9, 3, 4], &[7, 9, 8, 2, 9, 3, 5]);
+        let hash = |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_pow(2);
+        let (_, added) = unmatched(&[1, 2, 9, 3, 4].map(hash), &[7, 9, 8, 2, 9, 3, 5].map(hash));
         assert_eq!(added, [true, true, true, false, false, false, true]);
     }
 
