@@ -164,8 +164,10 @@ impl Codex {
             }
             "thread/tokenUsage/updated" => self.on_usage(params, is_main, actions),
             "error" if is_main && params["willRetry"] == true => {
+                if self.outcome.failure.is_none() {
+                    actions.push(Action::GiveUpAfter(Some(RETRY_PATIENCE)));
+                }
                 self.outcome.retry(failure_in(&params["error"]), 0, actions);
-                actions.push(Action::GiveUpAfter(Some(RETRY_PATIENCE)));
             }
             "serverRequest/resolved" => {
                 let withdrawn = self.requests.remove_entry(&params["requestId"].to_string());
