@@ -26,7 +26,7 @@ fn a_worktree_is_set_up_from_head_and_its_fittings_are_never_committed() {
         (&*files_on_branch(&user, &swarm), &*on_branch(&user, &swarm, "lock")),
         ("README.md lock seen tommy.yaml", "old")
     );
-    assert_lacks(&user.git(&["log", "--all", "--name-only"]), ".env");
+    assert_lacks(&user.git(&["log", "--all", "--name-only", "--format="]), ".env");
     assert_eq!(user.read("README.md"), "uncommitted\n");
 }
 
