@@ -136,3 +136,12 @@ fn a_model_can_only_name_a_trusted_check() {
     assert_has(refusal["details"].as_str().unwrap(), "trusted config (unit)");
     host.call("execute_swarm", json!({ "task": "Fix README.md", "verify": ["unit"] }));
 }
+
+#[test]
+fn a_lint_failure_that_the_swarm_brought_never_passes_for_an_old_one() {
+    let user = team();
+    config_yaml(&user, "verify_gate: {signals: {lint: {command: '! ls *.ugly'}}}");
+    let swarm = run(&user, json!({ "subtasks": [step("a", "touch a.ugly", &[]), step("b", "touch b", &["a"])] }));
+    assert_states(&swarm, "completed", "merged merged");
+    assert_eq!(swarm["verify_report"]["new_failures"][0], "lint: a.ugly");
+}

@@ -253,3 +253,16 @@ fn delegate_mode_runs_the_swarm_but_starts_claude_code_only_if_listed() {
     assert_states(&user.json(&["swarm", "wait", &id_of(&started["result"])]), "completed", "merged");
     assert_eq!(host.call("plan_task", request)["host_execution_contract"], "spawn_subagents");
 }
+
+#[test]
+fn a_delegated_swarm_restarts_from_a_checkpoints_commit() {
+    let user = team().conf("SWARM_RETRIES=0");
+    config_yaml(&user, "swarm: {host_execution_mode: delegate}");
+    let mut host = user.mcp();
+    let subtasks = [step("a", "touch a", &[]), step("b", "touch b; [ $TRY = 2 ]", &["a"])];
+    let id = id_of(&host.call("execute_swarm", json!({ "task": "Ship", "subtasks": subtasks }))["result"]);
+    user.tommy(&["swarm", "wait", &id]).fails(1);
+    let again = host.call("resume_swarm_confirm", json!({ "failed_swarm_id": id, "checkpoint_index": 1 }));
+    let swarm = user.json(&["swarm", "wait", &id_of(&again)]);
+    assert_eq!((&*files_on_branch(&user, &swarm), &*runs(&user)), ("README.md a b", "a b b"));
+}

@@ -1,7 +1,10 @@
 use nix::sys::signal::Signal;
 
 use super::*;
-use crate::support::{Ran, Terminal, assert_has, assert_lacks, signal};
+use crate::{
+    support::{Ran, Terminal, assert_has, assert_lacks, eventually, signal},
+    team::server::Server,
+};
 
 #[test]
 fn twelve_subtasks_with_a_diamond_a_shared_file_a_conflict_and_a_failed_gate_end_as_one_passing_branch() {
@@ -185,9 +188,7 @@ fn an_interrupt_cancels_the_swarm() {
     let mut command = user.command(&["swarm", "run", &plan, "--json"]);
     let log = std::fs::File::create(user.root.join("progress")).unwrap();
     let child = command.stdout(std::process::Stdio::piped()).stderr(log).spawn().unwrap();
-    crate::support::eventually("progress", || {
-        user.read(user.root.join("progress")).contains("running   a on agent").then_some(())
-    });
+    eventually("progress", || user.read(user.root.join("progress")).contains("running   a on agent").then_some(()));
     signal(child.id() as i32, Signal::SIGINT);
     assert_states(&Ran::finish(child).json(), "cancelled", "cancelled");
     assert_eq!(user.json(&["ps"]), json!([]));
@@ -212,4 +213,32 @@ fn secrets_reach_neither_the_store_nor_a_commit_message() {
     assert_states(&swarm, "completed", "merged");
     user.assert_not_on_disk(&secret);
     assert_lacks(&user.git(&["log", "--all"]), &secret);
+}
+
+#[test]
+fn nothing_merges_under_an_unconfirmed_lease_and_the_work_waits() {
+    let server = Server::closed();
+    let user = server.user().harness("agent", AGENT).conf("HARNESS=agent\nLEASE_TTL=1");
+    user.write("tommy.yaml", "tommy: {version: 1}\nproject: {key: APP}\n");
+    user.commit_all();
+    let swarm = user.tommy(&["swarm", "run", "touch a # for APP-2", "--json"]).json();
+    assert_has(swarm["reason"].as_str().unwrap(), "the lease on APP-2 is not confirmed");
+    assert_eq!(files_on_branch(&user, &swarm), "tommy.yaml");
+    server.open();
+    let user = user.conf("LEASE_TTL=300");
+    assert_states(&user.json(&["swarm", "resume", &id_of(&swarm)]), "completed", "merged");
+    assert_eq!(runs(&user).split(' ').count(), 1);
+}
+
+#[test]
+fn an_agent_that_waits_for_a_person_is_shown_with_the_way_to_answer() {
+    let asks = r#"exec bash -c 'exec 3<>/dev/tcp/127.0.0.1/$TOMMY_CTRL_PORT
+        echo "{\"type\": \"question\", \"text\": \"Which colour?\"}" >&3; read -r answer <&3'"#;
+    let user = team();
+    let id = start(&user, json!({ "subtasks": [step("a", asks, &[])] }));
+    let mut terminal = Terminal::open(&mut user.command(&["swarm", "wait", &id]));
+    terminal.expect("blocked   a: asks: Which colour? (tommy steer");
+    let status = user.json(&["swarm", "status", &id]);
+    user.json(&["steer", subtask(&status, "a")["sessions"][0].as_str().unwrap(), "answer", "blue"]);
+    assert_eq!(terminal.exit_code(), 0);
 }

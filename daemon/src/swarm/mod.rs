@@ -15,13 +15,21 @@ mod run;
 mod start;
 mod worktree;
 
+use futures_util::future::try_join_all;
 use tommy_proto::{
     Result,
-    ops::swarm::{FollowSwarm, GetSwarm, ListSwarms, Swarm},
+    ops::{
+        session::State,
+        swarm::{FollowSwarm, GetSwarm, ListSwarms, Swarm},
+    },
 };
 
-use self::record::Record;
-use crate::service::{Context, Routes};
+use self::record::{Record, Stage};
+use crate::{
+    lease,
+    service::{Context, Core, Routes},
+    session,
+};
 
 pub fn routes(routes: &mut Routes) {
     routes.add(start::handle_start).add(handle_list).add(handle_get).add(handle_follow);
@@ -33,17 +41,17 @@ pub fn routes(routes: &mut Routes) {
 
 async fn handle_list(cx: Context, op: ListSwarms) -> Result<Vec<Swarm>> {
     let records = if op.all { records::newest(&cx.core).await? } else { records::unfinished(&cx.core).await? };
-    Ok(records.iter().map(Record::view).collect())
+    try_join_all(records.iter().map(|record| live_view(&cx.core, record))).await
 }
 
 async fn handle_get(cx: Context, op: GetSwarm) -> Result<Swarm> {
-    Ok(records::find(&cx.core, &op.id).await?.view())
+    live_view(&cx.core, &records::find(&cx.core, &op.id).await?).await
 }
 
 async fn handle_follow(cx: Context, op: FollowSwarm) -> Result<Swarm> {
     let (mut changes, mut shown) = (cx.core.changes(), None);
     loop {
-        let swarm = records::find(&cx.core, &op.id).await?.view();
+        let swarm = live_view(&cx.core, &records::find(&cx.core, &op.id).await?).await?;
         if swarm.state.is_final() {
             // Its keeper is released in the same turn as its end is saved.
             let _turn = records::take_turn(&cx.core, &swarm.swarm_id).await;
@@ -54,4 +62,22 @@ async fn handle_follow(cx: Context, op: FollowSwarm) -> Result<Swarm> {
         }
         cx.unless_cancelled(changes.changed()).await??;
     }
+}
+
+/// The record, with what its subtasks are waiting for just now.
+async fn live_view(core: &Core, record: &Record) -> Result<Swarm> {
+    let mut swarm = record.view();
+    for (status, task) in swarm.subtasks.iter_mut().zip(&record.tasks).filter(|_| !record.state.is_final()) {
+        status.blocked_on = match (&task.stage, &record.terms.ticket) {
+            (Stage::Running { session: id, .. }, _) => {
+                let blocked = session::get(core, id).await?.filter(|session| session.state == State::Blocked);
+                blocked.and_then(|session| session.reason)
+            }
+            (Stage::Merging { .. }, Some(ticket)) if !lease::is_confirmed(core, &record.id).await => {
+                Some(format!("the lease on {ticket} is not confirmed"))
+            }
+            _ => None,
+        };
+    }
+    Ok(swarm)
 }

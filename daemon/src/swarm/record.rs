@@ -62,6 +62,7 @@ pub struct Terms {
     pub merge_gate: bool,
     pub harness: Option<String>,
     pub ticket: Option<String>,
+    pub local_lease: bool,
     pub budget_usd: Option<f64>,
 }
 
@@ -266,6 +267,7 @@ impl Record {
             attempts: task.attempts.len(),
             sessions: task.attempts.iter().filter_map(|attempt| attempt.session.clone()).collect(),
             reason: task.reason.clone(),
+            blocked_on: None,
             result: Some(crate::plan::brief::ending(&task.result, 400)).filter(|result| !result.is_empty()),
             touched_files: task.touched_files.clone(),
             commit: if let Stage::Merged { commit } = &task.stage { Some(commit.clone()) } else { None },

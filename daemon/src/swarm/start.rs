@@ -39,6 +39,7 @@ pub async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started> {
         max_agents: limits.in_all,
         harness: op.harness.clone(),
         ticket: op.ticket.clone(),
+        local_lease: op.local_lease,
         budget_usd: op.budget_usd,
         ..Terms::default()
     };

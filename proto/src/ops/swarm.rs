@@ -95,6 +95,8 @@ pub struct SubtaskStatus {
     pub sessions: Vec<SessionId>,
     /// Why it failed, was skipped or is tried again.
     pub reason: Option<String>,
+    /// What it is waiting for, if that is a person or a lease.
+    pub blocked_on: Option<String>,
     /// The end of the agent's answer.
     pub result: Option<String>,
     pub touched_files: Vec<String>,
@@ -180,6 +182,8 @@ pub struct StartSwarm {
     /// For the subtasks that name none.
     pub harness: Option<String>,
     pub ticket: Option<String>,
+    /// Take the ticket on this machine alone if memnos is unreachable.
+    pub local_lease: bool,
     pub budget_usd: Option<f64>,
     /// Confirms a run that was held because its estimate is over the budget.
     pub preview_token: Option<String>,

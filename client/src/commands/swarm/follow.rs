@@ -86,6 +86,10 @@ impl Progress {
 fn news(subtask: &SubtaskStatus) -> Option<String> {
     let SubtaskStatus { id, reason, .. } = subtask;
     match (subtask.state, subtask.sessions.last(), &subtask.harness) {
+        (state, Some(session), _) if subtask.blocked_on.is_some() => {
+            let way_on = (state == SubtaskState::Running).then(|| format!(" (tommy steer {session} answer TEXT)"));
+            Some(format!("blocked   {id}: {}{}", subtask.blocked_on.as_ref()?, way_on.unwrap_or_default()))
+        }
         (SubtaskState::Pending | SubtaskState::Running, ..) if reason.is_some() => {
             Some(format!("retrying  {id}: {}", reason.as_ref()?))
         }

@@ -36,6 +36,9 @@ pub enum Verb {
         /// Hold this ticket while the swarm runs
         #[arg(long, value_name = "KEY")]
         ticket: Option<String>,
+        /// Take the ticket on this machine alone if memnos is unreachable
+        #[arg(long)]
+        local_lease: bool,
         #[command(flatten)]
         going: Going,
     },
@@ -87,9 +90,9 @@ pub struct Going {
 
 pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
     match verb {
-        Verb::Run { plan, harness, ticket, going } => {
+        Verb::Run { plan, harness, ticket, local_lease, going } => {
             let (make, runner, budget_usd) = (plan.request()?, Some(Runner::Daemon), going.budget);
-            let op = StartSwarm { make, runner, harness, ticket, budget_usd, preview_token: None };
+            let op = StartSwarm { make, runner, harness, ticket, local_lease, budget_usd, preview_token: None };
             let Started::Registered(started) = cli.call(&op)? else {
                 return Err(Error::new(Code::Protocol, "the daemon held the swarm for a preview"));
             };

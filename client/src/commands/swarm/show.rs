@@ -30,9 +30,9 @@ pub fn summary(swarm: &Swarm) -> String {
     });
     lines.extend(swarm.verify_report.iter().flat_map(gate));
     let saved = swarm.subtasks.iter().filter(|_| swarm.state.is_final());
-    lines.extend(saved.filter_map(|subtask| {
-        Some(format!("Unmerged work on {}: git show {}", subtask.id, subtask.saved_work.as_ref()?))
-    }));
+    lines.extend(
+        saved.filter_map(|subtask| Some(format!("Unmerged work on {}: {}", subtask.id, subtask.saved_work.as_ref()?))),
+    );
     if let Some(branch) = &swarm.branch {
         lines.push(format!("Branch: {branch}"));
         let has_work = swarm.state.is_final() && swarm.counters.contains_key(&SubtaskState::Merged);
@@ -88,7 +88,11 @@ fn row(subtask: &SubtaskStatus) -> [String; 8] {
         subtask.tier.map(|tier| tier.to_string()).unwrap_or_default(),
         subtask.attempts.to_string(),
         subtask.cost_usd.map(dollars).unwrap_or_default(),
-        subtask.reason.clone().unwrap_or_else(|| text::one_line(&subtask.description, 50)),
+        subtask
+            .blocked_on
+            .clone()
+            .or(subtask.reason.clone())
+            .unwrap_or_else(|| text::one_line(&subtask.description, 50)),
     ]
 }
 

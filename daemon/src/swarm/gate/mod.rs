@@ -61,6 +61,16 @@ pub struct Bench {
     pub furnished_at: Option<String>,
 }
 
+/// What the work is compared with.
+#[derive(Clone, Copy)]
+pub struct Before<'a> {
+    pub repo: &'a Repo,
+    /// For required checks, so that what one subtask has fixed, a later one may not break.
+    pub tip: &'a str,
+    /// For the others, whose new failures are merged and must not then pass for old ones.
+    pub start: &'a str,
+}
+
 #[derive(Clone)]
 struct Outcome {
     done: Executed,
@@ -72,14 +82,14 @@ impl Gate {
         Self { checks, link, bench, known: HashMap::new() }
     }
 
-    /// Judges `commit` against `base`. `None` if there are no checks.
-    pub async fn judge_commit(&mut self, repo: &Repo, commit: &str, base: &str) -> Result<Option<VerifyReport>> {
+    /// `None` if there are no checks.
+    pub async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
         if self.checks.is_empty() {
             return Ok(None);
         }
-        self.known.retain(|(known, _), _| known == base);
+        self.known.retain(|(known, _), _| known == before.tip || known == before.start);
         let all: Vec<usize> = (0..self.checks.len()).collect();
-        if let Some(setup) = self.learn(repo, commit, &all).await? {
+        if let Some(setup) = self.learn(before.repo, commit, &all).await? {
             let command = self.bench.as_ref().and_then(|bench| bench.furnishing.setup.clone()).unwrap_or_default();
             let output = ending(&setup.output, MAX_OUTPUT_BYTES);
             let signal = Signal { command, required: true, passed: false, exit_code: setup.exit_code, output };
@@ -93,28 +103,29 @@ impl Gate {
             }));
         }
         let now = all.iter().filter_map(|&at| self.known.get(&(commit.to_owned(), at)).cloned()).collect();
-        self.compare(now, Some((repo, base))).await.map(Some)
+        self.compare(now, Some(before)).await.map(Some)
     }
 
-    /// Judges a folder as it is. Without a base, every failure is new.
-    pub async fn judge_folder(&mut self, dir: &Path, base: Option<(&Repo, &str)>) -> Result<VerifyReport> {
+    /// Judges a folder as it is. With nothing before it, every failure is new.
+    pub async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
         let mut now = Vec::new();
         for check in &self.checks {
             now.push(run(&self.link, check, dir).await?);
         }
-        self.compare(now, base).await
+        self.compare(now, before).await
     }
 
-    async fn compare(&mut self, now: Vec<Outcome>, base: Option<(&Repo, &str)>) -> Result<VerifyReport> {
-        if let Some((repo, base)) = base {
-            let failing: Vec<usize> = (0..now.len()).filter(|&at| !now[at].done.passed()).collect();
-            // If set-up fails at the base, nothing is known of it, and every failure counts as new.
-            self.learn(repo, base, &failing).await?;
-        }
+    async fn compare(&mut self, now: Vec<Outcome>, before: Option<Before<'_>>) -> Result<VerifyReport> {
         let mut report = VerifyReport::default();
-        for (at, (check, outcome)) in self.checks.iter().zip(now).enumerate() {
-            let before = base.and_then(|(_, base)| self.known.get(&(base.to_owned(), at)));
-            add_signal(&mut report, check, outcome, before);
+        for (at, outcome) in now.into_iter().enumerate() {
+            let mut earlier = None;
+            if let Some(before) = before.filter(|_| !outcome.done.passed()) {
+                let commit = if self.checks[at].required { before.tip } else { before.start };
+                // If set-up fails there, nothing is known of it, and every failure counts as new.
+                self.learn(before.repo, commit, &[at]).await?;
+                earlier = self.known.get(&(commit.to_owned(), at));
+            }
+            add_signal(&mut report, &self.checks[at], outcome, earlier);
         }
         Ok(report)
     }
@@ -152,6 +163,14 @@ impl Bench {
         self.furnished_at = failed.is_none().then(|| commit.to_owned());
         Ok(failed)
     }
+}
+
+/// The first failure that rejects the work.
+pub fn first_blocker(report: &VerifyReport) -> &str {
+    let blocks = |failure: &&String| {
+        report.signals.iter().any(|(name, signal)| signal.required && failure.starts_with(&format!("{name}: ")))
+    };
+    report.new_failures.iter().find(blocks).map_or("", String::as_str)
 }
 
 /// What an agent needs to know to repair the new failures.

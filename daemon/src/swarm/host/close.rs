@@ -17,7 +17,7 @@ use crate::{
     service::Context,
     session::Link,
     swarm::{
-        gate::{self, Bench, Gate},
+        gate::{self, Before, Bench, Gate},
         record::{Record, Stage},
         records,
         repo::Repo,
@@ -100,10 +100,11 @@ async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Opti
     let bench =
         worktree().map(|worktree| Bench { worktree, furnishing: record.terms.furnishing.clone(), furnished_at: None });
     let mut gate = Gate::new(record.terms.checks.clone(), Link::new(core, &record.id), bench);
+    let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
     launch::hold(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);
     // A host that stops waiting still gets its run closed, and can read the verdict with inspect_swarm.
-    let judging = gate.judge_folder(&record.root, repo.as_ref().zip(record.base.as_deref()));
+    let judging = gate.judge_folder(&record.root, before);
     let report = core.stopping.run_until_cancelled(judging).await;
     launch::release(core, &record.id).await?;
     if let Some(worktree) = worktree() {

@@ -17,7 +17,7 @@ use crate::{
     plan::paths::PathSet,
     routing,
     swarm::{
-        gate::{self, Gate},
+        gate::{self, Before, Gate},
         record::{Record, Stage},
         repo::Repo,
     },
@@ -123,12 +123,14 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
         );
     }
     let commit = run.repo.commit(&merged.tree, &[tip], &message(record, at)).await?;
-    let report = gate.judge_commit(&run.repo, &commit, tip).await?;
+    let report = gate
+        .judge_commit(&commit, Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) })
+        .await?;
     if let Some(report) = &report {
         let learned = learn(run, record, at, &files, report.verdict != Verdict::Rejected).await;
         learned.unwrap_or_else(|error| tracing::warn!("cannot record a check: {error}"));
         if report.verdict == Verdict::Rejected {
-            let first = report.new_failures.first().map_or("", String::as_str);
+            let first = gate::first_blocker(report);
             return rejected(format!("the verify gate failed ({})", one_line(first, 160)), gate::evidence(report));
         }
     }

@@ -138,7 +138,8 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
         launch::hold(&cx.core, &id, &caller).await?;
         let (ticket, task) = (record.terms.ticket.as_deref(), Some(record.plan.goal.as_str()));
         let parent = enclosing.as_ref().map(|parent| &parent.id);
-        let claim = lease::Claim { session: &id, parent, ticket, task, local: false, mode: Mode::Headless };
+        let claim =
+            lease::Claim { session: &id, parent, ticket, task, local: record.terms.local_lease, mode: Mode::Headless };
         record.terms.ticket = lease::claim(cx, scope, claim).await?;
         merge::ensure_branch(&Repo::open(&caller.process.env, &record.root)?, record).await?;
         records::save(&cx.core, record).await
