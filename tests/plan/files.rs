@@ -21,6 +21,9 @@ fn a_bad_plan_is_refused_with_its_cause() {
     refuses(&user, json!([{ "id": "a", "description": "d", "dependsOn": ["b"] }]), "is it depends_on?");
     refuses(&user, json!([{ "id": "a", "description": "d", "tier": "huge" }]), "subtask 1: unknown variant `huge`");
     refuses(&user, json!([]), "no subtasks");
+    let risky = json!([{ "id": "a", "description": "Fix the SQL injection in the login", "tier": "low" }]);
+    user.write("plan.json", json!({ "goal": "g", "subtasks": risky }).to_string());
+    assert_has(user.tommy(&["plan", "plan.json"]).fails(1), "subtask \"a\": low is below this task's floor");
     for path in ["../x", "a/../../x", "/etc/passwd", "~/x", "link/x"] {
         refuses(&user, json!([{ "description": "d", "target_files": [path] }]), "is outside the workspace");
     }

@@ -81,8 +81,13 @@ pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     let arranging = move || arrange(&mut plan, &root, wanted, limits.in_all).map(|topology| (plan, topology));
     let (mut plan, topology) = tokio::task::spawn_blocking(arranging).await??;
     let router = Router::load(scope).await?;
-    for task in plan.subtasks.iter_mut().filter(|task| task.tier.is_none() || !is_callers_own) {
-        task.tier = task.tier.max(Some(router.tier(&task.description)?));
+    for task in &mut plan.subtasks {
+        match task.tier.filter(|_| is_callers_own) {
+            Some(tier) => router
+                .check_tier(&task.description, tier)
+                .map_err(|error| Error { message: format!("subtask {:?}: {}", task.id, error.message), ..error })?,
+            None => task.tier = task.tier.max(Some(router.tier(&task.description)?)),
+        }
     }
     let waves = graph::ids_by_wave(&plan.subtasks, &Graph::of(&plan.subtasks).waves(limits.at_once));
     Ok(Planned { plan, topology, waves, dropped_paths })

@@ -395,6 +395,8 @@ pub struct ResumeSwarm {
     /// A new total, which includes what has been spent.
     #[serde(default)]
     pub budget_usd: Option<f64>,
+    #[serde(default)]
+    pub local_lease: bool,
 }
 op!(ResumeSwarm, "swarm.resume" => Swarm);
 

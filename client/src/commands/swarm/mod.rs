@@ -36,9 +36,6 @@ pub enum Verb {
         /// Hold this ticket while the swarm runs
         #[arg(long, value_name = "KEY")]
         ticket: Option<String>,
-        /// Take the ticket on this machine alone if memnos is unreachable
-        #[arg(long)]
-        local_lease: bool,
         #[command(flatten)]
         going: Going,
     },
@@ -83,6 +80,9 @@ pub struct Going {
     /// Start nothing new once the swarm has cost this many US dollars
     #[arg(long, value_name = "USD")]
     budget: Option<f64>,
+    /// Take the ticket on this machine alone if memnos is unreachable
+    #[arg(long)]
+    local_lease: bool,
     /// Print the swarm's id, and leave it running
     #[arg(long)]
     detach: bool,
@@ -90,17 +90,29 @@ pub struct Going {
 
 pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
     match verb {
-        Verb::Run { plan, harness, ticket, local_lease, going } => {
+        Verb::Run { plan, harness, ticket, going } => {
             let (make, runner, budget_usd) = (plan.request()?, Some(Runner::Daemon), going.budget);
-            let op = StartSwarm { make, runner, harness, ticket, local_lease, budget_usd, preview_token: None };
+            let op = StartSwarm {
+                make,
+                runner,
+                harness,
+                ticket,
+                local_lease: going.local_lease,
+                budget_usd,
+                preview_token: None,
+            };
             let Started::Registered(started) = cli.call(&op)? else {
                 return Err(Error::new(Code::Protocol, "the daemon held the swarm for a preview"));
             };
             show_notes(&started.planned.plan.notes);
             going.go_on(cli, started.swarm)
         }
-        Verb::Resume { id, going } => going
-            .go_on(cli, patiently(cli, &id, || cli.call(&ResumeSwarm { id: id.clone(), budget_usd: going.budget }))?),
+        Verb::Resume { id, going } => going.go_on(
+            cli,
+            patiently(cli, &id, || {
+                cli.call(&ResumeSwarm { id: id.clone(), budget_usd: going.budget, local_lease: going.local_lease })
+            })?,
+        ),
         Verb::Wait { id } => follow::to_the_end(cli, &id),
         Verb::Status { id } => cli.print(&cli.call(&GetSwarm { id })?, show::summary),
         Verb::Cancel { id } => {

@@ -70,6 +70,7 @@ pub async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
         record.reopen();
     }
     record.terms.budget_usd = op.budget_usd.or(record.terms.budget_usd);
+    record.terms.local_lease |= op.local_lease;
     start::choose_harnesses(&scope, &mut record)?;
     take_up(&cx, &scope, &mut record).await?;
     Ok(record.view())
