@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use tokio::{
     sync::mpsc::{self, UnboundedReceiver, UnboundedSender},
     task::{JoinSet, spawn_local},
-    time::{Instant, sleep, timeout},
+    time::{Instant, timeout},
 };
 use tommy_proto::{
     Code, Error, Result,
@@ -25,16 +25,12 @@ use tommy_proto::{
 
 use super::{
     Interruption, Keeper, attempt::IsOver, children::Child, pty::Pty, recorder::Channel, screen::Screen,
-    streams::Stream,
+    streams::Stream, stuck,
 };
 use crate::wire::Wire;
 
 /// A terminal that takes nothing for this long is skipped, so that the agent works on, and is redrawn later.
 const STALL: Duration = Duration::from_secs(2);
-/// A screen that has not changed for this long is fully drawn.
-const SETTLED: Duration = Duration::from_millis(400);
-/// Dialogs come at start-up. Later, the same words on screen are just text.
-const START_UP: Duration = Duration::from_secs(60);
 /// How much piped input may be on its way to a harness that is not reading.
 const INPUT_WINDOW: usize = 256 << 10;
 
@@ -107,6 +103,10 @@ impl Console {
         self.harness.get().map(|_| self.screen_codes(Screen::unrecorded_text)).unwrap_or_default()
     }
 
+    pub fn shown_text(&self) -> String {
+        self.screen_codes(Screen::shown_text)
+    }
+
     fn viewer(&self) -> Option<Viewer> {
         self.viewer.borrow().clone()
     }
@@ -144,7 +144,7 @@ pub(super) fn spawn(
             pty.master.feed(queue, drop).await;
         });
         readers.spawn_local(read_terminal(Rc::clone(keeper), child, Rc::clone(is_over)));
-        spawn_local(notice_dialogs(Rc::clone(keeper)));
+        spawn_local(stuck::notice(Rc::clone(keeper)));
         child
     } else {
         let (stdin, their_stdin) = Stream::to_child()?;
@@ -242,25 +242,6 @@ async fn redraw(keeper: Rc<Keeper>, viewer: Viewer) {
         let codes = keeper.console.screen_codes(|screen| screen.leaving() + screen.entering().as_str());
         room.send(viewer.frame(Kind::Bytes, codes));
         present.is_behind = false;
-    }
-}
-
-/// Marks the session as blocked while its harness shows a first-run dialog.
-async fn notice_dialogs(keeper: Rc<Keeper>) {
-    let Some((_, screen)) = &keeper.console.terminal else { return };
-    let (began, mut seen) = (Instant::now(), None);
-    loop {
-        keeper.until(|| keeper.conversation.borrow().last_activity != seen).await;
-        sleep(SETTLED).await;
-        let mut conversation = keeper.conversation.borrow_mut();
-        seen = conversation.last_activity;
-        let is_late = began.elapsed() > START_UP && conversation.dialog.is_none();
-        if is_late || conversation.channels.as_ref().is_none_or(|open| open.heard_hook) {
-            return;
-        }
-        conversation.dialog = screen.borrow().dialog().map(str::to_owned);
-        drop(conversation);
-        keeper.publish_status();
     }
 }
 

@@ -50,6 +50,8 @@ pub(super) struct Channels {
     pub control_peers: Vec<control::Peer>,
     /// Whether any hook has fired, which shows that the harness is past its first dialogs.
     pub heard_hook: bool,
+    /// Whether the last hook leaves the agent at work, and not waiting for its user.
+    pub is_in_turn: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

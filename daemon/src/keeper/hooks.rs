@@ -25,6 +25,8 @@ pub(super) fn answer(keeper: &Keeper, hook: Hook) -> HookReply {
     let mut conversation = keeper.conversation.borrow_mut();
     if let Some(channels) = &mut conversation.channels {
         channels.heard_hook = true;
+        channels.is_in_turn =
+            matches!(hook.event, HookEvent::UserPromptSubmit | HookEvent::PreToolUse | HookEvent::PostToolUse);
     }
     if keeper.work.mode == Mode::Interactive {
         conversation.dialog = dialog(&hook);

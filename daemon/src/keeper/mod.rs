@@ -19,6 +19,7 @@ mod screen;
 mod serve;
 mod start;
 mod streams;
+mod stuck;
 mod tether;
 
 use std::{

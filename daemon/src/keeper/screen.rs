@@ -14,18 +14,6 @@ const LONGEST_HELD_LINE: usize = 16 << 10;
 /// Beyond any real window. The emulator allocates every cell.
 const LARGEST_SIDE: u16 = 1000;
 
-/// What harnesses show before they will work, in lower case.
-const DIALOGS: [(&str, &str); 8] = [
-    ("do you trust", "asks whether to trust this folder"),
-    ("trust this folder", "asks whether to trust this folder"),
-    ("trust this directory", "asks whether to trust this folder"),
-    ("use this api key", "asks whether to use an API key"),
-    ("select login method", "asks you to sign in"),
-    ("sign in with", "asks you to sign in"),
-    ("hooks need review", "asks you to review its hooks"),
-    ("yes, i accept", "asks you to accept running without permission checks"),
-];
-
 pub(super) struct Screen(vt100::Parser<Observer>);
 
 #[derive(Default)]
@@ -83,9 +71,8 @@ impl Screen {
         if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) }
     }
 
-    pub fn dialog(&self) -> Option<&'static str> {
-        let shown = self.0.screen().contents().to_lowercase();
-        DIALOGS.iter().find(|(phrase, _)| shown.contains(phrase)).map(|(_, meaning)| *meaning)
+    pub fn shown_text(&self) -> String {
+        self.0.screen().contents()
     }
 
     /// Takes a terminal in its normal state to this screen, with recent history in its scrollback.
