@@ -41,21 +41,23 @@ use tommy_proto::{Code, Error, RELEASE};
 const USAGE: &str = "\
 Tommy's per-user daemon. Any `tommy` command starts it when needed.
 
-Usage: tommyd [--detach]
+Usage: tommyd [--detach | --service]
 
 Options:
       --detach   Go to the background, and print one line of JSON when ready
+      --service  Run for a service manager, in place of any daemon that is running
   -V, --version  Print the version
   -h, --help     Print this help
 
 Example:
-  tommyd         run in the foreground, as a service manager does
+  tommyd         run in the foreground
 ";
 
 pub fn main() -> ExitCode {
     let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
     let result = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => server::run_in_foreground(),
+        ["--service"] => server::run_as_service(),
         ["--detach"] => server::run_detached(),
         ["keep", id] => keeper::run(id),
         ["-V" | "--version"] => writeln!(stdout(), "tommyd, version {RELEASE}").map_err(Error::from),

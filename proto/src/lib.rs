@@ -4,6 +4,7 @@ mod call;
 mod error;
 pub mod frame;
 mod id;
+pub mod manager;
 pub mod ops;
 mod paths;
 pub mod peer;

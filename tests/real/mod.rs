@@ -7,6 +7,7 @@ mod interactive;
 mod mcp_client;
 mod routing;
 mod rules;
+mod setup;
 pub mod support;
 mod swarm;
 pub mod team;

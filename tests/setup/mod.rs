@@ -1,1 +1,6 @@
-//! Tests of the setup area.
+//! Registering with editors, the user service, and the doctor.
+
+mod doctor;
+mod hosts;
+mod packaging;
+mod service;

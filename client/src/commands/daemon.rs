@@ -11,6 +11,7 @@ use nix::{
 use serde_json::json;
 use tommy_proto::{
     Code, Error, Result,
+    manager::{self, Manager},
     ops::daemon::{DaemonInfo, Status, Stop},
     peer, text,
 };
@@ -65,15 +66,25 @@ pub(super) fn stop(cli: &Cli) -> Result<Option<serde_json::Value>> {
         Err(error) => return Err(error),
     };
     let info = connection.call_with(&cli.client.caller, &Stop {}, &mut showing_warnings(|_| Ok(())))?;
-    if !gone_within(cli, connection.peer_pid, EXIT_DEADLINE) {
-        kill(Pid::from_raw(connection.peer_pid), Signal::SIGKILL)?;
+    let pid = info.pid as i32;
+    if !gone_within(cli, pid, EXIT_DEADLINE) {
+        kill(Pid::from_raw(pid), Signal::SIGKILL)?;
     }
     Ok(Some(serde_json::to_value(info)?))
 }
 
-/// For a daemon that is hung or speaks another protocol. The kernel says which process owns the socket.
+/// For a daemon that is hung or speaks another protocol.
 fn end_by_signal(cli: &Cli) -> Result<serde_json::Value> {
-    let pid = peer::same_user(&UnixStream::connect(cli.client.paths.socket())?)?;
+    let paths = &cli.client.paths;
+    let pid = match manager::daemon_pid(paths) {
+        Some(pid) => pid,
+        // The socket's owner is then the manager itself, which must never be signalled.
+        None if Manager::in_charge(paths).is_some() => {
+            return Err(Error::new(Code::Unavailable, "something holds tommyd's socket, but no daemon is running")
+                .next("`tommy service status` shows whether the service has failed"));
+        }
+        None => peer::same_user(&UnixStream::connect(paths.socket())?)?,
+    };
     for signals in [&[Signal::SIGTERM, Signal::SIGCONT][..], &[Signal::SIGKILL]] {
         for &signal in signals {
             let _ = kill(Pid::from_raw(pid), signal);
@@ -87,17 +98,17 @@ fn end_by_signal(cli: &Cli) -> Result<serde_json::Value> {
 
 /// It is not our child, so there is nothing to wait on. The lock also tells where nobody reaps orphans.
 fn gone_within(cli: &Cli, pid: i32, deadline: Duration) -> bool {
-    let is_unlocked = || std::fs::File::open(cli.client.paths.lock()).is_ok_and(|lock| lock.try_lock_shared().is_ok());
-    let has_successor = || {
-        let socket = UnixStream::connect(cli.client.paths.socket());
-        socket.is_ok_and(|socket| peer::same_user(&socket).is_ok_and(|listener| listener != pid))
-    };
+    let has_successor = || manager::daemon_pid(&cli.client.paths).is_some_and(|holder| holder != pid);
     let began = Instant::now();
     while began.elapsed() < deadline {
-        if kill(Pid::from_raw(pid), None).is_err() || is_unlocked() || has_successor() {
+        if kill(Pid::from_raw(pid), None).is_err() || is_unlocked(cli) || has_successor() {
             return true;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
     false
+}
+
+fn is_unlocked(cli: &Cli) -> bool {
+    std::fs::File::open(cli.client.paths.lock()).is_ok_and(|lock| lock.try_lock_shared().is_ok())
 }

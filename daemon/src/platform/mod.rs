@@ -81,6 +81,15 @@ pub fn prepare_daemon() {
     }
 }
 
+/// The descriptor that a service manager passes. Call this once, before opening anything.
+pub fn first_passed_descriptor() -> Option<OwnedFd> {
+    const FIRST: i32 = 3;
+    // SAFETY: setting the flag succeeds only if the descriptor is open, and no value in this process owns it yet.
+    unsafe {
+        (libc::fcntl(FIRST, libc::F_SETFD, libc::FD_CLOEXEC) == 0).then(|| std::os::fd::FromRawFd::from_raw_fd(FIRST))
+    }
+}
+
 /// Lets the runtime wait on a non-blocking descriptor.
 pub fn watch_descriptor(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.

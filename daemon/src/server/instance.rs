@@ -2,7 +2,11 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    io::Write,
+    os::unix::{
+        fs::{MetadataExt, OpenOptionsExt},
+        net,
+    },
     path::Path,
     time::Duration,
 };
@@ -16,6 +20,8 @@ use crate::platform::RemovalWatch;
 pub struct Instance {
     paths: Paths,
     lock: File,
+    /// Made by the service manager, which keeps it open between daemons.
+    passed: Option<net::UnixListener>,
 }
 
 impl Instance {
@@ -24,16 +30,32 @@ impl Instance {
         let path = paths.lock();
         let lock = File::options().create(true).append(true).mode(0o600).open(&path).doing("open", &path)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { paths: paths.clone(), lock })),
+            Ok(()) => {
+                // Only a way to signal the daemon, so a full disk need not stop it.
+                let _ = lock.set_len(0).and_then(|()| (&lock).write_all(std::process::id().to_string().as_bytes()));
+                Ok(Some(Self { paths: paths.clone(), lock, passed: None }))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).doing("lock", &path),
         }
     }
 
+    pub fn with_passed_socket(self, passed: Option<net::UnixListener>) -> Self {
+        Self { passed, ..self }
+    }
+
     pub fn listen(&self) -> Result<Listener<'_>> {
         let removals = RemovalWatch::new(&[self.paths.socket_dir(), &self.paths.state()])?;
-        let socket = bind(&self.paths.socket())?;
-        Ok(Listener { instance: self, socket, removals })
+        let path = self.paths.socket();
+        // Under the lock, only the manager's socket can be listening there.
+        let (socket, own_file) = match self.passed.as_ref().filter(|_| net::UnixStream::connect(&path).is_ok()) {
+            Some(passed) => {
+                passed.set_nonblocking(true)?;
+                (UnixListener::from_std(passed.try_clone()?)?, None)
+            }
+            None => (bind(&path)?, inode(&path)),
+        };
+        Ok(Listener { instance: self, socket, own_file, removals })
     }
 
     fn still_holds_lock(&self) -> bool {
@@ -44,6 +66,8 @@ impl Instance {
 pub struct Listener<'a> {
     instance: &'a Instance,
     socket: UnixListener,
+    /// The inode of the socket's file, unless the service manager made it.
+    own_file: Option<u64>,
     removals: RemovalWatch,
 }
 
@@ -77,11 +101,17 @@ impl Listener<'_> {
     pub fn close(self) {
         let paths = &self.instance.paths;
         if self.instance.still_holds_lock() || !paths.state().exists() {
-            let _ = fs::remove_file(paths.socket());
+            if self.own_file == inode(&paths.socket()) {
+                let _ = fs::remove_file(paths.socket());
+            }
             // Succeeds only for the stand-in folder of a long home, once no keeper uses it.
             let _ = fs::remove_dir(paths.socket_dir());
         }
     }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|found| found.ino())
 }
 
 /// Under the lock, any socket already there is a dead daemon's.

@@ -3,6 +3,7 @@
 mod connection;
 mod instance;
 mod log;
+mod managed;
 mod routes;
 
 use std::{io::Write, sync::Arc, time::Duration};
@@ -18,12 +19,20 @@ use crate::{platform, service::Core, store::Store};
 const DRAIN: Duration = Duration::from_secs(3);
 
 pub fn run_in_foreground() -> Result<()> {
-    let paths = Paths::from_env()?;
-    let instance = Instance::claim(&paths)?.ok_or_else(|| {
+    run_attached(Instance::claim)
+}
+
+pub fn run_as_service() -> Result<()> {
+    run_attached(managed::take_over)
+}
+
+fn run_attached(claim: fn(&Paths) -> Result<Option<Instance>>) -> Result<()> {
+    let (passed, paths) = (managed::activation_socket(), Paths::from_env()?);
+    let instance = claim(&paths)?.ok_or_else(|| {
         Error::new(Code::Conflict, format!("a daemon is already running for {}", paths.home().display()))
             .next("`tommy daemon stop` ends it, and leaves its sessions running")
     })?;
-    run(paths, instance, || ())
+    run(paths, instance.with_passed_socket(passed), managed::notify_ready)
 }
 
 pub fn run_detached() -> Result<()> {
@@ -34,6 +43,10 @@ pub fn run_detached() -> Result<()> {
             let _ = writeln!(report, "{}", serde_json::to_string(&startup).unwrap_or_default());
         }
     };
+    if paths.as_ref().is_ok_and(managed::start_through_manager) {
+        announce(Startup::Ready);
+        return Ok(());
+    }
     let result = paths.and_then(|paths| match Instance::claim(&paths)? {
         Some(instance) => run(paths, instance, || announce(Startup::Ready)),
         None => Ok(()),

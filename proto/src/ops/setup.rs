@@ -1,1 +1,99 @@
-//! Operations of the setup area.
+//! Registering Tommy with editors and agents, and checking the whole installation.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Installed;
+use crate::{Error, op};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    /// None means every host that is found.
+    pub hosts: Vec<String>,
+    pub remove: bool,
+    pub dry_run: bool,
+    /// Replace commands and skills that the user has edited, and keep a copy of each.
+    pub force: bool,
+}
+op!(Setup, "setup.apply" => SetupReport);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SetupReport {
+    pub dry_run: bool,
+    pub hosts: Vec<HostReport>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HostReport {
+    pub host: String,
+    pub files: Vec<FileChange>,
+    /// Why its files were left as they are.
+    pub error: Option<Error>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: PathBuf,
+    pub action: FileAction,
+    /// For a settings file, the lines that change, without secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileAction {
+    Created,
+    Updated,
+    Removed,
+    UpToDate,
+    /// The user wrote or edited it.
+    Kept,
+}
+
+/// Installs Claude Code's slash commands, and nothing else.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InstallCommands {
+    pub force: bool,
+}
+op!(InstallCommands, "setup.install_commands" => Installed);
+
+/// The checks that only the daemon can make.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Examine {}
+op!(Examine, "setup.examine" => Vec<Finding>);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub status: Status,
+    pub detail: String,
+    /// Set for every warning and failure.
+    pub fix: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Warn,
+    Fail,
+}
+
+impl Finding {
+    pub fn ok(check: &str, detail: impl Into<String>) -> Self {
+        Self { check: check.into(), status: Status::Ok, detail: detail.into(), fix: None }
+    }
+
+    pub fn warn(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { status: Status::Warn, fix: Some(fix.into()), ..Self::ok(check, detail) }
+    }
+
+    /// `fix` serves where the error has no next step of its own.
+    pub fn fail(check: &str, error: Error, fix: &str) -> Self {
+        Self { status: Status::Fail, ..Self::warn(check, error.message, error.next.unwrap_or_else(|| fix.into())) }
+    }
+}

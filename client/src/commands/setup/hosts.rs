@@ -1,0 +1,71 @@
+use std::process::ExitCode;
+
+use tommy_proto::{
+    Result,
+    ops::setup::{FileAction, FileChange, HostReport, Setup, SetupReport},
+    text,
+};
+
+use crate::cli::Cli;
+
+/// Give editors and agents Tommy's tools, slash commands and skills
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tommy setup --dry-run\n  tommy setup claude zed\n  tommy setup --remove")]
+pub struct Args {
+    /// claude, claude-desktop, codex, cursor, continue, zed, vscode, copilot, gemini, junie or opencode.
+    /// The default is all that are found
+    #[arg(value_name = "HOST")]
+    hosts: Vec<String>,
+    /// Show the changes without making them
+    #[arg(long)]
+    dry_run: bool,
+    /// Take out what setup added
+    #[arg(long)]
+    remove: bool,
+    /// Replace commands and skills that you have edited, keeping a copy of each
+    #[arg(long, conflicts_with = "remove")]
+    force: bool,
+}
+
+pub fn run(cli: &Cli, Args { hosts, dry_run, remove, force }: Args) -> Result<ExitCode> {
+    let report = cli.call(&Setup { hosts, remove, dry_run, force })?;
+    cli.print(&report, describe)?;
+    let errors: Vec<_> = report.hosts.iter().filter_map(|host| host.error.as_ref()).collect();
+    errors.iter().for_each(|error| eprintln!("error: {}", text::printable(&error.to_string())));
+    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn describe(report: &SetupReport) -> String {
+    let mut parts: Vec<String> = report.hosts.iter().map(describe_host).collect();
+    let mut files = report.hosts.iter().flat_map(|host| &host.files);
+    let has_changes = files.any(|file| !matches!(file.action, FileAction::UpToDate | FileAction::Kept));
+    parts.push(match (has_changes, report.dry_run) {
+        (false, _) => "Nothing was changed.".into(),
+        (true, true) => "Nothing was changed: this was a dry run.".into(),
+        (true, false) => "Restart any of these that is running.".into(),
+    });
+    parts.join("\n")
+}
+
+fn describe_host(host: &HostReport) -> String {
+    let changes: String = host.files.iter().filter_map(describe_file).collect();
+    let summary = match (&host.error, changes.is_empty(), host.files.is_empty()) {
+        (Some(_), ..) => ": failed",
+        (None, false, _) => "",
+        (None, true, true) => ": nothing to remove",
+        (None, true, false) => ": up to date",
+    };
+    format!("{}{summary}{changes}", host.host)
+}
+
+fn describe_file(file: &FileChange) -> Option<String> {
+    let (verb, note) = match file.action {
+        FileAction::UpToDate => return None,
+        FileAction::Created => ("create", ""),
+        FileAction::Updated => ("update", ""),
+        FileAction::Removed => ("remove", ""),
+        FileAction::Kept => ("keep  ", " (it is your own)"),
+    };
+    let diff: String = file.diff.iter().flat_map(|diff| diff.lines()).map(|line| format!("\n    {line}")).collect();
+    Some(format!("\n  {verb} {}{note}{diff}", file.path.display()))
+}

@@ -1,0 +1,207 @@
+//! `tommy setup`: works out all of a host's changes, and only then makes them.
+
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use tommy_proto::{
+    Code, Error, IoContext, Result,
+    ops::setup::{FileAction, FileChange, HostReport, Setup, SetupReport},
+    sibling_binary,
+    text::clip,
+};
+
+use super::{
+    assets,
+    documents::Problem,
+    guard_hook,
+    hosts::{self, Host},
+    registration::{self, EMPTY_CONTINUE_CONFIG, Programs},
+};
+use crate::{
+    config::{Scope, install::Asset, replace_file},
+    redact::Redactor,
+    routing,
+    service::Context,
+    session,
+};
+
+const BOM: &str = "\u{feff}";
+
+/// A settings file as it is, and as it is to be.
+pub struct Draft {
+    pub path: PathBuf,
+    bom: &'static str,
+    pub before: Option<String>,
+    after: String,
+}
+
+pub async fn handle_setup(cx: Context, op: Setup) -> Result<SetupReport> {
+    if !op.dry_run {
+        session::refuse_inside_session(&cx, "change other programs' settings").await?;
+    }
+    let scope = Scope::of(&cx).await?;
+    tokio::task::spawn_blocking(move || set_up(&scope, &op)).await?
+}
+
+fn set_up(scope: &Scope, op: &Setup) -> Result<SetupReport> {
+    let env = &scope.caller.process.env;
+    let all = hosts::all(scope.core.paths.user_home(), env);
+    let chosen: Vec<&Host> = match op.hosts.is_empty() {
+        true => all.iter().filter(|host| host.is_found(env)).collect(),
+        false => op.hosts.iter().map(|name| hosts::named(&all, name)).collect::<Result<_>>()?,
+    };
+    if chosen.is_empty() && !op.remove {
+        return Err(Error::new(Code::NotFound, "no editor or agent that Tommy knows was found")
+            .next(format!("name one to set it up all the same: {}", hosts::names(&all))));
+    }
+    let report = |host: &Host| {
+        let mut files = Vec::new();
+        let error = set_up_host(scope, host, op, &mut files).err();
+        HostReport { host: host.name.into(), files, error }
+    };
+    Ok(SetupReport { dry_run: op.dry_run, hosts: chosen.into_iter().map(report).collect() })
+}
+
+fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange>) -> Result<()> {
+    let redactor = scope.redactor();
+    for draft in drafts(scope, host, op.remove)? {
+        let Some(action) = draft.action(op.remove) else { continue };
+        if !op.dry_run {
+            draft.write(action)?;
+        }
+        let diff = draft.is_changed().then(|| draft.diff(&redactor));
+        done.push(FileChange { path: draft.path, action, diff });
+    }
+    for asset in assets::of(host) {
+        let Some(action) = asset_action(&asset, op)? else { continue };
+        match action {
+            _ if op.dry_run => {}
+            FileAction::Created | FileAction::Updated => drop(asset.install(op.force)?),
+            FileAction::Removed => remove(&asset.path, &host.dir)?,
+            FileAction::UpToDate | FileAction::Kept => {}
+        }
+        done.push(FileChange { path: asset.path, action, diff: None });
+    }
+    Ok(())
+}
+
+/// The file that lists the servers comes first.
+pub fn drafts(scope: &Scope, host: &Host, is_removal: bool) -> Result<Vec<Draft>> {
+    let programs = programs(scope)?;
+    let mut drafts = vec![Draft::read(&host.file)?];
+    drafts[0].edit(|text| match is_removal {
+        true => registration::unregister(host, text),
+        false => registration::register(host, text, &programs),
+    })?;
+    if let Some(file) = guard_hook::file(host) {
+        let is_guarded = routing::Host::named(host.name).is_some_and(|host| routing::guards_host(scope, host));
+        let hook = Some(&programs).filter(|_| is_guarded && !is_removal);
+        if file != host.file {
+            drafts.push(Draft::read(&file)?);
+        }
+        let last = drafts.len() - 1;
+        // Codex files its trust under the real path of its folder.
+        let real =
+            host.dir.canonicalize().ok().zip(file.file_name()).map_or(file.clone(), |(dir, name)| dir.join(name));
+        drafts[last].edit(|text| guard_hook::edit(host, &real, text, hook))?;
+        if last > 0 && hook.is_none() && !drafts[last].is_changed() {
+            drafts.pop();
+        }
+    }
+    Ok(drafts)
+}
+
+fn programs(scope: &Scope) -> Result<Programs> {
+    let is_moved = scope.caller.process.env.get_os("TOMMY_HOME").is_some();
+    let tommy_home = is_moved.then(|| scope.core.paths.home().to_owned());
+    Ok(Programs { tommy: sibling_binary("tommy")?, mcp: sibling_binary("tommy-mcp")?, tommy_home })
+}
+
+fn asset_action(asset: &Asset, op: &Setup) -> Result<Option<FileAction>> {
+    if !asset.path.exists() {
+        return Ok((!op.remove).then_some(FileAction::Created));
+    }
+    let is_current = || fs::read(&asset.path).is_ok_and(|installed| installed.starts_with(asset.text.as_bytes()));
+    Ok(Some(match (asset.edited_text()?.is_some(), op.remove) {
+        (true, false) if op.force => FileAction::Updated,
+        (true, _) => FileAction::Kept,
+        (false, true) => FileAction::Removed,
+        (false, false) if is_current() => FileAction::UpToDate,
+        (false, false) => FileAction::Updated,
+    }))
+}
+
+/// Takes along the folders below `top` that it leaves empty.
+fn remove(file: &Path, top: &Path) -> Result<()> {
+    fs::remove_file(file).doing("remove", file)?;
+    let _ = file.ancestors().skip(1).take_while(|dir| *dir != top && dir.starts_with(top)).try_for_each(fs::remove_dir);
+    Ok(())
+}
+
+impl Draft {
+    fn read(path: &Path) -> Result<Self> {
+        let bytes = match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => None,
+            Ok(found) if !found.is_file() => return Err(unusable(path, "it is not a regular file")),
+            _ => Some(fs::read(path).doing("read", path)?),
+        };
+        let text = bytes.map(String::from_utf8).transpose().map_err(|_| unusable(path, "it is not UTF-8 text"))?;
+        let bom = if text.as_ref().is_some_and(|text| text.starts_with(BOM)) { BOM } else { "" };
+        let before = text.map(|text| text[bom.len()..].to_owned());
+        Ok(Self { path: path.to_owned(), bom, after: before.clone().unwrap_or_default(), before })
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&str) -> Result<String, Problem>) -> Result<()> {
+        self.after = change(&self.after).map_err(|problem| unusable(&self.path, &problem))?;
+        Ok(())
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.before.as_deref().unwrap_or_default() != self.after
+    }
+
+    fn action(&self, is_removal: bool) -> Option<FileAction> {
+        let is_left_empty =
+            self.after == EMPTY_CONTINUE_CONFIG || self.after.trim_matches(['{', '}', ' ', '\n']).is_empty();
+        match (&self.before, self.is_changed()) {
+            (_, false) => (!is_removal).then_some(FileAction::UpToDate),
+            (None, true) => Some(FileAction::Created),
+            (Some(_), true) if is_left_empty && !self.path.is_symlink() => Some(FileAction::Removed),
+            (Some(_), true) => Some(FileAction::Updated),
+        }
+    }
+
+    fn write(&self, action: FileAction) -> Result<()> {
+        if action == FileAction::UpToDate {
+            return Ok(());
+        }
+        // A running Claude Code rewrites its file often.
+        if Self::read(&self.path)?.before != self.before {
+            let problem = format!("{} changed while it was being edited, and was left alone", self.path.display());
+            return Err(Error::new(Code::Conflict, problem).next("run `tommy setup` again"));
+        }
+        if fs::metadata(&self.path).is_ok_and(|found| found.permissions().readonly()) {
+            return Err(unusable(&self.path, "it is read-only").next("`tommy setup --dry-run` shows the lines to add"));
+        }
+        match action {
+            FileAction::Removed => fs::remove_file(&self.path).doing("remove", &self.path),
+            _ => replace_file(&self.path, format!("{}{}", self.bom, self.after).as_bytes(), 0o600),
+        }
+    }
+
+    /// With no lines of context, since other servers' entries hold their keys.
+    fn diff(&self, redactor: &Redactor) -> String {
+        let before = self.before.as_deref().unwrap_or_default();
+        let patch = diffy::DiffOptions::new().set_context_len(0).create_patch(before, &self.after).to_string();
+        let changed = patch.lines().skip(2).filter(|line| line.starts_with(['+', '-']));
+        changed.map(|line| clip(&redactor.redact(line), 300) + "\n").collect()
+    }
+}
+
+fn unusable(path: &Path, problem: &str) -> Error {
+    Error::new(Code::Config, format!("{} was left alone: {problem}", path.display()))
+        .next("correct the file, then run `tommy setup` again")
+}
