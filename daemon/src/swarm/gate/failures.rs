@@ -75,7 +75,7 @@ mod tests {
     use super::*;
 
     fn failed(output: &str) -> Vec<Failure> {
-        of(&Executed { exit_code: 1, timed_out: false, output: output.into() }, Path::new("/work/app"))
+        of(&Executed { exit_code: 1, timed_out: false, output: output.into() }, Path::new("/srv/app"))
     }
 
     #[track_caller]
@@ -101,7 +101,7 @@ mod tests {
         check("not ok 1 - adds\n# fail 1", "ok 1 - error is shown\nnot ok 2 - adds\n# fail 1", &[]);
         check(
             "a.ts(3,1): error TS2304: x",
-            "/work/app/a.ts(7,1): error TS2304: x\na.ts(9,1): error TS2304: x",
+            "/srv/app/a.ts(7,1): error TS2304: x\na.ts(9,1): error TS2304: x",
             &["a.ts(9,1): error TS2304: x"],
         );
     }
