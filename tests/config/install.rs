@@ -64,3 +64,10 @@ fn an_unedited_prompt_follows_upgrades_and_an_edited_one_wins() {
     assert_has(ran.ok(), "Answer in French.");
     assert_lacks(ran.ok(), "Installed by Tommy");
 }
+
+#[test]
+fn the_slash_commands_are_installed_too() {
+    let user = Sandbox::new();
+    user.tommy(&["--install"]).ok();
+    assert!(user.read(user.home.join(".claude/commands/verdict.md")).contains("tommy_verdict"));
+}

@@ -54,6 +54,9 @@ struct Arguments {
     /// With --list-harnesses, ask each for its models
     #[arg(long)]
     models: bool,
+    /// Upgrade Tommy in the way that it was installed, and restart the daemon
+    #[arg(long)]
+    upgrade: bool,
     /// Serve MCP on standard input and output, as tommy-mcp does
     #[arg(long)]
     mcp: bool,
@@ -182,6 +185,7 @@ fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Setup(command)) => setup::run(cli, command),
         Some(Command::Daemon(args)) => daemon::run(cli, args),
         Some(Command::Tour(args)) => tour::run(cli, args),
+        None if arguments.upgrade => setup::upgrade(cli),
         None if arguments.mcp => serve_mcp(split.own),
         None if arguments.install => config::install(cli, arguments.force),
         None if arguments.list_projects => config::list_projects(cli),

@@ -2,13 +2,18 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::config::{Install, InstallAction, InstalledFile},
+    ops::{
+        config::{Install, InstallAction, InstalledFile},
+        setup::InstallCommands,
+    },
 };
 
 use crate::cli::{Cli, table};
 
 pub fn install(cli: &Cli, force: bool) -> Result<ExitCode> {
-    cli.print(&cli.call(&Install { force })?, |installed| table(installed.files.iter().map(row)))
+    let mut installed = cli.call(&Install { force })?;
+    installed.files.extend(cli.call(&InstallCommands { force })?.files);
+    cli.print(&installed, |installed| table(installed.files.iter().map(row)))
 }
 
 fn row(file: &InstalledFile) -> [String; 3] {
