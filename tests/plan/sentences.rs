@@ -132,6 +132,7 @@ fn steps_keep_their_order_and_their_words() {
         "Fix backend/auth.py, then simplify backend/orders.py",
         &["backend/auth.py", "backend/orders.py <- 1"],
     );
+    check(&user, "Fix auth.py, then after that, fix orders.py", &["backend/auth.py", "backend/orders.py <- 1"]);
     check(&user, "Fix backend/auth.py. Simplify backend/auth.py.", &["backend/auth.py"]);
 }
 

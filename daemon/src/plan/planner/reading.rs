@@ -141,7 +141,7 @@ pub fn read(text: &str) -> Reading {
             // In "find and fix the bug", the first verb has no object of its own.
             if !step.verb.is_empty() && since_verb.iter().any(|word| !listed(OPENERS, word)) {
                 let (joint, start) = joint_before(&words, at);
-                step.span.end = words[start.max(1) - 1].span.end;
+                step.span.end = words[start.max(1) - 1].span.end.max(step.span.end);
                 let next = Step { span: word.span.clone(), joint, ..Step::default() };
                 reading.steps.push(std::mem::replace(&mut step, next));
             }
@@ -193,7 +193,8 @@ fn is_verb(word: &Word) -> bool {
 fn starts_step(words: &[Word], at: usize) -> bool {
     let word = &words[at];
     let is_announced = word.gap == Gap::Number || at > 0 && listed(SEQUENCE_WORDS, &words[at - 1].lower);
-    let may_be_verb = !word.is_term() && !listed(OPENERS, &word.lower) && !listed(SEQUENCE_WORDS, &word.lower);
+    let leads_in = [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower));
+    let may_be_verb = !word.is_term() && !leads_in;
     is_verb(word) && opens_clause(words, at) || is_announced && may_be_verb
 }
 
