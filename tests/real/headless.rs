@@ -69,7 +69,8 @@ fn a_run_is_briefed_edits_and_is_journalled(harness: Harness) {
     if harness != Harness::Aider {
         assert_has(&journal, "The greeting is reviewed every spring");
     }
-    assert_usage(&user, harness, requests.len());
+    // Vibe's own totals leave out the request that calls an MCP tool.
+    assert_usage(&user, harness, requests.len() - usize::from(harness == Harness::Vibe));
     assert_no_litter(&user, &["hello.txt"]);
 }
 

@@ -253,20 +253,23 @@ fn a_trust_dialog_shows_as_blocked_and_no_key_is_pressed(harness: Harness) {
 }
 
 fn a_bad_key_shows_as_blocked(harness: Harness) {
-    assert_has(&blocked_by(harness, 401), "401");
+    await_blocked(harness, 401, "401");
 }
 
 fn a_usage_limit_shows_as_blocked(harness: Harness) {
-    assert_has(&blocked_by(harness, 429), "limit");
+    await_blocked(harness, 429, "limit");
 }
 
-fn blocked_by(harness: Harness, status: u16) -> String {
+/// Claude names the cause only after its first few retries.
+fn await_blocked(harness: Harness, status: u16, cause: &str) {
     let (user, model) = set_up(harness);
     model.script([Step::fail(status)]);
     let mut window = Window::open(&user, harness, &[]);
     window.submit("Paint the walls");
-    window.until("the session to be blocked", |_| user.json(&["ps"])[0]["state"] == "blocked");
-    user.json(&["ps"])[0]["reason"].to_string()
+    window.until("the session to be blocked", |_| {
+        let session = &user.json(&["ps"])[0];
+        session["state"] == "blocked" && session["reason"].to_string().contains(cause)
+    });
 }
 
 #[test]
