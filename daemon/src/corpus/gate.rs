@@ -44,7 +44,7 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Gate {
     let refreshed =
         if is_headless { documents::refresh(scope).await } else { documents::refresh_hurriedly(scope).await };
     match &refreshed {
-        Ok(warnings) => warnings.iter().for_each(|warning| cx.warn(warning)),
+        Ok(()) => documents::show_warnings(cx, scope),
         Err(error) => cx.warn(format!("auto-ingest failed: {}", error.message)),
     }
     if matches!(memnos::Client::of(scope), Ok(Some(_))) {

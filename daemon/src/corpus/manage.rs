@@ -24,7 +24,8 @@ use crate::{
 pub async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, Shelf)> {
     let scope = Scope::at(cx, workspace).await?;
     scope.show_warnings(cx);
-    documents::refresh(&scope).await?.iter().for_each(|warning| cx.warn(warning));
+    documents::refresh(&scope).await?;
+    documents::show_warnings(cx, &scope);
     Shelf::named(&scope, namespace).map(|shelf| (scope, shelf))
 }
 

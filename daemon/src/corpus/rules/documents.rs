@@ -1,8 +1,9 @@
 //! Auto-ingest: keeps the rules of `design_docs` the same as the files on disk.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Component, Path, PathBuf},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -17,7 +18,7 @@ use super::{
 use crate::{
     config::{self, Scope},
     git,
-    service::spawn_logged,
+    service::{Context, lock, spawn_logged},
 };
 
 /// Enough to find the documents of most projects. A wide glob in a large tree goes on in the background.
@@ -40,25 +41,45 @@ struct Found {
     warnings: Vec<String>,
 }
 
-/// Gives warnings. A failure is an error, since the stored rules may then be out of date.
-pub async fn refresh(scope: &Scope) -> Result<Vec<String>> {
-    let Some(documents) = Documents::of(scope)? else { return Ok(Vec::new()) };
-    store(scope, tokio::task::spawn_blocking(move || documents.search()).await?).await
+/// Warnings by project. Whichever call notices a change, the next launch or listing is the one to show them.
+#[derive(Default)]
+struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
+
+/// A failure is an error, since the stored rules may then be out of date.
+pub async fn refresh(scope: &Scope) -> Result<()> {
+    let Some(documents) = Documents::of(scope)? else { return Ok(()) };
+    ingest(scope, tokio::task::spawn_blocking(move || documents.search()).await?).await
 }
 
 /// `refresh`, for a person who is waiting.
-pub async fn refresh_hurriedly(scope: &Scope) -> Result<Vec<String>> {
-    let Some(documents) = Documents::of(scope)? else { return Ok(Vec::new()) };
+pub async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
+    let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     let mut search = tokio::task::spawn_blocking(move || documents.search());
     if let Ok(found) = tokio::time::timeout(HURRIED_SEARCH, &mut search).await {
-        return store(scope, found?).await;
+        return ingest(scope, found?).await;
     }
     let scope = scope.clone();
     spawn_logged("auto-ingest", async move {
-        store(&scope, search.await?).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        ingest(&scope, search.await?).await?;
         super::share::publish(&scope, &Shelf::own(&scope)).await
     });
-    Ok(Vec::new())
+    Ok(())
+}
+
+pub fn show_warnings(cx: &Context, scope: &Scope) {
+    let untold = lock(&scope.core.state::<Untold>().0).remove(&scope.project.id);
+    untold.into_iter().flatten().for_each(|warning| cx.warn(warning));
+}
+
+/// One at a time, so that a caller who finds nothing new also finds the warnings of the one who did.
+async fn ingest(scope: &Scope, found: Found) -> Result<()> {
+    #[derive(Default)]
+    struct Turn(tokio::sync::Mutex<()>);
+    let turn = scope.core.state::<Turn>();
+    let _turn = turn.0.lock().await;
+    let warnings = store(scope, found).await?;
+    lock(&scope.core.state::<Untold>().0).entry(scope.project.id.clone()).or_default().extend(warnings);
+    Ok(())
 }
 
 impl Documents {
