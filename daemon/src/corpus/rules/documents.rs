@@ -72,7 +72,7 @@ pub fn show_warnings(cx: &Context, scope: &Scope) {
 }
 
 /// One at a time, so that a caller who finds nothing new also finds the warnings of the one who did.
-async fn ingest(scope: &Scope, found: Found) -> Result<()> {
+async fn ingest(scope: &Scope, found: (Documents, Found)) -> Result<()> {
     #[derive(Default)]
     struct Turn(tokio::sync::Mutex<()>);
     let turn = scope.core.state::<Turn>();
