@@ -32,8 +32,6 @@ pub struct Row {
     pub created_at: i64,
     pub source: String,
     pub text: String,
-    thread: Option<i64>,
-    position: Option<i64>,
     speaker: Option<String>,
     files: Option<Json<Vec<String>>>,
     terms: String,
@@ -41,6 +39,8 @@ pub struct Row {
 
 #[derive(sqlx::FromRow)]
 struct Later {
+    /// The key of what it follows.
+    hit: i64,
     key: i64,
     id: String,
     speaker: Option<String>,
@@ -57,7 +57,7 @@ pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
         return Ok(Vec::new());
     }
     let query = sqlx::query_as(
-        "SELECT m.key, m.id, kind, session, created_at, source, text, thread, position, speaker, files, terms
+        "SELECT m.key, m.id, kind, session, created_at, source, text, speaker, files, terms
          FROM json_each(?) CROSS JOIN memories AS m ON m.key = value LEFT JOIN memory_threads ON number = thread",
     );
     Ok(query.bind(Json(keys)).fetch_all(store.reader()).await?)
@@ -68,9 +68,9 @@ pub async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Result<Vec<H
     let store = &scope.core.store;
     let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
     let (mut hits, mut room) = (Vec::new(), WHOLE_TEXT_BYTES);
+    let mut later = later(store, found).await?;
     for row in rows(store, &keys).await? {
-        let last_word = found.iter().find(|found| found.key == row.key).and_then(|found| found.last_word);
-        let followed_by = sequels(&row, later(store, &row, last_word).await?);
+        let followed_by = sequels(&row, later.extract_if(.., |later| later.hit == row.key).collect());
         let mut hit = Hit { followed_by, ..row.into_hit(&scope.project.root) };
         if hit.text.len() > room.max(CUT_TEXT_BYTES) {
             (hit.text, hit.truncated) = (prose::excerpt(&hit.text, query, CUT_TEXT_BYTES), true);
@@ -115,20 +115,31 @@ impl Row {
     }
 }
 
-async fn later(store: &Store, row: &Row, last_word: Option<i64>) -> Result<Vec<Later>> {
-    let Some(thread) = row.thread.filter(|_| row.kind != kind::SUMMARY) else { return Ok(Vec::new()) };
+/// What followed each of `found`. One query serves all, since the trip to SQLite's thread costs more than the reading.
+async fn later(store: &Store, found: &[Found]) -> Result<Vec<Later>> {
+    if found.is_empty() {
+        return Ok(Vec::new());
+    }
     let query = sqlx::query_as(
-        "WITH close AS (
-             SELECT key FROM (SELECT key FROM memories WHERE thread = ?1 AND position > ?2 ORDER BY position LIMIT ?5)
-             UNION ALL SELECT ?4 WHERE ?4 IS NOT NULL
-         ), corrections AS (
-             SELECT key FROM memories WHERE thread = ?1 AND is_correction AND key > ?3 ORDER BY key LIMIT ?6
+        "WITH hit AS MATERIALIZED (
+             SELECT m.key, thread, position, value ->> 1 AS last_word
+             FROM json_each(?1) CROSS JOIN memories AS m ON m.key = value ->> 0
+             WHERE thread IS NOT NULL AND kind != 'summary'
+         ), sequel AS (
+             SELECT hit.key AS hit, m.key, TRUE AS is_close FROM hit CROSS JOIN memories AS m ON m.key IN (
+                 SELECT key FROM memories WHERE thread = hit.thread AND position > hit.position ORDER BY position LIMIT ?2
+             )
+             UNION ALL SELECT key, last_word, TRUE FROM hit
+             UNION ALL SELECT hit.key, m.key, FALSE FROM hit CROSS JOIN memories AS m ON m.key IN (
+                 SELECT key FROM memories WHERE thread = hit.thread AND is_correction AND key > hit.key ORDER BY key LIMIT ?3
+             )
          )
-         SELECT key, id, speaker, is_correction, key IN close AS is_close, terms, text FROM memories
-         WHERE key IN (SELECT key FROM close UNION ALL SELECT key FROM corrections) AND replaced_by IS NULL",
+         SELECT hit, key, id, speaker, is_correction, is_close, terms, text
+         FROM (SELECT hit, key, max(is_close) AS is_close FROM sequel GROUP BY hit, key) CROSS JOIN memories USING (key)
+         WHERE replaced_by IS NULL ORDER BY key",
     );
-    let query = query.bind(thread).bind(row.position).bind(row.key).bind(last_word);
-    Ok(query.bind(NEXT_TURNS).bind(CORRECTIONS_READ).fetch_all(store.reader()).await?)
+    let hits: Vec<_> = found.iter().map(|found| (found.key, found.last_word)).collect();
+    Ok(query.bind(Json(hits)).bind(NEXT_TURNS).bind(CORRECTIONS_READ).fetch_all(store.reader()).await?)
 }
 
 /// A turn may be taken back in any words. A note was written to stand alone, so a correction must share its subject.

@@ -12,10 +12,12 @@ use crate::store::Store;
 /// Enough of a term's newest holders to estimate how common it is.
 const SAMPLE: usize = 256;
 /// How many holders one query may read: this many, and one more for each `BUDGET_GROWTH` memories.
-const BUDGET: usize = 10_000;
-const BUDGET_GROWTH: usize = 16;
+const BUDGET: usize = 3000;
+const BUDGET_GROWTH: usize = 64;
 /// How many memories each search for several common terms together may add.
-const TOGETHER: usize = 20;
+const TOGETHER: usize = 10;
+/// A term is commonplace if more than one memory in this many holds it.
+const COMMONPLACE: f32 = 10.0;
 
 pub struct Holders {
     /// For each of the query's terms, newest first.
@@ -49,7 +51,14 @@ pub async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> Result<
 
     let mut together = Vec::new();
     if is_cut {
-        let rarest: Vec<&str> = rarest_first.iter().map(|&place| &*patterns[place]).collect();
+        // Beside a rare term, a commonplace one narrows little, and is slow to step through.
+        let narrows =
+            |rank: usize, place: usize| rank < 2 || query.terms[place].frequency < stock.added as f32 / COMMONPLACE;
+        let telling = rarest_first
+            .iter()
+            .enumerate()
+            .filter(|&(rank, &place)| narrows(rank, place) || common.len() == rarest_first.len());
+        let rarest: Vec<&str> = telling.map(|(_, &place)| &*patterns[place]).collect();
         let sizes = [rarest.len().min(8), 3, 2].into_iter().filter(|size| (2..=rarest.len()).contains(size));
         together.extend(sizes.map(|size| rarest[..size].join(" AND ")));
         together.dedup();
