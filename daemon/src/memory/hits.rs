@@ -32,6 +32,7 @@ pub struct Row {
     pub created_at: i64,
     pub source: String,
     pub text: String,
+    position: Option<i64>,
     speaker: Option<String>,
     files: Option<Json<Vec<String>>>,
     terms: String,
@@ -57,7 +58,7 @@ pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
         return Ok(Vec::new());
     }
     let query = sqlx::query_as(
-        "SELECT m.key, m.id, kind, session, created_at, source, text, speaker, files, terms
+        "SELECT m.key, m.id, kind, session, created_at, source, text, position, speaker, files, terms
          FROM json_each(?) CROSS JOIN memories AS m ON m.key = value LEFT JOIN memory_threads ON number = thread",
     );
     Ok(query.bind(Json(keys)).fetch_all(store.reader()).await?)
