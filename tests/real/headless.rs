@@ -35,7 +35,9 @@ fn assert_usage(user: &Sandbox, harness: Harness, replies: usize) {
     let counts = ["input_tokens", "cache_read_tokens", "output_tokens"].map(|name| totals[name].as_u64().unwrap());
     // aider does not tell cached tokens from fresh ones.
     let each = if harness == Harness::Aider { [140, 0, 20] } else { [100, 40, 20] };
-    assert_eq!(counts, each.map(|count| count * replies as u64), "{totals:#}");
+    // Hermes asks for a title in the background, and counts that request if it is answered before the exit.
+    let mut allowed = replies..=replies + usize::from(harness == Harness::Hermes);
+    assert!(allowed.any(|replies| counts == each.map(|count| count * replies as u64)), "{replies} replies: {totals:#}");
     assert_eq!(totals["tokens_estimated"], false);
 }
 

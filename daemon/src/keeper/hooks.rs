@@ -1,5 +1,8 @@
 //! What a harness's hooks tell the keeper, and the messages that they carry back.
 
+use std::{rc::Rc, time::Duration};
+
+use tokio::{task::spawn_local, time::sleep};
 use tommy_proto::ops::{
     hook::{Hook, HookEvent, HookReply},
     session::Mode,
@@ -8,7 +11,10 @@ use tommy_proto::ops::{
 use super::{Keeper, conversation::wording, events::Event};
 use crate::agent::AgentEvent;
 
-pub(super) fn answer(keeper: &Keeper, hook: Hook) -> HookReply {
+/// Claude Code may write a turn's last message after its Stop hook has run, so the transcript is read again.
+const LATER_LOOKS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(4)];
+
+pub(super) fn answer(keeper: &Rc<Keeper>, hook: Hook) -> HookReply {
     let is_main_agent = hook.agent_id.is_none();
     match hook.event {
         HookEvent::SessionStart if is_main_agent => {
@@ -16,8 +22,10 @@ pub(super) fn answer(keeper: &Keeper, hook: Hook) -> HookReply {
                 AgentEvent::Identified { native_id: hook.native_id.clone(), transcript: hook.transcript.clone() };
             keeper.log(Event::Agent { what });
         }
-        HookEvent::UserPromptSubmit | HookEvent::Stop | HookEvent::StopFailure | HookEvent::SessionEnd => {
+        HookEvent::UserPromptSubmit | HookEvent::SessionEnd => keeper.log(Event::TurnEnded),
+        HookEvent::Stop | HookEvent::StopFailure => {
             keeper.log(Event::TurnEnded);
+            spawn_local(look_again(Rc::clone(keeper)));
         }
         _ => {}
     }
@@ -39,6 +47,15 @@ pub(super) fn answer(keeper: &Keeper, hook: Hook) -> HookReply {
     let context =
         waiting.iter().map(|steering| format!("A message for this session, sent through Tommy: {}", wording(steering)));
     HookReply { context: context.collect(), deny: None }
+}
+
+async fn look_again(keeper: Rc<Keeper>) {
+    for pause in LATER_LOOKS {
+        sleep(pause).await;
+        if !keeper.has_ended.get() {
+            keeper.log(Event::TurnEnded);
+        }
+    }
 }
 
 fn dialog(hook: &Hook) -> Option<String> {
