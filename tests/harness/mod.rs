@@ -2,6 +2,7 @@
 
 mod profiles;
 mod protocols;
+mod quoting;
 
 use crate::support::Sandbox;
 

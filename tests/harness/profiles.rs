@@ -33,6 +33,7 @@ fn with_no_harness_tommy_says_what_it_looked_for_and_how_to_get_one() {
         let ran = user.tommy(args);
         assert_has(ran.fails(1), "looked on PATH for claude, codex");
         assert_has(&ran.stderr, "npm install -g @anthropic-ai/claude-code");
+        assert_has(&ran.stderr, "`tommy tour`");
     }
 }
 
@@ -135,6 +136,8 @@ fn the_users_settings_are_merged_with_tommys() {
 
     assert_has(user.tommy(&["--settings", "missing.json"]).fails(1), "missing.json does not exist");
     assert_has(user.tommy(&["--settings={\"a\": "]).fails(1), "cannot read --settings");
+    user.write("deep.json", format!("{{\"a\": {}", "[".repeat(100_000)));
+    assert_has(user.tommy(&["--settings", "deep.json"]).fails(1), "cannot read deep.json");
     assert_has(user.tommy(&["--settings"]).fails(2), "--settings needs a value");
 }
 
@@ -155,6 +158,18 @@ fn a_task_is_one_argument_unless_it_is_too_long_to_be() {
     assert_has(user.tommy(&["run", task, "--harness", "mine"]).ok(), &format!("[{task}]"));
     let long = Ran::with_input(&mut user.command(&["run", "-", "--harness", "mine"]), "word ".repeat(30_000));
     assert_has(long.fails(1), "over the system's limit");
+}
+
+#[test]
+fn a_task_or_prompt_that_starts_with_a_dash_is_no_option() {
+    let forms = "[mine.headless]\nargs = ['{task}', '--task={task}', '--', '{task}']";
+    let user = with_only(&["mine", "goose"]).drop_in("mine.toml", forms);
+    assert_has(
+        user.tommy(&["run", "--yolo now", "--harness", "mine"]).ok(),
+        "[ --yolo now][--task=--yolo now][--][--yolo now]",
+    );
+    user.write(user.paths().prompts().join("core.md"), "---\ntitle: Mine\n---\nBe brief.");
+    assert_has(user.tommy(&["--harness", "goose"]).ok(), "[--system][ ---\ntitle: Mine");
 }
 
 #[test]

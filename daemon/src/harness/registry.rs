@@ -201,10 +201,9 @@ impl Registry {
         let binaries: Vec<_> = self.startable().map(Profile::binary).collect();
         let cause = format!("no harness is installed: looked on PATH for {}", binaries.join(", "));
         let example = wanted.into_iter().chain(self.startable()).find_map(|profile| profile.install.as_deref());
-        Error::new(Code::Unavailable, cause).next(match example {
-            Some(install) => format!("install one, for example: {install}"),
-            None => "install one of them".to_owned(),
-        })
+        let example = example.map(|install| format!(", for example: {install}")).unwrap_or_default();
+        Error::new(Code::Unavailable, cause)
+            .next(format!("see Tommy work without one in `tommy tour`, or install one{example}"))
     }
 }
 

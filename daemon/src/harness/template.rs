@@ -55,7 +55,11 @@ impl Placeholders {
                 Argument::One(word) if let Some(list) = braced(word).and_then(|name| self.lists.get(name)) => {
                     args.extend_from_slice(list);
                 }
-                _ => args.extend(self.all(template.words()).into_iter().flatten().map(OsText::from)),
+                _ => {
+                    for (word, filled) in template.words().iter().zip(self.all(template.words()).unwrap_or_default()) {
+                        args.push(as_no_option(word, filled, &args));
+                    }
+                }
             }
         }
         args
@@ -95,6 +99,13 @@ impl Placeholders {
         }
         Some(filled)
     }
+}
+
+/// A task or a prompt may start with a dash, as a list does. A space keeps the harness from taking it for an option.
+fn as_no_option(template: &str, filled: String, before: &[OsText]) -> OsText {
+    let is_mistakable =
+        filled.starts_with('-') && !template.starts_with('-') && !before.iter().any(|arg| arg.0 == "--");
+    if is_mistakable { format!(" {filled}") } else { filled }.into()
 }
 
 fn quoting_named(name: &str) -> Option<fn(&str) -> String> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tommy_proto::ops::session::Delivery;
 
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, gist, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, gist, growth,
     outcome::{Outcome, api_failure},
     shorten,
 };
@@ -124,7 +124,7 @@ impl Claude {
         };
         let options = questions.iter().flat_map(|question| question["options"].items());
         let options = options.filter_map(|option| option["label"].string()).collect();
-        let text = shorten(&text, LONGEST_QUESTION);
+        let text = as_request(&text);
         actions.emit(AgentEvent::Question(Question { id: id.to_owned(), text, options, is_permission }));
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, gist, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, as_request, gist, growth,
     outcome::{Outcome, api_failure},
     rpc::{self, Incoming, Rpc},
     shorten,
@@ -196,7 +196,7 @@ impl Codex {
             _ => return,
         };
         self.outcome.tool_calls += 1;
-        self.running.insert(item["id"].text().to_owned(), shorten(&format!("{name} {target}"), LONGEST_QUESTION));
+        self.running.insert(item["id"].text().to_owned(), as_request(&format!("{name} {target}")));
         let edits = paths.into_iter().map(PathBuf::from).collect();
         actions.emit(AgentEvent::ToolCall { name, summary: shorten(&target, LONGEST_SUMMARY), edits });
     }
@@ -251,7 +251,7 @@ impl Codex {
             }
             _ => return rpc::refuse(&id, method, actions),
         };
-        let text = shorten(&if reason.is_empty() { text } else { format!("{text} ({reason})") }, LONGEST_QUESTION);
+        let text = as_request(&if reason.is_empty() { text } else { format!("{text} ({reason})") });
         let options = questions.iter().flat_map(|question| question["options"].items());
         let options = options.filter_map(|option| option["label"].string()).collect();
         let question = Question { id: id.to_string(), text, options, is_permission: kind != RequestKind::UserInput };

@@ -102,6 +102,11 @@ fn shorten(text: &str, max_bytes: usize) -> String {
     text::one_line(&crate::redact::text(text), max_bytes)
 }
 
+/// A request for a person to decide. Line breaks are marked, or a second command would pass for the first's arguments.
+fn as_request(text: &str) -> String {
+    text::one_line(&crate::redact::text(text.trim()).replace('\n', " ↵ "), LONGEST_QUESTION)
+}
+
 /// What a running total has grown by. A total that fell has started again from zero.
 fn growth(before: &Usage, now: &Usage) -> Usage {
     if now.input_tokens < before.input_tokens || now.output_tokens < before.output_tokens {

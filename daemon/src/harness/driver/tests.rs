@@ -63,6 +63,24 @@ fn a_silent_wait_has_a_deadline_until_the_work_goes_on() {
     assert!(!has_deadline(&mut *new(acp), &turn[..2]));
 }
 
+#[test]
+fn a_request_shows_its_line_breaks_and_cannot_drive_the_terminal() {
+    let input = json!({ "command": "echo hi\nrm\x1b[2K -r \u{202e}src" });
+    let call = json!({ "toolCallId": "c", "kind": "execute", "rawInput": input });
+    let requests = [
+        json!({ "type": "control_request", "request_id": "1", "request": { "subtype": "can_use_tool", "input": input } }),
+        json!({ "id": 1, "method": "item/commandExecution/requestApproval", "params": input }),
+        json!({ "id": 1, "method": "session/request_permission", "params": { "toolCall": call } }),
+    ];
+    for ((spec, opening), request) in conversations().into_iter().zip(requests) {
+        let (mut driver, mut actions) = (new(spec), Vec::new());
+        driver.start(&mut actions);
+        opening[..2].iter().chain([&request]).for_each(|message| driver.on_line(&message.to_string(), &mut actions));
+        let Some(Action::Emit(AgentEvent::Question(question))) = actions.last() else { panic!("{actions:?}") };
+        assert!(question.text.ends_with("echo hi ↵ rm [2K -r src"), "{question:?}");
+    }
+}
+
 /// Replaces the value at the end of a path that `turns` picks.
 fn damage(value: &mut Value, turns: &[Index], junk: Value) {
     let mut children: Vec<_> = match value {

@@ -15,7 +15,7 @@ use tommy_proto::{RELEASE, ops::session::Delivery};
 
 use self::{spec::UsageScope, tool::Tool};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, growth,
     outcome::{Outcome, api_failure, kind_of},
     rpc::{self, Incoming, Rpc},
     shorten,
@@ -239,7 +239,7 @@ impl Acp {
         self.note_tool(&params["toolCall"], true, actions);
         let tool = &self.tools[params["toolCall"]["toolCallId"].text()];
         let (key, is_granted) = (id.to_string(), tool.is_granted(&self.spec));
-        let text = shorten(&format!("{} {}", tool.label(), tool.target()), LONGEST_QUESTION);
+        let text = as_request(&format!("{} {}", tool.label(), tool.target()));
         self.requests.insert(key.clone(), Request { id, options: params["options"].clone(), what: text.clone() });
         match (is_granted, self.spec.access) {
             (true, _) => self.answer(&key, Answer::Allow, actions),
