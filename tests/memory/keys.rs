@@ -87,6 +87,35 @@ fn search_reads_keys_and_questions_and_stays_in_the_project() {
 }
 
 #[test]
+fn any_text_is_a_valid_search() {
+    let user = Sandbox::new();
+    let mut editor = user.mcp();
+    let key = "'; DROP TABLE key_values; --";
+    editor.call("memory_set", json!({ "scope": "global", "key": key, "value": "lantern" }));
+    for syntax in ["\"", "NOT", "NEAR(", "terms:", "{terms}:^", "*", "-", "\0", "' OR 1=1 --", "＂ OR ＂"] {
+        assert_eq!(
+            found_keys(&mut editor, json!({ "query": format!("{syntax} lantern {syntax}") })),
+            [key],
+            "{syntax}"
+        );
+    }
+}
+
+#[test]
+fn the_deepest_value_can_be_exported_and_a_deeper_one_costs_no_other_line() {
+    let user = Sandbox::new();
+    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+    let set = |depth| json!({ "scope": "project", "project_id": ".", "key": "deep", "value": nested(depth) });
+    user.mcp().call("memory_set", set(120));
+    assert_has(&user.mcp().refused("memory_set", set(121)).to_string(), "nested more than 120 deep");
+    let lines = format!("{}\n{}", json!({ "text": "deep", "more": nested(126) }), user.tommy(&["export"]).ok());
+    let other = Sandbox::new();
+    other.write("keys.jsonl", lines);
+    let report = other.tommy(&["import", "keys.jsonl", "--json"]).json();
+    assert_eq!([&report["imported"], &report["failed"]], [1, 1], "{report}");
+}
+
+#[test]
 fn secrets_are_not_stored_in_values() {
     let (user, token) = (Sandbox::new(), invented_token());
     user.mcp().call("memory_set", json!({ "scope": "global", "key": "ci", "value": { "uses": [token] } }));

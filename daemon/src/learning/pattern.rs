@@ -16,12 +16,13 @@ const PLACEHOLDERS: [&str; 4] = ["<text>", "<file>", "<name>", "<n>"];
 
 /// The task in its author's words, without the history and guidance that Tommy adds to prompts.
 pub fn bare(task: &str) -> String {
-    let mut task = memory::strip_recalled(task).into_owned();
-    while let Some(start) = task.find(GUIDANCE_OPEN) {
-        let end = task[start..].find(GUIDANCE_CLOSE).map_or(task.len(), |at| start + at + GUIDANCE_CLOSE.len());
-        task.replace_range(start..end, "");
+    let task = memory::strip_recalled(task);
+    let (mut kept, mut rest) = (String::new(), &*task);
+    while let Some((before, guidance)) = rest.split_once(GUIDANCE_OPEN) {
+        kept += before;
+        rest = guidance.split_once(GUIDANCE_CLOSE).map_or("", |(_, after)| after);
     }
-    tommy_proto::text::one_line(&task, MAX_TASK_BYTES)
+    tommy_proto::text::one_line(&(kept + rest), MAX_TASK_BYTES)
 }
 
 /// A bare task in lower case, with placeholders for quotations, files, names in code and numbers.

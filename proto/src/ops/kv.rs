@@ -9,6 +9,8 @@ use crate::{Code, Error, OsText, Result, op};
 
 pub const MAX_NAME_CHARS: usize = 256;
 pub const MAX_VALUE_BYTES: usize = 65_536;
+/// serde_json reads 128 levels, and a value has to fit inside a call, a reply and a page of an export.
+pub const MAX_DEPTH: usize = 120;
 /// The `kind` of an export's line that holds a key.
 pub const KEY_VALUE_KIND: &str = "key_value";
 
@@ -149,9 +151,21 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
 }
 
 pub fn check_value(value: &Value) -> Result<()> {
+    if depth(value) > MAX_DEPTH {
+        return Err(invalid_request(format!("the value is nested more than {MAX_DEPTH} deep")));
+    }
     match value.to_string().len() {
         ..=MAX_VALUE_BYTES => Ok(()),
         size => Err(invalid_request(format!("the value has {size} bytes as JSON, and may have {MAX_VALUE_BYTES}"))),
+    }
+}
+
+/// How many lists and objects lie inside each other.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

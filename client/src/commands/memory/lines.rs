@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde_json::{Map, Value};
 use tommy_proto::ops::{
-    kv::{KEY_VALUE_KIND, KeyRecord},
+    kv::{self, KEY_VALUE_KIND, KeyRecord, MAX_DEPTH},
     memory::{MAX_RECORD_BYTES, Record},
 };
 
@@ -89,6 +89,9 @@ fn item(json: &[u8]) -> Result<Item, String> {
     }
     let json = str::from_utf8(json).map_err(|_| "it is not UTF-8; save the file as UTF-8")?;
     let fields = match serde_json::from_str(json.trim_end()) {
+        Ok(value) if kv::depth(&value) > MAX_DEPTH + 1 => {
+            return Err(format!("it is nested more than {MAX_DEPTH} deep"));
+        }
         Ok(Value::Object(fields)) => normalised(fields)?,
         Ok(_) => return Err(r#"it is not an object such as {"text": "…"}"#.into()),
         Err(error) => {
