@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, path::Path, process::Stdio};
 
 use tokio::process::Command;
-use tommy_proto::{Code, Env, Error, Result};
+use tommy_proto::{Code, Env, Error, Process, Result};
 
 /// A caller inside a git hook has these set, and they would point every command at that repository.
 const REDIRECTS: [&str; 6] =
@@ -18,6 +18,18 @@ pub fn command<S: AsRef<OsStr>>(env: &Env, dir: &Path, args: impl IntoIterator<I
     }
     git.arg("-C").arg(dir).args(args).stdin(Stdio::null()).kill_on_drop(true);
     git
+}
+
+/// For a command that writes in the user's checkout, where the daemon's own umask would make each file private.
+pub fn with_umask_of<'a>(git: &'a mut Command, user: &Process) -> &'a mut Command {
+    let umask_only = Process { umask: user.umask, ..Process::default() };
+    // SAFETY: `adopt_limits` is safe between fork and exec.
+    unsafe {
+        git.pre_exec(move || {
+            umask_only.adopt_limits();
+            Ok(())
+        })
+    }
 }
 
 /// Standard output, or git's own complaint as an error.

@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Code, Error, IoContext, Result, SessionId};
 
+const USUAL_HOME: &str = ".memnos/agents/tommy";
 /// macOS allows a socket path 103 bytes, and the longest name in the socket folder takes 30.
 const LONGEST_SOCKET_DIR: usize = 72;
 
@@ -30,7 +31,7 @@ impl Paths {
             Error::new(Code::Config, "HOME is not an absolute path").next("set HOME to your home folder")
         })?;
         let home = match env::var_os("TOMMY_HOME").filter(|home| !home.is_empty()).map(PathBuf::from) {
-            None => user_home.join(".memnos/agents/tommy"),
+            None => user_home.join(USUAL_HOME),
             // Editors pass on a `~` from their settings without expanding it.
             Some(home) if home.starts_with("~") => user_home.join(home.iter().skip(1).collect::<PathBuf>()),
             Some(home) => std::path::absolute(&home).doing("resolve TOMMY_HOME", &home)?,
@@ -62,7 +63,21 @@ impl Paths {
             }
             fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).doing("protect", &dir)?;
         }
+        self.protect_settings();
         Ok(())
+    }
+
+    /// tommy-orchestrator left these open to all, token included. A folder that the user chose may hold other things,
+    /// and a link may lead to what is shared on purpose, so both keep their modes.
+    fn protect_settings(&self) {
+        let usual_home = Some(self.home.clone()).filter(|home| *home == self.user_home.join(USUAL_HOME));
+        for path in [self.conf(), self.config_yaml(), self.prices(), self.prompts()].into_iter().chain(usual_home) {
+            let Ok(found) = fs::symlink_metadata(&path) else { continue };
+            if !found.is_symlink() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 != 0 {
+                // Settings on a read-only mount are no reason not to start.
+                let _ = fs::set_permissions(&path, fs::Permissions::from_mode(found.mode() & 0o700));
+            }
+        }
     }
 
     pub fn user_home(&self) -> &Path {
@@ -81,6 +96,10 @@ impl Paths {
     /// Settings under Threnody's names.
     pub fn config_yaml(&self) -> PathBuf {
         self.home.join("config.yaml")
+    }
+
+    pub fn prices(&self) -> PathBuf {
+        self.home.join("prices.toml")
     }
 
     pub fn prompts(&self) -> PathBuf {

@@ -44,7 +44,7 @@ pub fn typical_tokens(tier: Tier) -> u64 {
 
 impl Prices {
     pub fn load(paths: &Paths) -> Result<Arc<Self>> {
-        let path = paths.home().join("prices.toml");
+        let path = paths.prices();
         if !path.exists() {
             return Ok(BUILT_IN.clone());
         }

@@ -13,7 +13,7 @@ use super::{
     run,
     worktree::{self, Worktree},
 };
-use crate::{project, service::Context, session};
+use crate::{git, project, service::Context, session};
 
 /// The checkout either gets the whole merge or stays exactly as it was.
 pub async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
@@ -45,8 +45,8 @@ pub async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
         Some(repo.commit(&merged.tree, &[&head, &tip], &message).await?)
     };
     if let Some(commit) = &merged_commit {
-        let moved =
-            repo.text(["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]).await;
+        let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
+        let moved = git::text(git::with_umask_of(&mut repo.command(&repo.root, args), &cx.caller.process)).await;
         moved.map_err(|error| {
             Error::new(Code::Conflict, error.message).next("commit or move those changes, and merge again")
         })?;

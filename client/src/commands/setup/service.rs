@@ -1,4 +1,10 @@
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{
+    fs,
+    io::Write,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use serde::Serialize;
 use tommy_proto::{
@@ -81,7 +87,7 @@ fn install(cli: &Cli, manager: Manager) -> Result<()> {
     manager.run(&probe).map_err(|error| error.next("do without the service: any `tommy` command starts the daemon"))?;
     paths.create()?;
     for (file, text) in files.iter().zip(texts) {
-        file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text)).doing("write", file)?;
+        write_private(file, &text)?;
     }
     release(cli, manager)?;
     let started = match manager {
@@ -97,7 +103,18 @@ fn install(cli: &Cli, manager: Manager) -> Result<()> {
         uninstall(cli, manager)?;
         return Err(error.next("the service has been removed again, and Tommy works without it"));
     }
-    fs::write(Manager::marker(paths), manager.name()).doing("write", Manager::marker(paths))
+    write_private(&Manager::marker(paths), manager.name())
+}
+
+/// Whatever the umask: a unit that others can write would run their commands as this user.
+fn write_private(file: &Path, text: &str) -> Result<()> {
+    let write = || {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))?;
+        let mut opened = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?;
+        opened.set_permissions(fs::Permissions::from_mode(0o600))?;
+        opened.write_all(text.as_bytes())
+    };
+    write().doing("write", file)
 }
 
 fn uninstall(cli: &Cli, manager: Manager) -> Result<()> {
