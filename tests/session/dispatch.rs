@@ -143,11 +143,11 @@ fn a_waiting_call_reports_progress_survives_a_restart_and_can_be_cancelled() {
     let mut mcp = user.mcp();
     let arguments = json!({ "task": "x", "harness": "agent", "async_run": false });
     let call = json!({ "name": "tommy_dispatch", "arguments": arguments, "_meta": { "progressToken": 1 } });
-    mcp.begin("tools/call", call.clone());
+    let request = mcp.begin("tools/call", call.clone());
     assert_eq!(mcp.next_message()["method"], "notifications/progress");
     user.tommy(&["daemon", "restart"]).ok();
     user.open_gate();
-    assert_eq!(mcp.next_message()["result"]["structuredContent"]["output"], "finished");
+    assert_eq!(mcp.result_of(request)["structuredContent"]["output"], "finished");
 
     let request = mcp.begin("tools/call", call);
     mcp.next_message();

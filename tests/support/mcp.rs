@@ -74,6 +74,12 @@ impl Mcp {
     #[track_caller]
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.begin(method, params);
+        self.result_of(id)
+    }
+
+    /// Waits for the answer to a request, and keeps what comes before it.
+    #[track_caller]
+    pub fn result_of(&mut self, id: u64) -> Value {
         loop {
             let mut message = self.next_message();
             if message["method"] == "elicitation/create" {

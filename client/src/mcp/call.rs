@@ -8,18 +8,25 @@ use std::{
 
 use rmcp::{
     RoleServer,
-    model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ProgressNotificationParam},
+    model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction},
     service::RequestContext,
 };
 use serde_json::json;
 use tokio::runtime::Handle;
-use tommy_proto::{Code, Error, Op, Result, ops::daemon::Notice};
+use tommy_proto::{Code, Error, Op, Result, ops::daemon::Notice, text};
 
+use super::progress::Progress;
 use crate::connection::Client;
+
+/// Keeps a daemon that dies on this very call from being started for ever.
+const MOST_REPEATS: usize = 3;
 
 pub struct ToolCall {
     pub client: Client,
     pub(super) request: RequestContext<RoleServer>,
+    pub(super) progress: Progress,
+    /// Doing the tool's work twice does no harm.
+    pub(super) may_repeat: bool,
     pub(super) active_project: Arc<Mutex<Option<String>>>,
     pub(super) warnings: RefCell<Vec<String>>,
     pub(super) elicitation: RefCell<Elicitation>,
@@ -41,8 +48,22 @@ pub enum Confirmation {
 }
 
 impl ToolCall {
-    /// Calls the daemon on a new connection, so a restart between two calls goes unnoticed.
+    /// A restart of the daemon between two calls goes unnoticed, and so does one during a call that may be repeated.
     pub fn call<O: Op>(&self, op: &O) -> Result<O::Reply> {
+        let mut repeats = 0;
+        loop {
+            match self.call_once(op) {
+                Err(error) if error.code == Code::Cancelled && !self.may_repeat => {
+                    return Err(error.next("it may have taken effect, so check that before you repeat it"));
+                }
+                Err(error) if error.code == Code::Cancelled && repeats < MOST_REPEATS => repeats += 1,
+                result => return result,
+            }
+        }
+    }
+
+    fn call_once<O: Op>(&self, op: &O) -> Result<O::Reply> {
+        self.check_wanted()?;
         let mut connection = self.client.connect()?;
         let (socket, cancelled) = (connection.stream().try_clone()?, self.request.ct.clone());
         let hang_up = tokio::spawn(async move {
@@ -58,16 +79,21 @@ impl ToolCall {
             Ok(())
         });
         hang_up.abort();
-        match reply {
+        self.check_wanted().and(reply)
+    }
+
+    fn check_wanted(&self) -> Result<()> {
+        match self.request.ct.is_cancelled() {
             // Any code but `Cancelled`, which tells a caller to try again.
-            Err(_) if self.request.ct.is_cancelled() => Err(Error::new(Code::Refused, "the host cancelled the call")),
-            reply => reply,
+            true => Err(Error::new(Code::Refused, "the host cancelled the call")),
+            false => Ok(()),
         }
     }
 
     /// Asks the person at the host, out of the model's reach. The tool may be run again from its start to deliver
     /// the answer, so ask before changing anything, and pass an error on.
     pub fn confirm(&self, question: &str) -> Result<Confirmation> {
+        let question = &text::printable(question);
         let capability = self.request.client_capabilities().and_then(|offered| offered.elicitation);
         if !capability.is_some_and(|elicitation| elicitation.supports_form()) {
             return Ok(Confirmation::Unavailable);
@@ -76,7 +102,7 @@ impl ToolCall {
             json!({ "mode": "form", "message": question, "requestedSchema": { "type": "object", "properties": {} } });
         let form: ElicitRequestParams = serde_json::from_value(form)?;
         let answer = match self.elicitation.replace(Elicitation::Unasked) {
-            Elicitation::Answered { question: asked, answer } if asked == question => answer,
+            Elicitation::Answered { question: asked, answer } if asked == *question => answer,
             _ if self.request.protocol_version().is_some_and(|version| !version.has_initialize()) => {
                 self.elicitation.replace(Elicitation::Wanted(Box::new(ElicitRequest::new(form))));
                 return Err(Error::new(Code::Refused, question));
@@ -95,11 +121,7 @@ impl ToolCall {
     }
 
     pub fn report_progress(&self, message: String, done: u64, total: Option<u64>) {
-        let Some(token) = self.request.meta.get_progress_token() else { return };
-        let mut progress = ProgressNotificationParam::new(token, done as f64).with_message(message);
-        progress.total = total.map(|total| total as f64);
-        // A host that has gone will not miss it.
-        let _ = Handle::current().block_on(self.request.peer.notify_progress(progress));
+        Handle::current().block_on(self.progress.report(message, done, total));
     }
 
     pub(super) fn take_warnings(&self) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! `tommy-mcp`: the MCP server on standard input and output. It keeps no state but the active project.
 
 mod call;
+mod progress;
 mod schema;
 mod server;
 mod tool;

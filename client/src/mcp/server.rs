@@ -12,7 +12,7 @@ use rmcp::{
 };
 use tommy_proto::{RELEASE, Result, Via};
 
-use super::{Group, Tool, ToolCall, call::Elicitation, tools};
+use super::{Group, Tool, ToolCall, call::Elicitation, progress::Progress, tools};
 use crate::connection::Client;
 
 const INSTRUCTIONS: &str = "Tommy keeps this project's memory between sessions and runs other coding agents. \
@@ -69,7 +69,9 @@ impl ServerHandler for Server {
         let Some(index) = self.tools.iter().position(|tool| tool.name == params.name) else {
             return Ok(CallToolResult::error(vec![ContentBlock::text(format!("Unknown tool: {}", params.name))]).into());
         };
-        let (tools, call) = (Arc::clone(&self.tools), self.begin(&params, request));
+        let cancelled = request.ct.clone();
+        let (tools, call) = (Arc::clone(&self.tools), self.begin(&self.tools[index], &params, request));
+        let heartbeat = tokio::spawn(call.progress.clone().keep_alive());
         let respond = move || {
             let result = tools[index].invoke(&call, params.arguments.unwrap_or_default());
             let Elicitation::Wanted(form) = call.elicitation.into_inner() else { return result.into() };
@@ -80,12 +82,16 @@ impl ServerHandler for Server {
             let requests = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(*form))];
             InputRequiredResult::new(Some(requests.into()), question).into()
         };
-        tokio::task::spawn_blocking(respond).await.map_err(|bug| ErrorData::internal_error(bug.to_string(), None))
+        let responding = tokio::task::spawn_blocking(respond);
+        let response = cancelled.run_until_cancelled(responding).await;
+        heartbeat.abort();
+        let response = response.ok_or_else(|| ErrorData::invalid_request("the host cancelled the call", None))?;
+        response.map_err(|bug| ErrorData::internal_error(bug.to_string(), None))
     }
 }
 
 impl Server {
-    fn begin(&self, params: &CallToolRequestParams, request: RequestContext<RoleServer>) -> ToolCall {
+    fn begin(&self, tool: &Tool, params: &CallToolRequestParams, request: RequestContext<RoleServer>) -> ToolCall {
         let mut client = self.client.clone();
         let host = request.client_info().map(|host| host.name).unwrap_or_default();
         client.caller.via = Via::Mcp { connection: self.connection.clone(), host };
@@ -95,7 +101,14 @@ impl Server {
             (Some(question), Some(Ok(answer))) => Elicitation::Answered { question, answer },
             _ => Elicitation::Unasked,
         };
-        let active_project = Arc::clone(&self.active_project);
-        ToolCall { client, request, active_project, warnings: Default::default(), elicitation: elicitation.into() }
+        ToolCall {
+            client,
+            progress: Progress::new(&request, tool.name),
+            request,
+            may_repeat: tool.may_repeat(),
+            active_project: Arc::clone(&self.active_project),
+            warnings: Default::default(),
+            elicitation: elicitation.into(),
+        }
     }
 }

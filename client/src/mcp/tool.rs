@@ -76,6 +76,15 @@ impl Tool {
         Self { annotations: ToolAnnotations::new().destructive(true), ..self }
     }
 
+    /// Calling it twice does what calling it once does.
+    pub fn idempotent(self) -> Self {
+        Self { annotations: self.annotations.idempotent(true), ..self }
+    }
+
+    pub(super) fn may_repeat(&self) -> bool {
+        self.annotations.read_only_hint == Some(true) || self.annotations.idempotent_hint == Some(true)
+    }
+
     /// For tommy-orchestrator's string tools, whose failures are a message and not an object.
     pub fn failing_as_text(self) -> Self {
         Self { fails_as_text: true, ..self }

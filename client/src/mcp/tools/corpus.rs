@@ -10,7 +10,8 @@ pub fn tools() -> Vec<Tool> {
             "tommy_sketch",
             &[Group::Core],
             "Store a Mermaid sequence diagram, given as text or a file, as project rules. Relay every warning.",
-        ),
+        )
+        .idempotent(),
         Tool::op::<Drift>(
             "tommy_drift_sweep",
             &[Group::Core],
@@ -23,6 +24,7 @@ pub fn tools() -> Vec<Tool> {
             &[Group::Core],
             "Judge what a finished task changed, committed or not, against the project's rules. Entries with \
              checked=false are word matches, not proof. ok=false or evaluated=0 is not a pass.",
-        ),
+        )
+        .idempotent(),
     ]
 }

@@ -56,7 +56,7 @@ fn apply_preview(call: &ToolCall, args: ApplyPreview) -> Result<Answer> {
     if args.approve
         && let Some(write) = call.call(&HeldWrites { token: Some(decision.token.clone()) })?.pop()
     {
-        let mut diff = text::printable(&write.diff.unwrap_or_default());
+        let mut diff = write.diff.unwrap_or_default();
         if diff.len() > SHOWN_DIFF {
             diff = format!("{}\n(`tommy inspect writes` shows the rest.)", text::clip(&diff, SHOWN_DIFF));
         }

@@ -19,8 +19,11 @@ pub fn tools() -> Vec<Tool> {
                          journalled without this.";
     vec![
         Tool::new("tommy_recall", GROUPS, recall_help, recall).read_only().failing_as_text(),
-        Tool::new("tommy_remember", GROUPS, remember_help, remember).failing_as_text(),
-        Tool::new("tommy_forget", GROUPS, "Delete a memory for good.", forget).destructive().failing_as_text(),
+        Tool::new("tommy_remember", GROUPS, remember_help, remember).idempotent().failing_as_text(),
+        Tool::new("tommy_forget", GROUPS, "Delete a memory for good.", forget)
+            .destructive()
+            .idempotent()
+            .failing_as_text(),
     ]
 }
 

@@ -38,7 +38,8 @@ pub fn tools() -> Vec<Tool> {
             "record_outcome",
             &[Core, Routing],
             "Report how a routed or dispatched task went, so that like tasks get a better tier.",
-        ),
+        )
+        .idempotent(),
         Tool::op::<ValidateGuard>(
             "validate_routing_guard",
             &[Routing],
