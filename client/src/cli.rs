@@ -7,13 +7,13 @@ use std::{
 
 use serde::Serialize;
 use tommy_proto::{
-    Code, Error, Op, Result,
-    frame::{Frame, Kind},
+    Code, Error, IoContext, Op, Result,
+    frame::{Frame, Kind, MAX_FRAME},
     ops::daemon::Notice,
     text,
 };
 
-use crate::connection::Client;
+use crate::{connection::Client, output};
 
 pub struct Cli {
     pub client: Client,
@@ -32,11 +32,11 @@ impl Cli {
         self.client.connect()?.call_with(&self.client.caller, op, &mut showing_warnings(on_frame))
     }
 
-    /// Prints `data` as JSON or for a person, in which case it cannot drive the terminal.
+    /// Prints `data` as JSON, or for a person.
     pub fn print<T: Serialize>(&self, data: &T, for_people: impl FnOnce(&T) -> String) -> Result<ExitCode> {
-        let shown = if self.json { serde_json::to_string(data)? } else { text::printable(&for_people(data)) };
+        let shown = if self.json { output::json(data)? } else { for_people(data) };
         if !shown.is_empty() {
-            println!("{}", shown.trim_end());
+            output::data(&format!("{}\n", shown.trim_end()))?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -46,7 +46,7 @@ impl Cli {
 pub fn showing_warnings(mut on_frame: impl FnMut(Frame) -> Result<()>) -> impl FnMut(Frame) -> Result<()> {
     move |frame| {
         match (frame.kind == Kind::Event).then(|| frame.parse()) {
-            Some(Ok(Notice::Warning(warning))) => eprintln!("warning: {}", text::printable(&warning)),
+            Some(Ok(Notice::Warning(warning))) => output::remark(format!("warning: {warning}")),
             _ => on_frame(frame)?,
         }
         Ok(())
@@ -70,11 +70,25 @@ pub fn text_or_stdin(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }
-    let mut bytes = Vec::new();
-    // One byte over the frame limit is enough for the call to be refused.
-    std::io::stdin().take(tommy_proto::frame::MAX_FRAME as u64 + 1).read_to_end(&mut bytes)?;
+    let bytes = read_for_a_call(std::io::stdin(), "standard input")?;
     let text = String::from_utf8(bytes).map_err(|_| Error::new(Code::Usage, "standard input is not UTF-8 text"))?;
     Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
+}
+
+/// All of an input that is to be sent in one call.
+pub fn read_for_a_call(input: impl Read, name: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(MAX_FRAME as u64 + 1).read_to_end(&mut bytes).doing("read", name)?;
+    if bytes.len() > MAX_FRAME {
+        return Err(Error::new(Code::TooLarge, format!("{name} is over the limit of {} MiB", MAX_FRAME >> 20))
+            .next("keep long text in a file, and name the file instead"));
+    }
+    Ok(bytes)
+}
+
+/// Such as `1 rule` or `2 rules`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Whether a person is there to be asked.
@@ -84,7 +98,7 @@ pub fn can_ask() -> bool {
 
 /// Asks on the terminal. Anything but yes is no.
 pub fn confirm(question: &str) -> Result<bool> {
-    eprint!("{} [y/N] ", text::printable(question));
+    output::prompt(&format!("{question} [y/N] "));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -1,5 +1,8 @@
 //! `tommy` and `tommy-mcp`. They parse, call and print; every decision is the daemon's.
 
+// Everything goes through `output`.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod args;
 pub mod attach;
 mod autostart;
@@ -7,6 +10,7 @@ pub mod cli;
 pub mod commands;
 pub mod connection;
 pub mod mcp;
+mod output;
 
 use std::process::ExitCode;
 

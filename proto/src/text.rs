@@ -12,13 +12,18 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
 
 /// Text from a user or a model as one line that cannot drive a terminal.
 pub fn one_line(text: &str, max_bytes: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = text.split(|c: char| c.is_whitespace() || is_terminal_control(c)).filter(|word| !word.is_empty());
     clip(&words.take(max_bytes).collect::<Vec<_>>().join(" "), max_bytes)
 }
 
 /// Text from a user or a model without the control characters that would drive a terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+    text.chars().filter(|&c| !is_terminal_control(c) || matches!(c, '\n' | '\t')).collect()
+}
+
+/// A control character, or one that reorders the text after it, and so can make a command read as another.
+pub fn is_terminal_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// A length of time in its largest sensible unit, such as `12 min`.

@@ -20,6 +20,20 @@ fn one_reading_puts_what_waits_first() {
 }
 
 #[test]
+fn a_small_screen_keeps_every_section_and_the_selection_in_view() {
+    let user = Sandbox::new().harness("asks", ASKS).harness("idle", HANG);
+    user.json(&["run", "paint it", "--harness", "asks", "--ticket", "PLATFORM-12345", "--detach"]);
+    (1..=6).for_each(|number| drop(user.run_detached("idle", &format!("chore {number}"))));
+    let mut watch = Terminal::sized(&mut user.command(&["watch"]), 17, 100);
+    watch.expect("Sessions  +2 more");
+    watch.expect("PLATFORM-12345  ");
+    watch.send("jjjjjj");
+    for text in ["chore 6", "asks: Which colour?", "PLATFORM-12345 held", "nothing is waiting to be sent"] {
+        watch.expect(text);
+    }
+}
+
+#[test]
 fn the_screen_follows_events_and_its_keys_answer_show_logs_attach_and_stop() {
     let user = Sandbox::new().harness("asks", ASKS).harness("chat", &format!("echo at your service; {HANG}"));
     let mut watch = Terminal::open(&mut user.command(&["watch"]));

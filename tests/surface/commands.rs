@@ -4,7 +4,7 @@ use super::assert_page_is_current;
 use crate::support::{Ran, Sandbox, assert_has, assert_lacks};
 
 /// Each command and subcommand, as its words, with its help.
-fn help_pages(user: &Sandbox, words: &[&str]) -> Vec<(String, String)> {
+pub fn help_pages(user: &Sandbox, words: &[&str]) -> Vec<(String, String)> {
     let help = user.tommy(&[words, &["--help"]].concat()).ok().to_owned();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
@@ -18,11 +18,7 @@ fn every_command_has_an_example_and_a_place_in_the_reference() {
     let pages = help_pages(&Sandbox::new(), &[]);
     let mut reference = "# Commands\n\nThis page is generated from the commands' help.\n".to_owned();
     for (index, (command, help)) in pages.iter().enumerate() {
-        if command.matches(' ').count() < 2 {
-            let has_subcommands =
-                pages.get(index + 1).is_some_and(|(next, _)| next.starts_with(&format!("{command} ")));
-            assert!(help.contains("Example") || has_subcommands, "`{command}` has no example");
-        }
+        assert!(help.contains("Example"), "`{command}` has no example");
         // The global options stand once, under `tommy` itself.
         let own = match help.split_once("Global options:").filter(|_| index > 0) {
             Some((before, after)) => format!("{before}{}", after.find("\nExample").map_or("", |at| &after[at + 1..])),
@@ -36,14 +32,39 @@ fn every_command_has_an_example_and_a_place_in_the_reference() {
 
 #[test]
 fn commands_are_quiet_on_a_closed_pipe() {
-    let user = Sandbox::new();
+    let user = Sandbox::new().harness("agent", "echo working").conf("HARNESS=agent");
     user.tommy(&["remember", "Pipes may close."]).ok();
-    for args in [&["--help"][..], &["ps"], &["recall", "pipes"], &["export"], &["config", "show"], &["watch", "--once"]]
-    {
+    let scratch = user.root.join("tmp");
+    std::fs::create_dir(&scratch).unwrap();
+    let lines = "--help,ps,recall pipes,export,config show,watch --once,run anything,completions bash,doctor,lease list,\
+                 swarm list,gain,setup zed --dry-run,briefing,tour";
+    for line in lines.split(',') {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert_eq!(Ran::finish(user.command(args).stdout(writer).stderr(Stdio::piped()).spawn().unwrap()).stderr, "");
+        let mut command = user.command(&line.split(' ').collect::<Vec<_>>());
+        let child = command.env("TMPDIR", &scratch).stdout(writer).stderr(Stdio::piped()).spawn().unwrap();
+        assert_eq!(Ran::finish(child).stderr, "", "{line}");
     }
+    assert!(scratch.read_dir().unwrap().next().is_none(), "the tour left its folder");
+}
+
+#[test]
+fn endless_input_is_refused() {
+    let user = Sandbox::new();
+    let endless = std::fs::File::open("/dev/zero").unwrap();
+    assert_has(Ran::of(user.command(&["remember", "-"]).stdin(endless)).fails(1), "over the limit of 16 MiB");
+    assert_has(user.tommy(&["plan", "/dev/zero"]).fails(1), "over the limit of 16 MiB");
+}
+
+#[test]
+fn a_mistyped_command_gets_a_suggestion_and_starts_nothing() {
+    let user = Sandbox::new().harness("agent", "touch \"$SANDBOX/ran\"").conf("HARNESS=agent");
+    for (typed, meant) in [("recal", "recall"), ("wacth", "watch"), ("Doctor", "doctor"), ("swarms", "swarm")] {
+        assert_has(user.tommy(&[typed, "anything"]).fails(2), &format!("did you mean `tommy {meant}`"));
+    }
+    assert_has(user.tommy(&["swarm", "stauts"]).fails(2), "'status'");
+    assert_has(user.tommy(&["run", "--detatch"]).fails(2), "no such option");
+    assert!(!user.root.join("ran").exists());
 }
 
 #[test]

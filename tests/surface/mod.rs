@@ -1,6 +1,9 @@
 //! The commands and tools as a whole: the contracts that they keep, and the reference pages made from them.
 
+mod calls;
 mod commands;
+mod privacy;
+mod terminal;
 mod tools;
 
 use std::{fs, path::Path};

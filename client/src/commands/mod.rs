@@ -21,7 +21,7 @@ use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::
 use clap::{ArgAction, CommandFactory, FromArgMatches};
 use tommy_proto::{Error, IoContext, RELEASE, Result, sibling_binary, text};
 
-use crate::{args, cli::Cli, connection::Client};
+use crate::{args, cli::Cli, connection::Client, output};
 
 /// Runs a coding agent with the project's memory, and records what it learns.
 ///
@@ -154,9 +154,9 @@ pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
 }
 
 pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
-    eprintln!("error: {}", text::printable(&error.to_string()));
+    output::remark(format!("error: {error}"));
     if as_json {
-        println!("{}", serde_json::json!({ "error": error }));
+        let _ = output::json(&serde_json::json!({ "error": error })).and_then(|line| output::data(&(line + "\n")));
     }
     ExitCode::from(error.exit_code())
 }
@@ -164,7 +164,11 @@ pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
 fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
     let definition = definition();
     let split = args::split(&definition, args)?;
-    let matches = definition.get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()));
+    let matches = match definition.try_get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()))
+    {
+        Ok(matches) => matches,
+        Err(error) => return Ok(explain_usage(&error, &split.own)),
+    };
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let cli = &Cli { client: arguments.global.client()?, json: arguments.json };
     if arguments.version {
@@ -192,6 +196,16 @@ fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
         None if arguments.list_harnesses => list_harnesses::run(cli, arguments.models),
         None => session::launch::run(cli, arguments.launch, split.forwarded),
     }
+}
+
+/// Prints help, or a usage error. That quotes the wrong argument, which may be a pasted task with escape codes in it.
+fn explain_usage(error: &clap::Error, args: &[OsString]) -> ExitCode {
+    if error.use_stderr() && args.iter().any(|arg| arg.to_string_lossy().contains(text::is_terminal_control)) {
+        output::prompt(&error.to_string());
+    } else {
+        let _ = error.print();
+    }
+    ExitCode::from(error.exit_code() as u8)
 }
 
 /// Becomes `tommy-mcp`, which keeps the MCP libraries out of this binary and its start-up time.

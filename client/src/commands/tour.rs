@@ -3,12 +3,20 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::Path,
     process::{Command, ExitCode, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use serde::Serialize;
+use signal_hook::{
+    consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM},
+    flag,
+};
 use tommy_proto::{Code, Error, IoContext, Result, sibling_binary};
 
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 const AGENT: &str = include_str!("../../../docs/examples/scripted-agent");
 const PROFILE: &str = "[example]\ndescription = \"A script that stands in for a model\"\n\
@@ -24,11 +32,19 @@ const PLAN: &str = r#"{"goal": "Build a small site", "verify": "test -s README.m
 pub struct Args {}
 
 pub fn run(cli: &Cli, _: Args) -> Result<ExitCode> {
-    let root =
-        tempfile::Builder::new().prefix("tommy-tour").tempdir().doing("create a folder in", std::env::temp_dir())?;
-    let mut tour = Tour { root: root.path(), cli, steps: Vec::new() };
+    // Dying of one of these, as in `tommy tour | head`, would leave the folder and its daemon behind.
+    let signal = Arc::new(AtomicUsize::new(0));
+    for each in [SIGHUP, SIGINT, SIGPIPE, SIGTERM] {
+        flag::register_usize(each, Arc::clone(&signal), each as usize)?;
+    }
+    let root = tempfile::Builder::new().prefix("tommy-tour").permissions(fs::Permissions::from_mode(0o700)).tempdir();
+    let root = root.doing("create a folder in", std::env::temp_dir())?;
+    let mut tour = Tour { root: root.path(), cli, steps: Vec::new(), signal: &signal };
     let walked = tour.furnish().and_then(|()| tour.walk());
     let _ = tour.tommy(&["daemon", "stop"]);
+    if let Some(signal) = tour.interruption() {
+        return Ok(ExitCode::from(128 + signal));
+    }
     walked?;
     cli.print(&serde_json::json!({ "steps": tour.steps }), |_| {
         "\nThat was the real daemon, in a folder that is now deleted. To use it with your own agent, run `tommy`."
@@ -40,6 +56,8 @@ struct Tour<'a> {
     root: &'a Path,
     cli: &'a Cli,
     steps: Vec<Step>,
+    /// The signal that has come, or 0.
+    signal: &'a AtomicUsize,
 }
 
 #[derive(Serialize)]
@@ -52,20 +70,20 @@ struct Step {
 impl Tour<'_> {
     fn walk(&mut self) -> Result<()> {
         self.say("The agent in this tour is a shell script, not a model. It uses no account and no tokens.");
-        self.say("\n1. Memory. What one run decides, the next one is told.");
+        self.chapter("1. Memory. What one run decides, the next one is told.")?;
         self.show(&["run", "Choose job queue"], 0)?;
         self.show(&["run", "Recall the job queue"], 0)?;
 
-        self.say("\n2. Leases. Two runs cannot work on one ticket.");
+        self.chapter("2. Leases. Two runs cannot work on one ticket.")?;
         let holder = self.show(&["run", "Hold the ticket", "--ticket", "APP-142", "--detach"], 0)?;
         let refused = self.show(&["run", "Write fix.txt", "--ticket", "APP-142"], 75);
         self.show(&["stop", holder.trim()], 0).and(refused)?;
 
-        self.say("\n3. Escalation. A run starts cheap, and goes again on a better model if its check fails.");
+        self.chapter("3. Escalation. A run starts cheap, and goes again on a better model if its check fails.")?;
         self.show(&["run", "Write fix.txt", "--verify", "grep -q careful fix.txt"], 0)?;
         self.commit()?;
 
-        self.say("\n4. Swarms. Subtasks run in parallel worktrees, and merge into one branch.");
+        self.chapter("4. Swarms. Subtasks run in parallel worktrees, and merge into one branch.")?;
         self.show(&["swarm", "run", "../plan.json"], 0).map(drop)
     }
 
@@ -127,8 +145,22 @@ impl Tour<'_> {
 
     fn say(&self, line: &str) {
         if !self.cli.json {
-            println!("{line}");
+            // A closed pipe ends the tour at the next chapter, by its signal.
+            let _ = output::data(&format!("{line}\n"));
         }
+    }
+
+    /// No session is running between chapters, so that is where the tour can end early.
+    fn chapter(&self, title: &str) -> Result<()> {
+        if self.interruption().is_some() {
+            return Err(Error::new(Code::Cancelled, "the tour was interrupted"));
+        }
+        self.say(&format!("\n{title}"));
+        Ok(())
+    }
+
+    fn interruption(&self) -> Option<u8> {
+        Some(self.signal.load(Ordering::SeqCst) as u8).filter(|&signal| signal != 0)
     }
 }
 

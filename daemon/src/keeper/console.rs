@@ -248,7 +248,7 @@ async fn redraw(keeper: Rc<Keeper>, viewer: Viewer) {
 /// Shows a line of Tommy's own, unless it would land in the middle of a drawn screen.
 pub(super) fn remark(keeper: &Keeper, line: &str) {
     if let Some(viewer) = keeper.console.viewer().filter(|_| keeper.console.terminal.is_none()) {
-        let _ = viewer.sender.try_send(viewer.frame(Kind::ErrorBytes, format!("{line}\n")));
+        let _ = viewer.sender.try_send(viewer.frame(Kind::ErrorBytes, tommy_proto::text::printable(line) + "\n"));
     }
 }
 

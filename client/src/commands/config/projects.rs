@@ -5,12 +5,18 @@ use tommy_proto::{
     ops::config::{ListProjects, ProjectEntry},
 };
 
-use crate::cli::{Cli, table};
+use crate::{
+    cli::{Cli, table},
+    output,
+};
 
 pub fn list_projects(cli: &Cli) -> Result<ExitCode> {
     let projects = cli.call(&ListProjects {})?;
     if projects.is_empty() {
-        eprintln!("No projects. Add PROJECTS=key:Name:JIRA:path to {}.", cli.client.paths.conf().display());
+        output::remark(format!(
+            "No projects. Add PROJECTS=key:Name:JIRA:path to {}.",
+            cli.client.paths.conf().display()
+        ));
     }
     cli.print(&projects, |projects| table(projects.iter().map(row)))
 }

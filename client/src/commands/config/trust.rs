@@ -3,11 +3,13 @@ use std::process::ExitCode;
 use tommy_proto::{
     Result,
     ops::config::{GetTrust, RevokeTrust, Trust, TrustState},
-    text::printable,
 };
 
 use super::plain;
-use crate::cli::{Cli, can_ask, confirm};
+use crate::{
+    cli::{Cli, can_ask, confirm},
+    output,
+};
 
 /// Let this project's tommy.yaml, as it is now, run commands, use secrets and loosen settings
 #[derive(clap::Args)]
@@ -42,7 +44,7 @@ pub fn offer_trust(cli: &Cli) -> Result<()> {
     if state.trusted || state.changes.is_empty() {
         return Ok(());
     }
-    eprintln!("{}", printable(&describe(&state)));
+    output::remark(describe(&state));
     if confirm("Trust it?")? {
         cli.call(&Trust { digest: Some(state.digest) })?;
     }

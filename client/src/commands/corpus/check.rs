@@ -3,11 +3,13 @@ use std::process::ExitCode;
 use tommy_proto::{
     Result,
     ops::corpus::{CheckTree, Match, Matched},
-    text::printable,
 };
 
 use super::{Namespace, report, success_if};
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, text_or_stdin},
+    output,
+};
 
 /// Check your uncommitted changes, or find the rules that bear on a text
 ///
@@ -37,7 +39,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     if let Some(snippet) = args.snippet {
         let matched = cli.call(&Match { snippet: text_or_stdin(snippet)?, namespace })?;
         if let Some(error) = &matched.error {
-            eprintln!("error: the rules on memnos were not searched: {}", printable(error));
+            output::remark(format!("error: the rules on memnos were not searched: {error}"));
         }
         return cli.print(&matched, describe).map(|_| success_if(matched.ok));
     }

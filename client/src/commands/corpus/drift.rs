@@ -6,7 +6,7 @@ use tommy_proto::{
 };
 
 use super::{Namespace, report};
-use crate::cli::Cli;
+use crate::cli::{Cli, counted};
 
 /// Compare the latest commits with the project's rules
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 }
 
 fn describe(drifted: &Drifted) -> String {
-    let commits = report::counted(drifted.span.commits_used as usize, "commit");
+    let commits = counted(drifted.span.commits_used as usize, "commit");
     if drifted.diff_chars == 0 {
         return format!("Nothing changed in the last {commits}, so nothing was checked.");
     }
@@ -42,7 +42,7 @@ fn describe(drifted: &Drifted) -> String {
         "{}{}{failures}In the last {commits}: {}, {}.",
         report::section("Violated (checked)", &drifted.violations),
         report::section("Leads (words match, which proves nothing)", &leads),
-        report::counted(drifted.violations.len(), "failed check"),
-        report::counted(leads.len(), "lead"),
+        counted(drifted.violations.len(), "failed check"),
+        counted(leads.len(), "lead"),
     )
 }

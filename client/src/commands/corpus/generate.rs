@@ -9,6 +9,7 @@ use super::success_if;
 use crate::{
     cli::{Cli, table},
     commands::config::Place,
+    output,
 };
 
 /// Write the project's settings into CLAUDE.md and the rule files of Cursor, Windsurf and Copilot
@@ -31,7 +32,10 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         cli.call(&Generate { root: place.root()?, tommy_yaml: place.tommy_yaml()?, create_missing, dry_run })?;
     let has_no_target = generated.targets.iter().all(|target| target.action == TargetAction::Skipped);
     if has_no_target {
-        eprintln!("{} has none of the agents' files; --create-missing writes them. This is the block:", generated.root);
+        output::remark(format!(
+            "{} has none of the agents' files; --create-missing writes them. This is the block:",
+            generated.root
+        ));
     }
     cli.print(&generated, |generated| if has_no_target { generated.block.clone() } else { describe(generated) })?;
     Ok(success_if(generated.targets.iter().all(|target| target.action != TargetAction::Failed)))

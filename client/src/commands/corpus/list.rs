@@ -6,7 +6,10 @@ use tommy_proto::{
 };
 
 use super::{Namespace, report};
-use crate::cli::Cli;
+use crate::{
+    cli::{Cli, counted},
+    output,
+};
 
 /// Show the rules, by source
 #[derive(clap::Args)]
@@ -19,12 +22,12 @@ pub struct Args {
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let listed = cli.call(&List { namespace: args.namespace.namespace })?;
     if listed.sources.is_empty() {
-        eprintln!("There are no rules yet. `tommy corpus add FILE` takes them from a document.");
+        output::remark("There are no rules yet. `tommy corpus add FILE` takes them from a document.");
     }
     let describe = |source: &Source| match source.store {
         RuleStore::Local => report::source(&source.name, &source.rules),
         RuleStore::Memnos => {
-            format!("{}: {}, on memnos\n", source.name, report::counted(source.constraint_count, "rule"))
+            format!("{}: {}, on memnos\n", source.name, counted(source.constraint_count, "rule"))
         }
     };
     cli.print(&listed, |listed| listed.sources.iter().map(describe).collect::<Vec<_>>().join("\n"))

@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use tommy_proto::{Result, ops::corpus::Remove};
 
-use super::{Namespace, report::counted};
-use crate::cli::Cli;
+use super::Namespace;
+use crate::cli::{Cli, counted};
 
 /// Remove a source and all its rules, here and on memnos
 #[derive(clap::Args)]

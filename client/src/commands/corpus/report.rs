@@ -5,6 +5,8 @@ use tommy_proto::{
     text::one_line,
 };
 
+use crate::cli::counted;
+
 pub fn source(name: &str, rules: &[Rule]) -> String {
     let line = |rule: &Rule| {
         let check = rule.check.as_ref().map(|check| format!("      check: {check}\n")).unwrap_or_default();
@@ -69,8 +71,4 @@ fn entry(entry: &Entry) -> String {
 
 fn place(file: &str, line: Option<u32>) -> String {
     one_line(file, 400) + &line.map(|line| format!(":{line}")).unwrap_or_default()
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

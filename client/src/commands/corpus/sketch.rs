@@ -1,9 +1,12 @@
 use std::process::ExitCode;
 
-use tommy_proto::{Result, ops::corpus::Sketch, text::printable};
+use tommy_proto::{Result, ops::corpus::Sketch};
 
 use super::Namespace;
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, text_or_stdin},
+    output,
+};
 
 /// Store a Mermaid sequence diagram as rules
 #[derive(clap::Args)]
@@ -50,6 +53,6 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
             .and_then(|all| serde_json::from_value(all.get("warnings")?.clone()).ok())
             .unwrap_or_default(),
     };
-    warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+    warnings.iter().for_each(|warning| output::remark(format!("warning: {warning}")));
     cli.print(&sketched?, |sketched| sketched.cfc_text.clone())
 }

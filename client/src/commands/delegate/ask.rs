@@ -3,10 +3,12 @@ use std::process::ExitCode;
 use tommy_proto::{
     Result,
     ops::{delegate::Ask, routing::Tier},
-    text,
 };
 
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, text_or_stdin},
+    output,
+};
 
 /// Answer one question with one routed call that changes nothing
 #[derive(clap::Args)]
@@ -33,7 +35,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let code = cli.print(&answered, |answered| answered.result.clone())?;
     if !cli.json {
         let model = answered.model.map(|model| format!(", {model}")).unwrap_or_default();
-        eprintln!("{}", text::printable(&format!("({}{model}, {} tier)", answered.provider, answered.tier)));
+        output::remark(format!("({}{model}, {} tier)", answered.provider, answered.tier));
     }
     Ok(code)
 }

@@ -2,7 +2,10 @@ use std::process::ExitCode;
 
 use tommy_proto::{Result, ops::memory::Brief};
 
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, text_or_stdin},
+    output,
+};
 
 /// Show what a launch in this project would be told from memory
 #[derive(clap::Args)]
@@ -15,7 +18,7 @@ pub struct Args {
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let reply = cli.call(&Brief { task: args.task.map(text_or_stdin).transpose()? })?;
     if reply.briefing.is_empty() && !cli.json {
-        eprintln!("This project has nothing to tell a launch yet.");
+        output::remark("This project has nothing to tell a launch yet.");
     }
     cli.print(&reply, |reply| reply.briefing.clone())
 }

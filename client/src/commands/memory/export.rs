@@ -1,15 +1,13 @@
-use std::{
-    io::{BufWriter, Write, stdout},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
+use serde::Serialize;
 use tommy_proto::{
-    IoContext, Result,
+    Result,
     ops::{kv::ExportKeys, memory::Export},
 };
 
 use super::Namespace;
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 /// Print this project's memories as JSON Lines, oldest first. With --json, as one array
 #[derive(clap::Args)]
@@ -20,25 +18,38 @@ pub struct Args {
 }
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let (mut out, mut is_first) = (BufWriter::new(stdout().lock()), true);
-    let mut print = |json: String| {
-        let opening = if std::mem::take(&mut is_first) { "[" } else { ",\n" };
-        if cli.json { write!(out, "{opening}{json}") } else { writeln!(out, "{json}") }.doing("write", "the export")
-    };
+    let mut listing = Listing { is_array: cli.json, is_empty: true };
     let mut next = Some(0);
     while let Some(after) = next {
         let page = cli.call(&Export { namespace: args.namespace.name.clone(), after })?;
-        page.records.iter().try_for_each(|record| print(serde_json::to_string(record)?))?;
+        listing.print(&page.records)?;
         next = page.next;
     }
     let mut next = args.namespace.name.is_empty().then_some(0);
     while let Some(after) = next {
         let page = cli.call(&ExportKeys { after })?;
-        page.records.iter().try_for_each(|record| print(serde_json::to_string(record)?))?;
+        listing.print(&page.records)?;
         next = page.next;
     }
-    if cli.json {
-        writeln!(out, "{}", if is_first { "[]" } else { "]" }).doing("write", "the export")?;
+    if listing.is_array {
+        output::data(if listing.is_empty { "[]\n" } else { "]\n" })?;
     }
-    out.flush().doing("write", "the export").map(|()| ExitCode::SUCCESS)
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Listing {
+    is_array: bool,
+    is_empty: bool,
+}
+
+impl Listing {
+    fn print(&mut self, records: &[impl Serialize]) -> Result<()> {
+        let mut page = String::new();
+        for record in records {
+            let (opening, json) = (if self.is_empty { "[" } else { ",\n" }, output::json(record)?);
+            page.extend(if self.is_array { [opening, &json] } else { [&json, "\n"] });
+            self.is_empty = false;
+        }
+        output::data(&page)
+    }
 }

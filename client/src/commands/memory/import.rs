@@ -23,7 +23,7 @@ use super::{
     Namespace,
     lines::{self, Item},
 };
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 /// A batch is one transaction: large enough to be quick, and small enough not to hold up other writers.
 const BATCH_ROWS: usize = 2000;
@@ -150,7 +150,8 @@ fn from_lines(
         for bad in batch.bad {
             report.failed += 1;
             if report.errors.len() < BAD_LINES_LISTED {
-                bar.suspend(|| eprintln!("{}: line {}: {}", path.display(), bad.line, text::one_line(&bad.error, 300)));
+                let cause = text::one_line(&bad.error, 300);
+                bar.suspend(|| output::remark(format!("{}: line {}: {cause}", path.display(), bad.line)));
                 report.errors.push(bad);
             }
         }

@@ -7,7 +7,10 @@ use tommy_proto::{
 };
 
 use super::Namespace;
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, text_or_stdin},
+    output,
+};
 
 const SHOWN_BYTES: usize = 2000;
 
@@ -32,7 +35,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let query = text_or_stdin([vec![args.query], args.more_words].concat().join(" "))?;
     let hits = cli.call(&Recall { query, namespace: args.namespace.name, limit: args.limit })?.hits;
     if hits.is_empty() && !cli.json {
-        eprintln!("Nothing relevant is remembered.");
+        output::remark("Nothing relevant is remembered.");
     }
     cli.print(&hits, |hits| hits.iter().map(describe).collect::<Vec<_>>().join("\n"))
 }

@@ -1,14 +1,16 @@
 //! `tommy plan`, and the arguments that it shares with `tommy swarm run`.
 
-use std::{ffi::OsString, os::unix::ffi::OsStringExt, path::Path, process::ExitCode};
+use std::{ffi::OsString, fs::File, os::unix::ffi::OsStringExt, path::Path, process::ExitCode};
 
 use tommy_proto::{
     Code, Error, IoContext, Result,
     ops::plan::{MakePlan, PlanFile, Topology},
-    text,
 };
 
-use crate::cli::{Cli, text_or_stdin};
+use crate::{
+    cli::{Cli, read_for_a_call, text_or_stdin},
+    output,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,14 +40,14 @@ pub fn run(cli: &Cli, Command::Plan(args): Command) -> Result<ExitCode> {
     if !cli.json {
         show_notes(&planned.plan.notes);
         for (number, ids) in (1..).zip(&planned.waves) {
-            eprintln!("wave {number}: {}", text::printable(&ids.join(", ")));
+            output::remark(format!("wave {number}: {}", ids.join(", ")));
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn show_notes(notes: &[String]) {
-    notes.iter().for_each(|note| eprintln!("note: {}", text::printable(note)));
+    notes.iter().for_each(|note| output::remark(format!("note: {note}")));
 }
 
 impl PlanArgs {
@@ -55,7 +57,8 @@ impl PlanArgs {
         let is_one_word = !self.source.contains(char::is_whitespace);
         let has_plan_ending = [".json", ".yaml", ".yml"].iter().any(|ending| self.source.ends_with(ending));
         if !is_stdin && path.exists() && !path.is_dir() {
-            let content = OsString::from_vec(std::fs::read(path).doing("read", path)?).into();
+            let content =
+                OsString::from_vec(read_for_a_call(File::open(path).doing("read", path)?, &self.source)?).into();
             op.file = Some(PlanFile { name: self.source, content });
             return Ok(op);
         } else if is_one_word && has_plan_ending {

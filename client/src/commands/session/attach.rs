@@ -6,10 +6,9 @@ use tommy_proto::{
         keeper::Parted,
         session::{Get, Mode},
     },
-    text,
 };
 
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 /// Return to an interactive session. Ctrl-] detaches again
 #[derive(clap::Args)]
@@ -34,11 +33,11 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 pub fn join(cli: &Cli, id: &SessionId) -> Result<ExitCode> {
     match crate::attach::attach(&cli.client.paths, id)? {
         Parted::Exited { exit_code, note } => {
-            note.inspect(|note| eprintln!("tommy: session {id}: {}", text::printable(note)));
+            note.inspect(|note| output::remark(format!("tommy: session {id}: {note}")));
             return Ok(ExitCode::from(exit_code as u8));
         }
-        Parted::Detached => eprintln!("tommy: detached; `tommy attach {id}` returns to the session"),
-        Parted::Displaced => eprintln!("tommy: another terminal attached to session {id}"),
+        Parted::Detached => output::remark(format!("tommy: detached; `tommy attach {id}` returns to the session")),
+        Parted::Displaced => output::remark(format!("tommy: another terminal attached to session {id}")),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -20,7 +20,10 @@ use tommy_proto::{
     text,
 };
 
-use crate::connection::{Client, Connection};
+use crate::{
+    connection::{Client, Connection},
+    output,
+};
 
 /// A daemon that has not greeted by now is stopped or hung.
 const GREETING_DEADLINE: Duration = Duration::from_millis(500);
@@ -67,8 +70,8 @@ pub fn run(event: &str) -> ExitCode {
     let _ = std::io::stdin().read_to_end(&mut input);
     let event = parse_event(event);
     let reply = Client::from_env().map(|client| ask(client, event, serde_json::from_slice(&input).unwrap_or_default()));
-    if let Some(output) = reply.ok().and_then(|reply| render(event, reply)) {
-        println!("{output}");
+    if let Some(answer) = reply.ok().and_then(|reply| render(event, reply)) {
+        let _ = output::json(&answer).and_then(|line| output::data(&(line + "\n")));
     }
     ExitCode::SUCCESS
 }

@@ -15,6 +15,7 @@ use crate::{
     attach::terminal,
     cli::{self, Cli},
     commands::config,
+    output,
 };
 
 #[derive(clap::Args)]
@@ -68,7 +69,9 @@ pub fn run(cli: &Cli, args: Args, forwarded: Vec<OsString>) -> Result<ExitCode> 
 pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
     let launched = start(cli, launch)?;
     for id in &launched.detached {
-        eprintln!("tommy: session {id} is still running in this project; `tommy attach {id}` returns to it");
+        output::remark(format!(
+            "tommy: session {id} is still running in this project; `tommy attach {id}` returns to it"
+        ));
     }
     if launch.await_attach { attach::join(cli, &launched.session.id) } else { print_id(cli, &launched) }
 }

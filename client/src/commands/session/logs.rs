@@ -4,16 +4,19 @@ use std::{
 };
 
 use tommy_proto::{
-    Result, SessionId,
+    IoContext, Result, SessionId,
     frame::Kind,
     ops::{
         daemon::Notice,
         session::{Get, Logs},
     },
-    text,
 };
 
-use crate::{cli::Cli, connection::riding_restarts};
+use crate::{
+    cli::Cli,
+    connection::riding_restarts,
+    output::{self, Decoder},
+};
 
 /// Print a session's output, without secrets
 #[derive(clap::Args)]
@@ -29,18 +32,18 @@ pub struct Args {
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let id = cli.call(&Get { id: args.id })?.id;
     if !cli.json {
-        return read(cli, &id, args.follow, print).map(|()| ExitCode::SUCCESS);
+        return read(cli, &id, args.follow, printer()).map(|()| ExitCode::SUCCESS);
     }
     let mut output = Vec::new();
-    read(cli, &id, args.follow, |bytes| output.write_all(bytes))?;
+    read(cli, &id, args.follow, |bytes| Ok(output.write_all(bytes)?))?;
     cli.print(&serde_json::json!({ "id": id, "output": String::from_utf8_lossy(&output) }), |_| String::new())
 }
 
 pub fn follow(cli: &Cli, id: &SessionId) -> Result<()> {
-    read(cli, id, true, print)
+    read(cli, id, true, printer())
 }
 
-fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> io::Result<()>) -> Result<()> {
+fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let mut offset = 0;
     riding_restarts(&cli.client, id, || {
         cli.call_with(&Logs { id: id.to_string(), follow, offset }, |frame| {
@@ -56,12 +59,11 @@ fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> 
     .map(drop)
 }
 
-/// What a model wrote must not drive the user's terminal.
-fn print(bytes: &[u8]) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.is_terminal() {
-        true => stdout.write_all(text::printable(&String::from_utf8_lossy(bytes)).as_bytes())?,
-        false => stdout.write_all(bytes)?,
+/// A terminal gets text. A file or a pipe gets the harness's own bytes.
+fn printer() -> impl FnMut(&[u8]) -> Result<()> {
+    let (mut stdout, mut decoder) = (io::stdout(), Decoder::default());
+    move |bytes| match stdout.is_terminal() {
+        true => output::data(&decoder.push(bytes)),
+        false => stdout.write_all(bytes).and_then(|()| stdout.flush()).doing("write to", "standard output"),
     }
-    stdout.flush()
 }

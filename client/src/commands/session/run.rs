@@ -7,11 +7,13 @@ use signal_hook::{
 use tommy_proto::{
     Result,
     ops::session::{Launch, Mode, State, Stop},
-    text,
 };
 
 use super::{exit_code, launch, logs, summary, wait};
-use crate::cli::{self, Cli};
+use crate::{
+    cli::{self, Cli},
+    output,
+};
 
 /// Run one task with nobody watching, and print its output
 #[derive(clap::Args)]
@@ -82,7 +84,7 @@ pub(super) fn headless(cli: &Cli, launch: &Launch, detach: bool) -> Result<ExitC
     }
     let session = wait::until_ended(cli, &id)?;
     if session.state != State::Done {
-        eprintln!("tommy: session {}", text::printable(&summary(&session)));
+        output::remark(format!("tommy: session {}", summary(&session)));
     }
     cli.print(&session, |_| String::new()).map(|_| exit_code(&session))
 }

@@ -3,10 +3,9 @@ use std::process::ExitCode;
 use tommy_proto::{
     Result,
     ops::setup::{FileAction, FileChange, HostReport, Setup, SetupReport},
-    text,
 };
 
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 /// Give editors and agents Tommy's tools, slash commands and skills
 #[derive(clap::Args)]
@@ -31,7 +30,7 @@ pub fn run(cli: &Cli, Args { hosts, dry_run, remove, force }: Args) -> Result<Ex
     let report = cli.call(&Setup { hosts, remove, dry_run, force })?;
     cli.print(&report, describe)?;
     let errors: Vec<_> = report.hosts.iter().filter_map(|host| host.error.as_ref()).collect();
-    errors.iter().for_each(|error| eprintln!("error: {}", text::printable(&error.to_string())));
+    errors.iter().for_each(|error| output::remark(format!("error: {error}")));
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 use tommy_proto::{Code, Error, IoContext, RELEASE, Result, sibling_binary};
 
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 const PACKAGE: &str = "tommy-orchestrator";
 const DPKG_LIST: &str = "/var/lib/dpkg/info/tommy-orchestrator.list";
@@ -19,7 +19,7 @@ pub fn upgrade(cli: &Cli) -> Result<ExitCode> {
     let root = tommy.ancestors().nth(2).unwrap_or(Path::new("/"));
     let receipts = fs::read(root.join(".crates2.json")).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let source = receipts.as_ref().and_then(cargo_source).ok_or_else(|| by_hand(&tommy))?;
-    eprintln!("running: cargo install --locked --root {} {}", root.display(), source.join(" "));
+    output::remark(format!("running: cargo install --locked --root {} {}", root.display(), source.join(" ")));
     let mut cargo = Command::new("cargo");
     cargo.args(["install", "--locked", "--root"]).arg(root).args(&source).stdout(io::stderr());
     if !cargo.status().doing("run", "cargo")?.success() {

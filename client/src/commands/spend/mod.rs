@@ -8,7 +8,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, counted, table};
 
 const HISTORY_LENGTH: usize = 200;
 
@@ -110,17 +110,20 @@ fn conclusions(spend: &Spend) -> Vec<String> {
     if let (Some(always_high), Some(saved)) = (totals.counterfactual_cost_usd, totals.savings_usd) {
         lines.push(format!(
             "Estimate: the {} that can be compared cost {}, and about {} on the high tier alone.",
-            counted(totals.compared_count, "routed task"),
+            counted(totals.compared_count as usize, "routed task"),
             dollars(always_high - saved),
             dollars(always_high),
         ));
     }
     if routing.failed_attempt_count > 0 {
         let wasted = routing.failed_attempt_cost_usd.map_or("unknown".into(), dollars);
-        lines.push(format!("Included: {}, cost {wasted}.", counted(routing.failed_attempt_count, "failed attempt")));
+        lines.push(format!(
+            "Included: {}, cost {wasted}.",
+            counted(routing.failed_attempt_count as usize, "failed attempt")
+        ));
     }
     if totals.unknown_cost_count > 0 {
-        lines.push(format!("Unknown: the cost of {}.", counted(totals.unknown_cost_count, "attempt")));
+        lines.push(format!("Unknown: the cost of {}.", counted(totals.unknown_cost_count as usize, "attempt")));
     }
     if !spend.unpriced_models.is_empty() {
         lines.push(format!("No price for {}: add one to prices.toml in TOMMY_HOME.", spend.unpriced_models.join(", ")));
@@ -148,8 +151,4 @@ fn dollars(amount: f64) -> String {
         _ => 6,
     };
     format!("{}${:.digits$}", if amount < 0.0 { "-" } else { "" }, amount.abs())
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -14,7 +14,7 @@ use tommy_proto::{
 };
 
 use super::{patiently, show};
-use crate::cli::Cli;
+use crate::{cli::Cli, output};
 
 pub fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} [{bar:20}] {pos}/{len} {wide_msg}")?;
@@ -79,7 +79,7 @@ impl Progress {
     }
 
     fn say(&self, line: &str) {
-        self.bar.suspend(|| eprintln!("{}", text::printable(line)));
+        self.bar.suspend(|| output::remark(line));
     }
 }
 

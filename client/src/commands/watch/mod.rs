@@ -30,7 +30,7 @@ pub fn run(cli: &Cli, Command::Watch { once }: Command) -> Result<ExitCode> {
     }
     let width = terminal::size().map(|size| size.cols.into()).filter(|&cols| cols > 0);
     cli.print(&overview, |overview| {
-        let rows = view::rows(overview, width.unwrap_or(WIDTH_WITHOUT_A_TERMINAL));
-        rows.iter().map(|row| row.line.to_string().trim_end().to_owned() + "\n").collect()
+        let lines = view::lines(overview, width.unwrap_or(WIDTH_WITHOUT_A_TERMINAL), usize::MAX, None);
+        lines.iter().map(|line| line.to_string().trim_end().to_owned() + "\n").collect()
     })
 }

@@ -11,9 +11,9 @@ use ratatui::{
     DefaultTerminal, Frame,
     crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers},
     layout::{Constraint, Layout},
-    style::{Style, Stylize},
+    style::Stylize,
     text::Line,
-    widgets::{List, ListState, Paragraph},
+    widgets::{Paragraph, Wrap},
 };
 use tommy_proto::{
     Op, Result, SessionId,
@@ -25,7 +25,7 @@ use tommy_proto::{
 };
 
 use super::{overview::Overview, view};
-use crate::{cli::Cli, connection::Client};
+use crate::{cli::Cli, connection::Client, output::Decoder};
 
 /// Ages move with the clock, and a burst of changes is shown as one.
 const TICK: Duration = Duration::from_millis(250);
@@ -112,11 +112,11 @@ impl Screen<'_> {
         if let Mode::Logs(output) = &self.mode {
             let hidden = output.lines().count().saturating_sub(body.height.into());
             frame.render_widget(Paragraph::new(output.lines().skip(hidden).map(Line::from).collect::<Vec<_>>()), body);
+        } else if let (Mode::Answering(_), Some(question)) = (&self.mode, self.question()) {
+            frame.render_widget(Paragraph::new(question.yellow()).wrap(Wrap { trim: false }), body);
         } else {
-            let rows = view::rows(&self.overview, body.width.into());
-            let selected = rows.iter().rposition(|row| row.session.is_some() && row.session == self.selected);
-            let list = List::new(rows.into_iter().map(|row| row.line)).highlight_style(Style::new().reversed());
-            frame.render_stateful_widget(list, body, &mut ListState::default().with_selected(selected));
+            let lines = view::lines(&self.overview, body.width.into(), body.height.into(), self.selected.as_ref());
+            frame.render_widget(Paragraph::new(lines), body);
         }
         let prompt = match (&self.mode, &self.message) {
             _ if !is_connected => "tommyd is not running, so this is out of date   q quit".red(),
@@ -130,6 +130,13 @@ impl Screen<'_> {
         if self.client.caller.process.env.get_os("NO_COLOR").is_some() {
             frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = ratatui::style::Color::Reset);
         }
+    }
+
+    /// What the selected session asks, whole: the end of a command matters as much as its start.
+    fn question(&self) -> Option<String> {
+        let asked =
+            self.overview.waiting.iter().find(|item| item.session.is_some() && item.session == self.selected)?;
+        Some(text::one_line(&asked.what, usize::MAX))
     }
 
     fn press(&mut self, key: KeyEvent) -> Next {
@@ -149,7 +156,7 @@ impl Screen<'_> {
             (Mode::ConfirmingStop, KeyCode::Char('y')) => self.steer(Steering::Abort),
             (Mode::Answering(message), KeyCode::Enter) => self.steer(Steering::Answer { message }),
             (Mode::Answering(mut draft), code) if code != KeyCode::Esc => {
-                draft.extend(code.as_char());
+                draft.extend(code.as_char().filter(|&typed| !text::is_terminal_control(typed)));
                 if code == KeyCode::Backspace {
                     draft.pop();
                 }
@@ -193,7 +200,9 @@ impl Screen<'_> {
     fn read_logs(&mut self) {
         const LINES: usize = 200;
         let tail = self.call(|id| Tail { id, lines: LINES });
-        self.mode = tail.map_or(Mode::Browsing, |tail| Mode::Logs(text::printable(&tail.output).replace('\t', "    ")));
+        self.mode = tail.map_or(Mode::Browsing, |tail| {
+            Mode::Logs(Decoder::default().push(tail.output.as_bytes()).replace('\t', "    "))
+        });
     }
 
     fn steer(&mut self, steering: Steering) {

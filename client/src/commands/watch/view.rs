@@ -10,53 +10,104 @@ use tommy_proto::{
         lease::{Lease, LeaseState},
         memnos::Outbox,
         session::State,
-        swarm::{SubtaskState, Swarm},
+        swarm::{SubtaskState, SubtaskStatus, Swarm},
     },
     text,
 };
 
-use super::overview::{Overview, PricedSession};
+use super::overview::{Overview, PricedSession, Waiting};
 
-pub struct Row {
-    pub line: Line<'static>,
-    /// What the keys act on when this row is selected.
-    pub session: Option<SessionId>,
+const HEADINGS: [&str; 7] = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "COST"];
+const WIDEST_CELL: usize = 20;
+
+/// At most `height` lines, in which every section has a place and the selected session is in view.
+pub fn lines(overview: &Overview, width: usize, height: usize, selected: Option<&SessionId>) -> Vec<Line<'static>> {
+    let sections = [
+        Section::new("Waiting for you", overview.waiting.iter().map(|item| waiting(item, width))),
+        sessions(&overview.sessions, width, selected),
+        Section::new("Swarms", overview.swarms.iter().flat_map(|each| swarm(each, width))),
+        Section::new("Leases", overview.leases.iter().map(lease)),
+        Section::new("memnos", [outbox(&overview.outbox)]),
+    ];
+    let sections: Vec<Section> = sections.into_iter().filter(|section| !section.rows.is_empty()).collect();
+    // Each has a title, and all but the first a blank line above that.
+    let frames = sections.iter().map(|section| 2 + section.heading.iter().len()).sum::<usize>() - 1;
+    let wanted: Vec<usize> = sections.iter().map(|section| section.rows.len()).collect();
+    let shares = share_out(height.saturating_sub(frames), &wanted);
+    sections.into_iter().zip(shares).flat_map(|(section, share)| section.cut_to(share)).skip(1).take(height).collect()
 }
 
-impl<L: Into<Line<'static>>> From<L> for Row {
-    fn from(line: L) -> Self {
-        Self { line: line.into(), session: None }
+struct Section {
+    title: &'static str,
+    heading: Option<Line<'static>>,
+    rows: Vec<Line<'static>>,
+    /// The row that has to stay in view.
+    focus: usize,
+}
+
+impl Section {
+    fn new(title: &'static str, rows: impl IntoIterator<Item = Line<'static>>) -> Self {
+        Self { title, heading: None, rows: rows.into_iter().collect(), focus: 0 }
+    }
+
+    fn cut_to(self, room: usize) -> impl Iterator<Item = Line<'static>> {
+        let hidden = self.rows.len() - room;
+        let note = (hidden > 0).then(|| format!("  +{hidden} more").dim());
+        let title = Line::from_iter([self.title.bold()].into_iter().chain(note));
+        let rows = self.rows.into_iter().skip((self.focus + 1).saturating_sub(room)).take(room);
+        [Line::default(), title].into_iter().chain(self.heading).chain(rows)
     }
 }
 
-pub fn rows(overview: &Overview, width: usize) -> Vec<Row> {
-    let waiting = overview.waiting.iter().map(|item| {
-        let what = text::one_line(&item.what, width.saturating_sub(item.next.len() + 4).max(20));
-        Row { line: Line::from_iter([what.yellow(), format!("  {}", item.next).dim()]), session: item.session.clone() }
+/// Deals out lines one at a time to each section that wants more. Each gets at least one.
+fn share_out(room: usize, wanted: &[usize]) -> Vec<usize> {
+    let rounds = 1..wanted.iter().copied().max().unwrap_or(0);
+    let turns = rounds.flat_map(|round| (0..wanted.len()).filter(move |&section| wanted[section] > round));
+    let mut shares = vec![1; wanted.len()];
+    turns.take(room.saturating_sub(wanted.len())).for_each(|section| shares[section] += 1);
+    shares
+}
+
+fn waiting(item: &Waiting, width: usize) -> Line<'static> {
+    let what = text::one_line(&item.what, width.saturating_sub(item.next.len() + 2).max(20));
+    Line::from_iter([what.yellow(), format!("  {}", item.next).dim()])
+}
+
+fn sessions(all: &[PricedSession], width: usize, selected: Option<&SessionId>) -> Section {
+    if all.is_empty() {
+        return Section::new("Sessions", ["none yet; `tommy` or `tommy run TASK` starts one".dim().into()]);
+    }
+    let table: Vec<[String; 7]> = all.iter().map(session_cells).collect();
+    let widths: [usize; 7] = std::array::from_fn(|column| {
+        table.iter().map(|cells| cells[column].chars().count()).fold(HEADINGS[column].len(), usize::max)
     });
-    let columns = session_columns(["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "COST"]).concat() + "ABOUT";
-    let sessions = overview.sessions.iter().map(|priced| session(priced, width));
-    let sections: [(&str, Vec<Row>); 5] = [
-        ("Waiting for you", waiting.collect()),
-        ("Sessions", [Row::from(columns.dim())].into_iter().chain(sessions).collect()),
-        ("Swarms", overview.swarms.iter().flat_map(|each| swarm(each, width)).collect()),
-        ("Leases", overview.leases.iter().map(lease).collect()),
-        ("memnos", vec![outbox(&overview.outbox)]),
-    ];
-    let shown = sections.into_iter().filter(|(_, rows)| !rows.is_empty());
-    shown.flat_map(|(title, rows)| ["".into(), title.bold().into()].into_iter().chain(rows)).skip(1).collect()
+    let padded = |cells: [String; 7]| cells.into_iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+    let room = width.saturating_sub(widths.iter().map(|width| width + 2).sum()).max(8);
+    let row = |(PricedSession { session, .. }, cells): (&PricedSession, [String; 7])| {
+        let folder = session.workspace.file_name().unwrap_or_default().to_string_lossy();
+        let about = text::one_line(session.task.as_deref().unwrap_or(&folder), room);
+        let mut line = Line::from_iter(padded(cells).chain([format!("{about:room$}")]));
+        if selected == Some(&session.id) {
+            return line.reversed();
+        }
+        line.spans[1].style = Style::new().fg(match session.state {
+            State::Running => Color::Cyan,
+            State::Blocked => Color::Yellow,
+            State::Done => Color::Green,
+            State::Failed | State::Lost => Color::Red,
+            State::Queued | State::Stopped => Color::Reset,
+        });
+        line
+    };
+    Section {
+        heading: Some((padded(HEADINGS.map(String::from)).collect::<String>() + "ABOUT").dim().into()),
+        focus: all.iter().position(|each| selected == Some(&each.session.id)).unwrap_or(0),
+        ..Section::new("Sessions", all.iter().zip(table).map(row))
+    }
 }
 
-fn session_columns(cells: [&str; 7]) -> [String; 7] {
-    const WIDTHS: [usize; 7] = [8, 7, 8, 6, 9, 6, 6];
-    std::array::from_fn(|column| {
-        let (cell, width) = (text::one_line(cells[column], 64), WIDTHS[column]);
-        format!("{cell:width$.width$} ")
-    })
-}
-
-fn session(PricedSession { session, cost_usd }: &PricedSession, width: usize) -> Row {
-    let cells = session_columns([
+fn session_cells(PricedSession { session, cost_usd }: &PricedSession) -> [String; 7] {
+    [
         session.id.as_str(),
         session.state.as_str(),
         &session.harness,
@@ -64,39 +115,37 @@ fn session(PricedSession { session, cost_usd }: &PricedSession, width: usize) ->
         session.ticket.as_deref().unwrap_or("-"),
         &text::age(session.created_at),
         &dollars(*cost_usd),
-    ]);
-    let room = width.saturating_sub(cells.concat().len()).max(8);
-    let folder = session.workspace.file_name().unwrap_or_default().to_string_lossy();
-    let about = text::one_line(session.task.as_deref().unwrap_or(&folder), room);
-    let mut line = Line::from_iter(cells.into_iter().chain([about]));
-    line.spans[1].style = Style::new().fg(match session.state {
-        State::Running => Color::Cyan,
-        State::Blocked => Color::Yellow,
-        State::Done => Color::Green,
-        State::Failed | State::Lost => Color::Red,
-        State::Queued | State::Stopped => Color::Reset,
-    });
-    Row { line, session: Some(session.id.clone()) }
+    ]
+    .map(|cell| text::one_line(cell, WIDEST_CELL))
 }
 
-fn swarm(swarm: &Swarm, width: usize) -> Vec<Row> {
+fn swarm(swarm: &Swarm, width: usize) -> Vec<Line<'static>> {
     let head = format!("{} {} {} {}", swarm.swarm_id, swarm.state.as_str(), dollars(swarm.cost_usd), swarm.goal);
-    let waves = swarm.waves.iter().zip(1..).map(|(ids, number)| {
-        let members = swarm.subtasks.iter().filter(|subtask| ids.contains(&subtask.id)).map(|subtask| {
-            let colour = match subtask.state {
-                SubtaskState::Merged | SubtaskState::Done => Color::Green,
-                SubtaskState::Merging | SubtaskState::Running => Color::Cyan,
-                SubtaskState::Failed => Color::Red,
-                SubtaskState::Pending | SubtaskState::Skipped | SubtaskState::Cancelled => Color::Reset,
-            };
-            format!("  {} ({})", text::one_line(&subtask.id, 24), subtask.state.as_str()).fg(colour)
-        });
-        Row::from(Line::from_iter([Span::from(format!("  wave {number}")).dim()].into_iter().chain(members)))
-    });
-    [text::one_line(&head, width).into()].into_iter().chain(waves).collect()
+    let mut lines = vec![Line::from(text::one_line(&head, width))];
+    for (ids, number) in swarm.waves.iter().zip(1..) {
+        let label = format!("  wave {number}");
+        let mut line = Line::from(label.clone().dim());
+        for member in swarm.subtasks.iter().filter(|subtask| ids.contains(&subtask.id)).map(subtask) {
+            if line.spans.len() > 1 && line.width() + member.width() > width {
+                lines.push(std::mem::replace(&mut line, " ".repeat(label.len()).into()));
+            }
+            line.push_span(member);
+        }
+        lines.push(line);
+    }
+    lines
 }
 
-fn lease(lease: &Lease) -> Row {
+fn subtask(subtask: &SubtaskStatus) -> Span<'static> {
+    format!("  {} ({})", text::one_line(&subtask.id, 24), subtask.state.as_str()).fg(match subtask.state {
+        SubtaskState::Merged | SubtaskState::Done => Color::Green,
+        SubtaskState::Merging | SubtaskState::Running => Color::Cyan,
+        SubtaskState::Failed => Color::Red,
+        SubtaskState::Pending | SubtaskState::Skipped | SubtaskState::Cancelled => Color::Reset,
+    })
+}
+
+fn lease(lease: &Lease) -> Line<'static> {
     let state = match lease.state {
         LeaseState::Held => "held".green(),
         LeaseState::Unconfirmed => "unconfirmed".yellow(),
@@ -105,10 +154,10 @@ fn lease(lease: &Lease) -> Row {
     let sessions: Vec<&str> = lease.sessions.iter().map(SessionId::as_str).collect();
     let rest = format!("{} {} {}", lease.holder, sessions.join(","), lease.reason.as_deref().unwrap_or_default());
     let ticket = text::one_line(&lease.ticket, 40);
-    Line::from_iter([format!("{ticket} ").into(), state, format!(" {}", text::one_line(&rest, 300)).into()]).into()
+    Line::from_iter([format!("{ticket} ").into(), state, format!(" {}", text::one_line(&rest, 300)).into()])
 }
 
-fn outbox(outbox: &Outbox) -> Row {
+fn outbox(outbox: &Outbox) -> Line<'static> {
     match &outbox.stalled {
         Some(why) => text::one_line(&format!("{} write(s) waiting: {why}", outbox.waiting), 300).yellow().into(),
         None if outbox.waiting > 0 => format!("sending {} write(s)", outbox.waiting).into(),

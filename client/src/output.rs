@@ -1,0 +1,98 @@
+//! The one way out to stdout and stderr, so that no text from a user, a model or a server can drive the terminal.
+//!
+//! Only `attach`, which is a terminal, and `logs` into a file or pipe pass bytes on unchanged.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use serde::Serialize;
+use tommy_proto::{IoContext, Result, text};
+
+/// Writes to stdout, and adds no line end.
+pub fn data(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(text::printable(text).as_bytes()).and_then(|()| stdout.flush());
+    written.doing("write to", "standard output")
+}
+
+/// Writes a line to stderr.
+pub fn remark(line: impl Display) {
+    prompt(&format!("{line}\n"));
+}
+
+/// Writes to stderr, and adds no line end.
+pub fn prompt(text: &str) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(text::printable(text).as_bytes());
+}
+
+/// JSON from which `data` drops nothing. serde_json itself escapes only the first 32 control characters.
+pub fn json(value: &impl Serialize) -> Result<String> {
+    let plain = serde_json::to_string(value)?;
+    let mut escaped = String::with_capacity(plain.len());
+    for c in plain.chars() {
+        match text::is_terminal_control(c) {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    Ok(escaped)
+}
+
+/// Makes text of a program's output, however its chunks are cut. Colour codes go whole, and leave no `[31m` behind.
+#[derive(Default)]
+pub struct Decoder {
+    /// The start of a character, or of a colour code.
+    unfinished: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn push(&mut self, chunk: &[u8]) -> String {
+        let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
+        let (whole, unfinished) = bytes.split_at(bytes.len() - unfinished_length(&bytes));
+        self.unfinished = unfinished.to_vec();
+        without_colours(&String::from_utf8_lossy(whole))
+    }
+}
+
+fn unfinished_length(bytes: &[u8]) -> usize {
+    const LONGEST_COLOUR_CODE: usize = 64;
+    let is_unfinished = |tail: &[u8]| match tail {
+        [0x1b] => true,
+        [0x1b, b'[', parameters @ ..] => parameters.iter().all(|&byte| is_colour_parameter(byte.into())),
+        _ => str::from_utf8(tail).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none()),
+    };
+    (1..=bytes.len().min(LONGEST_COLOUR_CODE)).find(|length| is_unfinished(&bytes[bytes.len() - length..])).unwrap_or(0)
+}
+
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.trim_start_matches(is_colour_parameter).strip_prefix('m') {
+            Some(rest) => kept += rest,
+            None => kept.extend(["[", piece]),
+        }
+    }
+    text::printable(&kept)
+}
+
+fn is_colour_parameter(c: char) -> bool {
+    matches!(c, '0'..='9' | ':' | ';')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_reads_the_same_wherever_it_is_cut() {
+        let bytes = "\x1b[1;31mcafé\x1b[m 数\x1b[2J\u{9b}\n".as_bytes();
+        for at in 0..bytes.len() {
+            let mut decoder = Decoder::default();
+            assert_eq!(decoder.push(&bytes[..at]) + &decoder.push(&bytes[at..]), "café 数[2J\n", "{at}");
+        }
+    }
+}
