@@ -1,5 +1,6 @@
 //! End-to-end tests, through the real binaries. They share this one test binary so that builds stay quick.
 
+mod compat;
 mod config;
 mod corpus;
 mod daemon;
