@@ -3,6 +3,7 @@
 mod control;
 mod delegation;
 mod headless;
+mod installs;
 mod interactive;
 mod mcp_client;
 mod routing;

@@ -12,7 +12,6 @@ use tommy_proto::{Code, Error, IoContext, RELEASE, Result, sibling_binary};
 use crate::{cli::Cli, output};
 
 const PACKAGE: &str = "tommy-orchestrator";
-const DPKG_LIST: &str = "/var/lib/dpkg/info/tommy-orchestrator.list";
 
 pub fn upgrade(cli: &Cli) -> Result<ExitCode> {
     let tommy = sibling_binary("tommy")?;
@@ -67,8 +66,8 @@ fn percent_decoded(text: &str) -> Option<String> {
 }
 
 fn by_hand(tommy: &Path) -> Error {
-    let is_packaged =
-        fs::read_to_string(DPKG_LIST).is_ok_and(|files| files.lines().any(|file| Path::new(file) == tommy));
+    let owner = Command::new("dpkg-query").arg("--search").arg(tommy).output();
+    let is_packaged = owner.is_ok_and(|found| found.stdout.starts_with(PACKAGE.as_bytes()));
     let (cause, step) = match is_packaged {
         true => ("belongs to a .deb package", "run `sudo apt install ./NEW.deb`"),
         false => ("was not installed by cargo or from a .deb", "replace tommy, tommyd and tommy-mcp in that folder"),
