@@ -72,7 +72,7 @@ class Release:
 
     def mcp(self, method: str, params: dict[str, Any]) -> Any:
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}}
-        command, pipe = [self.bin / "tommy-mcp", "--tools", "all"], subprocess.PIPE
+        command, pipe = [str(self.bin / "tommy-mcp"), "--tools", "all"], subprocess.PIPE
         with subprocess.Popen(command, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, text=True) as server:
             assert server.stdin and server.stdout
             for message in (
