@@ -2,7 +2,10 @@
 
 use std::{rc::Rc, time::Duration};
 
-use tokio::{task::spawn_local, time::sleep};
+use tokio::{
+    task::{JoinHandle, spawn_local},
+    time::sleep,
+};
 use tommy_proto::ops::{
     hook::{Hook, HookEvent, HookReply},
     session::Mode,
@@ -25,7 +28,8 @@ pub(super) fn answer(keeper: &Rc<Keeper>, hook: Hook) -> HookReply {
         HookEvent::UserPromptSubmit | HookEvent::SessionEnd => keeper.log(Event::TurnEnded),
         HookEvent::Stop | HookEvent::StopFailure => {
             keeper.log(Event::TurnEnded);
-            spawn_local(look_again(Rc::clone(keeper)));
+            let earlier = keeper.later_looks.replace(Some(spawn_local(look_again(Rc::clone(keeper)))));
+            earlier.inspect(JoinHandle::abort);
         }
         _ => {}
     }

@@ -17,6 +17,7 @@ mod pty;
 mod recorder;
 mod screen;
 mod serve;
+mod simple_lines;
 mod start;
 mod streams;
 mod stuck;
@@ -37,7 +38,7 @@ use tokio::{
     net::UnixListener,
     signal::unix::{SignalKind, signal},
     sync::Notify,
-    task::{LocalSet, spawn_local},
+    task::{JoinHandle, LocalSet, spawn_local},
     time::{sleep, timeout},
 };
 use tommy_proto::{
@@ -75,6 +76,8 @@ struct Keeper {
     output: RefCell<recorder::Recorder>,
     events: RefCell<EventLog>,
     published: RefCell<Status>,
+    /// Has the transcript read again after the latest turn.
+    later_looks: Cell<Option<JoinHandle<()>>>,
     orders: Orders,
     /// Why the session has to end, once it does.
     interruption: RefCell<Option<Interruption>>,
@@ -192,6 +195,7 @@ impl Keeper {
             tether: Default::default(),
             conversation: Default::default(),
             published: Default::default(),
+            later_looks: Default::default(),
             interruption: Default::default(),
             needs_daemon: Default::default(),
             has_ended: Default::default(),

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use tommy_proto::ops::session::Size;
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
-use super::{modes::Modes, recorder::keep_tail};
+use super::{modes::Modes, recorder::keep_tail, simple_lines};
 
 /// How much of what scrolled away a reattached terminal gets back.
 const HISTORY: usize = 64 << 10;
@@ -13,14 +13,21 @@ const HISTORY: usize = 64 << 10;
 const LONGEST_HELD_LINE: usize = 16 << 10;
 /// Beyond any real window. The emulator allocates every cell.
 const LARGEST_SIDE: u16 = 1000;
+/// Fewer lines than this are drawn as quickly as they are skipped.
+const FEWEST_SKIPPED: usize = 8;
 
-pub(super) struct Screen(vt100::Parser<Observer>);
+pub(super) struct Screen {
+    parser: vt100::Parser<Observer>,
+    /// The start of a character that the last piece cut. The emulator can lose the next one if it is given that.
+    cut_character: Vec<u8>,
+}
 
 #[derive(Default)]
 struct Observer {
     /// Rows that have scrolled off and are not recorded yet, with their colours.
     scrolled: String,
     capture: BasicFormattedCaptureState,
+    rows_scrolled: u64,
     history: String,
     modes: Modes,
     title: Option<String>,
@@ -38,12 +45,24 @@ pub(super) struct Processed {
 impl Screen {
     pub fn new(size: Size) -> Self {
         let (rows, cols) = dimensions(size);
-        Self(vt100::Parser::new_with_callbacks(rows, cols, 0, Observer::default()))
+        Self {
+            parser: vt100::Parser::new_with_callbacks(rows, cols, 0, Observer::default()),
+            cut_character: Vec::new(),
+        }
     }
 
     pub fn process(&mut self, bytes: &[u8]) -> Processed {
-        self.0.process(bytes);
-        let observer = self.0.callbacks_mut();
+        let mut joined = [&self.cut_character, bytes].concat();
+        self.cut_character = joined.split_off(end_of_whole_characters(&joined));
+        let mut bytes = &joined[..];
+        let rows = usize::from(self.parser.screen().size().0.get());
+        while let Some(bounds) = simple_lines::first_run(bytes, rows + FEWEST_SKIPPED) {
+            self.parser.process(&bytes[..bounds[0]]);
+            self.pass_simple_lines(bytes, &bounds, rows);
+            bytes = &bytes[bounds[bounds.len() - 1]..];
+        }
+        self.parser.process(bytes);
+        let observer = self.parser.callbacks_mut();
         let whole = match observer.scrolled.rfind('\n').map_or(0, |newline| newline + 1) {
             whole if observer.scrolled.len() - whole > LONGEST_HELD_LINE => observer.scrolled.len(),
             whole => whole,
@@ -56,28 +75,59 @@ impl Screen {
         Processed { lines, replies: std::mem::take(&mut observer.replies) }
     }
 
+    /// Emulation costs far more than all else that is done to output. So lines that would scroll off at once go
+    /// straight to where they would end up, and only the last screenful is drawn.
+    fn pass_simple_lines(&mut self, bytes: &[u8], bounds: &[usize], rows: usize) {
+        let (last_screenful, end) = (bounds.len() - 1 - rows, bounds[bounds.len() - 1]);
+        // Scrolling is the proof that there is no scroll region or open escape code. The second line had a fresh row.
+        let (mut next, mut scrolls_in_a_row) = (0, 0);
+        while scrolls_in_a_row < 2 && next < last_screenful {
+            let before = self.parser.callbacks().rows_scrolled;
+            self.parser.process(&bytes[bounds[next]..bounds[next + 1]]);
+            let is_at_bottom = usize::from(self.parser.screen().cursor_position().0) + 1 == rows;
+            let has_scrolled = is_at_bottom && self.parser.callbacks().rows_scrolled > before;
+            (next, scrolls_in_a_row) = (next + 1, if has_scrolled { scrolls_in_a_row + 1 } else { 0 });
+        }
+        if next < last_screenful {
+            let skipped = &bytes[bounds[next]..bounds[last_screenful]];
+            self.parser.process(("\n".repeat(rows - 1) + "\x1b[H").as_bytes());
+            let (screen, observer) = self.parser.screen_and_callbacks_mut();
+            observer.scrolled.extend(["\n", &screen.attributes_formatted()]);
+            for line in bounds[next..=last_screenful].windows(2) {
+                let text = str::from_utf8(&bytes[line[0]..line[1] - 2]).unwrap_or_default();
+                observer.scrolled.extend([text, "\n"]);
+            }
+            observer.scrolled += "\x1b[m";
+            observer.capture = BasicFormattedCaptureState::new();
+            self.parser.process(&simple_lines::lasting_colours(skipped));
+        }
+        self.parser.process(&bytes[bounds[last_screenful]..end]);
+    }
+
     pub fn resize(&mut self, size: Size) {
         let (rows, cols) = dimensions(size);
-        self.0.set_size(rows, cols);
+        self.parser.set_size(rows, cols);
     }
 
     /// The text that `process` has not given out yet.
     pub fn unrecorded_text(&self) -> String {
-        let observer = self.0.callbacks();
+        let observer = self.parser.callbacks();
         let (mut text, mut capture) = (observer.scrolled.clone(), observer.capture.clone());
-        let _ =
-            self.0.screen().write_contents_formatted_basic(&mut text, BasicFormattedCaptureRange::Full(&mut capture));
+        let _ = self
+            .parser
+            .screen()
+            .write_contents_formatted_basic(&mut text, BasicFormattedCaptureRange::Full(&mut capture));
         let text: String = basic_formatted_to_plain(&text).collect();
         if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) }
     }
 
     pub fn shown_text(&self) -> String {
-        self.0.screen().contents()
+        self.parser.screen().contents()
     }
 
     /// Takes a terminal in its normal state to this screen, with recent history in its scrollback.
     pub fn entering(&self) -> String {
-        let (screen, observer) = (self.0.screen(), self.0.callbacks());
+        let (screen, observer) = (self.parser.screen(), self.parser.callbacks());
         let mut codes = String::new();
         if !screen.alternate_screen() {
             // A full history starts mid-line, perhaps inside an escape code.
@@ -94,8 +144,8 @@ impl Screen {
 
     /// Takes a terminal from this screen's modes to its normal state. It is empty if there is nothing to undo.
     pub fn leaving(&self) -> String {
-        let screen = self.0.screen();
-        let mut codes = self.0.callbacks().modes.leaving(screen.alternate_screen());
+        let screen = self.parser.screen();
+        let mut codes = self.parser.callbacks().modes.leaving(screen.alternate_screen());
         for (is_on, off) in [
             (screen.application_keypad(), "\x1b>"),
             (screen.application_cursor(), "\x1b[?1l"),
@@ -115,7 +165,7 @@ impl Screen {
 
     /// `leaving`, for a harness that may be anywhere in drawing. The cursor ends below what it drew.
     pub fn leaving_midway(&self) -> String {
-        let screen = self.0.screen();
+        let screen = self.parser.screen();
         // Ends a synchronised update, and frees the scroll region without moving the cursor.
         let mut codes = format!("\x1b[?2026l\x1b[m{}\x1b7\x1b[r\x1b8", self.leaving());
         if !screen.alternate_screen() {
@@ -129,6 +179,7 @@ impl Screen {
 
 impl vt100::Callbacks for Observer {
     fn on_scroll(&mut self, row: RowContents<'_>, _on_alternate_screen: bool) {
+        self.rows_scrolled += 1;
         let _ = row.write_formatted_basic(&mut self.scrolled, &mut self.capture);
     }
 
@@ -154,10 +205,74 @@ impl vt100::Callbacks for Observer {
     }
 }
 
+fn end_of_whole_characters(bytes: &[u8]) -> usize {
+    let is_cut = |&start: &usize| {
+        str::from_utf8(&bytes[start..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+    };
+    (bytes.len().saturating_sub(3)..bytes.len()).find(is_cut).unwrap_or(bytes.len())
+}
+
 /// A terminal that has never been sized reports zero.
 fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
     let side = |length: u16, usual: u16| {
         NonZeroU16::new(if length == 0 { usual } else { length.clamp(2, LARGEST_SIDE) }).unwrap_or(NonZeroU16::MIN)
     };
     (side(size.rows, 24), side(size.cols, 80))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const SIZE: Size = Size { rows: 4, cols: 12, pixels: (0, 0) };
+    const COLOURS: &str = "\x1b\\[(|0|1|31|44|7|22|38;5;208)m";
+    const OTHER_CODES: &str =
+        "\x1b\\[(H|2;2H|A|K|2J|1;3r|2;4r|r|\\?1049h|\\?1049l|\\?6h|\\?6l)|\x1b\\]2;|\x07|\r|\n|\x1b[78]";
+
+    fn output() -> impl Strategy<Value = String> {
+        let line = prop::collection::vec(prop_oneof![3 => "[a-zé ]{0,9}", 1 => COLOURS], 0..5);
+        let line = line.prop_map(|parts| parts.concat() + "\r\n");
+        prop::collection::vec(prop_oneof![25 => line, 1 => OTHER_CODES], 0..90).prop_map(|parts| parts.concat())
+    }
+
+    /// The log, and every row that a terminal has after attaching, with their colours.
+    fn seen_in_pieces(output: &str, piece: usize) -> (String, String) {
+        let mut screen = Screen::new(SIZE);
+        let log: String = output.as_bytes().chunks(piece).map(|bytes| screen.process(bytes).lines).collect();
+        let mut terminal = vt100::Parser::new(dimensions(SIZE).0, dimensions(SIZE).1, 1000);
+        terminal.process(screen.entering().as_bytes());
+        let (mut rows, mut capture) = (terminal.screen().state_formatted(), BasicFormattedCaptureState::new());
+        terminal
+            .screen()
+            .write_contents_formatted_basic(&mut rows, BasicFormattedCaptureRange::Full(&mut capture))
+            .unwrap();
+        ((log + screen.unrecorded_text().as_str()).trim_end().to_owned(), rows)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn skipping_lines_leaves_the_log_the_screen_and_the_history_as_drawing_them_would(output in output(), piece in 200..3000_usize) {
+            prop_assert_eq!(seen_in_pieces(&output, piece), seen_in_pieces(&output, 1));
+        }
+    }
+
+    #[test]
+    fn no_character_is_lost_where_output_is_cut_inside_another() {
+        for piece in 1..9 {
+            assert_eq!(seen_in_pieces("évé請x🙂y", piece).0, "évé請x🙂y");
+        }
+    }
+
+    #[test]
+    fn a_flood_of_coloured_lines_is_logged_whole_and_mostly_not_drawn() {
+        let mut screen = Screen::new(SIZE);
+        let flood: String = (0..500).map(|number| format!("\x1b[32mok\x1b[0m {number}\r\n")).collect();
+        let log = screen.process(flood.as_bytes()).lines + screen.unrecorded_text().as_str();
+        assert_eq!(log, (0..500).map(|number| format!("ok {number}\n")).collect::<String>());
+        assert!(screen.parser.callbacks().rows_scrolled < 10);
+    }
 }

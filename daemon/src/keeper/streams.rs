@@ -15,6 +15,8 @@ use super::Keeper;
 use crate::platform;
 
 const CHUNK: usize = 64 << 10;
+/// Less than any pipe or terminal gives at once while it has more.
+const SHORT_READ: usize = 256;
 /// More than a pipe or terminal buffers. What goes beyond it comes from a survivor, not from the harness.
 const LAST_BYTES: usize = 2 << 20;
 
@@ -56,9 +58,21 @@ impl Stream {
                 self.last_bytes.set(self.last_bytes.get().checked_sub(bytes.len())?);
                 Some(bytes)
             }
-            bytes = self.descriptor.async_io(Interest::READABLE, |_| self.read_now()) => bytes.ok(),
+            bytes = self.read_when_ready() => bytes.ok(),
         }
         .filter(|bytes| !bytes.is_empty())
+    }
+
+    async fn read_when_ready(&self) -> io::Result<Vec<u8>> {
+        loop {
+            let mut ready = self.descriptor.readable().await?;
+            let Ok(bytes) = ready.try_io(|_| self.read_now()) else { continue };
+            // A short read has emptied the buffer. Learning that from another read would delay a keystroke's echo.
+            if bytes.as_ref().is_ok_and(|bytes| (1..SHORT_READ).contains(&bytes.len())) {
+                ready.clear_ready();
+            }
+            return bytes;
+        }
     }
 
     /// A terminal gives 4 KiB at a time, so this gathers what is waiting into one chunk.
@@ -68,7 +82,7 @@ impl Stream {
             match unistd::read(self.descriptor(), &mut piece) {
                 Ok(length) => {
                     bytes.extend_from_slice(&piece[..length]);
-                    if length < 1024 {
+                    if length < SHORT_READ {
                         break;
                     }
                 }
