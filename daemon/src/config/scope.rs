@@ -47,13 +47,13 @@ impl Scope {
     pub async fn with_yaml(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
         let files = UserFiles::read(&cx.core.paths, &cx.caller)?;
         let dir = choose_dir(cx, &files, workspace)?;
-        let project = project::resolve(&cx.core.store, &dir).await?;
+        let project = project::resolve_cached(&cx.core, &dir).await?;
         let repo_file = match yaml {
             Some(path) => Some(RepoFile { text: Ok(read_text(path)?), path: path.canonicalize()? }),
             None => repo::find(&dir).map(|path| RepoFile { text: read_text(&path), path }),
         };
         let digest = trust::digest(repo_file.as_ref());
-        let trusted = trust::is_trusted(&cx.core.store, &project.id, &digest).await?;
+        let trusted = trust::is_trusted(&cx.core, &project.id, &digest).await?;
         let config = files.resolve(repo_file.as_ref(), trusted)?;
         Ok(Self { core: cx.core.clone(), caller: cx.caller.clone(), dir, project, config, digest })
     }

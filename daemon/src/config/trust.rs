@@ -1,6 +1,9 @@
 //! Which versions of a project's tommy.yaml the user has approved.
 
+use std::collections::HashMap;
+
 use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
 use tommy_proto::{
     Code, Error, Result,
     ops::config::{GetTrust, RevokeTrust, Trust, TrustState},
@@ -8,10 +11,14 @@ use tommy_proto::{
 
 use super::{Scope, resolve::RepoFile};
 use crate::{
-    service::Context,
+    service::{Context, Core},
     session::refuse_inside_session,
-    store::{self, Store},
+    store,
 };
+
+/// What the table has said of a project and digest, since every call and hook asks.
+#[derive(Default)]
+struct Answers(Mutex<HashMap<(String, String), bool>>);
 
 pub async fn handle_get(cx: Context, _: GetTrust) -> Result<TrustState> {
     Ok(state(Scope::of(&cx).await?))
@@ -33,6 +40,7 @@ pub async fn handle_trust(cx: Context, op: Trust) -> Result<TrustState> {
         .bind(store::now())
         .execute(cx.core.store.writer())
         .await?;
+    forget_answers(&cx.core).await;
     Ok(TrustState { trusted: true, ..state(scope) })
 }
 
@@ -40,6 +48,7 @@ pub async fn handle_revoke(cx: Context, _: RevokeTrust) -> Result<TrustState> {
     let scope = Scope::of(&cx).await?;
     let forget = sqlx::query("DELETE FROM trusted_configs WHERE project_id = ?").bind(&scope.project.id);
     forget.execute(cx.core.store.writer()).await?;
+    forget_answers(&cx.core).await;
     Ok(TrustState { trusted: false, ..state(scope) })
 }
 
@@ -58,7 +67,18 @@ pub fn digest(file: Option<&RepoFile>) -> String {
     file.map(|file| hex::encode(Sha256::digest(file.text.as_deref().unwrap_or_default()))).unwrap_or_default()
 }
 
-pub async fn is_trusted(store: &Store, project_id: &str, digest: &str) -> Result<bool> {
+pub async fn is_trusted(core: &Core, project_id: &str, digest: &str) -> Result<bool> {
+    let (answers, key) = (core.state::<Answers>(), (project_id.to_owned(), digest.to_owned()));
+    // Held across the query, so that an answer from before a change cannot be kept after it.
+    let mut answers = answers.0.lock().await;
+    if let Some(&answer) = answers.get(&key) {
+        return Ok(answer);
+    }
     let sql = "SELECT EXISTS (SELECT 1 FROM trusted_configs WHERE project_id = ? AND digest = ?)";
-    Ok(sqlx::query_scalar(sql).bind(project_id).bind(digest).fetch_one(store.reader()).await?)
+    let answer = sqlx::query_scalar(sql).bind(project_id).bind(digest).fetch_one(core.store.reader()).await?;
+    Ok(*answers.entry(key).or_insert(answer))
+}
+
+async fn forget_answers(core: &Core) {
+    core.state::<Answers>().0.lock().await.clear();
 }

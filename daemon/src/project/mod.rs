@@ -2,12 +2,19 @@
 
 mod locate;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
 pub use locate::{Location, locate, normalise_origin};
 use tommy_proto::Result;
 
-use crate::store::{self, Store};
+use crate::{
+    service::{Core, lock},
+    store::{self, Store},
+};
 
 #[derive(Debug, Clone)]
 pub struct Project {
@@ -20,19 +27,45 @@ pub struct Project {
     pub origin: Option<String>,
 }
 
+impl Project {
+    fn at(location: Location, id: String) -> Self {
+        Self { id, is_repository: location.common_dir.is_some(), root: location.root, origin: location.origin }
+    }
+}
+
+/// Project ids by their aliases. An alias never changes its owner, so no entry goes stale.
+#[derive(Default)]
+struct KnownIds(Mutex<HashMap<Vec<String>, String>>);
+
 /// The project of `dir`, which is registered if it is new.
 pub async fn resolve(store: &Store, dir: &Path) -> Result<Project> {
     let location = locate(dir)?;
+    let id = stored_id(store, &location).await?;
+    Ok(Project::at(location, id))
+}
+
+/// `resolve`, which asks the database only once for each project. Every call and hook comes through here.
+pub async fn resolve_cached(core: &Core, dir: &Path) -> Result<Project> {
+    let (location, known) = (locate(dir)?, core.state::<KnownIds>());
+    let aliases = location.aliases();
+    if let Some(id) = lock(&known.0).get(&aliases).cloned() {
+        return Ok(Project::at(location, id));
+    }
+    let id = stored_id(&core.store, &location).await?;
+    lock(&known.0).insert(aliases, id.clone());
+    Ok(Project::at(location, id))
+}
+
+async fn stored_id(store: &Store, location: &Location) -> Result<String> {
     let aliases = serde_json::to_string(&location.aliases())?;
     let id = match owners(store.reader(), &aliases).await? {
         owners if owners.iter().all(Option::is_some) => owners.into_iter().flatten().next(),
         _ => None,
     };
-    let id = match id {
-        Some(id) => id,
-        None => register(store, &location, &aliases).await?,
-    };
-    Ok(Project { id, is_repository: location.common_dir.is_some(), root: location.root, origin: location.origin })
+    match id {
+        Some(id) => Ok(id),
+        None => register(store, location, &aliases).await,
+    }
 }
 
 /// The folder where a project was first seen.
