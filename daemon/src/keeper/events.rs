@@ -92,6 +92,10 @@ impl EventLog {
         self.flush();
     }
 
+    pub fn is_written(&self) -> bool {
+        self.unwritten.is_empty()
+    }
+
     /// Whether everything is written.
     pub fn flush(&mut self) -> bool {
         while !self.unwritten.is_empty() {

@@ -113,6 +113,7 @@ async fn keep(paths: Paths, id: SessionId, mut report: File) -> Result<()> {
     spawn_local(children::reap(Rc::clone(&keeper), signal(SignalKind::child())?));
     spawn_local(serve::accept(Rc::clone(&keeper), listener));
     spawn_local(tether::keep_daemon_alive(Rc::clone(&keeper)));
+    spawn_local(write_refused_events(Rc::clone(&keeper)));
     let signalled = Rc::clone(&keeper);
     spawn_local(async move {
         terminate.recv().await;
@@ -132,6 +133,16 @@ async fn keep(paths: Paths, id: SessionId, mut report: File) -> Result<()> {
         let _ = fs::remove_file(socket);
     }
     Ok(())
+}
+
+/// The session may be waiting for the daemon's answer to an event that a full disk has refused.
+async fn write_refused_events(keeper: Rc<Keeper>) {
+    loop {
+        keeper.until(|| !keeper.events.borrow().is_written()).await;
+        sleep(Duration::from_secs(1)).await;
+        keeper.events.borrow_mut().flush();
+        keeper.wake();
+    }
 }
 
 /// Waits for the session's turn, and runs its attempts until one decides it.
