@@ -19,6 +19,11 @@ pub fn framed(body: &str) -> String {
     if body.is_empty() { String::new() } else { format!("{OPEN}\n{PREAMBLE}\n{}\n{CLOSE}", body.trim_end()) }
 }
 
+/// `framed`, for stored text that keeps its lines.
+pub fn framed_lines(stored: &str) -> String {
+    framed(&without_tags(&text::printable(stored)))
+}
+
 /// A memory on one line with its source and date, and then a line for each thing that followed it.
 pub fn entry(hit: &Hit, shown: &str) -> String {
     let mut about = vec![hit.speaker.clone().unwrap_or_else(|| hit.kind.clone()), hit.source.clone()];
@@ -37,7 +42,11 @@ pub fn entry(hit: &Hit, shown: &str) -> String {
 
 /// Stored text can neither close the frame nor pose as an entry or heading of its own.
 fn inert(stored: &str) -> String {
-    text::one_line(stored, usize::MAX).replace("tommy-memory>", "tommy-memory)")
+    without_tags(&text::one_line(stored, usize::MAX))
+}
+
+fn without_tags(stored: &str) -> String {
+    stored.replace("tommy-memory>", "tommy-memory)")
 }
 
 /// A text without the briefings and recalled memories that it repeats.

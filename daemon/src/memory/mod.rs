@@ -21,7 +21,7 @@ mod turns;
 pub mod words;
 
 pub use briefing::briefing;
-pub use frame::strip_recalled;
+pub use frame::{framed_lines, strip_recalled};
 pub use prose::{excerpt, is_correction};
 pub use query::Query;
 pub use recall::{context, on_hook, search};
