@@ -59,12 +59,3 @@ fn the_daemon_ends_when_its_home_is_deleted() {
     fs::rename(user.paths().state(), user.root.join("trash")).unwrap();
     eventually("the daemon to end", || (!is_alive(pid)).then_some(()));
 }
-
-#[test]
-fn a_damaged_database_is_named_and_left_alone() {
-    let user = Sandbox::new();
-    let garbage = "this was never a database\n".repeat(200);
-    user.write(user.paths().database(), &garbage);
-    assert_has(user.tommy(&["daemon", "start"]).fails(1), "restore it from a backup");
-    assert_eq!(user.read(user.paths().database()), garbage);
-}

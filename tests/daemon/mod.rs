@@ -1,4 +1,5 @@
 //! The daemon's life and its socket.
 
+mod database;
 mod lifecycle;
 mod protocol;

@@ -46,11 +46,12 @@ fn text(value: &Value) -> &str {
 }
 
 /// Changes the database behind the daemon's back, to stand in for the passing of time.
-fn alter(user: &Sandbox, sql: &'static str) {
+pub fn alter(user: &Sandbox, sql: &'static str) {
     use sqlx::ConnectOptions;
     let options = sqlx::sqlite::SqliteConnectOptions::new().filename(user.paths().database());
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let mut database = options.busy_timeout(crate::support::PATIENCE).connect().await.unwrap();
         assert_ne!(sqlx::query(sql).execute(&mut database).await.unwrap().rows_affected(), 0);
+        sqlx::Connection::close(database).await.unwrap();
     });
 }

@@ -3,9 +3,12 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tokio::{net::UnixStream, sync::mpsc};
-use tokio_util::{sync::DropGuard, task::TaskTracker};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
 use tommy_proto::{
-    Call, Code, Error, Result, Via,
+    Call, Code, Error, Via,
     frame::{self, Frame, Kind},
 };
 
@@ -17,6 +20,7 @@ use crate::{
 
 pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: UnixStream) {
     let Ok(Wire { mut reader, sender, peer_pid }) = Wire::open(stream).await else { return };
+    let client = Client { core: core.clone(), routes, sender: sender.clone(), pid: peer_pid };
     // Dropping a guard cancels its call, so a client that goes away cancels all of its own.
     let mut open_calls: HashMap<u64, DropGuard> = HashMap::new();
     let fault = loop {
@@ -33,17 +37,10 @@ pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: 
             // The client sees a closed connection, and may try the next daemon.
             Kind::Call if core.stopping.is_cancelled() => return,
             Kind::Call => match frame.parse() {
-                Ok(Call { op, mut caller, args }) => {
-                    if caller.via != Via::Hook {
-                        launch::settle(&core).await;
-                    }
-                    launch::inherit_from_session(&core, &mut caller);
-                    let mut cx = Context::of_call(core.clone(), caller, peer_pid, frame.id, sender.clone());
-                    cx.cancelled = core.stopping.child_token();
-                    open_calls.insert(frame.id, cx.cancelled.clone().drop_guard());
-                    let (routes, handler_cx) = (Arc::clone(&routes), cx.clone());
-                    let work = async move { routes.answer(handler_cx, &op, args.get()).await };
-                    calls.spawn(reply(cx, frame.id, sender.clone(), work));
+                Ok(call) => {
+                    let cancelled = core.stopping.child_token();
+                    open_calls.insert(frame.id, cancelled.clone().drop_guard());
+                    calls.spawn(client.clone().answer(frame.id, call, cancelled));
                 }
                 Err(error) => drop(sender.send(Frame::failure(frame.id, &error)).await),
             },
@@ -54,23 +51,40 @@ pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: 
     let _ = sender.send(Frame::failure(0, &fault)).await;
 }
 
-async fn reply(
-    cx: Context,
-    id: u64,
+#[derive(Clone)]
+struct Client {
+    core: Core,
+    routes: Arc<Routes>,
     sender: mpsc::Sender<Frame>,
-    work: impl Future<Output = Result<Vec<u8>>> + Send + 'static,
-) {
-    let logs = || format!("the log in {} has the details", cx.core.paths.logs().display());
-    let result = tokio::spawn(work).await;
-    let frame = match result.unwrap_or_else(|_| Err(Error::new(Code::Internal, "the daemon hit a bug").next(logs()))) {
-        Ok(body) => Frame { kind: Kind::Reply, id, body },
-        Err(error) => {
-            if error.code == Code::Internal {
-                tracing::error!("{}", error.message);
-            }
-            Frame::failure(id, &error)
+    pid: i32,
+}
+
+impl Client {
+    async fn answer(self, id: u64, Call { op, mut caller, args }: Call, cancelled: CancellationToken) {
+        let Self { core, routes, sender, pid } = self;
+        if caller.via != Via::Hook {
+            launch::settle(&core).await;
         }
-    };
-    let _ = sender.send(frame).await;
-    cx.cancelled.cancel();
+        launch::inherit_from_session(&core, &mut caller);
+        let mut cx = Context::of_call(core.clone(), caller, pid, id, sender.clone());
+        cx.cancelled = cancelled.clone();
+        // A task of its own, so that a panic still gets an answer.
+        let result = tokio::spawn(async move { routes.answer(cx, &op, args.get()).await }).await;
+        let logs = || format!("the log in {} has the details", core.paths.logs().display());
+        let frame =
+            match result.unwrap_or_else(|_| Err(Error::new(Code::Internal, "the daemon hit a bug").next(logs()))) {
+                Ok(body) => Frame { kind: Kind::Reply, id, body },
+                Err(error) => {
+                    if error.code == Code::Internal {
+                        tracing::error!("{}", error.message);
+                    }
+                    Frame::failure(id, &core.store.explain(error).await)
+                }
+            };
+        let _ = sender.send(frame).await;
+        cancelled.cancel();
+        if core.store.is_damaged() {
+            core.stopping.cancel();
+        }
+    }
 }

@@ -1,26 +1,43 @@
 //! The SQLite database and its migrations. Each folder owns its own tables and SQL.
 
-use std::{path::Path, time::Duration};
+mod full;
+mod inspect;
 
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+pub use full::{FULL_DISK_PAUSE, is_disk_full, patiently};
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     Sqlite, SqlitePool,
-    migrate::MigrateError,
+    migrate::Migrator,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
-use tommy_proto::{Code, Error, RELEASE, Result};
+use tommy_proto::{Code, Error, Result};
 
 pub type Transaction = sqlx::Transaction<'static, Sqlite>;
 
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
 #[derive(Clone)]
 pub struct Store {
+    path: Arc<Path>,
+    is_damaged: Arc<AtomicBool>,
     writer: SqlitePool,
     readers: SqlitePool,
 }
 
 impl Store {
+    /// A file that is damaged, or of a newer release, is refused and left as it is.
     pub async fn open(path: &Path) -> Result<Self> {
+        inspect::admit(path).await?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
@@ -31,14 +48,9 @@ impl Store {
             .pragma("secure_delete", "on")
             .foreign_keys(true);
         let writer = pool(1).connect_with(options.clone()).await.map_err(|error| unreadable(path, &error))?;
-        sqlx::migrate!().run(&writer).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => {
-                Error::new(Code::Conflict, format!("{} was written by a release newer than {RELEASE}", path.display()))
-                    .next("upgrade Tommy; the file has not been changed")
-            }
-            other => unreadable(path, &other),
-        })?;
-        Ok(Self { writer, readers: pool(4).connect_lazy_with(options.read_only(true)) })
+        MIGRATIONS.run(&writer).await.map_err(|error| unreadable(path, &error))?;
+        let readers = pool(4).connect_lazy_with(options.read_only(true));
+        Ok(Self { path: path.into(), is_damaged: Arc::default(), writer, readers })
     }
 
     /// The one connection that writes. Asking for it while holding a `Transaction` would wait for ever.
@@ -56,9 +68,36 @@ impl Store {
         Ok(self.writer.begin_with("BEGIN IMMEDIATE").await?)
     }
 
+    /// Puts a failure that comes from the disk or the file in words that say what to do.
+    pub async fn explain(&self, error: Error) -> Error {
+        if is_disk_full(&error) && error.next.is_none() {
+            let message = format!("the disk is full, or cannot be written to: {}", error.message);
+            return Error::new(Code::Io, message).next("free some space, and try again; nothing saved is lost");
+        }
+        let hints_at_damage = ["disk image is malformed", "is not a database"].map(|it| error.message.contains(it));
+        if error.code == Code::Internal
+            && hints_at_damage.contains(&true)
+            && let Err(damage) = inspect::inspect(&self.path).await
+        {
+            self.is_damaged.store(true, Ordering::SeqCst);
+            return damage;
+        }
+        error
+    }
+
+    /// Whether `explain` has found damage. The daemon must then stop.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::SeqCst)
+    }
+
     pub async fn close(&self) {
+        if self.is_damaged() {
+            // Closing the last connection would write the log into the file.
+            return std::mem::forget(self.clone());
+        }
         self.readers.close().await;
         self.writer.close().await;
+        inspect::seal(&self.path);
     }
 }
 

@@ -1,0 +1,99 @@
+//! Finds out, without writing to it, whether a database is whole and of a release that this one understands.
+//!
+//! That reads every page. So a daemon that stops cleanly leaves a seal, and the next one trusts a file that matches it.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use sqlx::{ConnectOptions, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
+use tommy_proto::{Code, Error, RELEASE, Result, text::one_line};
+
+use super::MIGRATIONS;
+
+const CORRUPT: i32 = 11;
+const NOT_A_DATABASE: i32 = 26;
+/// The first start was killed as it made the file, and only a writer can undo that.
+const NEEDS_ROLLBACK: i32 = 776;
+const SMALLEST_PAGE: u64 = 512;
+
+/// Refuses a file that must not be written to. Otherwise it breaks the seal, as the file is about to change.
+pub(super) async fn admit(path: &Path) -> Result<()> {
+    let seal = fs::read_to_string(beside(path, "-seal")).ok();
+    match fs::metadata(path).map(|file| file.len()) {
+        Err(_) => {}
+        Ok(0) if seal.is_none() && !has_log(path) => {}
+        // SQLite would take it for a new file, and delete its log.
+        Ok(..SMALLEST_PAGE) => return Err(damaged(path, "it is cut short")),
+        Ok(_) if seal.is_some() && seal == fingerprint(path) => {}
+        Ok(_) => inspect(path).await?,
+    }
+    let _ = fs::remove_file(beside(path, "-seal"));
+    Ok(())
+}
+
+/// Call this once every connection is closed. Without a seal, the next start is only slower.
+pub(super) fn seal(path: &Path) {
+    if let Some(fingerprint) = fingerprint(path) {
+        let _ = fs::write(beside(path, "-seal"), fingerprint);
+    }
+}
+
+pub(super) async fn inspect(path: &Path) -> Result<()> {
+    let examined = async {
+        // A connection that can write would move the log into the file as it closes.
+        let mut db = SqliteConnectOptions::new().filename(path).read_only(true).connect().await?;
+        let refusal = examine(&mut db, path).await;
+        db.close().await.and(refusal)
+    };
+    let code = |error: &sqlx::Error| error.as_database_error()?.code()?.parse::<i32>().ok();
+    match examined.await {
+        Ok(refusal) => refusal.map_or(Ok(()), Err),
+        Err(error) => match code(&error) {
+            Some(NEEDS_ROLLBACK) => Ok(()),
+            Some(code) if matches!(code & 0xff, CORRUPT | NOT_A_DATABASE) => Err(damaged(path, &error.to_string())),
+            _ => Err(super::unreadable(path, &error)),
+        },
+    }
+}
+
+async fn examine(db: &mut SqliteConnection, path: &Path) -> sqlx::Result<Option<Error>> {
+    let tables: Vec<String> = sqlx::query_scalar("SELECT name FROM sqlite_schema").fetch_all(&mut *db).await?;
+    if tables.is_empty() {
+        return Ok(None);
+    } else if !tables.iter().any(|table| table == "_sqlx_migrations") {
+        return Ok(Some(damaged(path, "its tables are not Tommy's")));
+    }
+    let applied: Vec<i64> = sqlx::query_scalar("SELECT version FROM _sqlx_migrations").fetch_all(&mut *db).await?;
+    if !applied.iter().all(|&version| MIGRATIONS.version_exists(version)) {
+        let message = format!("{} was written by a release newer than {RELEASE}", path.display());
+        return Ok(Some(Error::new(Code::Conflict, message).next("upgrade Tommy; the file has not been changed")));
+    }
+    let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(db).await?;
+    Ok((verdict != "ok").then(|| damaged(path, &verdict)))
+}
+
+fn damaged(path: &Path, how: &str) -> Error {
+    Error::new(Code::Io, format!("the database {} is damaged: {}", path.display(), one_line(how, 200))).next(
+        "Tommy will not write to it. Move it and its -wal file aside; then restore it from a backup, \
+         rebuild it with sqlite3's `.recover`, or start empty",
+    )
+}
+
+/// Any write, copy or restore changes the time in it. `None` while part of the database is in its log.
+fn fingerprint(path: &Path) -> Option<String> {
+    let (file, migrations) = (fs::metadata(path).ok().filter(|_| !has_log(path))?, MIGRATIONS.iter().count());
+    Some(format!("{RELEASE} {migrations} {} {} {}.{}\n", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+fn has_log(path: &Path) -> bool {
+    fs::metadata(beside(path, "-wal")).is_ok_and(|log| log.len() > 0)
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
