@@ -99,3 +99,14 @@ fn another_harness_goes_on_from_the_journal_without_journalling_it_again() {
     assert_has(&user.read(user.root.join("prompt")), "assistant: The lexer is ported, and the grammar is next.");
     assert_lacks(&user.journalled_turns(&resumed).concat(), "lexer");
 }
+
+#[test]
+fn plain_output_is_journalled_once_and_without_the_keepers_own_lines() {
+    let user = crate::support::Sandbox::new().harness("agent", "echo The cache is warm now.");
+    user.tommy(&["run", "warm the cache", "--harness", "agent", "--verify", "false"]).fails(1);
+    let memories = user.json(&["export"]);
+    let said = memories.as_array().unwrap().iter().filter(|memory| memory["speaker"] == "assistant");
+    let attempts = user.json(&["ps", "--all"])[0]["attempt"].as_u64().unwrap();
+    assert_eq!(said.count() as u64, attempts, "{memories:#}");
+    assert!(!memories.to_string().contains("[tommy]"), "{memories:#}");
+}

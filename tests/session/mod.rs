@@ -7,6 +7,7 @@ mod headless;
 mod hooks;
 mod inheritance;
 mod interactive;
+mod retention;
 mod watch;
 
 use serde_json::Value;

@@ -133,3 +133,39 @@ fn a_daemon_that_is_stopped_on_purpose_picks_the_swarm_up_again() {
     assert_eq!(user.json(&["swarm", "wait", &id])["state"], "completed");
     assert_finished_once(&user, &id);
 }
+
+fn kill_keeper_of(user: &Sandbox, id: &str) {
+    let socket = std::os::unix::net::UnixStream::connect(user.paths().keeper_socket(&id.parse().unwrap())).unwrap();
+    let keeper = tommy_proto::peer::same_user(&socket).unwrap();
+    signal(keeper, Signal::SIGKILL);
+    eventually("the keeper to die", || (!is_alive(keeper)).then_some(()));
+}
+
+#[test]
+fn a_check_does_not_outlive_the_killed_keeper_of_its_swarm() {
+    let user = team();
+    let verify = "[ -e $SANDBOX/check ] || { echo $$ > $SANDBOX/check; exec sleep 600; }";
+    let id = start(&user, json!({ "verify": verify, "subtasks": [step("a", "touch a", &[])] }));
+    let check: i32 = user.await_file("check").parse().unwrap();
+    kill_keeper_of(&user, &id);
+    user.tommy(&["swarm", "wait", &id]).fails(1);
+    let has_outlived = is_alive(check);
+    if has_outlived {
+        signal(check, Signal::SIGKILL);
+    }
+    assert!(!has_outlived);
+    assert_states(&user.json(&["swarm", "resume", &id]), "completed", "merged");
+}
+
+#[test]
+fn a_swarm_whose_lease_went_with_its_keeper_merges_nothing_until_it_is_resumed() {
+    let user = team();
+    let plan = plan_file(&user, json!({ "subtasks": [step("a", "echo in > $SANDBOX/in; await go; touch a", &[])] }));
+    let id = id_of(&user.json(&["swarm", "run", &plan, "--ticket", "APP-1", "--detach"]));
+    user.await_file("in");
+    kill_keeper_of(&user, &id);
+    release(&user, "go");
+    assert_eq!(files_on_branch(&user, &user.tommy(&["swarm", "wait", &id, "--json"]).json()), "README.md");
+    assert_states(&user.json(&["swarm", "resume", &id]), "completed", "merged");
+    assert_eq!(runs(&user), "a");
+}

@@ -266,3 +266,21 @@ fn a_delegated_swarm_restarts_from_a_checkpoints_commit() {
     let swarm = user.json(&["swarm", "wait", &id_of(&again)]);
     assert_eq!((&*files_on_branch(&user, &swarm), &*runs(&user)), ("README.md a b", "a b b"));
 }
+
+#[test]
+fn delegate_mode_fails_over_to_claude_code_only_if_listed() {
+    let user = team().harness("claude", AGENT).conf("FAILOVER=limited,claude\nSWARM_RETRIES=0");
+    let limit =
+        json!({ "type": "result", "subtype": "success", "is_error": true, "api_error_status": 429, "result": "limit" });
+    user.program("limited", &format!("read -r task; echo '{limit}'"));
+    let profile = "[limited]\nheadless.args = ['{prompt_file}']\nheadless.driver = 'claude'";
+    user.write(user.paths().harness_drop_ins().join("limited.toml"), profile);
+    let request = json!({ "task": "Ship", "subtasks": [with(step("a", "touch a", &[]), "harness", "limited")] });
+    for (listed, state, ran) in [("", "failed", ""), ("claude-code", "completed", "a")] {
+        let providers = format!("providers: {{router_only_allow_execution: [{listed}]}}");
+        config_yaml(&user, &format!("swarm: {{host_execution_mode: delegate}}\n{providers}"));
+        let id = id_of(&user.mcp().call("execute_swarm", request.clone())["result"]);
+        let swarm = user.tommy(&["swarm", "wait", &id, "--json"]).json();
+        assert_eq!((swarm["state"].as_str().unwrap(), &*runs(&user)), (state, ran), "{swarm:#}");
+    }
+}

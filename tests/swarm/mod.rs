@@ -3,6 +3,7 @@
 mod crashes;
 mod gate;
 mod host;
+mod retention;
 mod runs;
 mod shapes;
 mod worktrees;
@@ -15,7 +16,7 @@ use crate::support::Sandbox;
 const AGENT: &str = r#"
 ID=$(sed -n 's/^You are subtask \(.*\) of a plan.*/\1/p' "$TOMMY_PROMPT_FILE")
 echo "$ID" >> "$SANDBOX/runs"
-TRY=$(grep -cxF "$ID" "$SANDBOX/runs")
+TRY=$(grep -cxF -e "$ID" "$SANDBOX/runs")
 cp "$TOMMY_PROMPT_FILE" "$SANDBOX/prompt-$(echo "$ID" | tr -c 'a-z0-9\n-' _)-$TRY"
 await() { until [ -e "$SANDBOX/$1" ]; do [ -d "$SANDBOX" ] || exit 1; sleep 0.1; done; }
 . "$TOMMY_TASK_FILE"

@@ -123,3 +123,28 @@ fn a_branch_that_the_user_has_checked_out_is_not_moved_under_them() {
     assert_states(&user.json(&["swarm", "resume", &id]), "completed", "merged");
     assert_eq!(runs(&user), "a");
 }
+
+#[test]
+fn ids_goals_tickets_and_file_names_stay_text_in_git() {
+    let user = team().conf("SWARM_RETRIES=1");
+    let ids = ["--force", "../../heads/main", "a b~^:?*[@{1}.lock"];
+    // Its first try fails, so that its work also goes through a saved ref and back into a worktree.
+    let script = "--help 2> /dev/null\ntouch -- \"--all$TRY\" ':(top)*' \"$(echo \"$ID\" | cksum)\"; [ $TRY = 2 ]";
+    let subtasks = ids.map(|id| step(id, script, &[]));
+    let plan = json!({ "goal": "--amend $(touch ran)", "do_not_touch": ["--all1"], "subtasks": subtasks });
+    let plan = user.write(user.root.join("plan.json"), plan.to_string());
+    let swarm = user.json(&["swarm", "run", plan.to_str().unwrap(), "--ticket=--x'; DROP TABLE leases; $(touch ran)"]);
+    assert_states(&swarm, "completed", "merged merged merged");
+    user.commit_all();
+    user.json(&["swarm", "merge", &id_of(&swarm)]);
+
+    let log = user.git(&["log", "--format=%B"]);
+    ids.iter().for_each(|id| assert_has(&log, &format!("Tommy-Subtask: {id}\n")));
+    assert_has(&log, "\n--amend $(touch ran)\n");
+    let is_there = ["--all1", "--all2", ":(top)*", "ran"].map(|name| user.project.join(name).exists());
+    assert_eq!(is_there, [false, true, true, false]);
+    assert_eq!(
+        user.git(&["for-each-ref", "--format=%(refname:short)"]),
+        format!("main\ntommy/swarm-{}", id_of(&swarm))
+    );
+}

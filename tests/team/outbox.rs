@@ -154,3 +154,15 @@ fn forgetting_a_note_that_still_waits_cancels_it() {
     user.await_outbox(0, 0);
     assert_eq!(server.remembered(), ["first in line"]);
 }
+
+#[test]
+fn no_session_runs_unless_it_is_recorded_where_its_journal_goes() {
+    let server = Server::start();
+    let user = server.user().harness("agent", "touch $SANDBOX/ran");
+    user.json(&["remember", "a note"]);
+    let refusal = "CREATE TRIGGER refuse BEFORE INSERT ON memnos_sessions BEGIN SELECT RAISE(ABORT, 'refused'); END; \
+                   UPDATE projects SET created_at = 1";
+    crate::routing::alter(&user, refusal);
+    user.tommy(&["run", "work", "--harness", "agent"]).fails(1);
+    assert_eq!((user.json(&["ps", "--all"]), user.root.join("ran").exists()), (serde_json::json!([]), false));
+}

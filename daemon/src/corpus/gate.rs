@@ -38,15 +38,22 @@ pub struct Gate {
     pub prompt: Option<String>,
 }
 
-/// Auto-ingest, and for a headless run the gate. Neither ever stops a launch.
-pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Gate {
-    let (config, is_headless) = (&scope.config, session.mode == Mode::Headless);
-    let refreshed =
-        if is_headless { documents::refresh(scope).await } else { documents::refresh_hurriedly(scope).await };
+/// Auto-ingest. A failure goes to `on_launch`, and never stops the launch.
+pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Result<()> {
+    let refreshed = match mode {
+        Mode::Headless => documents::refresh(scope).await,
+        Mode::Interactive => documents::refresh_hurriedly(scope).await,
+    };
     match &refreshed {
         Ok(()) => documents::show_warnings(cx, scope),
         Err(error) => cx.warn(format!("auto-ingest failed: {}", error.message)),
     }
+    refreshed
+}
+
+/// Shares the rules, and for a headless run is the gate, which never stops a launch either.
+pub async fn on_launch(scope: &Scope, session: &Session, refreshed: Result<()>) -> Gate {
+    let (config, is_headless) = (&scope.config, session.mode == Mode::Headless);
     if matches!(memnos::Client::of(scope), Ok(Some(_))) {
         let scope = scope.clone();
         spawn_logged("sharing rules", async move { share::publish(&scope, &Shelf::own(&scope)).await });

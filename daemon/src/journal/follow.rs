@@ -13,6 +13,7 @@ use super::{
 use crate::{
     agent::Usage,
     spend::{self, Reading, Witness},
+    store,
 };
 
 /// A keeper notes a harness's start a moment after the fact.
@@ -40,10 +41,10 @@ impl Follower<'_> {
         let before = self.progress.clone();
         self.progress.problem = None;
         let found = self.find().await;
-        self.note(found);
+        self.note(found)?;
         for transcript in self.progress.transcripts.clone() {
             let read = self.read_conversation(&transcript).await;
-            self.note(read);
+            self.note(read)?;
         }
         if self.progress != before {
             records::save_progress(self.run.core.store.writer(), &self.run.session.id, &self.progress).await?;
@@ -51,10 +52,15 @@ impl Follower<'_> {
         Ok(())
     }
 
-    fn note(&mut self, outcome: Result<()>) {
-        if let Err(error) = outcome {
-            tracing::warn!("session {}: {}", self.run.session.id, error.message);
-            self.progress.problem = Some(error.message);
+    /// A full disk is no fault of the transcript's, and the caller has to come back.
+    fn note(&mut self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if !store::is_disk_full(&error) => {
+                tracing::warn!("session {}: {}", self.run.session.id, error.message);
+                self.progress.problem = Some(error.message);
+                Ok(())
+            }
+            outcome => outcome,
         }
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Progress {
     pub is_transcribed: bool,
     /// The agent has said something other than through its raw output.
     pub has_spoken: bool,
+    /// Its raw output is journalled. A second reading could differ, as the prompt that it echoes may be gone by then.
+    pub is_output_kept: bool,
     pub skipped: u64,
     /// Why a transcript could not be read.
     pub problem: Option<String>,

@@ -29,6 +29,8 @@ pub struct Recipe {
     pub budget_usd: Option<f64>,
     /// The harness's own id for the conversation to continue.
     pub resume: Option<String>,
+    #[serde(default)]
+    pub barred_harnesses: Vec<String>,
 }
 
 impl Recipe {

@@ -9,6 +9,7 @@ use tommy_proto::{
 
 use super::{
     attempt::{self, Recipe},
+    request,
     supervisor::Supervisor,
 };
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
         events::Ending,
         protocol::{Attempt, Order},
     },
-    learning, lease, memnos, routing, session,
+    learning, lease, memnos, routing, session, store,
 };
 
 impl Supervisor {
@@ -30,13 +31,14 @@ impl Supervisor {
         if !self.supervision.keeper.is_alive() {
             return Ok(());
         }
-        self.consolidate(&self.session).await;
+        self.consolidate(&self.session).await?;
         match self.next_attempt(&failure).await {
             Ok(Some((session, route, attempt))) => {
                 let journal = attempt.invocation.journal.clone();
                 self.link().call(&Order::Retry(Box::new(attempt))).await?;
                 (self.session, self.supervision.route, self.supervision.journal) = (session, route, journal);
             }
+            Err(error) if store::is_disk_full(&error) => return Err(error),
             none => {
                 self.supervision.barred = none.err().map(|error| error.message);
                 self.link().call(&Order::GiveUp).await?;
@@ -47,8 +49,9 @@ impl Supervisor {
 
     async fn next_attempt(&self, failure: &Failure) -> Result<Option<(Session, routing::Route, Attempt)>> {
         let cx = self.context();
-        let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&self.core.paths)?);
+        let (mut scope, registry) = (Scope::of(&cx).await?, Registry::load(&self.core.paths)?);
         let (earlier, mut recipe) = (&self.session, Recipe::load(&self.core.paths, &self.session.id)?);
+        request::bar_from_failover(&mut scope.config, &recipe.barred_harnesses);
         let route =
             routing::after_failure(&scope, &registry, earlier, &self.supervision.route, failure, recipe.budget_usd);
         let Some(route) = route.await? else { return Ok(None) };
@@ -91,12 +94,12 @@ impl Supervisor {
         let (core, id) = (&self.core, &self.session.id);
         lease::release_session(core, id).await?;
         if ended.started_at.is_some() {
-            self.consolidate(&ended).await;
-            self.tolerate("learning from the work", self.learn_from(&ended).await);
+            self.consolidate(&ended).await?;
+            self.tolerate("learning from the work", self.learn_from(&ended).await)?;
             self.snapshot_end(&ended).await;
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
-        self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await);
+        self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await)?;
         let _ = fs::remove_dir_all(core.paths.run_files(id));
         session::save(core, &ended, &self.supervision).await?;
         self.place = None;

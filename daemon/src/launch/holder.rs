@@ -9,18 +9,23 @@ use crate::{
         Starting,
         protocol::{Follow, Order, Spec},
     },
+    platform,
     service::Core,
     session::Link,
 };
 
 /// Starts the keeper, unless it is running.
 pub async fn hold(core: &Core, id: &SessionId, caller: &Caller) -> Result<()> {
-    if Link::new(core, id).origin().await.is_ok() {
-        return Ok(());
+    if Link::new(core, id).origin().await.is_err() {
+        end_orphans(core, id).await;
+        let dir = core.paths.session(id);
+        fs::create_dir_all(&dir).and_then(|()| fs::write(marker(core, id), "")).doing("write to", &dir)?;
+        let keeper = Starting::spawn(&core.paths, id)?.brief(&Spec { caller: caller.clone(), work: None }).await?;
+        if let Err(error) = fs::write(marker(core, id), serde_json::to_vec(&keeper)?) {
+            release(core, id).await?;
+            return Err(error).doing("write to", &dir);
+        }
     }
-    let dir = core.paths.session(id);
-    fs::create_dir_all(&dir).and_then(|()| fs::write(marker(core, id), "")).doing("write to", &dir)?;
-    Starting::spawn(&core.paths, id)?.brief(&Spec { caller: caller.clone(), work: None }).await?;
     tether(core, id);
     Ok(())
 }
@@ -32,6 +37,7 @@ pub async fn release(core: &Core, id: &SessionId) -> Result<()> {
     {
         let _ = tokio::time::timeout(Duration::from_secs(15), wire.reader.next()).await;
     }
+    end_orphans(core, id).await;
     let _ = fs::remove_file(core.paths.keeper_socket(id));
     Ok(())
 }
@@ -46,6 +52,14 @@ pub(super) fn tether(core: &Core, id: &SessionId) {
     tokio::spawn(async move { link.connect().await?.call(&Follow {}).await });
 }
 
+/// Ends the commands of a keeper that was killed. It is then forgotten, since its pid will be another's.
+async fn end_orphans(core: &Core, id: &SessionId) {
+    let Ok(keeper) = serde_json::from_slice(&fs::read(marker(core, id)).unwrap_or_default()) else { return };
+    platform::end_all(Duration::from_secs(2), || platform::kept_by(keeper)).await;
+    let _ = fs::write(marker(core, id), "");
+}
+
+/// Marks the keeper as a holder, and names its process while it may have one.
 fn marker(core: &Core, id: &SessionId) -> PathBuf {
     core.paths.session(id).join("holder")
 }

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 pub use holder::{hold, release};
 pub use live::{inherit_from_session, settle};
+pub use retention::DailySweep;
 pub use start::start;
 use tommy_proto::{
     Result, SessionId,
@@ -44,6 +45,8 @@ pub struct Extras {
     pub skip_verify: bool,
     /// The run may look but not change.
     pub read_only: bool,
+    /// Harnesses that neither routing nor a failover may choose.
+    pub barred_harnesses: Vec<String>,
 }
 
 async fn handle_launch(cx: Context, op: Launch) -> Result<Launched> {

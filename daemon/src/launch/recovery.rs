@@ -34,7 +34,17 @@ pub fn resume_supervision(core: Core) -> impl Future<Output = Result<()>> {
             let process = Process { env: std::env::vars_os().collect(), ..Process::default() };
             let caller = Arc::new(Caller { cwd: supervision.config_dir.clone().into(), process, ..Caller::default() });
             let claim = claim.behind(&core);
-            Supervisor { core: core.clone(), session, supervision, caller, redactor: None, place, claim }.spawn();
+            Supervisor {
+                core: core.clone(),
+                session,
+                supervision,
+                caller,
+                redactor: None,
+                place,
+                claim,
+                is_unsaved: false,
+            }
+            .spawn();
         }
         drop(unsettled);
         for id in session::keepers(&core) {

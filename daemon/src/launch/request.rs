@@ -56,6 +56,10 @@ pub fn allow_dispatch(config: &Config) -> Result<()> {
     })
 }
 
+pub fn bar_from_failover(config: &mut Config, barred: &[String]) {
+    config.routing.failover.retain(|name| !barred.iter().any(|barred| barred.eq_ignore_ascii_case(name)));
+}
+
 /// The sessions that share a `wave_limit`. Only dispatches over MCP queue.
 pub fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Option<String> {
     let Via::Mcp { connection, .. } = &caller.via else { return None };

@@ -14,14 +14,23 @@ use crate::{
 
 const DAY: i64 = 86_400_000;
 
+/// When a sweep last ran. An idle daemon runs no timer, so a sweep is driven by whatever adds to its work.
 #[derive(Default)]
-struct LastSweep(AtomicI64);
+pub struct DailySweep(AtomicI64);
 
-/// Launches drive this, since only they make the folder grow and an idle daemon runs no timer.
+impl DailySweep {
+    /// Once a day, the time before which things may go. Never if `keep_days` is 0.
+    pub fn cutoff_if_due(&self, keep_days: u64) -> Option<i64> {
+        let (now, kept) = (store::now(), i64::try_from(keep_days).unwrap_or(i64::MAX).saturating_mul(DAY));
+        (keep_days > 0 && self.0.swap(now / DAY, Ordering::Relaxed) != now / DAY).then(|| now.saturating_sub(kept))
+    }
+}
+
+#[derive(Default)]
+struct Sweep(DailySweep);
+
 pub fn sweep_daily(core: &Core, keep_days: u64) {
-    let today = store::now() / DAY;
-    if keep_days > 0 && core.state::<LastSweep>().0.swap(today, Ordering::Relaxed) != today {
-        let cutoff = store::now().saturating_sub(i64::try_from(keep_days).unwrap_or(i64::MAX).saturating_mul(DAY));
+    if let Some(cutoff) = core.state::<Sweep>().0.cutoff_if_due(keep_days) {
         spawn_logged("deleting old output", sweep(core.clone(), cutoff));
     }
 }
@@ -30,9 +39,18 @@ async fn sweep(core: Core, cutoff: i64) -> Result<()> {
     let folders = fs::read_dir(core.paths.sessions())?.flatten();
     let ids: Vec<SessionId> = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).collect();
     for id in ids {
-        let ended_at = session::get(&core, &id).await?.and_then(|session| session.ended_at);
-        if ended_at.is_some_and(|time| time.as_millisecond() < cutoff) {
-            tokio::fs::remove_dir_all(core.paths.session(&id)).await?;
+        let over_since = match session::get(&core, &id).await? {
+            Some(session) => session.ended_at,
+            // A launch that was cut short. A swarm's folder has no such files.
+            None => fs::metadata(core.paths.run_files(&id))
+                .and_then(|it| it.modified())
+                .ok()
+                .and_then(|at| at.try_into().ok()),
+        };
+        if over_since.is_some_and(|time| time.as_millisecond() < cutoff)
+            && let Err(error) = tokio::fs::remove_dir_all(core.paths.session(&id)).await
+        {
+            tracing::warn!("cannot delete the output of {id}: {error}");
         }
     }
     Ok(())

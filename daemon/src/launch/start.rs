@@ -29,8 +29,8 @@ use crate::{
     learning, lease, memnos,
     redact::Redactor,
     routing, secret,
-    service::{Context, Core},
-    session,
+    service::{Context, Core, spawn_logged},
+    session, store,
 };
 
 /// Enough to recognise a task by. The journal has all of it.
@@ -57,7 +57,12 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
     let launched = launch.run().await;
     if launched.is_err() && session::get(&cx.core, &id).await?.is_none() {
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&id));
-        lease::release_session(&cx.core, &id).await?;
+        // The caller hears at once, and the ticket is given back as soon as that can be recorded.
+        if lease::release_session(&cx.core, &id).await.is_err() {
+            let core = cx.core.clone();
+            let release = async move { store::patiently(|| lease::release_session(&core, &id)).await };
+            spawn_logged("giving back a ticket", release);
+        }
     }
     launched
 }
@@ -105,6 +110,7 @@ impl Launching<'_> {
             true => request::check(op.verify.as_deref(), &cx.caller, &scope.config.checks)?,
             false => None,
         };
+        let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
         let route = self.route(&registry, check.is_some()).await?;
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
@@ -121,7 +127,7 @@ impl Launching<'_> {
         session.ticket = lease::claim(cx, scope, wanted).await?;
 
         let mut recipe = self.recipe(&registry, &route, check).await?;
-        let gate = corpus::on_launch(cx, scope, &session).await;
+        let gate = corpus::on_launch(scope, &session, ingested).await;
         recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
         let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
         let journal = first.invocation.journal.clone();
@@ -136,6 +142,7 @@ impl Launching<'_> {
             limits: request::limits(op, &scope.config),
             first: Some(first),
         };
+        memnos::enlist(scope, id).await?;
         let caller = Arc::new(self.caller());
         let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
 
@@ -151,6 +158,7 @@ impl Launching<'_> {
         let supervision = Supervision { keeper, route, journal, wave, has_secrets, config_dir, ..Default::default() };
         if let Err(error) = session::insert(core, &session, &supervision).await {
             keeper.signal(nix::sys::signal::Signal::SIGKILL);
+            let _ = std::fs::remove_file(core.paths.keeper_socket(id));
             return Err(error);
         }
         // The session exists now, and must get its supervisor whatever else fails.
@@ -167,6 +175,7 @@ impl Launching<'_> {
             redactor: Some(redactor),
             place,
             claim,
+            is_unsaved: false,
         }
         .spawn();
         retention::sweep_daily(core, scope.config.session.keep_output_days);
@@ -186,7 +195,15 @@ impl Launching<'_> {
             sensitive: *sensitive,
             has_check,
         };
-        let mut route = routing::for_launch(&self.scope, registry, wish).await?;
+        let (mut scope, barred) = (self.scope.clone(), &self.extras.barred_harnesses);
+        // The documents have just been searched.
+        scope.config.auto_ingest = false;
+        request::bar_from_failover(&mut scope.config, barred);
+        let mut route = routing::for_launch(&scope, registry, wish).await?;
+        if barred.contains(&route.harness) {
+            let message = format!("the task was routed to {}, which may not be started for it", route.harness);
+            return Err(Error::new(Code::Refused, message).next("name another harness"));
+        }
         route.warnings.drain(..).for_each(|warning| self.cx.warn(warning));
         route.model = self.extras.model.clone().or(route.model);
         Ok(route)
@@ -237,6 +254,7 @@ impl Launching<'_> {
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,
+            barred_harnesses: extras.barred_harnesses.clone(),
             check,
         };
         if let Some(task) = &op.task {

@@ -28,6 +28,7 @@ use crate::{
     routing::{self, Route},
     service::{Context, Core},
     session::{self, Link},
+    store,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -60,6 +61,8 @@ pub struct Supervisor {
     pub redactor: Option<Redactor>,
     pub place: Option<Place>,
     pub claim: Claim,
+    /// Events have taken effect that the stored record does not show yet.
+    pub is_unsaved: bool,
 }
 
 impl Supervisor {
@@ -74,7 +77,12 @@ impl Supervisor {
                     Ok(true) => return,
                     _ if self.core.stopping.is_cancelled() => return,
                     Ok(false) => {}
-                    Err(error) => tracing::error!("supervising {}: {error}", self.session.id),
+                    Err(error) => {
+                        tracing::error!("supervising {}: {error}", self.session.id);
+                        if store::is_disk_full(&error) {
+                            pause = store::FULL_DISK_PAUSE;
+                        }
+                    }
                 }
                 tokio::time::sleep(pause).await;
                 pause = LONGEST_PAUSE.min(pause * 2);
@@ -84,14 +92,18 @@ impl Supervisor {
 
     /// Whether the session has ended. If not, the keeper could not be reached.
     async fn follow(&mut self) -> Result<bool> {
-        let link = self.link();
-        let mut is_started = self.place.is_none() && link.call(&Order::Start).await.is_ok();
-        if let Ok(mut wire) = link.connect().await
+        let mut is_started = false;
+        if let Ok(mut wire) = self.link().connect().await
             && self.learn_secrets().await.is_ok()
         {
             wire.begin(&Follow {}).await?;
             loop {
                 tokio::select! {
+                    biased;
+                    () = Place::turn(self.place.as_ref()), if !is_started => {
+                        is_started = true;
+                        self.begin().await?;
+                    }
                     nudge = wire.reader.next() => {
                         if self.catch_up().await? {
                             return Ok(true);
@@ -99,10 +111,6 @@ impl Supervisor {
                         if !matches!(nudge, Ok(Some(_))) {
                             break;
                         }
-                    }
-                    () = Place::turn(self.place.as_ref()), if !is_started => {
-                        self.begin().await?;
-                        is_started = true;
                     }
                 }
             }
@@ -122,8 +130,9 @@ impl Supervisor {
             if let Ok(scope) = Scope::of(&self.context()).await {
                 corpus::snapshot_start(&scope, &self.session).await;
             }
-            self.session.state = State::Running;
-            session::save(&self.core, &self.session, &self.supervision).await?;
+            let running = Session { state: State::Running, ..self.session.clone() };
+            session::save(&self.core, &running, &self.supervision).await?;
+            self.session = running;
         }
         self.link().call(&Order::Start).await.map(drop)
     }
@@ -158,9 +167,10 @@ impl Supervisor {
             };
             let _unsettled = batch.iter().any(is_parting).then(|| live::unsettle(&self.core));
             self.claim.caught_up();
-            if batch.is_empty() {
+            if batch.is_empty() && !self.is_unsaved {
                 return Ok(false);
             }
+            self.is_unsaved = true;
             for (end, event) in batch {
                 if let Event::Ended(ending) = event {
                     return self.finish(ending).await.map(|()| true);
@@ -169,6 +179,7 @@ impl Supervisor {
                 self.supervision.offset = end;
             }
             session::save(&self.core, &self.session, &self.supervision).await?;
+            self.is_unsaved = false;
         }
     }
 
@@ -190,9 +201,9 @@ impl Supervisor {
                 journal::on_event(&self.run(&self.redactor()), key, &what).await?;
             }
             Event::TurnEnded if self.may_read_transcript() => {
-                self.tolerate("reading the transcript", journal::catch_up(&self.run(&self.redactor())).await);
+                self.tolerate("reading the transcript", journal::catch_up(&self.run(&self.redactor())).await)?;
             }
-            Event::Status(status) => self.show(status).await,
+            Event::Status(status) => self.show(status).await?,
             Event::Checked { passed } => {
                 routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?
             }
@@ -204,35 +215,38 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn show(&mut self, Status { blocked_on, attached, queued_messages }: Status) {
+    async fn show(&mut self, Status { blocked_on, attached, queued_messages }: Status) -> Result<()> {
         let has_detached = self.session.attached && !attached;
         if self.session.state != State::Queued {
             self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };
         }
         (self.session.reason, self.session.attached, self.session.queued_messages) =
             (blocked_on, attached, queued_messages);
-        if has_detached {
-            self.consolidate(&self.session).await;
-        }
+        if has_detached { self.consolidate(&self.session).await } else { Ok(()) }
     }
 
-    pub(super) async fn consolidate(&self, session: &Session) {
+    pub(super) async fn consolidate(&self, session: &Session) -> Result<()> {
         const FINAL_OUTPUT_LINES: usize = 200;
         if !self.may_read_transcript() {
-            return tracing::warn!(
+            tracing::warn!(
                 "{} is not journalled further: its secrets, which must be masked, died with its keeper",
                 session.id
             );
+            return Ok(());
         }
         let output = session::output::tail(&self.core, session, FINAL_OUTPUT_LINES).await.unwrap_or_default();
         let run = journal::Run { core: &self.core, session, redactor: &self.redactor() };
-        self.tolerate("journalling", journal::consolidate(&run, &output).await);
+        self.tolerate("journalling", journal::consolidate(&run, &output).await)
     }
 
-    /// For steps whose failure must not keep the session from ending.
-    pub(super) fn tolerate(&self, step: &str, result: Result<()>) {
-        if let Err(error) = result {
-            tracing::error!("{step} of {} failed: {error}", self.session.id);
+    /// For steps whose failure must not keep the session from ending. On a full disk they are tried again instead.
+    pub(super) fn tolerate(&self, step: &str, result: Result<()>) -> Result<()> {
+        match result {
+            Err(error) if !store::is_disk_full(&error) => {
+                tracing::error!("{step} of {} failed: {error}", self.session.id);
+                Ok(())
+            }
+            result => result,
         }
     }
 

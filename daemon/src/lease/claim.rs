@@ -160,7 +160,7 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
         }
         Some(settled)
     };
-    let settled = table::edit(core, settle).await?;
+    let settled = table::edit(core, settle).await.inspect_err(|_| tend::abandon_claim(core, &lease.id))?;
     tend::wake(core, &lease.id);
     if let (Err(failure), None) = (&verdict, &refusal) {
         cx.warn(format!("the lease on {ticket} is unconfirmed, so a teammate may hold it: {failure}"));

@@ -30,7 +30,7 @@ use crate::{
 
 pub fn routes(routes: &mut Routes) {
     routes.add(commands::acquire).add(commands::release).add(commands::list);
-    routes.on_start(|core| async move { tend::resume(&core).await });
+    routes.on_start(|core| async move { store::patiently(|| tend::resume(&core)).await });
 }
 
 /// A lease is given back when the last session that shares it has left.

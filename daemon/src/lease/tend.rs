@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     memnos::Client,
-    service::{Core, lock},
+    service::{Core, lock, spawn_logged},
     session::{self, Link},
     store,
 };
@@ -55,6 +55,15 @@ pub async fn resume(core: &Core) -> Result<()> {
         Ok(now)
     };
     core.state::<Tenders>().resumed_at.get_or_try_init(take_over).await.map(drop)
+}
+
+/// For a claim whose outcome could not be recorded. Until it is gone, every other claim on its ticket waits for it.
+pub fn abandon_claim(core: &Core, id: &str) {
+    let (core, id) = (core.clone(), id.to_owned());
+    spawn_logged("giving up a claim", async move {
+        let is_it = |lease: &Lease, _: &Member| lease.id == id && lease.standing == Standing::Claiming;
+        store::patiently(|| remove(&core, is_it)).await.map(drop)
+    });
 }
 
 /// Has the lease's task look at it now, and starts that task if need be.

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::Config,
     service::{Core, lock},
-    session::Link,
+    session::{self, Link},
 };
 
 /// Names a token without revealing it.
@@ -94,10 +94,7 @@ pub(super) async fn recover_from_sessions(core: Core) -> Result<()> {
 
 /// Each keeper still holds its caller's environment. Their sockets are listed because a swarm has no session record.
 async fn ask_keepers(core: &Core) {
-    let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten();
-    let sockets = sockets.filter(|socket| socket.path() != core.paths.socket());
-    let ids: Vec<SessionId> =
-        sockets.filter_map(|socket| socket.file_name().to_str()?.strip_suffix(".sock")?.parse().ok()).collect();
+    let ids = session::keepers(core);
     futures_util::future::join_all(ids.iter().map(|id| ask_keeper(core, id))).await;
 }
 

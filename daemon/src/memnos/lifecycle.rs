@@ -9,7 +9,7 @@ use std::{
 use sqlx::types::Json;
 use tokio::time::timeout;
 use tommy_proto::{
-    Error, Result,
+    Error, Result, SessionId,
     ops::session::{Mode, Session},
 };
 
@@ -34,7 +34,18 @@ const BETWEEN_STARTS: Duration = Duration::from_secs(60);
 #[derive(Default)]
 struct LastStart(Mutex<Option<Instant>>);
 
-/// Settles where the session's writes go, and checks the server without holding up the launch.
+/// Settles where a session's writes go. Call it before the session is recorded: from then on it runs, whatever fails.
+pub async fn enlist(scope: &Scope, session: &SessionId) -> Result<()> {
+    let Ok(Some(client)) = Client::of(scope) else { return Ok(()) };
+    let Some(notes) = Destination::for_notes(scope, "")? else { return Ok(()) };
+    let journal = namespaces::resolve(scope, client.address()).journal;
+    let journal = journal.map(|namespace| Json(Destination { namespace, is_journal: true, ..notes.clone() }));
+    let sql = "INSERT OR IGNORE INTO memnos_sessions (session_id, notes, journal) VALUES (?, ?, ?)";
+    sqlx::query(sql).bind(session.as_str()).bind(Json(&notes)).bind(journal).execute(scope.core.store.writer()).await?;
+    Ok(())
+}
+
+/// Tells memnos of an enlisted session, and checks the server without holding up the launch.
 pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result<()> {
     let core = &scope.core;
     let client = match Client::of(scope) {
@@ -46,18 +57,10 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
             return Ok(());
         }
     };
-    let Some(notes) = Destination::for_notes(scope, "")? else { return Ok(()) };
-    let journal = namespaces::resolve(scope, client.address()).journal;
-    let journal = journal.map(|namespace| Destination { namespace, is_journal: true, ..notes.clone() });
     keyring::set_for_session(core, &session.id, Access::of(scope)?);
 
     let check = tokio::spawn(check_health(scope.clone(), client));
-    let mut tx = core.store.begin().await?;
-    let sql = "INSERT OR IGNORE INTO memnos_sessions (session_id, notes, journal) VALUES (?, ?, ?)";
-    let query = sqlx::query(sql).bind(session.id.as_str()).bind(Json(&notes)).bind(journal.as_ref().map(Json));
-    if query.execute(&mut *tx).await?.rows_affected() > 0
-        && let Some(journal) = &journal
-    {
+    if let Some(journal) = Destination::for_journal(core, &session.id).await? {
         let (id, harness, model) = (&session.id, &session.harness, &scope.config.default_model);
         let text = format!(
             "Tommy session started: run_id={id} harness={harness} model={} smart_routing={} project={}",
@@ -65,9 +68,10 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
             scope.config.smart_routing,
             project_name(session),
         );
-        outbox::enqueue(core, &mut tx, journal, fact(&format!("{id}-start"), &text, session)).await?;
+        let mut tx = core.store.begin().await?;
+        outbox::enqueue(core, &mut tx, &journal, fact(&format!("{id}-start"), &text, session)).await?;
+        tx.commit().await?;
     }
-    tx.commit().await?;
     let checked = match session.mode {
         Mode::Interactive => hurried(scope, timeout(HEALTH_WAIT, check)).await,
         Mode::Headless => Some(timeout(HEADLESS_HEALTH_WAIT, check).await),

@@ -24,12 +24,13 @@ pub use constraints::{mark_told, on_hook};
 pub use destination::Destination;
 pub use failure::{Cause, Failure};
 pub use keyring::Credential;
-pub use lifecycle::{harness_env, on_end, on_launch};
+pub use lifecycle::{enlist, harness_env, on_end, on_launch};
 pub use namespaces::{check_namespace, team_namespace};
 pub use outbox::warn_if_parked;
-pub use recall::{Query, Recalled, Remote, recall};
+pub use recall::{Query, Recalled, recall};
 pub use records::{forget, is_remote_id};
 use sha2::{Digest, Sha256};
+pub use sift::Remote;
 
 use crate::service::Routes;
 

@@ -11,7 +11,7 @@ use super::{
     Cause, Client, Failure, INTERACTIVE_DEADLINE, PATIENT_DEADLINE, check_namespace, constraints,
     destination::project_tags,
     hurried, namespaces, records,
-    sift::{self, Page, Row},
+    sift::{self, Page, Remote, Row},
 };
 use crate::{config::Scope, redact::Redactor, service::Core};
 
@@ -37,20 +37,6 @@ pub struct Recalled {
     pub hits: Vec<Remote>,
     /// Why memnos was left out, wholly or in part.
     pub left_out: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Remote {
-    pub id: String,
-    pub text: String,
-    pub kind: String,
-    pub author: Option<String>,
-    pub namespace: String,
-    pub is_journal: bool,
-    /// This store sent it for this project, and `id` is its local id.
-    pub is_ours: bool,
-    /// False if it is merely the nearest thing that memnos has.
-    pub is_match: bool,
 }
 
 pub async fn recall(scope: &Scope, query: Query<'_>) -> Recalled {

@@ -2,7 +2,7 @@
 
 use tommy_proto::Result;
 
-use super::{Remote, piece, sift::Memory};
+use super::{Remote, piece};
 use crate::{config::Scope, service::Core};
 
 /// Marks the id of a memory that only memnos holds.
@@ -42,7 +42,7 @@ pub async fn forget(core: &Core, id: &str) -> Result<Option<String>> {
 }
 
 /// Drops what the user has forgotten, and gives this project's own records their local ids back.
-pub(super) async fn recognise(scope: &Scope, memories: Vec<Memory>) -> Result<Vec<Remote>> {
+pub(super) async fn recognise(scope: &Scope, memories: Vec<Remote>) -> Result<Vec<Remote>> {
     if memories.is_empty() {
         return Ok(Vec::new());
     }
@@ -53,11 +53,10 @@ pub(super) async fn recognise(scope: &Scope, memories: Vec<Memory>) -> Result<Ve
     let query = sqlx::query_as(sql).bind(&scope.project.id).bind(ids);
     let known: Vec<(bool, Option<String>)> = query.fetch_all(scope.core.store.reader()).await?;
     let visible = memories.into_iter().zip(known).filter(|(_, (is_hidden, _))| !is_hidden);
-    let remote = |(memory, (_, local_id)): (Memory, (bool, Option<String>))| {
-        let Memory { id, text, kind, author, namespace, is_journal, is_match } = memory;
-        let is_ours = local_id.is_some();
-        let id = local_id.unwrap_or_else(|| format!("{REMOTE}{id}"));
-        Remote { id, text, kind, author, namespace, is_journal, is_ours, is_match }
+    let remote = |(memory, (_, local_id)): (Remote, (bool, Option<String>))| Remote {
+        is_ours: local_id.is_some(),
+        id: local_id.unwrap_or_else(|| format!("{REMOTE}{}", memory.id)),
+        ..memory
     };
     Ok(visible.map(remote).collect())
 }

@@ -37,15 +37,19 @@ pub struct Page {
     pub rows: Vec<Row>,
 }
 
-#[derive(Debug)]
-pub struct Memory {
-    /// From its tag, or else a digest of its text.
+/// A memory that memnos has.
+#[derive(Debug, Clone)]
+pub struct Remote {
+    /// From its tag, or else a digest of its text, until `records::recognise` gives it the id that users see.
     pub id: String,
     pub text: String,
     pub kind: String,
     pub author: Option<String>,
     pub namespace: String,
     pub is_journal: bool,
+    /// This store sent it for this project, and `id` is its local id.
+    pub is_ours: bool,
+    /// False if it is merely the nearest thing that memnos has.
     pub is_match: bool,
 }
 
@@ -54,13 +58,13 @@ pub fn is_in_force(row: &Row) -> bool {
     row.pinned && row.kind != "episode"
 }
 
-pub fn constraints(pages: &[Page]) -> Vec<Memory> {
+pub fn constraints(pages: &[Page]) -> Vec<Remote> {
     let of_page = |page| rows_of(page).filter(|(_, row)| is_in_force(row));
     once_each(pages.iter().flat_map(of_page).map(|(namespace, row)| read(namespace, row).0))
 }
 
 /// `projects` are the tags of the caller's project.
-pub fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Memory> {
+pub fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remote> {
     let wanted = stems(query);
     let mut ranked = Vec::new();
     for page in pages {
@@ -96,7 +100,7 @@ fn rows_of(page: &Page) -> impl Iterator<Item = (&str, &Row)> {
 }
 
 /// With the project in its tag.
-fn read(namespace: &str, row: &Row) -> (Memory, Option<String>) {
+fn read(namespace: &str, row: &Row) -> (Remote, Option<String>) {
     let (text, tag) = piece::untag(&row.content);
     let prefixed = |kind: &&'static str| Some((*kind, text.strip_prefix(&format!("[{kind}] "))?));
     let (kind, text) = match &tag {
@@ -105,13 +109,14 @@ fn read(namespace: &str, row: &Row) -> (Memory, Option<String>) {
             PREFIXED_KINDS.iter().find_map(prefixed).unwrap_or((row.memory_type.as_deref().unwrap_or("fact"), text))
         }
     };
-    let memory = Memory {
+    let memory = Remote {
         id: tag.as_ref().map_or_else(|| text_digest(text), |tag| tag.id.clone()),
         text: text.trim().to_owned(),
         kind: kind.to_owned(),
         author: row.author.clone(),
         namespace: namespace.to_owned(),
         is_journal: tag.as_ref().is_some_and(|tag| tag.is_journal),
+        is_ours: false,
         is_match: true,
     };
     (memory, tag.map(|tag| tag.project))
@@ -144,7 +149,7 @@ fn stems(text: &str) -> HashSet<String> {
     telling.map(|word| stemmer.stem(word).into_owned()).collect()
 }
 
-fn once_each(memories: impl Iterator<Item = Memory>) -> Vec<Memory> {
+fn once_each(memories: impl Iterator<Item = Remote>) -> Vec<Remote> {
     let (mut ids, mut texts) = (HashSet::new(), HashSet::new());
     memories.filter(|memory| ids.insert(memory.id.clone()) && texts.insert(text_digest(&memory.text))).collect()
 }

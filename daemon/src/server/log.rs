@@ -17,7 +17,10 @@ pub fn start(paths: &Paths) -> Result<()> {
     std::fs::create_dir_all(paths.logs()).doing("create", paths.logs())?;
     let builder = RollingFileAppender::builder().rotation(Rotation::DAILY).max_log_files(DAYS_KEPT);
     let file = builder.filename_prefix("tommyd").filename_suffix("log").build(paths.logs())?;
-    let log = Log { file, day: Date::ZERO, written: 0 };
+    // A daemon that is started again and again shares the day's ceiling with the earlier ones.
+    let day = today();
+    let written = std::fs::metadata(paths.logs().join(format!("tommyd.{day}.log"))).map_or(0, |file| file.len());
+    let log = Log { file, day, written: written as usize };
     tracing_subscriber::fmt().with_writer(Mutex::new(log)).with_max_level(tracing::Level::INFO).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(())
@@ -31,7 +34,7 @@ struct Log {
 
 impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+        let today = today();
         if self.day != today {
             (self.day, self.written) = (today, 0);
         }
@@ -45,4 +48,8 @@ impl Write for Log {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
+}
+
+fn today() -> Date {
+    TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }

@@ -34,8 +34,9 @@ pub async fn wait(core: &Core, id: &SessionId) -> Result<Session> {
 
 /// Ends the session and everything that it started. Stopping a finished session is harmless.
 pub async fn stop(core: &Core, id: &SessionId) -> Result<Session> {
-    if find(core, id.as_str()).await?.state.is_final() {
-        return wait(core, id).await;
+    let session = find(core, id.as_str()).await?;
+    if session.state.is_final() {
+        return Ok(session);
     }
     // A paused keeper would never obey.
     records::keeper(core, id).await?.signal(nix::sys::signal::Signal::SIGCONT);

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
-use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session};
+use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session, text::one_line};
 
 use crate::{platform::ProcessId, service::Core};
 
@@ -74,7 +74,7 @@ pub async fn find(core: &Core, id: &str) -> Result<Session> {
     let mut found = records(query.fetch_all(core.store.reader()).await?)?;
     let problem = match (found.pop(), found.pop()) {
         (Some(only), None) => return Ok(only),
-        (None, _) => format!("there is no session {id:?}"),
+        (None, _) => format!("there is no session {:?}", one_line(id, 60)),
         _ => format!("more than one session starts with {id:?}"),
     };
     Err(Error::new(Code::NotFound, problem).next("`tommy ps --all` lists the sessions"))

@@ -10,7 +10,7 @@ use super::{
     record::{Record, Stage},
     records,
     repo::Repo,
-    run,
+    run::{self, Salvaged},
     worktree::{self, Worktree},
 };
 use crate::{git, project, service::Context, session};
@@ -66,11 +66,10 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
         if session::get(core, &session).await?.is_some() {
             session::stop(core, &session).await?;
         }
-        match run::salvage(core, &repo, &record, at, &start).await {
-            Ok(saved) => {
-                record.tasks[at].saved_work = saved.map(|saved| saved.name).or(record.tasks[at].saved_work.take())
-            }
-            Err(error) => cx.warn(error.message),
+        match run::salvage(core, &repo, &record, at, &start).await? {
+            Salvaged::Nothing => {}
+            Salvaged::Commit { name, .. } => record.tasks[at].saved_work = Some(name),
+            Salvaged::SetAside(why) => cx.warn(why),
         }
         record.tasks[at].stage = Stage::Cancelled;
         records::save(core, &record).await?;
@@ -85,9 +84,9 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
     } else if std::fs::remove_dir(&folder).is_err() && folder.exists() {
         cleaned.kept.push(folder.display().to_string());
     }
-    let (saved, branch) = (format!("refs/tommy/{}/", record.id), format!("refs/heads/{}", record.branch()));
-    for name in repo.text(["for-each-ref", "--format=%(refname)", &saved, &branch]).await?.lines() {
-        let is_in_use = name == branch && repo.refuse_checked_out(&record.branch()).is_err();
+    let branch = format!("refs/heads/{}", record.branch());
+    for name in &repo.refs_of(&record).await? {
+        let is_in_use = *name == branch && repo.refuse_checked_out(&record.branch()).is_err();
         if is_in_use || !op.force && !repo.contains("HEAD", name).await {
             cleaned.kept.push(name.to_owned());
         } else {

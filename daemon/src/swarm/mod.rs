@@ -11,6 +11,7 @@ mod host;
 mod record;
 mod records;
 mod repo;
+mod retention;
 mod run;
 mod start;
 mod worktree;

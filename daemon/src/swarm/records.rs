@@ -59,7 +59,6 @@ pub async fn save(core: &Core, record: &Record) -> Result<()> {
     Ok(())
 }
 
-/// For a swarm that was refused before it began.
 pub async fn delete(core: &Core, id: &SessionId) -> Result<()> {
     sqlx::query("DELETE FROM swarms WHERE id = ?").bind(id.as_str()).execute(core.store.writer()).await?;
     core.announce_change();
@@ -98,6 +97,19 @@ pub async fn latest_open_host_run(core: &Core, project_id: &str) -> Result<Optio
     let sql = "SELECT id FROM swarms WHERE ended_at IS NULL AND runner = 'host_native' AND project_id = ?
                ORDER BY updated_at DESC, rowid DESC LIMIT 1";
     Ok(sqlx::query_scalar(sql).bind(project_id).fetch_optional(core.store.reader()).await?)
+}
+
+/// The swarms that ended before `time`, and the runs that a host has left open and said nothing of since.
+pub async fn untouched_since(core: &Core, time: i64) -> Result<Vec<SessionId>> {
+    let sql = "SELECT id FROM swarms WHERE updated_at < ? AND (ended_at IS NOT NULL OR runner = 'host_native')
+               ORDER BY rowid";
+    let ids: Vec<String> = sqlx::query_scalar(sql).bind(time).fetch_all(core.store.reader()).await?;
+    Ok(ids.iter().filter_map(|id| id.parse().ok()).collect())
+}
+
+pub async fn is_untouched_since(core: &Core, id: &SessionId, time: i64) -> Result<bool> {
+    let query = sqlx::query_scalar("SELECT updated_at < ? FROM swarms WHERE id = ?").bind(time).bind(id.as_str());
+    Ok(query.fetch_one(core.store.reader()).await?)
 }
 
 fn parse(rows: Vec<String>) -> Result<Vec<Record>> {

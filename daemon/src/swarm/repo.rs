@@ -10,6 +10,7 @@ use std::{
 use tokio::process::Command;
 use tommy_proto::{Code, Env, Error, IoContext, Result};
 
+use super::record::Record;
 use crate::{git, project};
 
 /// Ref locks are brief, and agents run git at the same time as the daemon does.
@@ -25,6 +26,8 @@ const SETTINGS: [&str; 6] = [
 const OLDEST_GIT: (u32, u32) = (2, 38);
 /// Longer than a checkout of a very large repository takes.
 const ORPHAN_DEADLINE: Duration = Duration::from_secs(120);
+/// About a megabyte.
+const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 256;
 
 pub struct Repo {
     env: Env,
@@ -116,6 +119,19 @@ impl Repo {
 
     pub async fn contains(&self, descendant: &str, commit: &str) -> bool {
         self.text(["merge-base", "--is-ancestor", commit, descendant]).await.is_ok()
+    }
+
+    /// The full names of the swarm's branch and saved work.
+    pub async fn refs_of(&self, record: &Record) -> Result<Vec<String>> {
+        let (saved, branch) = (format!("refs/tommy/{}/", record.id), format!("refs/heads/{}", record.branch()));
+        let listed = self.text(["for-each-ref", "--format=%(refname)", &saved, &branch]).await?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
+    /// Git does not always say why it could not write.
+    pub fn is_short_of_space(&self) -> bool {
+        let disk = nix::sys::statvfs::statvfs(&self.common_dir);
+        disk.is_ok_and(|disk| disk.blocks() > 0 && disk.blocks_available() < FEWEST_FREE_BLOCKS)
     }
 
     /// Merges without touching any checkout.

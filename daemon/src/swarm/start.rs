@@ -16,7 +16,7 @@ use super::{
     gate, host,
     record::{Record, Stage, Task, Terms},
     repo::Repo,
-    run,
+    retention, run,
 };
 use crate::{
     config::Scope,
@@ -78,6 +78,7 @@ pub async fn register(
         Runner::Host => host::open(scope, &record).await?,
         Runner::Daemon => run::begin(cx, scope, &mut record).await.map(|()| (Vec::new(), None))?,
     };
+    retention::sweep_daily(scope);
     let swarm = record.view();
     let unfinished = record.plan.subtasks.iter().zip(&record.tasks).filter(|(_, task)| task.stage == Stage::Pending);
     Ok(Registered {
@@ -105,11 +106,8 @@ impl Terms {
 /// Refuses now what would otherwise fail halfway. A model's swarm gets only the harnesses that delegate mode allows.
 pub fn choose_harnesses(scope: &Scope, record: &mut Record) -> Result<()> {
     let (registry, env) = (Registry::load(&scope.core.paths)?, &scope.caller.process.env);
-    let is_allowed = |profile: &Profile| {
-        let listed = &scope.config.spend.router_only_allow_execution;
-        let is_listed = |host: Host| listed.iter().any(|name| name == host.id || name == host.harness);
-        !scope.caller.is_mcp() || Host::named(&profile.name).is_none_or(|host| !host.router_only || is_listed(host))
-    };
+    let barred = barred_harnesses(scope, &registry);
+    let is_allowed = |profile: &Profile| !barred.contains(&profile.name);
     let refusal = |name: &str| {
         Error::new(Code::Refused, format!("delegate mode may not start {name}"))
             .next("the user can list it under providers.router_only_allow_execution in config.yaml")
@@ -134,6 +132,15 @@ pub fn choose_harnesses(scope: &Scope, record: &mut Record) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The harnesses that the caller's swarm may not start. A person's may start any.
+pub fn barred_harnesses(scope: &Scope, registry: &Registry) -> Vec<String> {
+    let listed = &scope.config.spend.router_only_allow_execution;
+    let is_listed = |host: Host| listed.iter().any(|name| name == host.id || name == host.harness);
+    let is_barred = |name: &String| Host::named(name).is_some_and(|host| host.router_only && !is_listed(host));
+    let names = registry.profiles().map(|profile| profile.name.clone());
+    names.filter(|name| scope.caller.is_mcp() && is_barred(name)).collect()
 }
 
 fn new_record(scope: &Scope, runner: Runner, planned: &Planned, terms: Terms) -> Record {

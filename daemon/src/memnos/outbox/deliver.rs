@@ -131,12 +131,8 @@ async fn drain(core: &Core, lane: &Lane) -> Result<()> {
             strikes = if is_suspect && client.get("/bindings").await.is_ok() { strikes + 1 } else { 0 };
         }
         match outcome {
-            Ok(()) => {
-                sqlx::query("DELETE FROM memnos_outbox WHERE seq = ?")
-                    .bind(write.seq)
-                    .execute(core.store.writer())
-                    .await?;
-            }
+            // Starting over on a full disk would send it again and again.
+            Ok(()) => store::patiently(|| remove(core, &write)).await?,
             Err(failure) if failure.cause.is_lasting() || strikes >= STRIKES => {
                 park(core, lane, &write, &failure).await?
             }
@@ -163,6 +159,11 @@ async fn first_in(core: &Core, (url, namespace): &Lane) -> Result<Option<Write>>
     let sql = "SELECT seq, credential, route, body FROM memnos_outbox \
                WHERE url = ? AND namespace = ? AND cause IS NULL ORDER BY seq LIMIT 1";
     Ok(sqlx::query_as(sql).bind(url).bind(namespace).fetch_optional(core.store.reader()).await?)
+}
+
+async fn remove(core: &Core, write: &Write) -> Result<()> {
+    sqlx::query("DELETE FROM memnos_outbox WHERE seq = ?").bind(write.seq).execute(core.store.writer()).await?;
+    Ok(())
 }
 
 async fn send(client: &Client, (url, namespace): &Lane, write: &Write) -> Result<(), Failure> {

@@ -28,6 +28,9 @@ use crate::{
     },
 };
 
+/// The plan's own, and those that a host started without it.
+const MAX_AGENTS: usize = 4 * MAX_SUBTASKS;
+
 pub async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> {
     if op.wave == 0 || op.agents.len() > MAX_SUBTASKS {
         return Err(Error::new(Code::Usage, format!("waves count from 1, and hold at most {MAX_SUBTASKS} agents")));
@@ -42,6 +45,10 @@ pub async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> 
 
     let first_new = record.tasks.len();
     let (places, expansion) = take_in(&Grower::load(&scope, &record).await?, &mut record, &mut op)?;
+    if record.tasks.len() > MAX_AGENTS.max(first_new) {
+        return Err(Error::new(Code::TooLarge, format!("a run can record at most {MAX_AGENTS} agents"))
+            .next("report each agent under the task_id that came with it, or plan a new run"));
+    }
     let checkpoint_index = add_checkpoint(&mut record, op.wave, &places);
     records::save(&cx.core, &record).await?;
     waves::track(&scope, &record, first_new).await?;

@@ -14,16 +14,19 @@ use super::{
     retry::{self, Setback},
 };
 use crate::{
-    git, launch,
+    git,
+    harness::Registry,
+    launch,
     plan::{brief::ending, paths::PathSet},
     routing,
     service::Core,
-    session, spend,
+    session, spend, store,
     swarm::{
         briefing,
         growth::Grower,
         record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
         repo::Repo,
+        start::barred_harnesses,
         worktree::Worktree,
     },
 };
@@ -34,10 +37,16 @@ const MAX_DIFF_BYTES: usize = 8000;
 const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
     merges them, so do not commit, switch branches or push.";
 
-/// A subtask's work, and the ref that keeps it.
-pub struct Saved {
-    pub commit: String,
-    pub name: String,
+/// What became of the files that an attempt left.
+pub enum Salvaged {
+    Nothing,
+    /// `name` is the ref that keeps it.
+    Commit {
+        commit: String,
+        name: String,
+    },
+    /// Git cannot take them. This says why, and where they are.
+    SetAside(String),
 }
 
 /// Makes the worktree and launches the agent.
@@ -68,7 +77,7 @@ pub async fn start(run: &Run, at: usize) -> Result<Stage> {
     match launch::start(&run.cx, op, extras).await {
         Ok(launched) => run.advance(at, |record| note_session(record, at, &launched.session, None)).await,
         Err(_) if session::get(core, &session).await?.is_some() => Ok(stage),
-        Err(error) if core.stopping.is_cancelled() => Err(error),
+        Err(error) if core.stopping.is_cancelled() || store::is_disk_full(&error) => Err(error),
         Err(refusal) => {
             let refused = |record: &mut Record| {
                 record.tasks[at].attempts.pop();
@@ -96,7 +105,7 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
     };
     let record = run.record().await;
     let answer = session::output::tail(core, &ended, ANSWER_LINES).await.unwrap_or_default();
-    let (saved, cost) = (salvage(core, &run.repo, &record, at, start).await, spend::session_cost(core, id).await?);
+    let (saved, cost) = (salvage(core, &run.repo, &record, at, start).await?, spend::session_cost(core, id).await?);
     let is_read_only = record.plan.subtasks[at].is_read_only();
     let grower = match record.plan.subtasks[at].adds {
         Some(_) => Some(Grower::load(&run.scope, &record).await?),
@@ -107,19 +116,19 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
         note_session(record, at, &ended, cost);
         let task = &mut record.tasks[at];
         task.result = ending(&answer, MAX_RESULT_BYTES);
-        if let Ok(Some(saved)) = &saved {
-            task.saved_work = Some(saved.name.clone());
+        if let Salvaged::Commit { name, .. } = &saved {
+            task.saved_work = Some(name.clone());
         }
         match (ended.state, saved) {
-            (_, Err(error)) => retry::give_up(record, at, &error.message),
-            (State::Done, Ok(Some(saved))) if !is_read_only => {
-                task.stage = Stage::Merging { work: saved.commit, approved: None }
+            (_, Salvaged::SetAside(why)) => retry::give_up(record, at, &why),
+            (State::Done, Salvaged::Commit { commit, .. }) if !is_read_only => {
+                task.stage = Stage::Merging { work: commit, approved: None }
             }
-            (State::Done, Ok(saved)) => {
+            (State::Done, saved) => {
                 task.stage = Stage::Done;
                 task.reason = match (is_read_only, saved) {
-                    (true, Some(_)) => Some("it was to change nothing, so its changes are not merged".to_owned()),
-                    (true, None) => None,
+                    (true, Salvaged::Nothing) => None,
+                    (true, _) => Some("it was to change nothing, so its changes are not merged".to_owned()),
                     (false, _) => Some("it changed nothing".to_owned()),
                 };
                 grower.map(|grower| grower.after_answer(record, at, &answer)).transpose()?;
@@ -149,25 +158,33 @@ pub fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktre
     Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
 }
 
-/// Commits what the latest attempt left, under a ref. If git cannot take it, the error says where its files are kept.
-pub async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Option<Saved>> {
+/// Commits what the latest attempt left, under a ref. After an error its worktree is as it was, and must be kept.
+pub async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Salvaged> {
     let (worktree, subtask) = (worktree(core, repo, record, at), &record.plan.subtasks[at]);
     let name = saved_ref(&record.id, at, record.tasks[at].attempts.len());
     let copied = PathSet::new(&record.terms.furnishing.copy);
     let declared: Vec<String> = subtask.target_files.iter().filter(|path| !copied.holds(path)).cloned().collect();
-    let saving = async {
-        let message = format!("Unmerged work on {}", one_line(&subtask.id, 64));
-        let Some(commit) = worktree.commit(repo, start, &declared, &message).await? else { return Ok(None) };
+    let message = format!("Unmerged work on {}", one_line(&subtask.id, 64));
+    let save = || async {
+        let Some(commit) = worktree.commit(repo, start, &declared, &message).await? else {
+            return Ok(Salvaged::Nothing);
+        };
         repo.text(["update-ref", &name, &commit]).await?;
-        Ok(Some(Saved { commit, name }))
+        Ok(Salvaged::Commit { commit, name: name.clone() })
     };
-    saving.await.or_else(|error: Error| {
-        let kept = worktree.set_aside()?;
-        Err(Error::new(
-            error.code,
-            format!("its files cannot be committed, and are kept in {}: {}", kept.display(), error.message),
-        ))
-    })
+    let is_passing = |error: &Error| store::is_disk_full(error) || repo.is_short_of_space();
+    // The disk may have been full just now, so the files are blamed only for a second failure.
+    let saved = match save().await {
+        Err(error) if !is_passing(&error) => save().await,
+        saved => saved,
+    };
+    match saved {
+        Err(error) if !is_passing(&error) => {
+            let (kept, why) = (worktree.set_aside()?, error.message);
+            Ok(Salvaged::SetAside(format!("its files cannot be committed, and are kept in {}: {why}", kept.display())))
+        }
+        saved => saved,
+    }
 }
 
 /// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
@@ -247,6 +264,7 @@ async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Resu
         layers: vec![("swarm".to_owned(), brief.render())],
         skip_verify: true,
         read_only: subtask.is_read_only(),
+        barred_harnesses: barred_harnesses(&run.scope, &Registry::load(&run.cx.core.paths)?),
         ..launch::Extras::default()
     };
     Ok((op, extras))

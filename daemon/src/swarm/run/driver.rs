@@ -15,7 +15,7 @@ use crate::{
     plan::{Graph, schedule},
     service::Context,
     session::Link,
-    spend,
+    spend, store,
     swarm::{
         gate::{Bench, Gate},
         record::{Record, Stage},
@@ -52,7 +52,7 @@ impl Run {
         let mut next = Record::clone(&current);
         let result = change(&mut next)?;
         if next != **current {
-            records::save(&self.cx.core, &next).await?;
+            store::patiently(|| records::save(&self.cx.core, &next)).await?;
             *current = Arc::new(next);
             self.changed.notify_one();
         }

@@ -184,6 +184,10 @@ async fn broken_rules(run: &Run, from: &str, to: &str) -> Result<Option<String>>
 
 /// An unconfirmed lease is renewed or lost within its lifetime.
 async fn await_lease(run: &Run, record: &Record) -> Result<()> {
+    // The lease goes when the swarm's keeper does, and a lease that is gone would pass for a confirmed one.
+    if record.terms.ticket.is_some() {
+        run.link.origin().await?;
+    }
     let mut changes = run.cx.core.changes();
     let confirmed =
         async { while !lease::is_confirmed(&run.cx.core, &run.id).await && changes.changed().await.is_ok() {} };

@@ -6,11 +6,11 @@ mod merge;
 mod retry;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
-pub use attempt::salvage;
+pub use attempt::{Salvaged, salvage};
 use tokio_util::sync::CancellationToken;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
@@ -26,6 +26,7 @@ use crate::{
     launch, lease, routing,
     service::{Context, Core, lock, spawn_logged},
     session::{self, Link},
+    store,
 };
 
 /// The swarms that this daemon is driving, each with the token that cancels it.
@@ -42,8 +43,12 @@ pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<(
     records::save(&cx.core, record).await?;
     let started = take_up(cx, scope, record).await;
     if started.is_err() {
-        records::delete(&cx.core, &record.id).await?;
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
+        // Left as it is, it would show as running, with nobody to drive it.
+        if records::delete(&cx.core, &record.id).await.is_err() {
+            let (core, id) = (cx.core.clone(), record.id.clone());
+            spawn_logged("ending a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
+        }
     }
     started
 }
@@ -103,23 +108,28 @@ pub async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
 /// Goes on with the swarms that an earlier daemon was driving, and lets go of the keepers of those that had ended.
 pub async fn pick_up(core: Core) -> Result<()> {
     let unfinished = records::unfinished(&core).await?.into_iter().map(|record| record.id);
-    for id in unfinished.chain(session::keepers(&core)) {
-        let Ok((mut record, _turn)) = records::find_in_turn(&core, id.as_str()).await else { continue };
-        if record.runner == Runner::Host || record.state.is_final() {
-            let_go(&core, &id).await?;
-        } else if cancellation(&core, &id).is_none() {
-            match Link::new(&core, &id).origin().await {
-                Ok(caller) => drive(&core, caller, &record),
-                Err(_) => {
-                    record.reason = Some("it was interrupted, and the environment that it ran in is gone".to_owned());
-                    record.end(SwarmState::Failed);
-                    records::save(&core, &record).await?;
-                    let_go(&core, &id).await?;
-                }
-            }
-        }
+    for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
+        // Each on its own, so that one which has to wait, or fails, holds up no other.
+        let core = core.clone();
+        spawn_logged("picking up a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
     }
     Ok(())
+}
+
+async fn pick_up_one(core: &Core, id: &SessionId) -> Result<()> {
+    let Ok((mut record, _turn)) = records::find_in_turn(core, id.as_str()).await else { return Ok(()) };
+    if record.runner == Runner::Host || record.state.is_final() {
+        return let_go(core, id).await;
+    } else if cancellation(core, id).is_some() {
+        return Ok(());
+    } else if let Ok(caller) = Link::new(core, id).origin().await {
+        drive(core, caller, &record);
+        return Ok(());
+    }
+    record.reason = Some("it was interrupted, and the environment that it ran in is gone".to_owned());
+    record.end(SwarmState::Failed);
+    let_go(core, id).await?;
+    records::save(core, &record).await
 }
 
 /// Takes the swarm's keeper and lease, saves it and drives it. The caller has its turn.
@@ -175,14 +185,14 @@ async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()>
     let mut record = records::find(core, id.as_str()).await?;
     record.reason = record.reason.take().or(result.err().map(|error| error.to_string()));
     retry::settle(&mut record);
-    lease::release_session(core, id).await?;
-    records::save(core, &record).await?;
+    store::patiently(|| lease::release_session(core, id)).await?;
+    store::patiently(|| records::save(core, &record)).await?;
     launch::release(core, id).await
 }
 
 async fn let_go(core: &Core, id: &SessionId) -> Result<()> {
-    lease::release_session(core, id).await?;
-    launch::release(core, id).await
+    let released = lease::release_session(core, id).await;
+    launch::release(core, id).await.and(released)
 }
 
 fn driven(core: &Core) -> Arc<Driven> {
