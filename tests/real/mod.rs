@@ -1,5 +1,7 @@
 //! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
 
+#[cfg(target_os = "linux")]
+mod campaign;
 mod control;
 mod delegation;
 mod headless;

@@ -6,7 +6,7 @@ mod leases;
 mod sharing;
 mod tokens;
 
-use std::{collections::HashMap, path::PathBuf, sync::OnceLock};
+use std::{collections::HashMap, path::Path, sync::OnceLock};
 
 use serde_json::{Value, json};
 
@@ -30,16 +30,18 @@ impl Memnos {
     /// The server that `tests/real/run` started.
     pub fn get() -> &'static Self {
         static SERVER: OnceLock<Memnos> = OnceLock::new();
-        SERVER.get_or_init(|| {
-            let dir = PathBuf::from(std::env::var_os("TOMMY_TEST_MEMNOS").expect("run this through tests/real/run"));
-            let env = std::fs::read_to_string(dir.join("env")).unwrap();
-            let pairs = env.lines().filter_map(|line| line.strip_prefix("export ")?.split_once('='));
-            let settings: HashMap<_, _> =
-                pairs.map(|(name, value)| (name.to_owned(), value.replace('\\', ""))).collect();
-            let [url, token, readonly_token] =
-                ["URL", "TOKEN", "READONLY_TOKEN"].map(|name| settings[&format!("MEMNOS_{name}")].clone());
-            Self { url, token, readonly_token, settings }
-        })
+        let dir = || std::env::var_os("TOMMY_TEST_MEMNOS").expect("run this through tests/real/run");
+        SERVER.get_or_init(|| Self::at(Path::new(&dir())))
+    }
+
+    /// The server that `memnos-up start` started in `dir`.
+    pub fn at(dir: &Path) -> Self {
+        let env = std::fs::read_to_string(dir.join("env")).unwrap();
+        let pairs = env.lines().filter_map(|line| line.strip_prefix("export ")?.split_once('='));
+        let settings: HashMap<_, _> = pairs.map(|(name, value)| (name.to_owned(), value.replace('\\', ""))).collect();
+        let [url, token, readonly_token] =
+            ["URL", "TOKEN", "READONLY_TOKEN"].map(|name| settings[&format!("MEMNOS_{name}")].clone());
+        Self { url, token, readonly_token, settings }
     }
 
     /// One that nobody has used.
@@ -66,7 +68,7 @@ impl Memnos {
     }
 
     /// The text of every turn in the namespace, oldest first.
-    fn turns(&self, namespace: &str) -> Vec<String> {
+    pub fn turns(&self, namespace: &str) -> Vec<String> {
         let mut turns = Vec::new();
         loop {
             let route = format!("/admin/api/memory/feed?namespace={namespace}&limit=200&offset={}", turns.len());
