@@ -7,6 +7,7 @@ pub mod delegate;
 pub mod git;
 pub mod handoff;
 pub mod harness;
+mod http;
 pub mod journal;
 pub mod keeper;
 pub mod kv;

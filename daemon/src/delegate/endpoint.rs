@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder, Url, redirect::Policy};
+use reqwest::{Client, RequestBuilder, Url};
 use serde_json::{Value, json};
 use tommy_proto::{Env, Error, Result, ops::routing::Tier, text};
 
@@ -10,6 +10,7 @@ use super::refusal::Refusal;
 use crate::{
     agent::Usage,
     config::sections::spend::{Endpoint, EndpointKind, is_loopback},
+    http,
 };
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
@@ -36,25 +37,16 @@ impl<'a> Server<'a> {
         let missing = |name| failed(format!("{name} is not set")).next(format!("export {name}, or remove api_key_env"));
         let key = endpoint.api_key_env.as_deref().map(|name| env.get(name).ok_or_else(|| missing(name))).transpose()?;
         let url = Url::parse(&endpoint.base_url)?;
-        #[allow(deprecated, reason = "the provider with post-quantum key exchange is a far heavier C build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect or a proxy could take a prompt off the machine that the user chose.
-        let mut builder = Client::builder().redirect(Policy::none()).no_proxy().connect_timeout(CONNECT_DEADLINE);
         let var = |name: &str| env.get(name).or_else(|| env.get(&name.to_lowercase()));
-        if let Some(proxy) = var(&format!("{}_PROXY", url.scheme().to_uppercase())).filter(|_| !is_loopback(&url)) {
-            let proxy = reqwest::Proxy::all(proxy).map_err(|_| failed("the proxy variable is not an address"))?;
-            builder = builder.proxy(proxy.no_proxy(var("NO_PROXY").and_then(reqwest::NoProxy::from_string)));
-        }
-        if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
+        let proxy = var(&format!("{}_PROXY", url.scheme().to_uppercase())).filter(|_| !is_loopback(&url));
+        let builder = http::client(url.as_str(), proxy, var("NO_PROXY")).map_err(failed)?;
         let base = url.as_str().trim_end_matches('/');
         let base = match endpoint.kind {
             EndpointKind::Ollama => base.trim_end_matches("/v1").trim_end_matches("/api").to_owned(),
             EndpointKind::OpenaiCompatible if url.path() == "/" => format!("{base}/v1"),
             EndpointKind::OpenaiCompatible => base.to_owned(),
         };
-        Ok(Self { endpoint, client: builder.build()?, key, base })
+        Ok(Self { endpoint, client: builder.connect_timeout(CONNECT_DEADLINE).build()?, key, base })
     }
 
     /// The configured model, or else one that the server has: the larger, the higher the tier.

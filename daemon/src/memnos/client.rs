@@ -201,26 +201,15 @@ type Outcome = Result<Value, Failure>;
 struct Late;
 
 fn build_transport(address: &Address) -> Result<reqwest::Client, String> {
-    // This fails only if a provider is installed already.
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange is a far heavier C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // memnos answers faster on a new connection than on a kept one. A redirect would turn a POST into a GET.
-    let mut builder =
-        reqwest::Client::builder().pool_max_idle_per_host(0).redirect(reqwest::redirect::Policy::none()).no_proxy();
-    if let Some(proxy) = &address.proxy {
-        let proxy = reqwest::Proxy::all(proxy).map_err(|_| "the proxy variable is not an address")?;
-        builder = builder.proxy(proxy.no_proxy(address.no_proxy.as_deref().and_then(reqwest::NoProxy::from_string)));
+    let builder = crate::http::client(&address.url, address.proxy.as_deref(), address.no_proxy.as_deref())?;
+    // memnos answers faster on a new connection than on a kept one.
+    let mut builder = builder.pool_max_idle_per_host(0);
+    if let Some(file) = address.ca_file.as_ref().filter(|_| address.url.starts_with("https:")) {
+        let unreadable = |error: &dyn std::error::Error| format!("cannot read {}: {error}", file.display());
+        let pem = std::fs::read(file).map_err(|error| unreadable(&error))?;
+        builder =
+            builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).map_err(|error| unreadable(&error))?);
     }
-    builder = match &address.ca_file {
-        // Reading the system's certificates takes milliseconds, and fails where there are none.
-        _ if address.url.starts_with("http:") => builder.tls_certs_only([]),
-        Some(file) => {
-            let unreadable = |error: &dyn std::error::Error| format!("cannot read {}: {error}", file.display());
-            let pem = std::fs::read(file).map_err(|error| unreadable(&error))?;
-            builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).map_err(|error| unreadable(&error))?)
-        }
-        None => builder,
-    };
     builder.build().map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 
