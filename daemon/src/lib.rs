@@ -8,6 +8,8 @@ pub mod git;
 pub mod handoff;
 pub mod harness;
 mod http;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod invariants;
 pub mod journal;
 pub mod keeper;
 pub mod kv;

@@ -2,6 +2,7 @@
 
 mod conf;
 mod install;
+mod limits;
 mod manifest;
 mod prompt;
 mod trust;

@@ -3,6 +3,7 @@
 mod checks;
 mod drift;
 mod generate;
+mod limits;
 mod rules;
 mod sketch;
 mod snapshots;

@@ -1,4 +1,5 @@
 //! Plans, from a sentence and from a file.
 
 mod files;
+mod limits;
 mod sentences;

@@ -37,30 +37,56 @@ pub fn parse(path: &Path, text: &str) -> Result<Vec<Line>> {
             lines.push(Line { key: canonical(word), value: None, path: path.clone(), number });
             continue;
         };
-        let mut value = without_comment(first).to_owned();
+        let (mut value, is_list) = (Value::default(), ENTRY_LISTS.contains(&key.as_str()));
+        value.append(without_comment(first).trim_start());
         loop {
-            let glued = value.ends_with('\\');
+            let glued = value.text.ends_with('\\');
             if glued {
-                value.pop();
+                value.text.pop();
             }
-            let is_list = ENTRY_LISTS.contains(&key.as_str());
-            let open = glued || value.ends_with(',') || has_open_quote(&value);
+            let open = glued || value.text.ends_with(',') || value.is_in_quotes();
             let continues = |(next, _): &(&str, usize)| {
                 assignment(next).is_none() && (open || is_list && without_comment(next).contains(':'))
             };
             let Some((next, _)) = source.next_if(continues) else { break };
-            if !glued || is_list && next.contains(':') && value.ends_with(char::is_whitespace) {
-                value.push('\n');
+            let is_new_entry = is_list && next.contains(':') && value.text.ends_with(char::is_whitespace);
+            if !value.text.is_empty() && (!glued || is_new_entry) {
+                value.text.push('\n');
             }
-            value = without_comment(&(value + next)).to_owned();
+            value.append(next);
         }
-        if has_open_quote(&value) {
+        if value.is_in_quotes() {
             return Err(problem_at(&path, number, format!("the value of {key} opens a quote and never closes it"))
                 .next("add the closing quote"));
         }
-        lines.push(Line { key, value: Some(unquote(value.trim()).to_owned()), path: path.clone(), number });
+        lines.push(Line { key, value: Some(unquote(value.text.trim()).to_owned()), path: path.clone(), number });
     }
     Ok(lines)
+}
+
+/// A value that may go on over several lines, each of which is read once.
+#[derive(Default)]
+struct Value {
+    text: String,
+    /// Where the first quote that is still open is, and what will close it.
+    open_quote: Option<(usize, char)>,
+}
+
+impl Value {
+    fn append(&mut self, line: &str) {
+        let closed_at = self.open_quote.and_then(|(_, close)| Some(line.find(close)? + close.len_utf8()));
+        let (quoted, rest) = line.split_at(closed_at.unwrap_or(0));
+        let rest = without_comment(rest);
+        self.text.push_str(quoted);
+        if closed_at.is_some() || self.open_quote.is_none() {
+            self.open_quote = unclosed_quote(rest).map(|(at, close)| (self.text.len() + at, close));
+        }
+        self.text.push_str(rest);
+    }
+
+    fn is_in_quotes(&self) -> bool {
+        matches!(self.open_quote, Some((0, _)))
+    }
 }
 
 /// The items of a comma list, where a line break also separates and quotes protect.
@@ -108,24 +134,27 @@ fn canonical(key: &str) -> String {
 /// As in a shell, `#` starts a comment only after a space, so a token or a URL may hold one.
 fn without_comment(text: &str) -> &str {
     let comment = unquoted_chars(text).find(|&(at, c)| c == '#' && text[..at].ends_with(char::is_whitespace));
-    comment.map_or(text, |(at, _)| &text[..at]).trim()
+    comment.map_or(text, |(at, _)| &text[..at]).trim_end()
 }
 
-fn has_open_quote(value: &str) -> bool {
-    let mut chars = value.trim_start().chars();
-    chars.next().and_then(closing_quote).is_some_and(|close| !chars.as_str().contains(close))
+/// The first quote that starts a field and is not closed, with what would close it.
+fn unclosed_quote(text: &str) -> Option<(usize, char)> {
+    let starts_field = |at: usize| matches!(text[..at].trim_end().chars().next_back(), None | Some(',' | ':'));
+    unquoted_chars(text).find_map(|(at, c)| Some((at, closing_quote(c).filter(|_| starts_field(at))?)))
 }
 
 /// A quote counts only at the start of a field and if it is closed, so `Bob's app` needs none.
 fn unquoted_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
     let (mut closing, mut at_field_start) = (None, true);
+    let last_quotes = ['"', '\'', '”', '’'].map(|close| (close, text.rfind(close)));
     text.char_indices().filter(move |&(at, c)| {
         if closing.is_some() {
             closing = closing.filter(|&close| close != c);
             return false;
         }
         if at_field_start {
-            closing = closing_quote(c).filter(|&close| text[at + c.len_utf8()..].contains(close));
+            closing =
+                closing_quote(c).filter(|close| last_quotes.iter().any(|(it, last)| it == close && *last > Some(at)));
         }
         at_field_start = matches!(c, ',' | ':' | '\n') || at_field_start && c.is_whitespace();
         closing.is_none()
@@ -156,6 +185,25 @@ mod tests {
             let lines = parse(Path::new("conf"), &format!("export key = \"{value}\"{comment}\nNEXT=1")).unwrap();
             let read: Vec<_> = lines.iter().map(|line| (line.key.as_str(), line.value.as_deref())).collect();
             prop_assert_eq!(read, [("KEY", Some(value.as_str())), ("NEXT", Some("1"))]);
+        }
+
+        #[test]
+        fn a_list_is_the_same_however_its_lines_are_broken(
+            entries in prop::collection::vec(("[a-z]{1,4}:N[A-Z é']{0,4}::", "[a/ #,]{0,6}", 0..6usize), 1..8),
+        ) {
+            const BREAKS: [&str; 6] = [",", ",\n  ", "\n", ", # Bob's\n", " \\\n", ",\n\n# old\n"];
+            let entry = |(head, path, _): &(String, String, usize)| format!("{head}\"{path}\"");
+            let text: String = entries.iter().map(|it| entry(it) + BREAKS[it.2]).collect();
+            let lines = parse(Path::new("conf"), &format!("PROJECTS={text}\nNEXT=1")).unwrap();
+            let items: Vec<&str> = split_list(lines[0].value.as_deref().unwrap()).into_iter().map(str::trim).collect();
+            prop_assert_eq!(items, entries.iter().map(entry).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_quote_protects_over_any_number_of_lines(lines in prop::collection::vec("[a,:']{1,5}", 1..6)) {
+            let value = lines.join("\n") + " # kept";
+            let read = parse(Path::new("conf"), &format!("KEY=“{value}” # dropped")).unwrap();
+            prop_assert_eq!(read[0].value.as_ref(), Some(&value));
         }
 
         #[test]

@@ -1,6 +1,6 @@
 //! The entries of `PROJECTS` and `SECRET_ENV`.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use tommy_proto::{Result, ops::config::ProjectEntry, text::one_line};
 
@@ -10,7 +10,7 @@ use super::conf::{Line, split_list, unquote};
 pub fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectEntry>, Vec<String>) {
     let (mut projects, mut warnings) = (Vec::<ProjectEntry>::new(), Vec::new());
     let items = split_list(line.value.as_deref().unwrap_or_default());
-    let mut rest = &items[..];
+    let (mut rest, mut keys) = (&items[..], HashSet::new());
     while !rest.is_empty() {
         // What follows an entry and is none itself may be the rest of a path with commas. The disk settles it.
         let longest = 1 + rest[1..].iter().take_while(|item| project(item, &resolve).is_none()).take(8).count();
@@ -19,7 +19,7 @@ pub fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectE
         let text = rest[..taken].join(",");
         rest = &rest[taken..];
         let problem = match project(&text, &resolve) {
-            Some(entry) if projects.iter().any(|known| known.key == entry.key) => "repeats an earlier key",
+            Some(entry) if !keys.insert(entry.key.clone()) => "repeats an earlier key",
             Some(entry) => {
                 projects.push(entry);
                 continue;

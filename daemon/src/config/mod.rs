@@ -3,7 +3,10 @@
 pub mod assets;
 mod conf;
 mod file;
+mod glob;
 pub mod install;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod lists;
 mod reader;
 mod repo;
@@ -18,10 +21,12 @@ mod yaml;
 use std::{path::PathBuf, time::Duration};
 
 pub use file::{decode, expand_home, inside, problem_at, read_optional, read_text, replace_file};
+pub(crate) use glob::glob;
 pub use reader::Reader;
 pub use scope::Scope;
 use tommy_proto::{Caller, Error, Paths, Result, ops::config::ProjectEntry};
 pub use value::ConfValue;
+pub(crate) use yaml::yaml_value;
 
 use crate::service::Routes;
 

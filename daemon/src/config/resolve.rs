@@ -26,10 +26,10 @@ use super::{
 
 /// The user's own files, which apply in every project.
 pub struct UserFiles<'a> {
-    paths: &'a Paths,
-    caller: &'a Caller,
+    pub paths: &'a Paths,
+    pub caller: &'a Caller,
     pub conf: Vec<Line>,
-    config_yaml: Option<Document>,
+    pub config_yaml: Option<Document>,
 }
 
 /// A tommy.yaml as it was found.

@@ -12,6 +12,27 @@ use tommy_proto::{Error, Result};
 
 use super::{ConfValue, file::problem_at};
 
+/// Each costs a search of the file for its line.
+const MOST_REMARKS: usize = 10;
+const OVER_LIMIT: &str =
+    "it is too large or too deep (with aliases expanded, the most is 64 levels, 250,000 values and 64 MiB)";
+
+/// Any YAML text. Its depth, and its size once aliases are expanded, are bounded. An error is a line and a cause.
+pub fn yaml_value(text: &str) -> Result<Value, (usize, String)> {
+    // Every subtask of a plan may well refer to one anchor.
+    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
+    // `y`, `no` and `on` stay text, so that a project or a subtask may be called that.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
+    serde_saphyr::from_str_with_options::<Option<Value>>(text, options).map(Option::unwrap_or_default).map_err(
+        |error| {
+            let (line, cause) = (error.location().map_or(1, |location| location.line() as usize), error.to_string());
+            // Inside an alias, the library keeps only the text of the cause.
+            let is_over_limit = ["budget breached", "recursion limit"].iter().any(|start| cause.starts_with(start));
+            (line, if is_over_limit { OVER_LIMIT.to_owned() } else { cause })
+        },
+    )
+}
+
 pub struct Document {
     pub path: PathBuf,
     pub root: Map<String, Value>,
@@ -21,16 +42,11 @@ pub struct Document {
 
 impl Document {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        // `get` takes yes, no, on and off as booleans where one is wanted, so that a project may be called NO.
-        let options = serde_saphyr::options! { strict_booleans: true };
-        let root = match serde_saphyr::from_str_with_options::<Option<Value>>(text, options) {
-            Ok(Some(Value::Object(root))) => root,
-            Ok(None | Some(Value::Null)) => Map::new(),
-            Ok(Some(_)) => return Err(problem_at(path, 1, "the file must hold `key: value` pairs")),
-            Err(error) => {
-                let line = error.location().map_or(1, |location| location.line() as usize);
-                return Err(problem_at(path, line, format!("invalid YAML: {}", error.without_snippet())));
-            }
+        let root = match yaml_value(text) {
+            Ok(Value::Object(root)) => root,
+            Ok(Value::Null) => Map::new(),
+            Ok(_) => return Err(problem_at(path, 1, "the file must hold `key: value` pairs")),
+            Err((line, cause)) => return Err(problem_at(path, line, format!("invalid YAML: {cause}"))),
         };
         Ok(Self { path: path.to_owned(), root, text: text.to_owned(), asked: RefCell::default() })
     }
@@ -50,6 +66,7 @@ impl Document {
         Ok(map.get(name).or_else(in_any_case).filter(|value| !value.is_null()))
     }
 
+    /// It takes yes, no, on and off as booleans where one is wanted.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let typed = self.find(key)?.map(|value| {
             let switch = || T::deserialize(Value::from(bool::parse(value.as_str()?)?)).ok();
@@ -69,8 +86,13 @@ impl Document {
         let keys = sections.flat_map(|(section, value)| {
             value.as_object().into_iter().flat_map(Map::keys).map(move |name| format!("{section}.{name}"))
         });
-        let unused = keys.filter(|key| !asked.iter().any(|known| known.eq_ignore_ascii_case(key)));
-        unused.map(|key| self.problem(&key, format!("{key} is not a setting, and was ignored")).message).collect()
+        let mut unused = keys.filter(|key| !asked.iter().any(|known| known.eq_ignore_ascii_case(key)));
+        let remark = |key: String| self.problem(&key, format!("{key} is not a setting, and was ignored")).message;
+        let mut remarks: Vec<String> = unused.by_ref().take(MOST_REMARKS).map(remark).collect();
+        if let more @ 1.. = unused.count() {
+            remarks.push(format!("{}: {more} more keys are not settings", self.path.display()));
+        }
+        remarks
     }
 
     pub fn problem(&self, key: &str, problem: impl Display) -> Error {

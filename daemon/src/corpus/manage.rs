@@ -43,8 +43,9 @@ pub async fn handle_add(cx: Context, op: Add) -> Result<Added> {
         ("", None) => format!("rule-{}", &records::digest(text.trim())[..8]),
         (name, _) => source_name(&scope, name)?,
     };
+    let (found, text) = tokio::task::spawn_blocking(move || (extract::rules(&text), text)).await?;
     let as_one_rule = |check| vec![Draft { content: one_line(&text, 2000), line: None, check }];
-    let drafts = match (op.check, extract::rules(&text)) {
+    let drafts = match (op.check, found?) {
         _ if text.trim().is_empty() => Vec::new(),
         (Some(check), _) => {
             Compiled::new(&check).map_err(|problem| Error::new(Code::Usage, problem))?;
@@ -99,7 +100,7 @@ pub async fn handle_list(cx: Context, op: List) -> Result<Listed> {
     let known = records::sources(&scope.core.store, &shelf).await?;
     let rules = records::rules(&scope.core.store, &shelf).await?;
     let listed = |rules: &[corpus::Rule]| {
-        let source = known.iter().find(|source| source.name == rules[0].source);
+        let source = known.binary_search_by(|source| source.name.cmp(&rules[0].source)).ok().map(|at| &known[at]);
         corpus::Source {
             name: rules[0].source.clone(),
             kind: source.map_or("doc", |source| &source.kind).to_owned(),

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use tommy_proto::text::one_line;
+use tommy_proto::{Result, text::one_line};
 
-use super::rules::{Draft, extract::fence_of, wording};
+use super::rules::{Draft, check_size, extract::fence_of, wording};
 
 /// Where two start at one place, the longer comes first.
 const ARROWS: [&str; 10] = ["<<-->>", "<<->>", "-->>", "->>", "-->", "->", "--)", "-)", "--x", "-x"];
@@ -20,26 +20,30 @@ pub struct Flow {
     pub warnings: Vec<String>,
 }
 
-pub fn read(text: &str) -> Flow {
-    let mut reader = Reader::default();
+pub fn read(text: &str) -> Result<Flow> {
+    let (mut reader, mut unread_lines) = (Reader::default(), 0);
     for (line, number) in diagram_lines(text) {
         if let Err(problem) = reader.line(line, number) {
-            reader.flow.warnings.push(format!("line {number}: {problem}: {}", one_line(line, 120)));
+            unread_lines += 1;
+            if unread_lines <= MOST_WARNINGS {
+                reader.flow.warnings.push(format!("line {number}: {problem}: {}", one_line(line, 120)));
+            }
         }
+        check_size(reader.flow.rules.len(), reader.rule_bytes)?;
     }
     let Reader { mut flow, blocks, .. } = reader;
-    if flow.warnings.len() > MOST_WARNINGS {
-        let more = flow.warnings.split_off(MOST_WARNINGS).len();
-        flow.warnings.push(format!("{more} more lines were not understood"));
+    if unread_lines > MOST_WARNINGS {
+        flow.warnings.push(format!("{} more lines were not understood", unread_lines - MOST_WARNINGS));
     }
     if !blocks.is_empty() {
-        let open: Vec<String> = blocks.iter().map(|block| format!("{} (line {})", block.keyword, block.line)).collect();
+        let place = |block: &Block| format!("{} (line {})", block.keyword, block.line);
+        let open: Vec<String> = blocks.iter().take(DEEPEST_NESTING).map(place).collect();
         flow.warnings.push(format!("unclosed block, with no `end`: {}", open.join(", ")));
     }
     if !has_header(text) {
         flow.warnings.push("there is no `sequenceDiagram` header, so this may be another kind of diagram".into());
     }
-    flow
+    Ok(flow)
 }
 
 pub fn has_header(text: &str) -> bool {
@@ -73,6 +77,7 @@ struct Reader {
     flow: Flow,
     labels: HashMap<String, String>,
     blocks: Vec<Block>,
+    rule_bytes: usize,
 }
 
 struct Block {
@@ -126,7 +131,7 @@ impl Reader {
         let (id, label) = alias.map_or((declaration, ""), |at| (&declaration[..at], &declaration[at + 4..]));
         let id = id.split("@{").next().unwrap_or(id).trim();
         let label = plain(label.trim().trim_matches('"'));
-        self.labels.insert(id.to_owned(), if label.is_empty() { id.to_owned() } else { label });
+        self.labels.insert(id.to_owned(), if label.is_empty() { plain(id) } else { label });
     }
 
     fn message(&mut self, line: &str, number: u32) -> Result<(), &'static str> {
@@ -174,6 +179,7 @@ impl Reader {
             content += if content.is_empty() { "On each pass of the loop" } else { "on each pass of the loop" };
             content += &if label.is_empty() { ", ".to_owned() } else { format!(" \"{label}\", ") };
         }
+        self.rule_bytes += content.len() + sentence.len();
         self.flow.rules.push(Draft { content: content + sentence, line: Some(number), check: None });
         Ok(())
     }
@@ -197,15 +203,28 @@ mod tests {
             inner in prop::collection::vec("(alt|opt|loop|par|critical|break|rect|box) [a-z]{1,5}", 0..8),
         ) {
             let nest = inner.iter().fold("C->>D: inner".to_owned(), |body, opening| format!("{opening}\n{body}\nend"));
-            let flow = read(&format!("sequenceDiagram\nalt paid\n{nest}\nA->>B: ship\nend\nA->>B: log"));
+            let flow = read(&format!("sequenceDiagram\nalt paid\n{nest}\nA->>B: ship\nend\nA->>B: log")).unwrap();
             prop_assert!(flow.warnings.is_empty() && flow.rules[0].content.starts_with("When paid"));
             prop_assert_eq!(&flow.rules[1].content, "When paid, A SHALL send \"ship\" to B.");
             prop_assert_eq!(&flow.rules[2].content, "A SHALL send \"log\" to B.");
         }
 
         #[test]
-        fn any_text_is_read_without_a_panic(text in "(alt|else|end|note|participant| as |->>|-x|```|---|[A é:;+\n-]){0,50}") {
-            prop_assert!(read(&text).rules.iter().all(|rule| !rule.content.contains('\n')));
+        fn every_message_is_one_rule_on_its_own_line(
+            messages in prop::collection::vec(("[A-Z][a-w]{0,5}", prop::sample::select(&ARROWS[2..]), "[a-zé][a-z:>é-]{0,9}"), 1..9),
+            line_end in "\r?\n",
+        ) {
+            let lines = messages.iter().map(|(from, arrow, text)| format!("{line_end}  {from}_{arrow}B: {text}"));
+            let flow = read(&format!("sequenceDiagram{}", lines.collect::<String>())).unwrap();
+            let rule = |((from, _, text), line)| {
+                Draft { content: format!("{from}_ SHALL send \"{text}\" to B."), line: Some(line), check: None }
+            };
+            prop_assert_eq!(flow.rules, messages.into_iter().zip(2..).map(rule).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn any_text_keeps_the_invariants(text in "(alt|else|end|note|participant| as |->>|-x|```|---|[A é:;+\n-]){0,50}") {
+            crate::corpus::invariants::mermaid(text.as_bytes());
         }
     }
 }

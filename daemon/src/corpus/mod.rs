@@ -3,6 +3,8 @@
 mod drift;
 mod gate;
 mod generate;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod judge;
 mod manage;
 mod mermaid;

@@ -26,7 +26,9 @@ pub async fn handle_sketch(cx: Context, op: Sketch) -> Result<Sketched> {
     if text.trim().is_empty() {
         return Err(Error::new(Code::Usage, "the diagram is empty"));
     }
-    let mermaid::Flow { rules, mut warnings } = mermaid::read(&scope.redactor().redact(&text));
+    let redactor = scope.redactor();
+    let mermaid::Flow { rules, mut warnings } =
+        tokio::task::spawn_blocking(move || mermaid::read(&redactor.redact(&text))).await??;
     if rules.is_empty() {
         return Err(Error::new(Code::Usage, "no rule could be derived from the diagram")
             .next("a message looks like `Client->>Server: log in`")

@@ -2,8 +2,11 @@
 
 mod backend;
 mod call;
+mod diff;
 mod edit;
 mod endpoint;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod refusal;
 mod subtasks;
 mod target;

@@ -10,7 +10,7 @@ use tommy_proto::{
     },
 };
 
-use super::{edit, refusal::Refusal, target::Target};
+use super::{diff, edit, refusal::Refusal, target::Target};
 use crate::{
     config::Scope,
     redact::Redactor,
@@ -59,9 +59,15 @@ pub async fn submit(
     grant: Option<Grant>,
     answer: &str,
 ) -> Result<Outcome> {
-    let (before, redactor) = (target.reopen()?, scope.redactor());
-    let after = edit::apply(target.mode, &before, answer)?;
-    let change = describe(&target, &before, &after, &redactor);
+    let redactor = scope.redactor();
+    let preview = {
+        let (target, answer, redactor) = (target.clone(), answer.to_owned(), redactor.clone());
+        move || {
+            let before = target.reopen()?;
+            edit::apply(target.mode, &before, &answer).map(|after| describe(&target, &before, &after, &redactor))
+        }
+    };
+    let change = tokio::task::spawn_blocking(preview).await??;
     if grant.is_none() && redactor.redact(answer) != answer {
         return Err(
             Refusal::InvalidOutput.because("the answer seems to hold a secret, so it cannot be kept for approval")
@@ -150,9 +156,7 @@ fn not_held(token: &str) -> Error {
 
 fn describe(target: &Target, before: &str, after: &str, redactor: &Redactor) -> FileDiff {
     let path = target.path.display().to_string();
-    let mut options = diffy::DiffOptions::new();
-    let diff = options.set_original_filename(path.clone()).set_modified_filename(path.clone());
-    FileDiff { diff: diff.create_patch(&redactor.redact(before), &redactor.redact(after)).to_string(), path }
+    FileDiff { diff: diff::unified(&path, &redactor.redact(before), &redactor.redact(after)), path }
 }
 
 impl Row {

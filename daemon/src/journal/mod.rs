@@ -9,7 +9,7 @@ mod records;
 mod scribe;
 mod source;
 mod summary;
-mod transcript;
+pub(crate) mod transcript;
 
 use std::{path::PathBuf, sync::Arc};
 

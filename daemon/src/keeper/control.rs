@@ -12,7 +12,7 @@ use tokio::{
     task::spawn_local,
     time::timeout,
 };
-use tommy_proto::{ops::session::Steering, peer};
+use tommy_proto::{ops::session::Steering, peer, text::one_line};
 
 use super::{Keeper, console, streams::Lines};
 use crate::{
@@ -111,17 +111,24 @@ fn admit(keeper: &Rc<Keeper>, is_ours: bool, stream: impl AsyncRead + AsyncWrite
 
 fn receive(keeper: &Keeper, line: Option<&str>) {
     keeper.note_activity();
-    let message = match line.map(|line| (line.trim().is_empty(), serde_json::from_str(line))) {
-        Some((true, _)) => return,
-        Some((_, Ok(message @ Value::Object(_)))) => message,
-        _ => return keeper.record_line("[tommy] ignored a control line that is not a JSON object of up to 1 MiB"),
+    if line.is_some_and(|line| line.trim().is_empty()) {
+        return;
+    }
+    let Some((shown, event)) = line.and_then(read) else {
+        return keeper.record_line("[tommy] ignored a control line that is not a JSON object of up to 1 MiB");
     };
-    let line = format!("[ctrl:{}] {}", message["type"].as_str().unwrap_or("unknown"), python_notation(&message));
-    keeper.record_line(&line);
-    console::remark(keeper, &keeper.redactor.redact(&line));
-    if let Some(event) = event(&message) {
+    keeper.record_line(&shown);
+    console::remark(keeper, &keeper.redactor.redact(&shown));
+    if let Some(event) = event {
         keeper.hear(event, true);
     }
+}
+
+/// A message as one line of the session's output, and what it means for the session.
+pub(super) fn read(line: &str) -> Option<(String, Option<AgentEvent>)> {
+    let message = serde_json::from_str(line).ok().filter(Value::is_object)?;
+    let kind = one_line(message["type"].as_str().unwrap_or("unknown"), LONGEST_LINE);
+    Some((format!("[ctrl:{kind}] {}", python_notation(&message)), event(&message)))
 }
 
 fn event(message: &Value) -> Option<AgentEvent> {
@@ -173,9 +180,18 @@ pub(super) fn send_abort(keeper: &Keeper) -> bool {
 /// tommy-orchestrator shows messages as Python prints a dict, and its callers read that.
 fn python_notation(value: &Value) -> String {
     let quoted = |text: &str| {
-        let quote = if text.contains('\'') && !text.contains('"') { "\"" } else { "'" };
-        let escaped = text.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t");
-        format!("{quote}{}{quote}", escaped.replace(quote, &format!("\\{quote}")))
+        let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+        let mut escaped = String::from(quote);
+        for c in text.chars() {
+            match c {
+                '\\' | '\n' | '\r' | '\t' => escaped.extend(c.escape_default()),
+                _ if c == quote => escaped.extend(['\\', c]),
+                _ if c.is_control() => escaped += &format!("\\x{:02x}", u32::from(c)),
+                _ => escaped.push(c),
+            }
+        }
+        escaped.push(quote);
+        escaped
     };
     match value {
         Value::Null => "None".into(),
@@ -186,6 +202,31 @@ fn python_notation(value: &Value) -> String {
         Value::Object(fields) => {
             let fields = fields.iter().map(|(name, value)| format!("{}: {}", quoted(name), python_notation(value)));
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn a_message_can_neither_drive_the_terminal_nor_forge_a_line() {
+        let (shown, _) = read(r#"{"type": "a\n[tommy]", "b": "\u001b[2J\u009b it's \"\\"}"#).unwrap();
+        assert_eq!(shown, r#"[ctrl:a [tommy]] {'type': 'a\n[tommy]', 'b': '\x1b[2J\x9b it\'s "\\'}"#);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_question_arrives_exactly_as_it_was_sent(text in "(?s).{0,20}", options in prop::collection::vec("(?s).{0,5}", 0..4)) {
+            let line = json!({ "type": "question", "text": text, "options": options }).to_string();
+            let question = Question { id: String::new(), text, options, is_permission: false };
+            prop_assert_eq!(read(&line).unwrap().1, Some(AgentEvent::Question(question)));
+            crate::keeper::invariants::control(line.as_bytes());
         }
     }
 }

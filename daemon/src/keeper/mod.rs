@@ -10,6 +10,8 @@ mod conversation;
 pub mod events;
 mod exec;
 mod hooks;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod limits;
 mod modes;
 pub mod protocol;

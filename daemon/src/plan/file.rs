@@ -7,6 +7,7 @@ use tommy_proto::{
 };
 
 use super::validate::invalid;
+use crate::config;
 
 /// `text` is JSON or YAML.
 pub fn parse(name: &str, text: &str) -> Result<Plan> {
@@ -14,7 +15,7 @@ pub fn parse(name: &str, text: &str) -> Result<Plan> {
     let document = match serde_json::from_str::<Value>(text) {
         Ok(document) => document,
         Err(error) if name.ends_with(".json") => return Err(problem(&error)),
-        Err(_) => yaml(text).map_err(|error| problem(&error))?,
+        Err(_) => config::yaml_value(text).map_err(|(_, cause)| problem(&cause))?,
     };
     let Value::Object(mut fields) = document else { return Err(problem(&"it must have a goal and subtasks")) };
     let Some(Value::Array(subtasks)) = fields.remove("subtasks") else {
@@ -25,9 +26,4 @@ pub fn parse(name: &str, text: &str) -> Result<Plan> {
     };
     let subtasks = subtasks.into_iter().enumerate().map(subtask).collect::<Result<_>>()?;
     Ok(Plan { subtasks, ..serde_json::from_value(fields.into()).map_err(|error| problem(&error))? })
-}
-
-fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
-    // Ids such as `y`, `n` and `on` stay text.
-    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true, with_snippet: false })
 }

@@ -1,6 +1,6 @@
 //! The order among subtasks, by position in the plan.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tommy_proto::ops::{plan::Subtask, routing::Tier};
 
@@ -37,7 +37,8 @@ impl Graph {
 
     /// A cycle, with its first subtask repeated at the end.
     pub fn cycle(&self) -> Option<Vec<usize>> {
-        let is_stuck = |at: &usize| !self.order.contains(at);
+        let placed: HashSet<usize> = self.order.iter().copied().collect();
+        let is_stuck = |at: &usize| !placed.contains(at);
         let mut walk = vec![(0..self.follows.len()).find(is_stuck)?];
         loop {
             let next = self.follows[*walk.last()?].iter().copied().find(is_stuck)?;
@@ -53,7 +54,7 @@ impl Graph {
     pub fn ancestors(&self) -> Vec<Vec<bool>> {
         let mut ancestors = vec![vec![false; self.follows.len()]; self.follows.len()];
         for &at in &self.order {
-            for &before in &self.follows[at] {
+            for &before in self.follows[at].iter().rev() {
                 inherit(&mut ancestors, at, before);
             }
         }
@@ -69,14 +70,17 @@ impl Graph {
     pub fn waves_from(&self, limit: usize, slots: &[Slot]) -> Vec<usize> {
         let mut waves: Vec<usize> =
             slots.iter().map(|slot| if let Slot::At(wave) = slot { *wave } else { 0 }).collect();
+        let mut sizes: HashMap<usize, usize> = HashMap::new();
+        waves.iter().for_each(|&wave| *sizes.entry(wave).or_default() += 1);
         for &at in &self.order {
             let Slot::From(earliest) = slots[at] else { continue };
             let mut wave = self.follows[at].iter().map(|&before| waves[before] + 1).fold(earliest, usize::max);
-            while waves.iter().filter(|&&taken| taken == wave).count() >= limit
-                || self.clashes[at].iter().any(|&other| waves[other] == wave)
-            {
+            let barred: HashSet<usize> =
+                self.clashes[at].iter().map(|&it| waves[it]).filter(|&it| it >= wave).collect();
+            while sizes.get(&wave).is_some_and(|&size| size >= limit) || barred.contains(&wave) {
                 wave += 1;
             }
+            *sizes.entry(wave).or_default() += 1;
             waves[at] = wave;
         }
         waves
@@ -103,11 +107,11 @@ pub fn order_overlaps(subtasks: &mut [Subtask]) {
     let graph = Graph::of(subtasks);
     let mut ancestors = vec![vec![false; subtasks.len()]; subtasks.len()];
     for (rank, &at) in graph.order.iter().enumerate() {
-        for &before in &graph.follows[at] {
+        for &before in graph.follows[at].iter().rev() {
             inherit(&mut ancestors, at, before);
         }
         for &before in graph.order[..rank].iter().rev() {
-            if graph.clashes[at].contains(&before) && !ancestors[at][before] {
+            if !ancestors[at][before] && graph.clashes[at].contains(&before) {
                 let id = subtasks[before].id.clone();
                 subtasks[at].after.push(id);
                 inherit(&mut ancestors, at, before);
@@ -117,42 +121,55 @@ pub fn order_overlaps(subtasks: &mut [Subtask]) {
 }
 
 fn inherit(ancestors: &mut [Vec<bool>], heir: usize, from: usize) {
-    if let Ok([heir, theirs]) = ancestors.get_disjoint_mut([heir, from]) {
+    if let Ok([heir, theirs]) = ancestors.get_disjoint_mut([heir, from])
+        && !heir[from]
+    {
         heir.iter_mut().zip(theirs).for_each(|(own, inherited)| *own |= *inherited);
         heir[from] = true;
     }
 }
 
 fn stable_order(follows: &[Vec<usize>]) -> Vec<usize> {
-    let mut is_placed = vec![false; follows.len()];
+    let mut awaited: Vec<usize> = follows.iter().map(Vec::len).collect();
+    let mut followers = vec![Vec::new(); follows.len()];
+    for (at, earlier) in follows.iter().enumerate() {
+        earlier.iter().for_each(|&before| followers[before].push(at));
+    }
+    let mut ready: BTreeSet<usize> = (0..follows.len()).filter(|&at| awaited[at] == 0).collect();
     let mut order = Vec::new();
-    while let Some(next) =
-        (0..follows.len()).find(|&at| !is_placed[at] && follows[at].iter().all(|&before| is_placed[before]))
-    {
-        is_placed[next] = true;
+    while let Some(next) = ready.pop_first() {
         order.push(next);
+        for &at in &followers[next] {
+            awaited[at] -= 1;
+            ready.extend((awaited[at] == 0).then_some(at));
+        }
     }
     order
 }
 
 fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
-    let mut claimants: HashMap<String, BTreeSet<usize>> = HashMap::new();
+    let mut claimants: HashMap<String, Vec<usize>> = HashMap::new();
     for (at, task) in subtasks.iter().enumerate() {
         for path in &task.target_files {
-            claimants.entry(claim(path)).or_default().insert(at);
+            let here = claimants.entry(claim(path)).or_default();
+            here.extend((here.last() != Some(&at)).then_some(at));
         }
     }
-    let mut clashes = vec![BTreeSet::new(); subtasks.len()];
+    // Many files have the same claimants, and each such pairing is worked out once.
+    let mut pairings = HashSet::new();
     for (path, here) in &claimants {
         let enclosing = paths::and_its_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
-        for (&one, &other) in enclosing.flatten().flat_map(|other| here.iter().map(move |one| (one, other))) {
-            if one != other && !(subtasks[one].is_read_only() && subtasks[other].is_read_only()) {
-                clashes[one].insert(other);
-                clashes[other].insert(one);
-            }
+        pairings.extend(enclosing.map(|above| (here, above)));
+    }
+    let (count, reads) = (subtasks.len(), subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>());
+    let mut share = vec![vec![false; count]; count];
+    for (here, above) in pairings {
+        for &one in here {
+            above.iter().for_each(|&other| (share[one][other], share[other][one]) = (true, true));
         }
     }
-    clashes
+    let clash = |one: usize, other: usize| share[one][other] && one != other && !(reads[one] && reads[other]);
+    (0..count).map(|one| (0..count).filter(|&other| clash(one, other)).collect()).collect()
 }
 
 /// A glob claims its whole folder. Case is ignored, as macOS ignores it.

@@ -1,6 +1,9 @@
 //! Adds to a plan while it runs: agents for files that were found, and second passes that a coordinator asks for.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
 
 use tommy_proto::{
     ops::plan::{Plan, Subtask},
@@ -37,7 +40,7 @@ pub fn sort_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Sorted
     let writers = plan.subtasks.iter().filter(|task| !task.is_read_only());
     let owners: Vec<(&Subtask, PathSet)> = writers.map(|task| (task, PathSet::new(&task.target_files))).collect();
     let protected = PathSet::new(&plan.do_not_touch);
-    let mut sorted = Sorted::default();
+    let (mut sorted, mut seen) = (Sorted::default(), HashSet::new());
     for finding in findings {
         let verdict =
             paths::within(root, &finding.path).map_err(|why| format!("it {why}")).and_then(|path| {
@@ -48,7 +51,7 @@ pub fn sort_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Sorted
                 }
             });
         match verdict {
-            Ok(path) if sorted.new.iter().any(|known| known.path == path) => {}
+            Ok(path) if !seen.insert(path.clone()) => {}
             Ok(path) => sorted.new.push(Finding { path, ..finding }),
             Err(why) => drop(sorted.skipped.insert(one_line(&finding.path, 200), why)),
         }
@@ -62,7 +65,8 @@ pub fn subtasks_for(plan: &Plan, findings: &[Finding], room: usize) -> Vec<Subta
     let mut added = planner::share_out(&plan.subtasks, &plan.goal, &files);
     super::pack::down_to(&mut added, room);
     for task in &mut added {
-        let own = findings.iter().filter(|finding| task.target_files.contains(&finding.path));
+        let files: HashSet<&String> = task.target_files.iter().collect();
+        let own = findings.iter().filter(|finding| files.contains(&finding.path));
         let changes = own.filter_map(|finding| Some(format!("\n- {}: {}", finding.path, finding.change.as_ref()?)));
         task.description = changes.fold(plan.goal.clone(), |text, change| text + &change);
     }

@@ -4,6 +4,8 @@ pub mod brief;
 mod file;
 pub mod graph;
 pub mod grow;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 pub mod pack;
 pub mod paths;
 mod planner;

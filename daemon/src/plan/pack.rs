@@ -49,7 +49,13 @@ pub fn fuse_with_all_between(subtasks: &mut Vec<Subtask>, members: &[usize]) {
 
 /// `members` are in the order in which their work is to be done.
 fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
-    let parts: Vec<Subtask> = members.iter().map(|&at| subtasks[at].clone()).collect();
+    let mut parts: Vec<Subtask> = members.iter().map(|&at| subtasks[at].clone()).collect();
+    // What a part was only to look at must not become the joined agent's to change.
+    if !parts.iter().all(Subtask::is_read_only) {
+        for part in parts.iter_mut().filter(|part| part.is_read_only() && !part.target_files.is_empty()) {
+            part.description += &format!("\nLook at: {}.", std::mem::take(&mut part.target_files).join(", "));
+        }
+    }
     let Some(lead) = parts.iter().find(|part| !part.is_read_only()).or(parts.first()) else { return };
     let all = |field: fn(&Subtask) -> &[String]| {
         let mut seen = HashSet::new();
@@ -62,20 +68,26 @@ fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
         target_files: all(|part| &part.target_files),
         tier: parts.iter().filter_map(|part| part.tier).max(),
         harness: lead.harness.clone().or_else(|| parts.iter().find_map(|part| part.harness.clone())),
-        minutes: parts.iter().map(|part| part.minutes).sum(),
+        minutes: parts.iter().map(|part| part.minutes).sum::<Option<f64>>().map(|sum| sum.min(f64::MAX)),
         together: parts.iter().find_map(|part| part.together.clone()),
         ..lead.clone()
     };
-    let is_part = |id: &String| parts.iter().any(|part| &part.id == id);
+    let ids: HashSet<&String> = parts.iter().map(|part| &part.id).collect();
+    let is_part = |id: &String| ids.contains(id);
     subtasks.retain(|task| task.id == lead.id || !is_part(&task.id));
     for task in subtasks {
         if task.id == lead.id {
             *task = fused.clone();
         }
         let own = if task.id == lead.id { "" } else { &lead.id };
-        for id in task.depends_on.iter_mut().chain(&mut task.after).chain([&mut task.parent]).filter(|id| is_part(id)) {
+        let links = task.depends_on.iter_mut().chain(&mut task.after).chain([&mut task.parent]);
+        let mut is_relinked = task.id == lead.id;
+        for id in links.filter(|id| is_part(id)) {
             own.clone_into(id);
+            is_relinked = true;
         }
-        tidy_links(task);
+        if is_relinked {
+            tidy_links(task);
+        }
     }
 }

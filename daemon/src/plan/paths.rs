@@ -1,14 +1,25 @@
 //! Paths in a plan: relative to the workspace's top, and never outside it.
 
-use std::path::{Component, Path};
+use std::{
+    collections::HashSet,
+    path::{Component, Path},
+};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobMatcher};
+
+use crate::config;
+
+/// Linux's own limit.
+const MAX_PATH_BYTES: usize = 4096;
 
 /// The path from `root`, or why it has none. A folder keeps its closing slash, and `root` itself is `.`.
 pub fn within(root: &Path, path: &str) -> Result<String, &'static str> {
     const OUTSIDE: &str = "is outside the workspace";
     if path.trim().is_empty() || path.contains(char::is_control) {
         return Err("is not a path");
+    }
+    if path.len() > MAX_PATH_BYTES {
+        return Err("is longer than a path can be");
     }
     if path.starts_with("~/") {
         return Err(OUTSIDE);
@@ -31,6 +42,8 @@ pub fn within(root: &Path, path: &str) -> Result<String, &'static str> {
     }
     Ok(match (&*relative, path.ends_with('/')) {
         ("", _) => ".".to_owned(),
+        // Once tidied, `./~/x` would read as a file in the home folder.
+        (odd, _) if odd.trim().is_empty() || odd.split('/').next() == Some("~") => return Err("is not a path"),
         (folder, true) => format!("{folder}/"),
         (file, false) => file.to_owned(),
     })
@@ -43,24 +56,29 @@ pub fn is_glob(path: &str) -> bool {
 
 /// Files, folders and globs, to test paths against.
 pub struct PathSet<'a> {
-    literals: Vec<&'a str>,
+    literals: HashSet<&'a str>,
     globs: Vec<GlobMatcher>,
 }
 
 impl<'a> PathSet<'a> {
     pub fn new(entries: impl IntoIterator<Item = &'a String>) -> Self {
-        let (globs, literals): (Vec<&str>, Vec<&str>) =
+        let (globs, literals): (HashSet<&str>, HashSet<&str>) =
             entries.into_iter().map(|entry| entry.trim_end_matches('/')).partition(|entry| is_glob(entry));
-        // As in .gitignore, a glob with no slash matches in any folder.
-        let build = |glob: &str| GlobBuilder::new(glob).literal_separator(glob.contains('/')).build().ok();
-        Self { literals, globs: globs.into_iter().filter_map(build).map(|glob| glob.compile_matcher()).collect() }
+        Self { literals, globs: globs.into_iter().flat_map(readings).map(|glob| glob.compile_matcher()).collect() }
     }
 
     pub fn holds(&self, path: &str) -> bool {
-        let path = path.trim_end_matches('/');
-        self.literals.iter().any(|entry| *entry == "." || is_at_or_under(path, entry))
-            || self.globs.iter().any(|glob| and_its_folders(path).any(|part| glob.is_match(part)))
+        let is_named = |part: &str| self.literals.contains(part) || self.globs.iter().any(|glob| glob.is_match(part));
+        self.literals.contains(".") || and_its_folders(path.trim_end_matches('/')).any(is_named)
     }
+}
+
+/// What a glob may mean: the brackets of `app/[id]/*` are a class, or part of a name.
+pub(super) fn readings(glob: &str) -> Vec<Glob> {
+    let as_names = glob.replace('[', "\\[").replace('{', "\\{").replace('}', "\\}");
+    // As in .gitignore, a glob with no slash matches in any folder.
+    let build = |spelling| config::glob(spelling, !glob.contains('/')).ok();
+    HashSet::from([glob, &as_names]).into_iter().filter_map(build).collect()
 }
 
 pub fn is_at_or_under(path: &str, folder: &str) -> bool {

@@ -111,3 +111,22 @@ proptest! {
         prop_assert_eq!(found, [grow::Finding { path, change: Some("add it".into()) }]);
     }
 }
+
+#[test]
+fn what_was_only_to_be_reviewed_is_not_handed_to_a_writer() {
+    let text = "do_not_touch: [api.rs]\nsubtasks:
+      - {description: Review, purpose: review, target_files: api.rs}
+      - {description: Change, target_file: [a.rs, b.rs]}";
+    let mut plan = file::parse("plan.yaml", text).unwrap();
+    arrange(&mut plan, Path::new("/nowhere"), Topology::Dag, 1).unwrap();
+    assert_eq!(plan.subtasks[0].target_files, ["a.rs", "b.rs"]);
+    assert_eq!(plan.subtasks[0].description, "Review\nLook at: api.rs.\n\nThen: Change");
+}
+
+#[test]
+fn brackets_in_a_glob_may_be_part_of_a_name() {
+    let globs = ["app/[id]/*.tsx", "v[12]/*", "odd{/*", "*.{a,b}"].map(str::to_owned);
+    let set = paths::PathSet::new(&globs);
+    assert!(["app/[id]/page.tsx", "v2/x", "odd{/x", "src/x.b"].iter().all(|path| set.holds(path)));
+    assert!(!set.holds("app/[slug]/page.tsx") && !set.holds("v3/x"));
+}

@@ -1,6 +1,6 @@
 //! The shapes of a swarm. Each rewrites the plan, so the scheduler needs to know none of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use tommy_proto::ops::{
     plan::{Adds, Subtask, Topology},
@@ -43,8 +43,8 @@ pub fn shape(subtasks: &[Subtask], topology: Topology) -> Vec<Subtask> {
 /// `wanted`, with a number after it if a subtask has that id already.
 pub fn free_id(subtasks: &[Subtask], wanted: &str) -> String {
     let numbered = (2..).map(|number| format!("{wanted}-{number}"));
-    let is_free = |id: &String| subtasks.iter().all(|task| &task.id != id);
-    [wanted.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
+    let taken: HashSet<&String> = subtasks.iter().map(|task| &task.id).filter(|id| id.starts_with(wanted)).collect();
+    [wanted.to_owned()].into_iter().chain(numbered).find(|id| !taken.contains(id)).unwrap_or_default()
 }
 
 /// A coordinator judges each round of workers before the next round starts.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use serde_json::{Map, Value};
 use tommy_proto::{
     Code, Error, Result,
-    ops::plan::{Plan, Subtask},
+    ops::plan::{self, Plan, Subtask},
     text::one_line,
 };
 
@@ -17,6 +17,8 @@ use super::{
 pub const MAX_SUBTASKS: usize = 500;
 const MAX_ID_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 64 * 1024;
+/// Each is tried on every file of the plan.
+const MAX_PROTECTED_GLOBS: usize = 1000;
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
 const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];
@@ -41,6 +43,10 @@ pub fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
         let message = format!("the plan has {} subtasks, and the most is {MAX_SUBTASKS}", plan.subtasks.len());
         return Err(Error::new(Code::TooLarge, message).next("give each subtask more to do, or split the plan"));
     }
+    if plan.do_not_touch.iter().filter(|path| paths::is_glob(path)).count() > MAX_PROTECTED_GLOBS {
+        let message = format!("do_not_touch has over {MAX_PROTECTED_GLOBS} globs");
+        return Err(Error::new(Code::TooLarge, message).next("name their folders instead"));
+    }
     let mut review = Review { root, problems: Vec::new(), notes: Vec::new() };
     review.unknown_fields("the plan", std::mem::take(&mut plan.unknown), &PLAN_FIELDS);
     review.paths("do_not_touch", &mut plan.do_not_touch);
@@ -48,8 +54,9 @@ pub fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
         review.problems.push("it has no subtasks".into());
     }
     plan.verify.retain(|command| !command.trim().is_empty());
+    let protected = PathSet::new(&plan.do_not_touch);
     for (at, task) in plan.subtasks.iter_mut().enumerate() {
-        review.subtask(at, task, &PathSet::new(&plan.do_not_touch));
+        review.subtask(at, task, &protected);
     }
     review.links(&plan.subtasks);
     plan.notes.append(&mut review.notes);
@@ -89,12 +96,14 @@ impl Review<'_> {
         if task.minutes.is_some_and(|minutes| !(minutes.is_finite() && minutes > 0.0)) {
             self.problems.push(format!("the minutes of {who} must be above 0"));
         }
-        if let Some(Value::String(path)) = task.unknown.remove("target_file") {
-            task.target_files.push(path);
+        match plan::texts(task.unknown.remove("target_file").unwrap_or_default()) {
+            Ok(paths) => task.target_files.extend(paths),
+            Err(error) => self.problems.push(format!("the target_file of {who}: {error}")),
         }
         self.unknown_fields(&who, std::mem::take(&mut task.unknown), &SUBTASK_FIELDS);
         task.purpose = task.purpose.take().map(|purpose| one_line(&purpose, 80).to_lowercase());
         task.purpose.take_if(|purpose| purpose.is_empty());
+        task.parent = task.parent.trim().to_owned();
         task.depends_on.extend((!task.parent.is_empty()).then(|| task.parent.clone()));
         tidy_links(task);
         self.paths(&who, &mut task.target_files);
@@ -106,7 +115,9 @@ impl Review<'_> {
     fn paths(&mut self, who: &str, list: &mut Vec<String>) {
         let mut seen = HashSet::new();
         for path in std::mem::take(list) {
-            match paths::within(self.root, &path) {
+            let is_usable = |path: &String| !paths::is_glob(path) || !paths::readings(path).is_empty();
+            let usable = |path| Some(path).filter(is_usable).ok_or("is not a usable glob");
+            match paths::within(self.root, &path).and_then(usable) {
                 Ok(inside) => list.extend(seen.insert(inside.clone()).then_some(inside)),
                 Err(why) => self.problems.push(format!("{who} names {:?}, which {why}", one_line(&path, 200))),
             }

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::{
     Result,
     ops::routing::{Kind, Tier},
+    text::one_line,
 };
 
-use crate::config::Reader;
+use crate::config::{Reader, glob};
 
 const DEFAULT_TABLE: [(Kind, Tier); 12] = [
     (Kind::Typo, Tier::Low),
@@ -97,8 +98,8 @@ pub fn read(r: &mut Reader) -> Result<Settings> {
         exempt_filetypes: r.yaml("routing_exceptions.filetypes", Vec::new())?,
         exempt_paths: r.yaml("routing_exceptions.paths", Vec::new())?,
     };
-    match settings.exempt_paths.iter().find_map(|path| globset::Glob::new(path).err()) {
-        Some(error) => Err(r.invalid("routing_exceptions.paths", format!("has a bad pattern: {error}"))),
+    match settings.exempt_paths.iter().find_map(|path| Some((one_line(path, 80), glob(path, true).err()?))) {
+        Some((path, why)) => Err(r.invalid("routing_exceptions.paths", format!("has a bad pattern, `{path}`: {why}"))),
         None => Ok(settings),
     }
 }

@@ -5,7 +5,7 @@ mod overlap;
 mod pattern;
 mod scan;
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use tommy_proto::{
     Result,
@@ -114,14 +114,16 @@ async fn gather_rules(case: &Case<'_>, found: &mut Findings) -> Result<Vec<Rule>
     let mut rules = records::rules(&scope.core.store, shelf).await?;
     if case.keeps_removed_rules && shelf.is_projects_own {
         let mut earlier = earlier_rules(case, &found.changed).await?;
-        earlier.retain(|old| !rules.iter().any(|rule| rule.content == old.content && rule.check == old.check));
+        let key = |rule: &Rule| (rule.content.clone(), rule.check.as_ref().map(ToString::to_string));
+        let present: HashSet<_> = rules.iter().map(key).collect();
+        earlier.retain(|old| !present.contains(&key(old)));
         rules.extend(earlier);
     }
     match remote_rules(case, &found.changed).await {
         Ok(remote) => {
             // What memnos has from this machine under an older name, or in an ancestor namespace, counts once.
-            let new: Vec<Rule> =
-                remote.into_iter().filter(|it| rules.iter().all(|own| own.content != it.content)).collect();
+            let own: HashSet<&String> = rules.iter().map(|rule| &rule.content).collect();
+            let new: Vec<Rule> = remote.into_iter().filter(|rule| !own.contains(&rule.content)).collect();
             rules.extend(new);
         }
         Err(error) => found.failures.push(format!("the rules on memnos were not applied: {}", error.message)),
@@ -141,7 +143,7 @@ async fn earlier_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>
     let read = move || {
         let (mut contents, mut rules) = (repository.contents()?, Vec::new());
         for file in edited {
-            for mut draft in extract::rules(&lines::text(&mut contents.get(file.old.as_deref())?)?) {
+            for mut draft in extract::rules(&lines::text(&mut contents.get(file.old.as_deref())?)?)? {
                 draft.content = redactor.redact(&draft.content).into_owned();
                 rules.push(draft.into_rule(0, &file.old_path, &shelf));
             }

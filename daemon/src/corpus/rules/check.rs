@@ -1,8 +1,10 @@
 //! Machine checks: how a document writes one, and what it takes to run one.
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use globset::{GlobSet, GlobSetBuilder};
 use regex::Regex;
-use tommy_proto::ops::corpus::Check;
+use tommy_proto::{ops::corpus::Check, text::one_line};
+
+use crate::config;
 
 const SYNTAX: &str = "a check is forbid `REGEX`, require `REGEX` or run NAME, and then perhaps `in` and globs";
 
@@ -74,7 +76,7 @@ fn regex(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern).map_err(|error| {
         let cause = error.to_string();
         let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("`{pattern}` is not a regular expression: {cause}")
+        format!("`{}` is not a regular expression: {cause}", one_line(pattern, 200))
     })
 }
 
@@ -95,7 +97,8 @@ impl Paths {
                 glob => glob,
             };
             for glob in [glob, &format!("{glob}/**")] {
-                set.add(Glob::new(glob).map_err(|error| format!("`{written}` is not a glob: {}", error.kind()))?);
+                let glob = config::glob(glob, true);
+                set.add(glob.map_err(|why| format!("`{}` is not a glob: {why}", one_line(written, 200)))?);
             }
         }
         let build = |set: GlobSetBuilder| set.build().map_err(|error| error.to_string());

@@ -160,20 +160,29 @@ async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<
         source.listed_in == listed_in && !texts.contains_key(&source.name) && !unreadable.contains(&source.name)
     };
     let mut changes: Vec<_> = known.iter().filter(is_gone).map(|source| records::removal(&source.name)).collect();
-    for (name, text) in &texts {
-        let digest = records::digest(text);
-        let same = |source: &Source| source.name == *name && source.digest == digest && source.listed_in.is_some();
-        if !known.iter().any(same) {
-            let (name, kind, listed_in) = (name.clone(), "doc".to_owned(), listed_in.clone());
-            changes.push((Source { name, kind, listed_in, digest, ..Source::default() }, extract::rules(text)));
+    let listed = known.iter().filter(|source| source.listed_in.is_some());
+    let digests: HashMap<&String, &String> = listed.map(|source| (&source.name, &source.digest)).collect();
+    for (name, text) in texts {
+        let digest = records::digest(&text);
+        if digests.get(&name) == Some(&&digest) {
+            continue;
+        }
+        match tokio::task::spawn_blocking(move || extract::rules(&text)).await? {
+            Ok(drafts) => {
+                let (kind, listed_in) = ("doc".to_owned(), listed_in.clone());
+                changes.push((Source { name, kind, listed_in, digest, ..Source::default() }, drafts));
+            }
+            Err(error) => warnings.push(format!("auto-ingest skipped {name}: {}", error.message)),
         }
     }
     if changes.is_empty() {
         return Ok(warnings);
     }
     let (before, git_sha) = (records::rules(&scope.core.store, &shelf).await?, head(scope).await);
+    let counts: HashMap<&String, usize> =
+        before.chunk_by(|a, b| a.source == b.source).map(|rules| (&rules[0].source, rules.len())).collect();
     for (source, drafts) in &mut changes {
-        let had = before.iter().filter(|rule| rule.source == source.name).count();
+        let had = counts.get(&source.name).copied().unwrap_or(0);
         if drafts.len() < had {
             warnings.push(format!("the number of rules in {} dropped from {had} to {}", source.name, drafts.len()));
         }

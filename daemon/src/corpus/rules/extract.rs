@@ -1,8 +1,8 @@
 //! Finds the rules in a Markdown or plain-text document.
 
-use tommy_proto::{ops::corpus::Check, text::one_line};
+use tommy_proto::{Result, ops::corpus::Check, text::one_line};
 
-use super::{Draft, check, wording};
+use super::{Draft, check, check_size, wording};
 
 const LONGEST_RULE: usize = 2000;
 /// A full stop after these does not end a sentence.
@@ -11,7 +11,7 @@ const ABBREVIATIONS: [&str; 7] = ["e.g", "i.e", "vs", "cf", "approx", "no", "inc
 const CONNECTIVES: [&str; 14] =
     ["and", "or", "but", "the", "a", "an", "of", "to", "that", "which", "by", "in", "with", "not"];
 
-pub fn rules(text: &str) -> Vec<Draft> {
+pub fn rules(text: &str) -> Result<Vec<Draft>> {
     let mut reader = Reader::default();
     let (mut fence, mut comment) = (None::<&str>, None::<String>);
     for (line, number) in text.lines().zip(1..).skip(front_matter(text)) {
@@ -23,7 +23,7 @@ pub fn rules(text: &str) -> Vec<Draft> {
                 reader.end_block();
                 fence = Some(open);
             }
-            _ => reader.line_with_comments(line, number, &mut comment),
+            _ => reader.line_with_comments(line, number, &mut comment)?,
         }
     }
     reader.end_block();
@@ -38,7 +38,8 @@ pub fn rules(text: &str) -> Vec<Draft> {
             rules.push(draft);
         }
     }
-    rules
+    check_size(rules.len(), rules.iter().map(|rule| rule.content.len()).sum())?;
+    Ok(rules)
 }
 
 /// The marker, if the line opens or closes a code block.
@@ -50,8 +51,12 @@ pub fn fence_of(line: &str) -> Option<&str> {
 
 /// Where `marker` first occurs outside a code span.
 pub fn outside_code(line: &str, marker: &str) -> Option<usize> {
-    let is_quoted = |at: &usize| line[..*at].matches('`').count() % 2 == 1 && line[*at..].contains('`');
-    line.match_indices(marker).map(|(at, _)| at).find(|at| !is_quoted(at))
+    let (mut counted_to, mut ticks) = (0, 0);
+    line.match_indices(marker).map(|(at, _)| at).find(|&at| {
+        ticks += line[counted_to..at].matches('`').count();
+        counted_to = at;
+        ticks % 2 == 0 || !line[at..].contains('`')
+    })
 }
 
 /// How many lines it takes up.
@@ -78,24 +83,35 @@ struct Reader {
     item_indent: Option<usize>,
     /// "Handlers MUST:", which each item of the list below completes, with its own indent if it is an item.
     lead_in: Option<(String, Option<usize>)>,
+    /// The checks so far, each of which had to be compiled.
+    checks: usize,
+    /// The text that rules have taken over from a lead-in, which is not bounded by the document's size.
+    repeated_bytes: usize,
 }
 
 impl Reader {
-    fn line_with_comments(&mut self, mut rest: &str, number: u32, comment: &mut Option<String>) {
+    fn line_with_comments(&mut self, mut rest: &str, number: u32, comment: &mut Option<String>) -> Result<()> {
         loop {
+            check_size(self.checks, self.repeated_bytes)?;
             if let Some(body) = comment {
-                let Some((end, after)) = rest.split_once("-->") else { return body.extend([rest, " "]) };
+                let Some((end, after)) = rest.split_once("-->") else {
+                    body.extend([rest, " "]);
+                    return Ok(());
+                };
                 body.push_str(end);
                 if let Some(check) = comment.take().as_deref().and_then(check::from_comment) {
                     self.end_block();
                     self.attach(check, number);
                 }
                 if after.trim().is_empty() {
-                    return;
+                    return Ok(());
                 }
                 rest = after;
             }
-            let Some(at) = outside_code(rest, "<!--") else { return self.line(rest, number) };
+            let Some(at) = outside_code(rest, "<!--") else {
+                self.line(rest, number);
+                return Ok(());
+            };
             if !rest[..at].trim().is_empty() {
                 self.line(&rest[..at], number);
             }
@@ -158,6 +174,7 @@ impl Reader {
                 Some((lead_in, _)) if position == 0 && wording::kind(sentence).is_none() => {
                     // Its first item shows that the lead-in was not a rule by itself.
                     self.sentences.pop_if(|last| last.content == *lead_in && last.check.is_none());
+                    self.repeated_bytes += lead_in.len();
                     format!("{lead_in} {sentence}")
                 }
                 _ => sentence.to_owned(),
@@ -175,6 +192,7 @@ impl Reader {
 
     /// A check belongs to the last rule of the block before it, or failing that to the last sentence.
     fn attach(&mut self, check: Check, number: u32) {
+        self.checks += 1;
         let block = &self.sentences[self.last_block..];
         let owner = block.iter().rposition(|draft| draft.check.is_some() || wording::kind(&draft.content).is_some());
         let owner = owner.map(|at| self.last_block + at).or(self.sentences.len().checked_sub(1));
@@ -184,7 +202,10 @@ impl Reader {
                 let second = Draft { check: Some(check), ..draft.clone() };
                 self.sentences.push(second);
             }
-            None => self.sentences.push(Draft { content: check.to_string(), line: Some(number), check: Some(check) }),
+            None => {
+                let content = one_line(&check.to_string(), LONGEST_RULE);
+                self.sentences.push(Draft { content, line: Some(number), check: Some(check) });
+            }
         }
     }
 }
@@ -208,11 +229,11 @@ fn sentences(block: &str) -> Vec<(usize, &str)> {
                 false
             }
             '。' | '！' | '？' => true,
-            '.' | '!' | '?' => {
+            '.' | '!' | '?' if !in_code && after.starts_with(' ') => {
                 let word = block[start..at].rsplit([' ', '(']).next().unwrap_or_default();
                 let is_abbreviated = word == "etc" && after.trim_start().starts_with(char::is_lowercase)
                     || ABBREVIATIONS.iter().any(|short| word.eq_ignore_ascii_case(short));
-                !in_code && after.starts_with(' ') && !is_abbreviated
+                !is_abbreviated
             }
             _ => false,
         };
@@ -233,7 +254,7 @@ mod tests {
 
     #[track_caller]
     fn check(document: &str, wanted: &[&str]) {
-        assert_eq!(rules(document).iter().map(|rule| rule.content.as_str()).collect::<Vec<_>>(), wanted);
+        assert_eq!(rules(document).unwrap().iter().map(|rule| rule.content.as_str()).collect::<Vec<_>>(), wanted);
     }
 
     #[test]
@@ -258,7 +279,7 @@ mod tests {
     fn a_check_belongs_to_the_rule_before_it() {
         let found = rules(
             "Never unwrap. It panics.\n<!-- tommy: forbid `a` --> <!-- tommy: forbid `b` -->\n\nUse `<!-- tommy: x -->`.",
-        );
+        ).unwrap();
         let shown: Vec<_> =
             found.iter().map(|rule| (&*rule.content, rule.check.as_ref().map(Check::to_string))).collect();
         assert_eq!(shown, [("Never unwrap.", Some("forbid `a`".into())), ("Never unwrap.", Some("forbid `b`".into()))]);
@@ -275,9 +296,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_one_line_rules(text in "(<!--|-->|tommy: |forbid |```|`|\\*\\*|- |MUST|Never|[.:|#> \né。]){0,60}") {
-            for rule in rules(&text) {
-                prop_assert!(!rule.content.contains('\n') && rule.line.is_some_and(|line| line >= 1));
-            }
+            crate::corpus::invariants::document(text.as_bytes());
         }
     }
 }

@@ -8,9 +8,13 @@ pub mod share;
 pub mod wording;
 pub mod words;
 
-use tommy_proto::{Result, ops::corpus::Check};
+use tommy_proto::{Code, Error, Result, ops::corpus::Check};
 
 use crate::{config::Scope, memnos};
+
+/// For one source. All of its rules have to fit in one reply.
+const MOST_RULES: usize = 20_000;
+const MOST_RULE_BYTES: usize = 8 << 20;
 
 /// A rule before it is stored.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,6 +22,15 @@ pub struct Draft {
     pub content: String,
     pub line: Option<u32>,
     pub check: Option<Check>,
+}
+
+/// A rule repeats the lead-in or the conditions above it, so a small source can give a great deal of text.
+pub fn check_size(rules: usize, bytes: usize) -> Result<()> {
+    if rules <= MOST_RULES && bytes <= MOST_RULE_BYTES {
+        return Ok(());
+    }
+    let message = format!("one source may give at most {MOST_RULES} rules, of {} MiB in all", MOST_RULE_BYTES >> 20);
+    Err(Error::new(Code::TooLarge, message).next("split it into several"))
 }
 
 /// The rules that one call is about.

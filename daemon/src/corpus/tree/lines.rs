@@ -126,8 +126,9 @@ fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str))
             (start, number) = (end + 1, number.saturating_add(1));
         }
         if pending.len() - start > LONGEST_PIECE {
-            emit(number, &pending[start..]);
-            start = pending.len() - OVERLAP;
+            let end = character_start(&pending, pending.len() - 1);
+            emit(number, &pending[start..end]);
+            start = character_start(&pending, end - OVERLAP);
         }
         pending.drain(..start);
         content.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
@@ -136,6 +137,11 @@ fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str))
         emit(number, &pending);
     }
     Ok(is_binary)
+}
+
+/// A piece that held half of a character would not be UTF-8, and all of it would be read as Windows-1252.
+fn character_start(bytes: &[u8], at: usize) -> usize {
+    (at - 3..=at).rfind(|&at| bytes[at] & 0xc0 != 0x80).unwrap_or(at)
 }
 
 #[cfg(test)]
@@ -149,6 +155,19 @@ mod tests {
         let hash = |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_pow(2);
         let (_, added) = unmatched(&[1, 2, 9, 3, 4].map(hash), &[7, 9, 8, 2, 9, 3, 5].map(hash));
         assert_eq!(added, [true, true, true, false, false, false, true]);
+    }
+
+    #[test]
+    fn a_long_line_is_cut_between_characters() {
+        for lead in ["", "a", "ab"] {
+            let mut pieces = 0;
+            each_line(&mut io::Cursor::new(lead.to_owned() + &"密".repeat(LONGEST_PIECE / 2)), |number, text| {
+                pieces += 1;
+                assert!(number == 1 && text.trim_start_matches(lead).trim_start_matches('密').is_empty());
+            })
+            .unwrap();
+            assert_eq!(pieces, 2);
+        }
     }
 
     proptest! {

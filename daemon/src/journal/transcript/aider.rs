@@ -36,7 +36,11 @@ impl History {
         }
     }
 
-    pub(super) fn is_between_messages(&self) -> bool {
+    /// Whether a batch may end at the line that starts at `offset`. A message that began there is left for the next.
+    pub(super) fn pause(&mut self, offset: u64, reader: &mut Reader) -> bool {
+        if self.message.take_if(|(_, began, _)| *began == offset).is_some() {
+            reader.cursor.offset = offset;
+        }
         self.message.is_none()
     }
 

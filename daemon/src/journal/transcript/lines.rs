@@ -48,7 +48,7 @@ pub(super) fn read(path: &Path, reader: &mut Reader) -> io::Result<()> {
             }
         }
         reader.cursor.offset += length;
-        if reader.is_full() && markdown.is_between_messages() {
+        if reader.is_full() && markdown.pause(reader.cursor.offset - length, reader) {
             reader.has_more = true;
             break;
         }

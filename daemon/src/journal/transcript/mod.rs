@@ -9,6 +9,8 @@ mod database;
 mod gemini;
 mod goose;
 mod hermes;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod lines;
 mod opencode;
 mod reader;

@@ -172,7 +172,7 @@ impl Reader {
             cache_read_tokens: total.cache_read_tokens.saturating_sub(before.cache_read_tokens),
             cache_write_tokens: total.cache_write_tokens.saturating_sub(before.cache_write_tokens),
             output_tokens: total.output_tokens.saturating_sub(before.output_tokens),
-            cost_usd: total.cost_usd.map(|cost| cost - before.cost_usd.unwrap_or(0.0)),
+            cost_usd: total.cost_usd.map(|cost| (cost - before.cost_usd.unwrap_or(0.0)).max(0.0)),
             ..total.clone()
         };
         self.used(Witness::Totals, format!("{counter}@{}:{}", self.cursor.offset, spend::tokens(&total)), growth);

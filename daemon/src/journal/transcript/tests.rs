@@ -33,6 +33,18 @@ fn read_growing(content: &[u8], cut: usize) -> (Vec<Item>, u64) {
     (items, skipped)
 }
 
+#[test]
+fn a_long_aider_chat_comes_in_batches_of_whole_messages() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("{}now\n{}", aider::HEADING, "#### ask  \none\ntwo\n".repeat(500))).unwrap();
+    let mut first = Reader::new(Cursor::default(), None, true);
+    lines::read(file.path(), &mut first).unwrap();
+    assert_eq!((first.items.len(), first.has_more), (400, true));
+    let (items, _) = invariants::read_on(file.path(), Cursor::default(), true);
+    let texts = items.iter().map(|item| if let Item::Said { text, .. } = item { text } else { "" });
+    assert_eq!(texts.collect::<Vec<_>>(), ["ask", "one\ntwo"].repeat(500));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default() })]
 
@@ -48,6 +60,29 @@ proptest! {
             let is_blank = |item: &Item| matches!(item, Item::Said { text, .. } if text.is_empty());
             prop_assert!(!reader.items.iter().any(is_blank));
         }
+    }
+
+    #[test]
+    fn any_records_keep_the_invariants(records in proptest::collection::vec(record(), 1..8)) {
+        invariants::transcript(records.iter().map(|record| format!("{record}\n")).collect::<String>().as_bytes());
+    }
+
+    #[test]
+    fn vibes_journal_is_read_whatever_its_snapshot_holds(snapshot in record(), text in "[a-zé]{1,9}") {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = json!({ "generationStatus": "completed", "role": "user", "content": text });
+        std::fs::create_dir_all(folder.path().join("generations/1")).unwrap();
+        for (name, content) in [
+            ("CURRENT", json!({ "generation": "1" })),
+            ("generations/1/manifest.json", json!({ "recovery_journal_segment": { "path": "journal" } })),
+            ("generations/1/projection-state.json", snapshot),
+            ("journal", json!({ "payload": { "delta": [{ "entry": entry }] } })),
+        ] {
+            std::fs::write(folder.path().join(name), content.to_string()).unwrap();
+        }
+        let mut reader = Reader::new(Cursor::default(), Some(Format::Vibe), true);
+        vibe::read(folder.path(), &mut reader).unwrap();
+        prop_assert_eq!(reader.items, [Item::Said { speaker: Speaker::User, id: String::new(), text, at: None }]);
     }
 
     #[test]

@@ -33,7 +33,8 @@ pub(super) fn read(folder: &Path, reader: &mut Reader) -> io::Result<()> {
     let model = document(&folder.join("meta.json")).unwrap_or_default()["config"]["model_name"].clone();
     let generation = folder.join("generations").join(string(&document(&folder.join("CURRENT"))?["generation"]));
     let manifest = document(&generation.join("manifest.json"))?;
-    let mut snapshot = document(&generation.join("projection-state.json"))?["snapshot"].take();
+    let mut state = document(&generation.join("projection-state.json"))?;
+    let mut snapshot = state.get_mut("snapshot").map(Value::take).unwrap_or_default();
     reader::list(&snapshot["history"]["entries"]).iter().for_each(|it| entry(it, reader));
     for digest in reader::list(&manifest["projection_state"]["chunks"]) {
         let chunk = document(&folder.join(format!("chunks/{}.json", string(digest))))?;

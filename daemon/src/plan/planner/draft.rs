@@ -12,7 +12,7 @@ use super::{
     words::listed,
 };
 use crate::plan::{
-    Graph, pack,
+    Graph, MAX_SUBTASKS, pack,
     paths::{self, PathSet},
     topology::free_id,
 };
@@ -194,21 +194,27 @@ fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
             return;
         }
     }
-    let mut ids: Vec<Vec<String>> = Vec::new();
+    let mut places = Vec::new();
     for (number, work) in works.iter().enumerate() {
         let mut added = subtasks_of(plan, work, works.len() == 1);
         for task in &mut added {
             task.together = work.found.is_sweep.then(|| format!("step-{}", number + 1));
             task.depends_on.extend((is_unsure(&work) && !has(Kind::Reading)).then(|| "look".to_owned()));
         }
-        ids.push(added.iter().map(|task| task.id.clone()).collect());
+        places.push(plan.subtasks.len()..plan.subtasks.len() + added.len());
         plan.subtasks.append(&mut added);
-    }
-    for (later, earlier) in (0..works.len()).flat_map(|later| (0..works.len()).map(move |earlier| (later, earlier))) {
-        if must_follow(works, later, earlier) {
-            let dependants = plan.subtasks.iter_mut().filter(|task| ids[later].contains(&task.id));
-            dependants.for_each(|task| task.depends_on.extend(ids[earlier].iter().cloned()));
+        // `validate` refuses such a plan, so there is no use in ordering it.
+        if plan.subtasks.len() > MAX_SUBTASKS {
+            return;
         }
+    }
+    let mut last_then = 0;
+    for (later, work) in works.iter().enumerate() {
+        last_then = if work.step.joint == Joint::Then { later } else { last_then };
+        let earlier = (0..works.len()).filter(|&earlier| must_follow(works, later, earlier, last_then));
+        let needed = earlier.flat_map(|earlier| &plan.subtasks[places[earlier].clone()]);
+        let ids: Vec<String> = needed.map(|task| task.id.clone()).collect();
+        plan.subtasks[places[later].clone()].iter_mut().for_each(|task| task.depends_on.extend_from_slice(&ids));
     }
     give_each_file_one_owner(&mut plan.subtasks);
 }
@@ -234,7 +240,7 @@ fn subtasks_of(plan: &Plan, work: &Work, is_whole_goal: bool) -> Vec<Subtask> {
 }
 
 /// Tests and docs follow code wherever the text puts them. Otherwise the text's own order counts, where it gives one.
-fn must_follow(works: &[Work], later: usize, earlier: usize) -> bool {
+fn must_follow(works: &[Work], later: usize, earlier: usize, last_then: usize) -> bool {
     let rank = |at: usize| (works[at].kind.min(Kind::Tests), at);
     let (this, that) = (&works[later], &works[earlier]);
     if rank(earlier) >= rank(later) || that.kind == Kind::Reading && earlier > later {
@@ -244,7 +250,6 @@ fn must_follow(works: &[Work], later: usize, earlier: usize) -> bool {
         this.step.symbols.iter().any(|own| that.step.symbols.iter().any(|other| other.name == own.name));
     // Only files that are known to differ show that two steps are independent.
     let is_vague = |work: &Work| work.kind == Kind::Code && (work.found.is_guess || work.found.files.is_empty());
-    let last_then = (0..=later).rfind(|&at| works[at].step.joint == Joint::Then).unwrap_or(0);
     rank(earlier).0 < rank(later).0
         || earlier < last_then
         || is_vague(this) && that.kind == Kind::Code
@@ -257,9 +262,9 @@ fn give_each_file_one_owner(subtasks: &mut Vec<Subtask>) {
     loop {
         let graph = Graph::of(subtasks);
         let writes = |at: &usize| !subtasks[*at].is_read_only();
-        let rival = |at: usize| Some([at, graph.clashes[at].iter().copied().find(writes)?]);
-        let Some(pair) = (0..subtasks.len()).filter(writes).find_map(rival) else { return };
-        pack::fuse_with_all_between(subtasks, &pair);
+        let rivals = |at: usize| graph.clashes[at].iter().copied().filter(writes).chain([at]).collect::<Vec<_>>();
+        let Some(owners) = (0..subtasks.len()).filter(writes).map(rivals).find(|it| it.len() > 1) else { return };
+        pack::fuse_with_all_between(subtasks, &owners);
     }
 }
 

@@ -4,6 +4,8 @@ mod draft;
 mod finder;
 mod fullstack;
 mod index;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(super) mod invariants;
 mod reading;
 mod stack;
 mod words;
@@ -38,7 +40,6 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::plan::validate::validate;
 
     const PIECES: [&str; 36] = [
         "do not touch",
@@ -84,12 +85,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_a_valid_plan(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 1..14)) {
-            let goal = pieces.join(" ");
-            let files = ["README.md", "src/a.py", "src/b.py", "tests/test_a.py"].map(str::to_owned).into();
-            let index = Index { root: "/nowhere/app".into(), files };
-            let finder = Finder { index: &index, symbols: &Default::default(), here: "" };
-            let mut plan = draft::draft(&goal, reading::read(&goal), Vec::new(), &finder).plan;
-            prop_assert_eq!(validate(&mut plan, &index.root), Ok(()));
+            invariants::task(pieces.join(" ").as_bytes());
         }
     }
 }
