@@ -79,6 +79,8 @@ pub struct Context {
     /// Cancelled when the caller gives up or goes away. A handler is never dropped halfway: it decides where to stop.
     pub cancelled: CancellationToken,
     replies: Option<(u64, mpsc::Sender<Frame>)>,
+    /// Warnings that came faster than the caller reads.
+    held_back: Arc<Mutex<Vec<String>>>,
 }
 
 impl Context {
@@ -88,7 +90,8 @@ impl Context {
 
     /// For work that the daemon does on behalf of a caller who is no longer connected.
     pub fn background(core: Core, caller: Caller) -> Self {
-        Self { core, caller: Arc::new(caller), peer_pid: None, cancelled: CancellationToken::new(), replies: None }
+        let (cancelled, held_back) = Default::default();
+        Self { core, caller: Arc::new(caller), peer_pid: None, cancelled, replies: None, held_back }
     }
 
     /// Sends an event, and waits if the caller reads slowly.
@@ -107,20 +110,31 @@ impl Context {
 
     /// Shows the caller a warning: on stderr, or beside an MCP result.
     pub fn warn(&self, message: impl Into<String>) {
-        self.notify(&Notice::Warning(message.into()));
+        let (message, mut held_back) = (message.into(), lock(&self.held_back));
+        if !held_back.is_empty() || !self.notify(&Notice::Warning(message.clone())) {
+            held_back.push(message);
+        }
     }
 
+    /// Call this before the reply.
+    pub async fn send_held_back_warnings(&self) -> Result<()> {
+        let held_back = std::mem::take(&mut *lock(&self.held_back));
+        for message in held_back {
+            self.send_event(&Notice::Warning(message)).await?;
+        }
+        Ok(())
+    }
+
+    /// A caller who is not reading has no use for it.
     pub fn progress(&self, message: impl Into<String>, done: u64, total: Option<u64>) {
         self.notify(&Notice::Progress { message: message.into(), done, total });
     }
 
-    fn notify(&self, notice: &Notice) {
-        if let Some((id, replies)) = &self.replies
-            && let Ok(frame) = Frame::json(Kind::Event, *id, notice)
-        {
-            // A caller who is not reading has no use for a notice.
-            let _ = replies.try_send(frame);
-        }
+    /// False if the caller has no room for it just now.
+    fn notify(&self, notice: &Notice) -> bool {
+        let Some((id, replies)) = &self.replies else { return true };
+        let Ok(frame) = Frame::json(Kind::Event, *id, notice) else { return true };
+        !matches!(replies.try_send(frame), Err(mpsc::error::TrySendError::Full(_)))
     }
 
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {

@@ -73,3 +73,13 @@ fn a_client_says_what_to_do_about_a_daemon_of_another_protocol() {
     other_daemon.join().unwrap();
     assert!(!user.paths().lock().exists(), "it started a rival");
 }
+
+#[test]
+fn every_warning_of_a_burst_reaches_the_caller() {
+    let user = Sandbox::new().harness("agent", "");
+    let broken: Vec<String> = (0..200).map(|number| format!("broken-{number}.toml")).collect();
+    broken.iter().for_each(|name| _ = user.write(user.paths().harness_drop_ins().join(name), "["));
+    let ran = user.tommy(&["run", "work", "--harness", "agent"]);
+    ran.ok();
+    broken.iter().for_each(|name| assert_has(&ran.stderr, name));
+}

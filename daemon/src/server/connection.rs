@@ -69,7 +69,9 @@ impl Client {
         let mut cx = Context::of_call(core.clone(), caller, pid, id, sender.clone());
         cx.cancelled = cancelled.clone();
         // A task of its own, so that a panic still gets an answer.
-        let result = tokio::spawn(async move { routes.answer(cx, &op, args.get()).await }).await;
+        let handlers_cx = cx.clone();
+        let result = tokio::spawn(async move { routes.answer(handlers_cx, &op, args.get()).await }).await;
+        let _ = cx.send_held_back_warnings().await;
         let logs = || format!("the log in {} has the details", core.paths.logs().display());
         let frame =
             match result.unwrap_or_else(|_| Err(Error::new(Code::Internal, "the daemon hit a bug").next(logs()))) {
