@@ -77,8 +77,7 @@ async fn examine(db: &mut SqliteConnection, path: &Path) -> sqlx::Result<Option<
 
 fn damaged(path: &Path, how: &str) -> Error {
     Error::new(Code::Io, format!("the database {} is damaged: {}", path.display(), one_line(how, 200))).next(
-        "Tommy will not write to it. Move it and its -wal file aside; then restore it from a backup, \
-         rebuild it with sqlite3's `.recover`, or start empty",
+        "Tommy will not write to it. Move it and its -wal file aside; then restore it from a backup, or start empty",
     )
 }
 
