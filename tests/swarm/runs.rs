@@ -242,3 +242,22 @@ fn an_agent_that_waits_for_a_person_is_shown_with_the_way_to_answer() {
     user.json(&["steer", subtask(&status, "a")["sessions"][0].as_str().unwrap(), "answer", "blue"]);
     assert_eq!(terminal.exit_code(), 0);
 }
+
+#[test]
+fn a_step_writes_only_the_subtask_that_it_moves() {
+    let user = team();
+    let subtasks = [
+        step("a", "echo in > $SANDBOX/in; await go; touch a", &[]),
+        step("b", "await never", &["a"]),
+        step("c", "true", &["b"]),
+    ];
+    let id = start(&user, json!({ "subtasks": subtasks }));
+    user.await_file("in");
+    // If the row of the waiting subtask is written again, this mark goes.
+    let mark = "UPDATE swarm_parts SET item = json_set(item, '$.reason', 'mark') WHERE list = 'tasks' AND place = 2";
+    crate::routing::alter(&user, mark);
+    release(&user, "go");
+    let status =
+        || Some(user.json(&["swarm", "status", &id])).filter(|swarm| subtask(swarm, "b")["state"] == "running");
+    assert_eq!(subtask(&crate::support::eventually("b to start", status), "c")["reason"], "mark");
+}

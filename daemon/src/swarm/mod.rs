@@ -16,7 +16,10 @@ mod run;
 mod start;
 mod worktree;
 
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
+use tokio::time::{Instant, sleep_until};
 use tommy_proto::{
     Result,
     ops::{
@@ -31,6 +34,9 @@ use crate::{
     service::{Context, Core, Routes},
     session,
 };
+
+/// The largest swarm is shown once a second.
+const REST_PER_SUBTASK: Duration = Duration::from_millis(2);
 
 pub fn routes(routes: &mut Routes) {
     routes.add(start::handle_start).add(handle_list).add(handle_get).add(handle_follow);
@@ -57,11 +63,15 @@ async fn handle_follow(cx: Context, op: FollowSwarm) -> Result<Swarm> {
             // Its keeper is released in the same turn as its end is saved.
             let _turn = records::take_turn(&cx.core, &swarm.swarm_id).await;
             return Ok(swarm);
-        } else if shown.as_ref() != Some(&swarm) {
+        }
+        // A view costs as much as the swarm is large, and so a large one is shown less often.
+        let next_view = Instant::now() + REST_PER_SUBTASK * swarm.subtasks.len() as u32;
+        if shown.as_ref() != Some(&swarm) {
             cx.send_event(&swarm).await?;
             shown = Some(swarm);
         }
         cx.unless_cancelled(changes.changed()).await??;
+        cx.unless_cancelled(sleep_until(next_view)).await?;
     }
 }
 

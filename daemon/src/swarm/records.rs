@@ -1,10 +1,11 @@
-//! The `swarms` table.
+//! The `swarms` and `swarm_parts` tables.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, Weak},
 };
 
+use serde::Serialize;
 use sqlx::types::Json;
 use tokio::sync::OwnedMutexGuard;
 use tommy_proto::{Code, Error, Result, SessionId, text::one_line};
@@ -18,6 +19,24 @@ use crate::{
 /// A host that has said nothing of a plan for this long has probably moved on.
 const QUIET_MILLIS: i64 = 3_600_000;
 const MAX_LISTED: u32 = 100;
+
+/// A record without its lists, and its subtasks, tasks and checkpoints.
+type Row = (String, String, String, String);
+/// A list's name, a place in it, and the JSON that belongs there.
+type Part = (&'static str, usize, String);
+
+/// Selects `Row`s. It is one statement, so that all of a record is from one moment.
+macro_rules! select {
+    (list $name:literal) => {
+        concat!(
+            ", (SELECT '[' || ifnull(group_concat(item, ',' ORDER BY place), '') || ']'
+                FROM swarm_parts WHERE swarm_id = id AND list = '", $name, "')"
+        )
+    };
+    ($which:literal) => {
+        concat!("SELECT record", select!(list "subtasks"), select!(list "tasks"), select!(list "checkpoints"), " FROM swarms ", $which)
+    };
+}
 
 #[derive(Default)]
 struct Turns(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
@@ -43,6 +62,18 @@ pub async fn find_in_turn(core: &Core, id: &str) -> Result<(Record, OwnedMutexGu
 }
 
 pub async fn save(core: &Core, record: &Record) -> Result<()> {
+    save_changes(core, None, record).await
+}
+
+/// `stored` is the record as it was last saved, if that is known. A record's lists never shrink.
+pub async fn save_changes(core: &Core, stored: Option<&Record>, record: &Record) -> Result<()> {
+    let mut parts = changed("subtasks", stored.map(|it| &it.plan.subtasks), &record.plan.subtasks)?;
+    parts.extend(changed("tasks", stored.map(|it| &it.tasks), &record.tasks)?);
+    parts.extend(changed("checkpoints", stored.map(|it| &it.checkpoints), &record.checkpoints)?);
+    let mut rest = record.clone();
+    (rest.plan.subtasks, rest.tasks, rest.checkpoints) = Default::default();
+
+    let mut tx = core.store.begin().await?;
     sqlx::query(
         "INSERT INTO swarms (id, project_id, runner, updated_at, ended_at, record) VALUES (?, ?, ?, ?, ?, ?)
          ON CONFLICT DO UPDATE SET updated_at = excluded.updated_at, ended_at = excluded.ended_at, record = excluded.record",
@@ -52,11 +83,20 @@ pub async fn save(core: &Core, record: &Record) -> Result<()> {
     .bind(store::word(&record.runner))
     .bind(store::now())
     .bind(record.ended_at.map(|time| time.as_millisecond()))
-    .bind(Json(record))
-    .execute(core.store.writer())
+    .bind(Json(rest))
+    .execute(&mut *tx)
     .await?;
+    let sql = "INSERT INTO swarm_parts SELECT ?, value ->> 0, value ->> 1, value ->> 2 FROM json_each(?) WHERE true
+               ON CONFLICT DO UPDATE SET item = excluded.item WHERE item != excluded.item";
+    sqlx::query(sql).bind(record.id.as_str()).bind(Json(parts)).execute(&mut *tx).await?;
+    tx.commit().await?;
     core.announce_change();
     Ok(())
+}
+
+fn changed<T: PartialEq + Serialize>(list: &'static str, stored: Option<&Vec<T>>, items: &[T]) -> Result<Vec<Part>> {
+    let news = items.iter().enumerate().filter(|(at, item)| stored.and_then(|stored| stored.get(*at)) != Some(item));
+    news.map(|(at, item)| Ok((list, at, serde_json::to_string(item)?))).collect()
 }
 
 pub async fn delete(core: &Core, id: &SessionId) -> Result<()> {
@@ -69,7 +109,7 @@ pub async fn delete(core: &Core, id: &SessionId) -> Result<()> {
 pub async fn find(core: &Core, id: &str) -> Result<Record> {
     let id = id.trim().trim_start_matches("tommy/swarm-");
     let end = if id.len() < 4 { id.to_owned() } else { format!("{id}~") };
-    let query = sqlx::query_scalar("SELECT record FROM swarms WHERE id BETWEEN ? AND ? LIMIT 2").bind(id).bind(end);
+    let query = sqlx::query_as(select!("WHERE id BETWEEN ? AND ? LIMIT 2")).bind(id).bind(end);
     let mut found = parse(query.fetch_all(core.store.reader()).await?)?;
     let problem = match (found.pop(), found.pop()) {
         (Some(only), None) => return Ok(only),
@@ -81,14 +121,13 @@ pub async fn find(core: &Core, id: &str) -> Result<Record> {
 
 /// Of all projects, oldest first.
 pub async fn unfinished(core: &Core) -> Result<Vec<Record>> {
-    let sql =
-        "SELECT record FROM swarms WHERE ended_at IS NULL AND (runner = 'delegate' OR updated_at > ?) ORDER BY rowid";
-    parse(sqlx::query_scalar(sql).bind(store::now() - QUIET_MILLIS).fetch_all(core.store.reader()).await?)
+    let sql = select!("WHERE ended_at IS NULL AND (runner = 'delegate' OR updated_at > ?) ORDER BY rowid");
+    parse(sqlx::query_as(sql).bind(store::now() - QUIET_MILLIS).fetch_all(core.store.reader()).await?)
 }
 
 /// Of all projects, oldest first.
 pub async fn newest(core: &Core) -> Result<Vec<Record>> {
-    let query = sqlx::query_scalar("SELECT record FROM swarms ORDER BY rowid DESC LIMIT ?").bind(MAX_LISTED);
+    let query = sqlx::query_as(select!("ORDER BY rowid DESC LIMIT ?")).bind(MAX_LISTED);
     Ok(parse(query.fetch_all(core.store.reader()).await?)?.into_iter().rev().collect())
 }
 
@@ -112,6 +151,13 @@ pub async fn is_untouched_since(core: &Core, id: &SessionId, time: i64) -> Resul
     Ok(query.fetch_one(core.store.reader()).await?)
 }
 
-fn parse(rows: Vec<String>) -> Result<Vec<Record>> {
-    rows.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
+fn parse(rows: Vec<Row>) -> Result<Vec<Record>> {
+    let whole = |(rest, subtasks, tasks, checkpoints): &Row| {
+        let mut record: Record = serde_json::from_str(rest)?;
+        record.plan.subtasks = serde_json::from_str(subtasks)?;
+        record.tasks = serde_json::from_str(tasks)?;
+        record.checkpoints = serde_json::from_str(checkpoints)?;
+        Ok(record)
+    };
+    rows.iter().map(whole).collect()
 }

@@ -52,7 +52,8 @@ impl Run {
         let mut next = Record::clone(&current);
         let result = change(&mut next)?;
         if next != **current {
-            store::patiently(|| records::save(&self.cx.core, &next)).await?;
+            let stored: &Record = &current;
+            store::patiently(|| records::save_changes(&self.cx.core, Some(stored), &next)).await?;
             *current = Arc::new(next);
             self.changed.notify_one();
         }
