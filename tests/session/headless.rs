@@ -3,9 +3,7 @@ use std::process::Stdio;
 use nix::sys::signal::Signal;
 
 use super::{HANG, await_log, ending, only_session, pid_in};
-use crate::support::{
-    Ran, Sandbox, assert_has, assert_lacks, eventually, files_under, is_alive, private_kilobytes, signal,
-};
+use crate::support::{Ran, Sandbox, assert_has, assert_lacks, files_under, is_alive, private_kilobytes, signal};
 
 #[test]
 fn a_run_prints_its_output_and_exits_as_the_harness_did() {
@@ -104,6 +102,8 @@ fn the_end_of_a_run_leaves_nothing_behind() {
 #[test]
 #[cfg(target_os = "linux")]
 fn stopping_fifty_stubborn_agents_leaves_no_process_or_descriptor() {
+    use crate::support::eventually;
+
     let user = Sandbox::new().harness("quick", "true").harness(
         "stubborn",
         r#"trap '' TERM; (setsid sh -c "echo $PPID $$ \$\$ > $SANDBOX/$TOMMY_SESSION; exec sleep 600" &); exec sleep 600"#,

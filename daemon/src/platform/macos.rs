@@ -1,13 +1,17 @@
 use std::{
+    fs::File,
     io,
     mem::MaybeUninit,
     net::SocketAddr,
+    os::fd::{AsRawFd, FromRawFd, OwnedFd},
     path::{Path, PathBuf},
     process::Command,
+    ptr,
     time::Duration,
 };
 
-use nix::{libc, unistd};
+use nix::{errno::Errno, libc, unistd};
+use tokio::io::{Interest, unix::AsyncFd};
 
 use super::tree::{Entry, ProcessId};
 
@@ -58,16 +62,59 @@ pub fn tcp_peer_among(client: SocketAddr, _server: SocketAddr, processes: impl F
     holders.lines().any(|pid| processes().iter().any(|process| pid.parse() == Ok(process.pid)))
 }
 
-/// Wakes every two seconds, so that the caller looks for itself.
-pub struct RemovalWatch;
+/// Wakes when something enters or leaves one of some folders.
+pub struct RemovalWatch(Option<Queue>);
+
+struct Queue {
+    events: AsyncFd<OwnedFd>,
+    /// Closing a folder ends its watch.
+    _folders: Vec<File>,
+}
 
 impl RemovalWatch {
-    pub fn new(_dirs: &[&Path]) -> io::Result<Self> {
-        Ok(Self)
+    pub fn new(dirs: &[&Path]) -> io::Result<Self> {
+        // A file system that cannot be watched is no reason for the daemon not to start.
+        Ok(Self(Queue::watching(dirs).ok()))
     }
 
     pub async fn next(&self) {
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        let Some(queue) = &self.0 else { return tokio::time::sleep(Duration::from_secs(2)).await };
+        if let Ok(mut ready) = queue.events.readable().await {
+            while let Ok(Ok(())) = ready.try_io(|events| take_event(events.get_ref())) {}
+        }
+    }
+}
+
+impl Queue {
+    fn watching(dirs: &[&Path]) -> io::Result<Self> {
+        let folders = dirs.iter().map(File::open).collect::<io::Result<Vec<_>>>()?;
+        // SAFETY: the descriptor is new, so nothing else owns it. No child inherits a kqueue.
+        let queue = unsafe { OwnedFd::from_raw_fd(Errno::result(libc::kqueue())?) };
+        for folder in &folders {
+            let watch = libc::kevent {
+                ident: folder.as_raw_fd() as usize,
+                filter: libc::EVFILT_VNODE,
+                flags: libc::EV_ADD | libc::EV_CLEAR,
+                fflags: libc::NOTE_WRITE | libc::NOTE_DELETE | libc::NOTE_RENAME,
+                data: 0,
+                udata: ptr::null_mut(),
+            };
+            // SAFETY: the call reads one event and writes none.
+            Errno::result(unsafe { libc::kevent(queue.as_raw_fd(), &watch, 1, ptr::null_mut(), 0, ptr::null()) })?;
+        }
+        // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
+        // A kqueue can be watched only for reading.
+        let events = unsafe { AsyncFd::register_with_interest(queue, Interest::READABLE) }?;
+        Ok(Self { events, _folders: folders })
+    }
+}
+
+fn take_event(queue: &OwnedFd) -> io::Result<()> {
+    let (mut event, at_once) = (MaybeUninit::uninit(), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: the call writes at most one event, for which there is room.
+    match Errno::result(unsafe { libc::kevent(queue.as_raw_fd(), ptr::null(), 0, event.as_mut_ptr(), 1, &at_once) })? {
+        0 => Err(io::ErrorKind::WouldBlock.into()),
+        _ => Ok(()),
     }
 }
 
