@@ -163,13 +163,15 @@ fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
     }
     let (count, reads) = (subtasks.len(), subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>());
     let mut share = vec![vec![false; count]; count];
-    for (here, above) in pairings {
+    let mut sharers = BTreeSet::<usize>::new();
+    for (here, above) in pairings.into_iter().filter(|(here, above)| here.len() > 1 || here != above) {
+        sharers.extend(here.iter().chain(above));
         for &one in here {
             above.iter().for_each(|&other| (share[one][other], share[other][one]) = (true, true));
         }
     }
     let clash = |one: usize, other: usize| share[one][other] && one != other && !(reads[one] && reads[other]);
-    (0..count).map(|one| (0..count).filter(|&other| clash(one, other)).collect()).collect()
+    (0..count).map(|one| sharers.iter().copied().filter(|&other| clash(one, other)).collect()).collect()
 }
 
 /// A glob claims its whole folder. Case is ignored, as macOS ignores it.
