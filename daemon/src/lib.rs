@@ -35,7 +35,7 @@ pub mod swarm;
 pub mod wire;
 
 use std::{
-    io::{Write, stdout},
+    io::{ErrorKind, Write, stdout},
     process::ExitCode,
 };
 
@@ -63,8 +63,8 @@ pub fn main() -> ExitCode {
         ["--service"] => server::run_as_service(),
         ["--detach"] => server::run_detached(),
         ["keep", id] => keeper::run(id),
-        ["-V" | "--version"] => writeln!(stdout(), "tommyd, version {RELEASE}").map_err(Error::from),
-        ["-h" | "--help"] => write!(stdout(), "{USAGE}").map_err(Error::from),
+        ["-V" | "--version"] => show(&format!("tommyd, version {RELEASE}\n")),
+        ["-h" | "--help"] => show(USAGE),
         _ => Err(Error::new(Code::Usage, format!("unexpected arguments: {}", args.join(" "))).next("tommyd --help")),
     };
     result.map_or_else(
@@ -74,4 +74,12 @@ pub fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// A reader such as `head` may have had enough.
+fn show(text: &str) -> Result<(), Error> {
+    match stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

@@ -89,11 +89,13 @@ fn a_process_outside_the_session_is_refused_and_locks_nobody_out() {
             .map_or_else(|error| error.kind() == std::io::ErrorKind::ConnectionReset, |read| read == 0)
     }
     assert!(is_turned_away(tcp) && is_turned_away(unix));
+    assert!((0..10).all(|_| is_turned_away(UnixStream::connect(socket).unwrap())));
     user.open_gate();
     user.json(&["steer", &id, "pivot", "for the harness"]);
     user.wait(&id);
     assert_eq!(heard(&user, &id)[0]["new_goal"], "for the harness");
     assert_lacks(&user.logs(&id), "from outside");
+    assert_eq!(user.logs(&id).matches("refused a control connection").count(), 5);
 }
 
 #[test]

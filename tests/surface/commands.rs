@@ -46,6 +46,10 @@ fn commands_are_quiet_on_a_closed_pipe() {
         assert_eq!(Ran::finish(child).stderr, "", "{line}");
     }
     assert!(scratch.read_dir().unwrap().next().is_none(), "the tour left its folder");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let daemon = user.outside(env!("CARGO_BIN_EXE_tommyd")).arg("--help").stdout(writer).stderr(Stdio::piped()).spawn();
+    assert_eq!(Ran::finish(daemon.unwrap()).stderr, "");
 }
 
 #[test]

@@ -2,7 +2,15 @@
 //!
 //! It has no handshake, so a peer is let in only if the kernel shows it to be part of this session.
 
-use std::{convert::Infallible, io, net::Ipv4Addr, process::Command, rc::Rc, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    net::Ipv4Addr,
+    process::Command,
+    rc::Rc,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use tokio::{
@@ -21,6 +29,7 @@ use crate::{
 };
 
 const LONGEST_LINE: usize = 1 << 20;
+const REFUSALS_NOTED: u64 = 5;
 /// What a dead harness wrote is read in microseconds. This only bounds a survivor that keeps its connection.
 const DRAIN_DEADLINE: Duration = Duration::from_millis(500);
 
@@ -80,7 +89,12 @@ fn is_in_session(stream: &tokio::net::UnixStream) -> bool {
 
 fn admit(keeper: &Rc<Keeper>, is_ours: bool, stream: impl AsyncRead + AsyncWrite + 'static) {
     if !is_ours {
-        return keeper.record_line("[tommy] refused a control connection that no process of this session holds");
+        // Any user can reach the port, and must not be able to fill the session's output.
+        static REFUSALS: AtomicU64 = AtomicU64::new(0);
+        if REFUSALS.fetch_add(1, Ordering::Relaxed) < REFUSALS_NOTED {
+            keeper.record_line("[tommy] refused a control connection that no process of this session holds");
+        }
+        return;
     }
     let (peer, mut outgoing) = mpsc::unbounded_channel::<String>();
     let (mut reader, mut writer) = tokio::io::split(stream);
