@@ -44,9 +44,10 @@ fn a_call_that_is_safe_to_repeat_rides_through_a_restart_and_a_crash() {
     let request = mcp.begin("tools/call", call);
     let first = user.await_file("check");
     user.tommy(&["daemon", "restart"]).ok();
-    eventually("a second check", || (user.await_file("check") != first).then_some(()));
+    let second = eventually("a second check", || Some(user.await_file("check")).filter(|pid| *pid != first));
     std::fs::remove_file(user.root.join("slow")).unwrap();
     user.kill_daemon();
+    eventually("the killed daemon's check to end", || (!is_alive(second.parse().unwrap())).then_some(()));
     let verdict = mcp.result_of(request)["structuredContent"].take();
     assert_eq!(verdict["satisfied"].as_array().map(Vec::len), Some(1), "{verdict}");
 

@@ -23,6 +23,8 @@ use tommy_proto::{
 use super::{Case, Outcome, pattern::MOST_FINDINGS};
 use crate::corpus::tree::Capture;
 
+/// Runs `$0`, and kills its process group when standard input closes, as it does even if the daemon is killed.
+const TETHERED: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec /bin/sh -c "$0" 3<&-"#;
 const OUTPUT_READ: u64 = 64 << 10;
 const LINES_KEPT: usize = 30;
 
@@ -124,7 +126,7 @@ async fn run(case: &Case<'_>, root: &Path, script: &str) -> Result<Ran> {
     let (dir, process) = (root.join(below_root.unwrap_or(Path::new(""))), scope.caller.process.clone());
     let mut command = Command::new("/bin/sh");
     command
-        .args(["-c", script])
+        .args(["-c", TETHERED, script])
         .current_dir(&dir)
         .env_clear()
         .envs(process.env.iter())
@@ -138,11 +140,13 @@ async fn run(case: &Case<'_>, root: &Path, script: &str) -> Result<Ran> {
         })
     };
     let mut child = command
-        .stdin(Stdio::null())
+        .stdin(Stdio::piped())
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?)
         .spawn()
         .doing("run sh in", &dir)?;
+    // `wait` would close it.
+    let _tether = child.stdin.take();
     let _group = child.id().map(|pid| Group(Pid::from_raw(pid as i32)));
     let limit = scope.config.rule_timeout;
     let status = tokio::time::timeout(limit, child.wait()).await.map_err(|_| {
