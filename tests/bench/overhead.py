@@ -96,7 +96,8 @@ def hook(user: User, _: str) -> None:
 
 
 def attached(user: User, _: str) -> None:
-    user.harness("flood", f'yes "$(cat {user.root}/line)" | head -c {FLOOD_BYTES}; echo; echo FINISHED; sleep 0.2')
+    # The `m` ends any escape code that the cut leaves open.
+    user.harness("flood", f'yes "$(cat {user.root}/line)" | head -c {FLOOD_BYTES}; echo m; echo FINISHED; sleep 1')
     user.harness("echoer", "stty raw -echo; printf READY; exec dd bs=1 count=1000 status=none")
     ways: dict[str, Callable[[str], list[str]]] = {
         "bare": lambda name: [name],
