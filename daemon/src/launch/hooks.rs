@@ -9,7 +9,7 @@ use crate::{config::Scope, lease, memnos, memory, routing, service::Context, ses
 
 pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     let session = match cx.caller.session() {
-        Some(id) => session::get(&cx.core, &id).await?.filter(|session| !session.state.is_final()),
+        Some(id) => session::get_unfinished(&cx.core, &id).await?,
         None => None,
     };
     let is_edit = hook.event == HookEvent::PreToolUse && !hook.edits.is_empty();

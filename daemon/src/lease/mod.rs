@@ -61,7 +61,7 @@ pub async fn is_confirmed(core: &Core, session: &SessionId) -> bool {
 /// Denies the edits of a session whose ticket someone else now holds.
 pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<HookReply> {
     let (who, mut reply) = (Who::session(&session.id), HookReply::default());
-    for lease in table::all(&scope.core).await?.iter().filter(|lease| lease.has(&who)) {
+    for lease in table::all_cached(&scope.core).await?.iter().filter(|lease| lease.has(&who)) {
         let Standing::Lost { to } = &lease.standing else {
             // Timers stand still while a laptop sleeps, so a hook may be the first to see that a renewal is overdue.
             if lease.standing == Standing::Held && lease.state(store::now()) != LeaseState::Held {

@@ -1,14 +1,29 @@
 //! The `leases` table. It has a row for each live lease, so it is small enough to be edited as a whole.
 
 use sqlx::types::Json;
+use tokio::sync::Mutex;
 use tommy_proto::Result;
 
 use super::model::Lease;
 use crate::service::Core;
 
+/// The table as it was last read, until it changes.
+#[derive(Default)]
+struct LastRead(Mutex<Option<Vec<Lease>>>);
+
 /// Oldest first.
 pub async fn all(core: &Core) -> Result<Vec<Lease>> {
     read(core.store.reader()).await
+}
+
+/// `all`, for hooks, which ask at every step of an agent.
+pub async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
+    let last_read = core.state::<LastRead>();
+    let mut last_read = last_read.0.lock().await;
+    match &*last_read {
+        Some(leases) => Ok(leases.clone()),
+        None => Ok(last_read.insert(all(core).await?).clone()),
+    }
 }
 
 pub async fn get(core: &Core, id: &str) -> Result<Option<Lease>> {
@@ -33,6 +48,10 @@ pub async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) -> T) -> 
             sqlx::query(sql).bind(&lease.id).bind(Json(lease)).execute(&mut *tx).await?;
         }
     }
+    let last_read = core.state::<LastRead>();
+    // Held across the commit, so that nobody keeps a reading from before it.
+    let mut last_read = last_read.0.lock().await;
+    *last_read = None;
     tx.commit().await?;
     if after != before {
         core.announce_change();

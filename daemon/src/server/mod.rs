@@ -8,12 +8,16 @@ mod routes;
 
 use std::{io::Write, sync::Arc, time::Duration};
 
-use instance::Instance;
-use tokio::signal::unix::{SignalKind, signal};
+use instance::{Instance, Listener};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::task::TaskTracker;
 use tommy_proto::{Code, Error, Paths, RELEASE, Result, ops::daemon::Startup};
 
-use crate::{platform, service::Core, store::Store};
+use crate::{
+    platform,
+    service::{Core, Routes},
+    store::Store,
+};
 
 /// How long calls in progress get to finish once the daemon is asked to stop.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -59,21 +63,26 @@ fn run(paths: Paths, instance: Instance, on_ready: impl FnOnce()) -> Result<()> 
     platform::prepare_daemon();
     log::start(&paths)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(serve(paths, &instance, on_ready));
     // The lock is held until the process is gone, so that no task of this daemon overlaps with the next one.
-    std::mem::forget((runtime, instance));
+    let result = runtime.block_on(start(paths, Box::leak(Box::new(instance)), on_ready));
+    std::mem::forget(runtime);
     result.inspect_err(|error| tracing::error!("{error}"))
 }
 
-async fn serve(paths: Paths, instance: &Instance, on_ready: impl FnOnce()) -> Result<()> {
+async fn start(paths: Paths, instance: &'static Instance, on_ready: impl FnOnce()) -> Result<()> {
     let core = Core::new(paths.clone(), Store::open(&paths.database()).await?);
     let routes = Arc::new(routes::all());
-    let mut listener = instance.listen()?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let calls = TaskTracker::new();
+    let listener = instance.listen()?;
+    let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     routes.start_tasks(&core);
     tracing::info!("tommyd {RELEASE} is ready, pid {}", std::process::id());
     on_ready();
+    // On this thread, each client would wait for two more threads to wake.
+    tokio::spawn(serve(core, routes, listener, signals)).await?
+}
+
+async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>, signals: [Signal; 2]) -> Result<()> {
+    let ([mut terminate, mut interrupt], calls) = (signals, TaskTracker::new());
     loop {
         tokio::select! {
             stream = listener.accept() => {

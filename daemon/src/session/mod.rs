@@ -7,7 +7,7 @@ mod records;
 use std::time::Duration;
 
 pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
-pub use records::{find, get, in_project, insert, list, new_id, save, supervision, unfinished};
+pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
 use tommy_proto::{
     Code, Empty, Error, Result, SessionId,
     ops::session::{Get, List, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},

@@ -1,10 +1,19 @@
 //! The `sessions` table.
 
+use std::{collections::HashMap, sync::Mutex};
+
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session, text::one_line};
 
-use crate::{platform::ProcessId, service::Core};
+use crate::{
+    platform::ProcessId,
+    service::{Core, lock},
+};
+
+/// The unfinished sessions that this daemon has written, as it wrote them.
+#[derive(Default)]
+struct Written(Mutex<HashMap<SessionId, Session>>);
 
 /// An id that no session or swarm has. Making its folder reserves it.
 pub async fn new_id(core: &Core) -> Result<SessionId> {
@@ -30,7 +39,7 @@ pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serializ
     .bind(session.created_at.as_millisecond())
     .execute(core.store.writer())
     .await?;
-    core.announce_change();
+    note_saved(core, session);
     Ok(())
 }
 
@@ -44,8 +53,26 @@ pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize 
         .bind(session.id.as_str())
         .execute(core.store.writer())
         .await?;
-    core.announce_change();
+    note_saved(core, session);
     Ok(())
+}
+
+fn note_saved(core: &Core, session: &Session) {
+    let written = core.state::<Written>();
+    match session.state.is_final() {
+        true => lock(&written.0).remove(&session.id),
+        false => lock(&written.0).insert(session.id.clone(), session.clone()),
+    };
+    core.announce_change();
+}
+
+/// The session unless it has ended. It seldom needs the database, since hooks ask at every step of an agent.
+pub async fn get_unfinished(core: &Core, id: &SessionId) -> Result<Option<Session>> {
+    let written = lock(&core.state::<Written>().0).get(id).cloned();
+    match written {
+        Some(session) => Ok(Some(session)),
+        None => Ok(get(core, id).await?.filter(|session| !session.state.is_final())),
+    }
 }
 
 pub async fn supervision<T: DeserializeOwned>(core: &Core, id: &SessionId) -> Result<T> {
