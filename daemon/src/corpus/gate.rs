@@ -38,7 +38,12 @@ pub struct Gate {
     pub prompt: Option<String>,
 }
 
-/// Auto-ingest. A failure goes to `on_launch`, and never stops the launch.
+/// Both steps below, for a launch that has nothing to do between them.
+pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Gate {
+    gate_for_launch(scope, session, ingest_for_launch(cx, scope, session.mode).await).await
+}
+
+/// Auto-ingest. A failure goes to `gate_for_launch`, and never stops the launch.
 pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Result<()> {
     let refreshed = match mode {
         Mode::Headless => documents::refresh(scope).await,
@@ -52,7 +57,7 @@ pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Resul
 }
 
 /// Shares the rules, and for a headless run is the gate, which never stops a launch either.
-pub async fn on_launch(scope: &Scope, session: &Session, refreshed: Result<()>) -> Gate {
+pub async fn gate_for_launch(scope: &Scope, session: &Session, refreshed: Result<()>) -> Gate {
     let (config, is_headless) = (&scope.config, session.mode == Mode::Headless);
     if matches!(memnos::Client::of(scope), Ok(Some(_))) {
         let scope = scope.clone();

@@ -13,7 +13,7 @@ mod sketch;
 mod tree;
 mod verdict;
 
-pub use gate::{Gate, ingest_for_launch, on_launch, rules_for, rules_starting};
+pub use gate::{Gate, gate_for_launch, ingest_for_launch, on_launch, rules_for, rules_starting};
 pub use tommy_proto::ops::corpus::{Rule, Verdict};
 pub use tree::{snapshot_end, snapshot_start};
 pub use verdict::judge;

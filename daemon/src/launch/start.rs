@@ -127,7 +127,7 @@ impl Launching<'_> {
         session.ticket = lease::claim(cx, scope, wanted).await?;
 
         let mut recipe = self.recipe(&registry, &route, check).await?;
-        let gate = corpus::on_launch(scope, &session, ingested).await;
+        let gate = corpus::gate_for_launch(scope, &session, ingested).await;
         recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
         let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
         let journal = first.invocation.journal.clone();
