@@ -81,6 +81,9 @@ def transcript(user: User, scale: int) -> tuple[str, dict[str, float]]:
 
 def subtasks(user: User, scale: int) -> tuple[str, dict[str, float]]:
     user.harness("worker", '. "$TOMMY_TASK_FILE"')
+    # The files exist beforehand, or the larger swarm would also have a larger tree to check out for each subtask.
+    for at in range(200):
+        user.write(f"file{at}", "empty\n")
     commit_all(user)
     tasks = [
         {"id": at, "description": f"echo {at} > file{at}", "depends_on": [at - 4] if at >= 4 else [], "tier": "medium"}
