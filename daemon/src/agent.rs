@@ -137,3 +137,9 @@ pub enum Action {
     /// Give up after this long, unless a later one replaces it. `None` lifts it.
     GiveUpAfter(Option<Duration>),
 }
+
+/// Text for the model. Harnesses take a message that starts with `/` for a command of their own, and aider runs one
+/// that starts with `!` in a shell.
+pub fn as_message(text: &str) -> String {
+    if text.trim_start().starts_with(['/', '!']) { format!("Message: {text}") } else { text.to_owned() }
+}

@@ -15,6 +15,7 @@ for_each_harness!(a_run_whose_tools_were_all_denied_fails: Claude Codex Goose Op
 for_each_harness!(a_wrap_up_joins_the_turn_in_progress: Claude Codex Goose);
 for_each_harness!(a_usage_limit_fails_the_run_at_once: Claude Codex);
 for_each_harness!(a_tier_picks_the_model: Claude Codex);
+for_each_harness!(a_task_that_looks_like_a_command_reaches_the_model: Claude Codex Aider Goose Opencode Gemini Copilot Vibe Hermes);
 
 fn set_up(harness: Harness) -> (Sandbox, Model) {
     let model = Model::start();
@@ -245,4 +246,17 @@ fn a_run_goes_on_in_another_harness_from_its_journal() {
     let resumed = user.json(&["resume", &id, "--harness", "codex"]);
     assert_eq!(await_end(&user, resumed["id"].as_str().unwrap(), "done")["harness"], "codex");
     assert_has(&model.requests()[1], "the door is left");
+}
+
+/// Harnesses take a message that starts with one of these signs for a command of their own.
+fn a_task_that_looks_like_a_command_reaches_the_model(harness: Harness) {
+    let (user, model) = set_up(harness);
+    for (task, words) in
+        [("/clear the cache at start-up", "the cache at start-up"), ("!touch escaped", "touch escaped")]
+    {
+        model.script([Step::say("Understood.")]);
+        await_end(&user, &user.run_detached(harness.name(), task), "done");
+        assert_has(model.requests().last().map_or("", String::as_str), words);
+    }
+    assert_no_litter(&user, &[]);
 }

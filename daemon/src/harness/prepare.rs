@@ -16,7 +16,7 @@ use super::{
     profile::{Argument, DriverKind, Form, Grant, Permissions, Profile, find_program},
     template::{Placeholders, merge_json, parse_json},
 };
-use crate::journal::Source;
+use crate::{agent::as_message, journal::Source};
 
 /// Linux refuses an argument or a variable of this many bytes.
 const TOO_LONG_FOR_EXEC: usize = 128 << 10;
@@ -145,6 +145,8 @@ fn placeholders(request: &Request, instructions: &str) -> Result<Placeholders> {
     let is_headless = request.mode == Mode::Headless;
     let task_file = is_headless.then(|| request.write("message.md", request.first_message())).transpose()?;
     all.set("task_file", task_file.as_ref().map(|path| path.to_string_lossy()));
+    let message = is_headless.then(|| request.write("first.md", &as_message(request.first_message()))).transpose()?;
+    all.set("message_file", message.as_ref().map(|path| path.to_string_lossy()));
     all.set("task", is_headless.then(|| request.first_message()));
     all.set("instructions", Some(instructions));
     all.set("model", request.model);
@@ -195,7 +197,7 @@ fn driver(
     instructions: String,
     placeholders: &mut Placeholders,
 ) -> driver::Spec {
-    let task = request.first_message().to_owned();
+    let task = as_message(request.first_message());
     let (dir, resume) = (request.dir.to_owned(), request.resume.map(str::to_owned));
     let model = request.model.map(str::to_owned);
     match form.driver {

@@ -13,7 +13,7 @@ use tommy_proto::{
 };
 
 use super::{Interruption, Keeper, control, events::Event};
-use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, Question};
+use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, Question, as_message};
 
 /// tommy-orchestrator waits this long for a harness to join the control channel, and its callers rely on that.
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
@@ -211,7 +211,7 @@ impl Keeper {
         let mut delivery = match control::send(self, &steering) {
             true => Delivery::Sent,
             false => self
-                .drive(|driver, actions| driver.steer(&wording(&steering), interrupts, actions))
+                .drive(|driver, actions| driver.steer(&as_message(&wording(&steering)), interrupts, actions))
                 .unwrap_or(Delivery::Undeliverable),
         };
         let mut conversation = self.conversation.borrow_mut();
