@@ -34,11 +34,11 @@ fn upgrade(user: &Sandbox, root: &Path) -> Ran {
 
 #[test]
 fn upgrade_repeats_the_cargo_install_and_restarts_the_daemon_under_a_session() {
-    let user = Sandbox::new().harness("slow", "read go < $GATE; echo finished");
-    user.program("cargo", r#"printf '%s|' "$@" > $SANDBOX/asked"#);
+    let user = Sandbox::new().harness("slow", "read go < $GATE; echo finished").var("CARGO_TARGET_DIR", "shared");
+    user.program("cargo", r#"printf '%s|' "$@" $CARGO_TARGET_DIR > $SANDBOX/asked"#);
     let id = user.run_detached("slow", "anything");
     for (source, arguments) in [
-        ("path+file:///src/my%20clone", "--path|/src/my clone|"),
+        ("path+file:///src/my%20clone", "--path|/src/my clone|shared|"),
         ("git+https://example.invalid/tommy#1a2b", "--git|https://example.invalid/tommy|tommy-orchestrator|"),
         ("git+file:///r?branch=a%2Fb#1a2b", "--git|file:///r|tommy-orchestrator|--branch|a/b|"),
     ] {

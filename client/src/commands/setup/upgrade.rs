@@ -21,6 +21,10 @@ pub fn upgrade(cli: &Cli) -> Result<ExitCode> {
     output::remark(format!("running: cargo install --locked --root {} {}", root.display(), source.join(" ")));
     let mut cargo = Command::new("cargo");
     cargo.args(["install", "--locked", "--root"]).arg(root).args(&source).stdout(io::stderr());
+    if source[0] == "--git" {
+        // In a shared target folder, cargo can take another commit's build for this one's.
+        cargo.env_remove("CARGO_TARGET_DIR");
+    }
     if !cargo.status().doing("run", "cargo")?.success() {
         return Err(Error::new(Code::Unavailable, "cargo could not install Tommy, so the installed one stays"));
     }
