@@ -113,6 +113,10 @@ pub struct Launch {
     pub task: Option<String>,
     pub harness: Option<String>,
     pub tier: Option<Tier>,
+    /// The harness's own name for a model, in place of the tier's.
+    pub model: Option<String>,
+    /// Commands that a headless run may start without asking. Only a person can give these.
+    pub allow: Vec<String>,
     /// Marks the work as fit only for a harness that the user has declared local.
     pub sensitive: bool,
     pub ticket: Option<String>,
