@@ -119,6 +119,11 @@ pub trait Driver: Send {
 
     fn answer(&mut self, question_id: &str, answer: Answer, actions: &mut Vec<Action>);
 
+    /// The whole shell command that an open permission request is for. A question's text is cut and redacted.
+    fn requested_command(&self, _question_id: &str) -> Option<String> {
+        None
+    }
+
     /// Called once, after the process has gone. `None` is success. `exit_code` is `None` if the keeper had to end it.
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure>;
 }

@@ -244,6 +244,11 @@ impl Driver for Claude {
         actions.send(json!({ "type": "control_response", "response": response }));
     }
 
+    fn requested_command(&self, question_id: &str) -> Option<String> {
+        let request = self.requests.get(question_id).filter(|request| request["tool_name"] == "Bash")?;
+        request["input"]["command"].string()
+    }
+
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
         self.outcome.verdict(exit_code, stderr_tail)
     }

@@ -343,6 +343,14 @@ impl Driver for Codex {
         rpc::reply(&id, result, actions);
     }
 
+    fn requested_command(&self, question_id: &str) -> Option<String> {
+        let params = &self.requests.get(question_id).filter(|request| request.kind == RequestKind::Approval)?.params;
+        // The model chooses the folder, and the same command means something else outside the workspace.
+        let folder = PathBuf::from(params["cwd"].text());
+        let stays_inside = folder.starts_with(&self.spec.dir) && !folder.iter().any(|part| part == "..");
+        if stays_inside { params["command"].string() } else { None }
+    }
+
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
         self.outcome.verdict(exit_code, stderr_tail)
     }

@@ -79,6 +79,7 @@ struct Request {
     id: Value,
     options: Value,
     what: String,
+    command: Option<String>,
 }
 
 impl Acp {
@@ -240,7 +241,8 @@ impl Acp {
         let tool = &self.tools[params["toolCall"]["toolCallId"].text()];
         let (key, is_granted) = (id.to_string(), tool.is_granted(&self.spec));
         let text = as_request(&format!("{} {}", tool.label(), tool.target()));
-        self.requests.insert(key.clone(), Request { id, options: params["options"].clone(), what: text.clone() });
+        let request = Request { id, options: params["options"].clone(), what: text.clone(), command: tool.command() };
+        self.requests.insert(key.clone(), request);
         match (is_granted, self.spec.access) {
             (true, _) => self.answer(&key, Answer::Allow, actions),
             (false, Access::ReadOnly) => self.answer(&key, Answer::Deny(READ_ONLY.into()), actions),
@@ -392,7 +394,7 @@ impl Driver for Acp {
     }
 
     fn answer(&mut self, question_id: &str, answer: Answer, actions: &mut Vec<Action>) {
-        let Some(Request { id, options, what }) = self.requests.remove(question_id) else { return };
+        let Some(Request { id, options, what, .. }) = self.requests.remove(question_id) else { return };
         // Never an `always` option, which some agents write into the user's settings.
         let kind = if answer == Answer::Allow { "allow_once" } else { "reject_once" };
         if let Answer::Deny(reason) | Answer::Text(reason) = answer {
@@ -404,6 +406,10 @@ impl Driver for Acp {
             None => json!({ "outcome": "cancelled" }),
         };
         rpc::reply(&id, json!({ "outcome": outcome }), actions);
+    }
+
+    fn requested_command(&self, question_id: &str) -> Option<String> {
+        self.requests.get(question_id)?.command.clone()
     }
 
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {

@@ -14,6 +14,7 @@ pub(super) struct Tool {
     kind: String,
     title: String,
     target: String,
+    command: Option<String>,
     paths: Vec<PathBuf>,
     pub is_announced: bool,
 }
@@ -30,6 +31,7 @@ impl Tool {
         let input = &update["rawInput"];
         if input.as_object().is_some_and(|fields| !fields.is_empty()) {
             self.target = gist(input);
+            self.command = input["command"].string();
         }
         let listed = update["locations"].items().iter().chain(update["content"].items()).map(|place| &place["path"]);
         let named = ["path", "file_path", "filePath", "filepath", "fileName"].map(|key| &input[key]);
@@ -48,6 +50,11 @@ impl Tool {
 
     pub fn target(&self) -> &str {
         if self.target.is_empty() { &self.title } else { &self.target }
+    }
+
+    /// The shell command, if running one is what the tool does.
+    pub fn command(&self) -> Option<String> {
+        if self.kind == "execute" { self.command.clone() } else { None }
     }
 
     pub fn edits(&self, options: &Options) -> &[PathBuf] {
