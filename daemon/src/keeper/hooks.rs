@@ -20,7 +20,9 @@ const LATER_LOOKS: [Duration; 2] = [Duration::from_millis(500), Duration::from_s
 pub(super) fn answer(keeper: &Rc<Keeper>, hook: Hook) -> HookReply {
     let is_main_agent = hook.agent_id.is_none();
     match hook.event {
-        HookEvent::SessionStart if is_main_agent => {
+        // A subagent's start says nothing of the main agent's turn or dialog.
+        HookEvent::SessionStart if !is_main_agent => return HookReply::default(),
+        HookEvent::SessionStart => {
             let what =
                 AgentEvent::Identified { native_id: hook.native_id.clone(), transcript: hook.transcript.clone() };
             keeper.log(Event::Agent { what });

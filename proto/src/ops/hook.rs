@@ -14,8 +14,10 @@ pub struct Hook {
     /// The harness's own id for the conversation.
     pub native_id: Option<String>,
     pub transcript: Option<PathBuf>,
-    /// Set when a subagent, and not the main agent, caused the event.
+    /// Set when a subagent, and not the main agent, caused the event. A subagent's start is a `SessionStart` with this.
     pub agent_id: Option<String>,
+    /// Why a conversation starts: `startup`, `resume`, `clear` or `compact`.
+    pub source: Option<String>,
     pub prompt: Option<String>,
     pub tool: Option<String>,
     /// The files that an editing tool is about to write, made absolute.

@@ -31,6 +31,7 @@ const REPLY_DEADLINE: Duration = Duration::from_millis(1500);
 /// Covers what has no deadline of its own, such as input that never ends.
 const LAST_RESORT_SECONDS: u32 = 4;
 const LONGEST_PROMPT: usize = 16 << 10;
+const SUBAGENT_START: &str = "SubagentStart";
 
 /// Report a harness's event, given as JSON on standard input. Harnesses call this
 #[derive(clap::Args)]
@@ -50,6 +51,7 @@ struct Input {
     transcript_path: Option<PathBuf>,
     cwd: Option<PathBuf>,
     agent_id: Option<String>,
+    source: Option<String>,
     prompt: Option<String>,
     #[serde(alias = "toolName")]
     tool_name: Option<String>,
@@ -68,19 +70,26 @@ pub fn run(event: &str) -> ExitCode {
     alarm::set(LAST_RESORT_SECONDS);
     let mut input = Vec::new();
     let _ = std::io::stdin().read_to_end(&mut input);
-    let event = parse_event(event);
-    let reply = Client::from_env().map(|client| ask(client, event, serde_json::from_slice(&input).unwrap_or_default()));
-    if let Some(answer) = reply.ok().and_then(|reply| render(event, reply)) {
+    let mut input: Input = serde_json::from_slice(&input).unwrap_or_default();
+    let name = event_name(event);
+    let event = if name == SUBAGENT_START {
+        input.agent_id.get_or_insert_default();
+        HookEvent::SessionStart
+    } else {
+        serde_json::from_value(name.as_str().into()).unwrap_or_default()
+    };
+    let reply = Client::from_env().map(|client| ask(client, event, input));
+    if let Some(answer) = reply.ok().and_then(|reply| render(&name, event, reply)) {
         let _ = output::json(&answer).and_then(|line| output::data(&(line + "\n")));
     }
     ExitCode::SUCCESS
 }
 
 /// Takes `PreToolUse`, `pre-tool-use` and `pre_tool_use` alike.
-fn parse_event(name: &str) -> HookEvent {
+fn event_name(name: &str) -> String {
     let capitalised =
         |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
-    serde_json::from_value(name.split(['-', '_']).map(capitalised).collect::<String>().into()).unwrap_or_default()
+    name.split(['-', '_']).map(capitalised).collect()
 }
 
 fn ask(mut client: Client, event: HookEvent, input: Input) -> HookReply {
@@ -91,6 +100,7 @@ fn ask(mut client: Client, event: HookEvent, input: Input) -> HookReply {
         native_id: input.session_id,
         transcript: input.transcript_path.map(|path| cwd.join(path)),
         agent_id: input.agent_id,
+        source: input.source,
         prompt: input.prompt.map(|prompt| text::clip(&prompt, LONGEST_PROMPT)),
         tool: input.tool_name,
         message: input.error.as_str().map(str::to_owned),
@@ -132,9 +142,9 @@ fn edited_paths(input: &Input) -> Vec<&str> {
     }
 }
 
-fn render(event: HookEvent, reply: HookReply) -> Option<Value> {
+fn render(name: &str, event: HookEvent, reply: HookReply) -> Option<Value> {
     let context = reply.context.join("\n\n");
-    let mut output = json!({ "hookEventName": event });
+    let mut output = json!({ "hookEventName": name });
     match reply.deny.filter(|_| event == HookEvent::PreToolUse) {
         Some(reason) => {
             output["permissionDecision"] = "deny".into();

@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use serde_json::{Map, Value, json};
-use tommy_proto::{Code, Error, OsText, Result, ops::hook::HookEvent};
+use tommy_proto::{Code, Error, OsText, Result};
 
 use super::TIMEOUT;
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub fn install(
-    commands: &[(HookEvent, String)],
+    commands: &[(&str, String)],
     request: &Request,
     forwarded: &mut Vec<OsText>,
     instructions: &mut String,
@@ -28,7 +28,7 @@ pub fn install(
         None => json!({}),
     };
     let hooks = commands.iter().map(|(event, command)| {
-        (format!("{event:?}"), json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT }] }]))
+        ((*event).to_owned(), json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT }] }]))
     });
     // A repository's `disableAllHooks` would otherwise switch off the journal and the guards.
     let ours = json!({

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use tommy_proto::{OsText, Result, ops::hook::HookEvent};
+use tommy_proto::{OsText, Result};
 
 use super::TIMEOUT;
 use crate::harness::{
@@ -22,25 +22,25 @@ struct Handler {
 
 /// The instructions go in by a hook too. `developer_instructions` would replace the user's own, has no file form,
 /// and is ignored on resume.
-pub fn install(commands: &[(HookEvent, String)], request: &Request, instructions: &str) -> Result<Vec<OsText>> {
+pub fn install(commands: &[(&str, String)], request: &Request, instructions: &str) -> Result<Vec<OsText>> {
     let context =
         json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": instructions } });
     let context = request.write("instructions.json", &context.to_string())?;
     let (mut settings, mut trusted) = (Vec::new(), Vec::new());
-    for (event, command) in commands.iter().filter(|(event, _)| *event != HookEvent::StopFailure) {
-        let timeout = if *event == HookEvent::SessionEnd { SESSION_END_TIMEOUT } else { TIMEOUT };
+    for (event, command) in commands.iter().filter(|(event, _)| *event != "StopFailure") {
+        let timeout = if *event == "SessionEnd" { SESSION_END_TIMEOUT } else { TIMEOUT };
         let mut handlers = vec![Handler { command: command.clone(), timeout, is_unlimited: false }];
-        if *event == HookEvent::SessionStart {
+        if *event == "SessionStart" {
             let command = format!("cat {}", shell_quoted(&context.to_string_lossy()));
             handlers.push(Handler { command, timeout, is_unlimited: true });
         }
-        let key = snake_case(&format!("{event:?}"));
+        let key = snake_case(event);
         for (index, handler) in handlers.iter().enumerate() {
             let hash = handler.hash(&key);
             trusted.push(format!(r#""/<session-flags>/config.toml:{key}:0:{index}"={{trusted_hash="sha256:{hash}"}}"#));
         }
         let handlers: Vec<_> = handlers.iter().map(Handler::as_toml).collect();
-        settings.push(format!("hooks.{event:?}=[{{hooks=[{}]}}]", handlers.join(",")));
+        settings.push(format!("hooks.{event}=[{{hooks=[{}]}}]", handlers.join(",")));
     }
     settings.push(format!("hooks.state={{{}}}", trusted.join(",")));
     Ok(settings.into_iter().flat_map(|setting| ["-c".into(), setting.into()]).collect())

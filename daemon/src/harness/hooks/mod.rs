@@ -3,22 +3,23 @@
 mod claude;
 mod codex;
 
-use tommy_proto::{OsText, Result, ops::hook::HookEvent, sibling_binary};
+use tommy_proto::{OsText, Result, sibling_binary};
 
 use super::{Request, profile::HookDialect, template::shell_quoted};
 
 /// In seconds. `tommy hook` keeps a far shorter deadline of its own, so this only bounds a machine that has stalled.
 const TIMEOUT: u32 = 30;
 
-const EVENTS: [HookEvent; 8] = [
-    HookEvent::SessionStart,
-    HookEvent::UserPromptSubmit,
-    HookEvent::PreToolUse,
-    HookEvent::PermissionRequest,
-    HookEvent::PostToolUse,
-    HookEvent::Stop,
-    HookEvent::StopFailure,
-    HookEvent::SessionEnd,
+const EVENTS: [&str; 9] = [
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "Stop",
+    "StopFailure",
+    "SessionEnd",
 ];
 
 /// The arguments that add the hooks. A forwarded flag that would displace one of Tommy's is taken out and merged.
@@ -29,7 +30,7 @@ pub(super) fn install(
     instructions: &mut String,
 ) -> Result<Vec<OsText>> {
     let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
-    let commands = EVENTS.map(|event| (event, format!("{tommy} hook {event:?}")));
+    let commands = EVENTS.map(|event| (event, format!("{tommy} hook {event}")));
     match dialect {
         HookDialect::Claude => claude::install(&commands, request, forwarded, instructions),
         HookDialect::Codex => codex::install(&commands, request, instructions),
