@@ -1,5 +1,6 @@
 //! The operations, by area. A request may gain optional fields and a reply any field, with no new protocol number.
 
+pub mod check;
 pub mod config;
 pub mod corpus;
 pub mod daemon;
