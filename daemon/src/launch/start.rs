@@ -236,6 +236,7 @@ impl Launching<'_> {
             resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
             attempt: 1,
             queued_messages: 0,
+            check: None,
             created_at: Timestamp::now(),
             started_at: None,
             ended_at: None,
