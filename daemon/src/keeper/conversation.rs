@@ -122,6 +122,9 @@ impl Keeper {
 
     fn act(&self, action: Action, is_protocol: bool) {
         if let Action::Emit(event) = action {
+            if matches!(&event, AgentEvent::Question(question) if self.grant_if_allowed(question)) {
+                return;
+            }
             if let Some(line) = render(&event).filter(|_| is_protocol) {
                 self.record_line(&line);
             }

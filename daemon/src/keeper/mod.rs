@@ -2,6 +2,7 @@
 //!
 //! It never opens the database. It has one thread, whose tasks share a `Keeper` and wait on it with `until`.
 
+mod allowed;
 mod attempt;
 mod children;
 mod console;

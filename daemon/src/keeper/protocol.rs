@@ -32,6 +32,17 @@ pub struct Work {
     pub secrets: Vec<(String, String)>,
     pub limits: Limits,
     pub first: Option<Attempt>,
+    #[serde(default)]
+    pub allowed: AllowedCommands,
+}
+
+/// Shell commands that a person has allowed in advance.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AllowedCommands {
+    pub exact: Vec<String>,
+    /// These may be followed by any plain arguments.
+    pub prefixes: Vec<String>,
 }
 
 /// In seconds.

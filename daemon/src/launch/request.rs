@@ -7,7 +7,10 @@ use tommy_proto::{
     ops::session::{Launch, Mode, Session},
 };
 
-use crate::{config::Config, keeper::protocol::Limits};
+use crate::{
+    config::Config,
+    keeper::protocol::{AllowedCommands, Limits},
+};
 
 const DEEPEST: u32 = 2;
 /// The most that every supported harness takes as one prompt.
@@ -25,6 +28,10 @@ pub fn validate(op: &Launch) -> Result<()> {
         "the check is empty"
     } else if op.verify.is_some() && op.mode == Mode::Interactive {
         "only a headless run can have a check"
+    } else if !op.allow.is_empty() && op.mode == Mode::Interactive {
+        "only a headless run can be allowed commands; an interactive harness asks on its own screen"
+    } else if op.model.as_ref().is_some_and(|model| model.trim().is_empty() || model.starts_with('-')) {
+        "the model must be a name that the harness knows"
     } else if task.len() > LONGEST_TASK {
         return Err(Error::new(
             Code::TooLarge,
@@ -86,6 +93,32 @@ pub fn check(wanted: Option<&str>, caller: &Caller, checks: &[(String, String)])
                 .next("the user can add one under tommy.verify, and run `tommy trust`"))
         }
     }
+}
+
+/// The run's check, each of the project's checks that it is made of, and what `--allow` names.
+pub(super) fn allowed_commands(
+    op: &Launch,
+    check: Option<&str>,
+    checks: &[(String, String)],
+) -> Result<AllowedCommands> {
+    let mut allowed = AllowedCommands::default();
+    if let Some(check) = check {
+        allowed.exact.push(check.trim().to_owned());
+        if op.verify.is_none() {
+            allowed.exact.extend(checks.iter().map(|(_, command)| command.trim().to_owned()));
+        }
+    }
+    for pattern in op.allow.iter().map(|pattern| pattern.trim()) {
+        if pattern.is_empty() || pattern == "*" {
+            return Err(Error::new(Code::Usage, "--allow needs a command, such as \"cargo test\" or \"npm run *\"")
+                .next("SKIP_PERMISSIONS=on in tommy.conf allows everything"));
+        }
+        match pattern.strip_suffix(" *") {
+            Some(prefix) => allowed.prefixes.push(prefix.trim_end().to_owned()),
+            None => allowed.exact.push(pattern.to_owned()),
+        }
+    }
+    Ok(allowed)
 }
 
 pub fn limits(op: &Launch, config: &Config) -> Limits {

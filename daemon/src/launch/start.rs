@@ -24,7 +24,7 @@ use crate::{
     journal,
     keeper::{
         Starting,
-        protocol::{Spec, Work},
+        protocol::{AllowedCommands, Spec, Work},
     },
     learning, lease, memnos,
     redact::Redactor,
@@ -79,7 +79,13 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
     op.workspace.get_or_insert_with(|| earlier.workspace.display().to_string());
     op.harness.get_or_insert_with(|| earlier.harness.clone());
     op.ticket = op.ticket.take().or(earlier.ticket.clone());
-    op.tier = op.tier.or(earlier.tier);
+    if op.model.is_none() {
+        op.tier = op.tier.or(earlier.tier);
+        // A run with a model but no tier was given that model by name.
+        if op.tier.is_none() && op.mode == Mode::Headless && op.harness.as_ref() == Some(&earlier.harness) {
+            op.model.clone_from(&earlier.model);
+        }
+    }
     op.sensitive |= routing::was_sensitive(core, id).await?;
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
         op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
@@ -110,6 +116,7 @@ impl Launching<'_> {
             true => request::check(op.verify.as_deref(), &cx.caller, &scope.config.checks)?,
             false => None,
         };
+        let allowed = self.allowed_commands(check.as_deref()).await?;
         let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
         let route = self.route(&registry, check.is_some()).await?;
         let secrets = secret::resolve(scope).await?;
@@ -141,6 +148,7 @@ impl Launching<'_> {
             secrets,
             limits: request::limits(op, &scope.config),
             first: Some(first),
+            allowed,
         };
         memnos::enlist(scope, id).await?;
         let caller = Arc::new(self.caller());
@@ -184,6 +192,18 @@ impl Launching<'_> {
         Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
     }
 
+    /// Only a person's launch allows anything. An agent may name a check, but has to ask before it runs one itself.
+    async fn allowed_commands(&self, check: Option<&str>) -> Result<AllowedCommands> {
+        if check.is_none() && self.op.allow.is_empty() {
+            return Ok(AllowedCommands::default());
+        }
+        match session::refuse_inside_session(self.cx, "allow commands").await {
+            Ok(()) => request::allowed_commands(&self.op, check, &self.scope.config.checks),
+            Err(_) if self.op.allow.is_empty() => Ok(AllowedCommands::default()),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
     async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
         let Launch { task, harness, tier, sensitive, .. } = &self.op;
         let harness = harness.as_deref().filter(|name| !name.is_empty());
@@ -206,6 +226,11 @@ impl Launching<'_> {
         }
         route.warnings.drain(..).for_each(|warning| self.cx.warn(warning));
         route.model = self.extras.model.clone().or(route.model);
+        if let Some(model) = &self.op.model {
+            // A higher tier or another harness would replace the model that the user named.
+            route =
+                routing::Route { model: Some(model.clone()), tier: *tier, ladder: vec![], is_pinned: true, ..route };
+        }
         Ok(route)
     }
 
