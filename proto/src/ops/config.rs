@@ -57,6 +57,22 @@ pub struct Change {
     pub to: Value,
 }
 
+/// Changes one setting in tommy.conf, or in the caller's `--conf` file. It has no `Debug` form, as it may hold a token.
+#[derive(Serialize, Deserialize)]
+pub struct Set {
+    pub key: String,
+    pub value: String,
+}
+op!(Set, "config.set" => Saved);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Saved {
+    pub key: String,
+    /// As `config show` gives it, so without a token.
+    pub value: Value,
+    pub path: PathBuf,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ListProjects {}
 op!(ListProjects, "config.list_projects" => Vec<ProjectEntry>);

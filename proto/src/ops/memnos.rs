@@ -20,6 +20,8 @@ pub struct MemnosHealth {
     pub problem: Option<Error>,
     pub namespaces: Option<Namespaces>,
     pub outbox: Outbox,
+    /// Writes, waiting or parked, that are bound for a server other than the caller's.
+    pub for_other_servers: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -198,6 +198,39 @@ pub struct Get {
 }
 op!(Get, "session.get" => Session);
 
+/// The newest session that a person started in the caller's project.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Latest {
+    /// Only one that a terminal can attach to. One that no terminal shows comes first.
+    pub attachable: bool,
+}
+op!(Latest, "session.latest" => Session);
+
+/// The detached session whose conversation a launch with these arguments would open a second time.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FindContinued {
+    pub harness: Option<String>,
+    pub args: Vec<OsText>,
+}
+op!(FindContinued, "session.find_continued" => Option<Session>);
+
+/// What a finished session changed and cost.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Summarise {
+    pub id: String,
+}
+op!(Summarise, "session.summarise" => Summary);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// `None` if Tommy cannot tell, as outside git.
+    pub files: Option<Vec<String>>,
+    pub spend: super::spend::Totals,
+}
+
 /// Replies once the session has ended and is journalled.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Wait {

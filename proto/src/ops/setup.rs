@@ -16,8 +16,30 @@ pub struct Setup {
     pub dry_run: bool,
     /// Replace commands and skills that the user has edited, and keep a copy of each.
     pub force: bool,
+    /// `None` keeps what a host has, and is lean for a new one.
+    pub extent: Option<Extent>,
 }
 op!(Setup, "setup.apply" => SetupReport);
+
+/// How much of Tommy a host gets. Every tool and skill is paid for in each of its requests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    /// Only memory.
+    Lean,
+    Full,
+}
+
+/// Makes the user's shells start harnesses through Tommy. Each shell is reported as a host.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SetupAliases {
+    /// None means every harness that is installed.
+    pub harnesses: Vec<String>,
+    pub remove: bool,
+    pub dry_run: bool,
+}
+op!(SetupAliases, "setup.aliases" => SetupReport);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SetupReport {

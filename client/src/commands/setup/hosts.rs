@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(cli: &Cli, Args { hosts, dry_run, remove, force }: Args) -> Result<ExitCode> {
-    let report = cli.call(&Setup { hosts, remove, dry_run, force })?;
+    let report = cli.call(&Setup { hosts, remove, dry_run, force, extent: None })?;
     cli.print(&report, describe)?;
     let errors: Vec<_> = report.hosts.iter().filter_map(|host| host.error.as_ref()).collect();
     errors.iter().for_each(|error| output::remark(format!("error: {error}")));
