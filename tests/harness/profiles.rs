@@ -113,7 +113,7 @@ fn forwarded_flags_win_over_tommys_own() {
     let user = with_only(&["claude"]).conf("SKIP_PERMISSIONS=on\nDEFAULT_MODEL=some-model");
     let bare = user.tommy(&[]);
     assert_has(bare.ok(), "[--dangerously-skip-permissions]");
-    assert_has(bare.ok(), "[--name][Tommy | ");
+    assert_lacks(bare.ok(), "--name");
     assert_has(bare.ok(), "[Start on the work");
     assert_lacks(bare.ok(), "--model");
     assert_lacks(user.tommy(&["--ask-permissions"]).ok(), "skip-permissions");

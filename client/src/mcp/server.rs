@@ -12,17 +12,17 @@ use rmcp::{
 };
 use tommy_proto::{RELEASE, Result, Via};
 
-use super::{Group, Tool, ToolCall, call::Elicitation, progress::Progress, tools};
+use super::{Group, Tool, ToolCall, call::Elicitation, lean, progress::Progress, tools};
 use crate::connection::Client;
 
 const INSTRUCTIONS: &str = "Tommy keeps this project's memory between sessions and runs other coding agents. \
     Call tommy_recall before work that may have a history, and tommy_remember when something is decided.";
 const QUESTION_KEY: &str = "confirm";
 
-pub fn serve(client: Client, groups: Vec<Group>) -> Result<()> {
+pub fn serve(client: Client, groups: Vec<Group>, lists_lean: bool) -> Result<()> {
     let active_project = Arc::new(Mutex::new(client.caller.project.clone()));
     let connection = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_millisecond());
-    let server = Server { client, connection, groups, tools: Arc::new(tools::all()), active_project };
+    let server = Server { client, connection, groups, lists_lean, tools: Arc::new(tools::all()), active_project };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
@@ -40,6 +40,7 @@ struct Server {
     client: Client,
     connection: String,
     groups: Vec<Group>,
+    lists_lean: bool,
     tools: Arc<Vec<Tool>>,
     active_project: Arc<Mutex<Option<String>>>,
 }
@@ -48,7 +49,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("tommy", RELEASE))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(if self.groups.is_empty() { lean::INSTRUCTIONS } else { INSTRUCTIONS })
     }
 
     async fn list_tools(
@@ -56,9 +57,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let is_listed =
-            |tool: &&Tool| self.groups.iter().any(|group| *group == Group::All || tool.groups.contains(group));
-        Ok(ListToolsResult::with_all_items(self.tools.iter().filter(is_listed).map(Tool::listing).collect()))
+        Ok(ListToolsResult::with_all_items(self.tools.iter().filter_map(|tool| self.listing(tool)).collect()))
     }
 
     async fn call_tool(
@@ -91,6 +90,16 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    fn listing(&self, tool: &Tool) -> Option<rmcp::model::Tool> {
+        if self.groups.iter().any(|group| *group == Group::All || tool.groups.contains(group)) {
+            Some(tool.listing())
+        } else if self.lists_lean {
+            lean::listing(tool)
+        } else {
+            None
+        }
+    }
+
     fn begin(&self, tool: &Tool, params: &CallToolRequestParams, request: RequestContext<RoleServer>) -> ToolCall {
         let mut client = self.client.clone();
         let host = request.client_info().map(|host| host.name).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The coding-agent CLIs that Tommy can start: their profiles, command lines and headless protocols.
 
+mod command_line;
 pub mod driver;
 mod hooks;
 mod list;
@@ -8,7 +9,9 @@ mod profile;
 mod registry;
 mod template;
 
+pub(crate) use command_line::Purpose;
 pub use prepare::{Invocation, Request, prepare};
+pub(crate) use prepare::{Style, bare, prepare_as};
 pub use profile::Profile;
 pub use registry::Registry;
 

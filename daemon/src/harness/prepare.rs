@@ -58,10 +58,50 @@ pub struct Invocation {
     pub control_channel: bool,
 }
 
+/// How much Tommy adds to a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Full,
+    /// For `tommy HARNESS`: the memory, and nothing else that the user would notice.
+    Lean,
+    /// Lean, and with no session for hooks to report to.
+    OneShot,
+}
+
 pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
+    prepare_as(Style::Full, profile, request)
+}
+
+/// The harness with the user's arguments, and with only those of its profile's variables that need no run.
+pub(crate) fn bare(profile: &Profile, args: &[OsText], env: &Env) -> Result<Invocation> {
+    let mut fixed = profile.env.clone();
+    for value in fixed.values_mut() {
+        if let Value::Object(fields) = value {
+            fields.retain(|_, field| !has_placeholder(field));
+        }
+    }
+    fixed.retain(|_, value| !has_placeholder(value) && value.as_object().is_none_or(|fields| !fields.is_empty()));
+    Ok(Invocation {
+        program: find_program(profile.binary(), env, None).ok_or_else(|| not_on_path(profile.binary(), profile))?,
+        args: args.to_vec(),
+        env: variables([&fixed], env, &mut Placeholders::default()),
+        ..Invocation::default()
+    })
+}
+
+fn has_placeholder(template: &Value) -> bool {
+    match template {
+        Value::String(text) => text.split('{').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase())),
+        Value::Array(items) => items.iter().any(has_placeholder),
+        Value::Object(fields) => fields.values().any(has_placeholder),
+        _ => false,
+    }
+}
+
+pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> Result<Invocation> {
     let invocation = match profile.form(request.mode) {
-        Some(form) => from_form(profile, form, &request)?,
-        None => from_launch_template(profile, &request)?,
+        Some(form) => from_form(style, profile, form, &request)?,
+        None => from_launch_template(style, profile, &request)?,
     };
     let mut texts = invocation.args.iter().chain(invocation.env.iter().map(|(_, value)| value));
     if let Some(long) = texts.find(|text| text.0.len() + 256 >= TOO_LONG_FOR_EXEC) {
@@ -73,12 +113,12 @@ pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
 }
 
 /// As tommy-orchestrator starts a harness, where `{prompt_file}` is the only placeholder.
-fn from_launch_template(profile: &Profile, request: &Request) -> Result<Invocation> {
+fn from_launch_template(style: Style, profile: &Profile, request: &Request) -> Result<Invocation> {
     let prompt_file = request.run_dir().join("prompt.md");
     let default = [profile.name.clone(), "{prompt_file}".to_owned()];
     let template = profile.launch_template.as_deref().unwrap_or(&default);
     let mut argv = template.iter().map(|word| word.replace("{prompt_file}", &prompt_file.to_string_lossy()));
-    let mut placeholders = placeholders(request, &request.instructions())?;
+    let mut placeholders = placeholders(style, request, &request.instructions())?;
     write_files(profile, request, &mut placeholders)?;
     let env = variables([&profile.env], request.env, &mut placeholders);
     Ok(Invocation {
@@ -92,11 +132,16 @@ fn from_launch_template(profile: &Profile, request: &Request) -> Result<Invocati
     })
 }
 
-fn from_form(profile: &Profile, form: &Form, request: &Request) -> Result<Invocation> {
+fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) -> Result<Invocation> {
     let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request)?;
-    let (mut forwarded, mut instructions) = (request.args.to_vec(), request.instructions());
-    let hook_args = profile.hooks.map(|dialect| hooks::install(dialect, request, &mut forwarded, &mut instructions));
-    let mut placeholders = placeholders(request, &instructions)?;
+    let mut forwarded = match &profile.command_line {
+        Some(command_line) if style != Style::Full => command_line.without_session_command(request.args),
+        _ => request.args.to_vec(),
+    };
+    let mut instructions = request.instructions();
+    let hook_args =
+        profile.hooks.map(|dialect| hooks::install(dialect, style, request, &mut forwarded, &mut instructions));
+    let mut placeholders = placeholders(style, request, &instructions)?;
     placeholders.set_list("hooks", hook_args.transpose()?.unwrap_or_default());
     placeholders.set_list("args", forwarded);
     write_files(profile, request, &mut placeholders)?;
@@ -131,7 +176,7 @@ fn from_form(profile: &Profile, form: &Form, request: &Request) -> Result<Invoca
     })
 }
 
-fn placeholders(request: &Request, instructions: &str) -> Result<Placeholders> {
+fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<Placeholders> {
     let (mut all, run_dir) = (Placeholders::default(), request.run_dir());
     let paths = [
         ("prompt_file", run_dir.join("prompt.md")),
@@ -153,9 +198,13 @@ fn placeholders(request: &Request, instructions: &str) -> Result<Placeholders> {
     all.set("title", Some(request.title));
     all.set("session", Some(request.id.as_str()));
     all.set("resume", request.resume);
-    all.set("new_id", request.resume.is_none().then(random_uuid));
+    all.set("new_id", (request.resume.is_none() && style != Style::OneShot).then(random_uuid));
     all.set("new_name", request.resume.is_none().then(|| format!("tommy-{}-{:04x}", request.id, fastrand::u16(..))));
-    all.set("kickoff", (!is_headless && !request.has_terminal && request.args.is_empty()).then_some(KICKOFF));
+    let is_drop_in = style != Style::Full;
+    let awaits_nobody = !is_headless && !request.has_terminal && request.args.is_empty();
+    all.set("kickoff", (awaits_nobody && !is_drop_in).then_some(KICKOFF));
+    all.set("lean", is_drop_in.then_some("lean"));
+    all.set("mcp_tools", Some(if is_drop_in { "lean" } else { "core" }));
     Ok(all)
 }
 
@@ -249,10 +298,12 @@ fn journal(
 }
 
 fn locate(program: &str, profile: &Profile, request: &Request) -> Result<PathBuf> {
-    find_program(program, request.env, Some(request.dir)).ok_or_else(|| {
-        Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
-            .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
-    })
+    find_program(program, request.env, Some(request.dir)).ok_or_else(|| not_on_path(program, profile))
+}
+
+fn not_on_path(program: &str, profile: &Profile) -> Error {
+    Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
+        .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
 }
 
 fn random_uuid() -> String {

@@ -8,11 +8,14 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 use tommy_proto::{
-    Env,
+    Env, OsText,
     ops::{routing::Tier, session::Mode},
 };
 
-use super::driver::{acp, plain};
+use super::{
+    command_line::{CommandLine, Purpose},
+    driver::{acp, plain},
+};
 use crate::journal::Format;
 
 /// The keys that tommy-orchestrator knows.
@@ -64,6 +67,7 @@ pub struct Profile {
     /// Written below the run's own folder. A table or list is written as JSON.
     #[serde(default)]
     pub(super) files: BTreeMap<String, Value>,
+    pub(super) command_line: Option<CommandLine>,
     interactive: Option<Form>,
     headless: Option<Form>,
     #[serde(flatten)]
@@ -159,6 +163,21 @@ impl Profile {
             matches!(form.driver, DriverKind::Codex | DriverKind::Acp)
                 || form.args.iter().flat_map(Argument::words).any(|word| word.contains("{resume}"))
         })
+    }
+
+    /// What the harness would do with these arguments of the user's.
+    pub(crate) fn purpose(&self, args: &[OsText], has_terminal: bool) -> Purpose {
+        // Of a harness whose command line is unknown, it is also unknown that it needs a terminal.
+        let Some(command_line) = &self.command_line else { return CommandLine::default().purpose(args) };
+        match command_line.purpose(args) {
+            Purpose::Conversation if !has_terminal => Purpose::OneShot,
+            purpose => purpose,
+        }
+    }
+
+    /// The folder that these arguments tell the harness to work in.
+    pub(crate) fn folder(&self, args: &[OsText]) -> Option<PathBuf> {
+        self.command_line.as_ref()?.folder(args)
     }
 
     /// `None` means that the launch template is used.

@@ -77,6 +77,14 @@ impl Registry {
         exact.or_else(|| self.profiles().find(|profile| profile.name.eq_ignore_ascii_case(name)))
     }
 
+    /// The harness that the user means by this word, which may be its program's name. It may be a faulty one.
+    pub(crate) fn called<'a>(&'a self, word: &'a str) -> Option<&'a str> {
+        if self.broken.contains_key(word) || self.profiles().any(|profile| profile.name == word) {
+            return Some(word);
+        }
+        self.startable().find(|profile| profile.binary() == word).map(|profile| profile.name.as_str())
+    }
+
     /// What is wrong with the drop-ins.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -132,7 +132,16 @@ fn braced(word: &str) -> Option<&str> {
 
 fn has_flag(args: &[OsText], flag: &str) -> bool {
     let mut options = args.iter().map(|arg| arg.0.to_string_lossy()).take_while(|arg| arg != "--");
-    options.any(|arg| arg.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('=')))
+    options.any(|arg| {
+        arg.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('=')) || is_in_cluster(&arg, flag)
+    })
+}
+
+/// As `-c` is in `-pc`, and `-m` in `-mgpt-6`.
+fn is_in_cluster(arg: &str, flag: &str) -> bool {
+    let (Some(letters), [b'-', letter]) = (arg.strip_prefix('-'), flag.as_bytes()) else { return false };
+    let letters = letters.as_bytes();
+    letters.first() == Some(letter) || letters.iter().all(u8::is_ascii_alphabetic) && letters.contains(letter)
 }
 
 /// Allows comments and trailing commas, as the harnesses do. Empty text is null.

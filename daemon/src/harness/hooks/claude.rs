@@ -30,9 +30,7 @@ pub fn install(
     let hooks = commands.iter().map(|(event, command)| {
         ((*event).to_owned(), json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT }] }]))
     });
-    // A repository's `disableAllHooks` would otherwise switch off the journal and the guards.
     let ours = json!({
-        "disableAllHooks": false,
         "hooks": hooks.collect::<Map<_, _>>(),
         "permissions": { "allow": ["mcp__tommy"] },
     });

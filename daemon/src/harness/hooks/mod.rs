@@ -5,7 +5,7 @@ mod codex;
 
 use tommy_proto::{OsText, Result, sibling_binary};
 
-use super::{Request, profile::HookDialect, template::shell_quoted};
+use super::{Request, Style, profile::HookDialect, template::shell_quoted};
 
 /// In seconds. `tommy hook` keeps a far shorter deadline of its own, so this only bounds a machine that has stalled.
 const TIMEOUT: u32 = 30;
@@ -25,14 +25,16 @@ const EVENTS: [&str; 9] = [
 /// The arguments that add the hooks. A forwarded flag that would displace one of Tommy's is taken out and merged.
 pub(super) fn install(
     dialect: HookDialect,
+    style: Style,
     request: &Request,
     forwarded: &mut Vec<OsText>,
     instructions: &mut String,
 ) -> Result<Vec<OsText>> {
     let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
-    let commands = EVENTS.map(|event| (event, format!("{tommy} hook {event}")));
+    let events: &[&str] = if style == Style::OneShot { &[] } else { &EVENTS };
+    let commands: Vec<_> = events.iter().map(|&event| (event, format!("{tommy} hook {event}"))).collect();
     match dialect {
         HookDialect::Claude => claude::install(&commands, request, forwarded, instructions),
-        HookDialect::Codex => codex::install(&commands, request, instructions),
+        HookDialect::Codex => codex::install(&commands, style, request, instructions),
     }
 }
