@@ -16,7 +16,7 @@ for_each_harness!(a_bad_key_shows_as_blocked: Claude Codex);
 for_each_harness!(a_usage_limit_shows_as_blocked: Claude Codex);
 
 /// A harness's interface, in a terminal that answers its queries.
-struct Window<'a> {
+pub(super) struct Window<'a> {
     user: &'a Sandbox,
     terminal: Terminal,
     harness: Harness,
@@ -24,7 +24,7 @@ struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    fn open(user: &'a Sandbox, harness: Harness, args: &[&str]) -> Self {
+    pub(super) fn open(user: &'a Sandbox, harness: Harness, args: &[&str]) -> Self {
         Self::of(user, harness, &[&["--harness", harness.name()], args].concat())
     }
 
@@ -33,7 +33,7 @@ impl<'a> Window<'a> {
     }
 
     #[track_caller]
-    fn until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) {
+    pub(super) fn until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) {
         let answered = &mut self.answered;
         self.terminal.until(what, |terminal| {
             let fresh = String::from_utf8_lossy(&terminal.raw[*answered..]).into_owned();
@@ -46,7 +46,7 @@ impl<'a> Window<'a> {
     }
 
     #[track_caller]
-    fn expect(&mut self, text: &str) {
+    pub(super) fn expect(&mut self, text: &str) {
         self.until(text, |screen| screen.contains(text));
     }
 
@@ -66,20 +66,20 @@ impl<'a> Window<'a> {
 
     /// As a paste, since several harnesses take an Enter that follows fast typing for a line break.
     #[track_caller]
-    fn type_text(&mut self, text: &str) {
+    pub(super) fn type_text(&mut self, text: &str) {
         self.terminal.send(format!("\x1b[200~{text}\x1b[201~"));
         self.expect(text);
     }
 
     #[track_caller]
-    fn submit(&mut self, text: &str) {
+    pub(super) fn submit(&mut self, text: &str) {
         self.await_ready();
         self.type_text(text);
         self.terminal.send("\r");
     }
 
     #[track_caller]
-    fn ask(&mut self, text: &str, answer: &str) {
+    pub(super) fn ask(&mut self, text: &str, answer: &str) {
         self.submit(text);
         if matches!(self.harness, Harness::Claude | Harness::Codex) {
             // A harness with hooks is journalled after each turn, which also shows that the turn is over.
@@ -94,7 +94,7 @@ impl<'a> Window<'a> {
 
     /// Goes round these keys at a person's pace.
     #[track_caller]
-    fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
+    pub(super) fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
         let (mut next, mut keys) = (Instant::now(), keys.iter().cycle());
         self.terminal.until(what, |terminal| {
             if Instant::now() >= next {
@@ -115,7 +115,7 @@ impl<'a> Window<'a> {
     }
 }
 
-fn set_up(harness: Harness) -> (Sandbox, Model) {
+pub(super) fn set_up(harness: Harness) -> (Sandbox, Model) {
     let model = Model::start();
     (Sandbox::new().real(harness, &model), model)
 }
