@@ -2,23 +2,27 @@
 
 use std::ffi::OsString;
 
-use tommy_proto::{Code, Error, Result};
+use tommy_proto::Result;
+
+use crate::unknown_command;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Split {
     /// For clap, with any command first.
     pub own: Vec<OsString>,
+    /// The name in `tommy claude ARGS`.
+    pub harness: Option<String>,
     pub forwarded: Vec<OsString>,
 }
 
-pub fn split(definition: &clap::Command, args: Vec<OsString>) -> Result<Split> {
+pub fn split(definition: &clap::Command, args: &[OsString], is_harness: impl Fn(&str) -> bool) -> Result<Split> {
     // These two are Tommy's only beside the flag that they qualify. Claude Code has a `--tools` too.
     let has = |mode: &str| args.iter().any(|arg| arg == mode);
     let left_to_harness =
         [("tools", has("--mcp")), ("models", has("--list-harnesses"))].map(|(id, is_ours)| (!is_ours).then_some(id));
     let flags = || definition.get_arguments().filter(|flag| !left_to_harness.contains(&Some(flag.get_id().as_str())));
     let mut split = Split::default();
-    let mut args = args.into_iter();
+    let mut args = args.iter().cloned();
     while let Some(arg) = args.next() {
         let text = arg.to_string_lossy().into_owned();
         if text == "--" {
@@ -46,13 +50,19 @@ pub fn split(definition: &clap::Command, args: Vec<OsString>) -> Result<Split> {
                 }
             }
             split.forwarded.extend((!foreign.is_empty()).then(|| format!("-{foreign}").into()));
-        } else if !split.forwarded.is_empty() {
+        } else if belongs_to_harness(&split.forwarded, definition.find_subcommand(&text), args.len() > 0) {
             split.forwarded.push(arg);
         } else if text == "help" || definition.find_subcommand(&text).is_some() {
             split.own.insert(0, arg);
             split.own.extend(args.by_ref());
+            // The options that came before the command are its own, and it says so if it has no such.
+            let end = split.own.iter().position(|arg| arg == "--").unwrap_or(split.own.len());
+            split.own.splice(end..end, split.forwarded.drain(..));
+        } else if is_harness(&text) {
+            split.harness = Some(text);
+            split.forwarded.extend(args.by_ref());
         } else {
-            refuse_near_miss(definition, &text)?;
+            unknown_command::refuse(definition, &text, args.len() > 0)?;
             split.forwarded.push(arg);
         }
     }
@@ -63,17 +73,20 @@ fn is_cluster(letters: &str) -> bool {
     letters.starts_with(|first: char| first.is_ascii_alphabetic()) && !letters.contains(char::is_whitespace)
 }
 
-/// A mistyped command would otherwise become a paid prompt.
-fn refuse_near_miss(definition: &clap::Command, word: &str) -> Result<()> {
-    let mut names = definition.get_subcommands().map(clap::Command::get_name).chain(["help"]);
-    let is_near = |name: &&str| strsim::damerau_levenshtein(name, &word.to_lowercase()) <= 1;
-    match names.find(is_near).filter(|_| !word.contains(char::is_whitespace)) {
-        Some(name) => {
-            Err(Error::new(Code::Usage, format!("there is no command {word:?}; did you mean `tommy {name}`?"))
-                .next(format!("to pass the word to the harness, use `tommy -- {word}`")))
-        }
-        None => Ok(()),
-    }
+/// Whether a word that follows options which Tommy does not know is part of them, and so no command or harness.
+fn belongs_to_harness(forwarded: &[OsString], command: Option<&clap::Command>, has_more: bool) -> bool {
+    let is_option = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
+    let may_take_value = |arg: &OsString| is_option(arg) && !arg.as_encoded_bytes().contains(&b'=');
+    let has_prompt = forwarded.first().is_some_and(|first| !is_option(first))
+        || forwarded.windows(2).any(|pair| !may_take_value(&pair[0]) && !is_option(&pair[1]));
+    let Some(option) = forwarded.last().filter(|last| may_take_value(last)) else { return has_prompt };
+    // As in `--permission-mode plan`, the word is the option's value, unless it is plainly meant as a command.
+    let is_meant = command.is_some_and(|command| {
+        let mut switches = command.get_arguments().filter(|flag| !flag.get_action().takes_values());
+        let is_its_switch = switches.any(|flag| flag.get_long().is_some_and(|long| *option == *format!("--{long}")));
+        is_its_switch || (command.get_name() == "run" && has_more)
+    });
+    has_prompt || !is_meant
 }
 
 #[cfg(test)]
@@ -83,8 +96,8 @@ mod tests {
     #[track_caller]
     fn check(line: &str, own: &str, forwarded: &str) {
         let words = |text: &str| shlex::split(text).unwrap().into_iter().map(OsString::from).collect::<Vec<_>>();
-        let split = split(&crate::commands::definition(), words(line)).unwrap();
-        assert_eq!(split, Split { own: words(own), forwarded: words(forwarded) }, "{line}");
+        let split = split(&crate::commands::definition(), &words(line), |_| false).unwrap();
+        assert_eq!(split, Split { own: words(own), harness: None, forwarded: words(forwarded) }, "{line}");
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub mod commands;
 pub mod connection;
 pub mod mcp;
 mod output;
+mod unknown_command;
 
 use std::process::ExitCode;
 

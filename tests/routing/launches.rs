@@ -46,10 +46,11 @@ fn the_routed_model_reaches_the_harness_and_a_session_without_a_task_gets_none()
     let user = user();
     assert_eq!(run(&user, &["fix a typo"])["state"], "done");
     assert_eq!(run(&user, &["design the storage layer"])["state"], "done");
-    user.tommy(&["--about", "add paging"]).ok();
+    user.tommy(&["--about", "add paging", "--tier", "medium"]).ok();
     assert_eq!(starts(&user), ["agent low small", "agent high large", "agent medium middle"]);
     user.tommy(&[]).ok();
-    assert_eq!(starts(&user)[3], "agent");
+    user.tommy(&["--about", "fix a typo"]).ok();
+    assert_eq!(starts(&user)[3..], ["agent", "agent"], "a person keeps their own model");
 }
 
 #[test]

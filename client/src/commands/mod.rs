@@ -25,13 +25,15 @@ use crate::{args, cli::Cli, connection::Client, output};
 
 /// Runs a coding agent with the project's memory, and records what it learns.
 ///
-/// With no command, Tommy launches your harness. Arguments that are not Tommy's own go to it.
+/// `tommy claude` is Claude Code with that memory, and so for each harness: all that follows its name is its own.
+/// Plain `tommy` launches your harness as a coordinator of other agents, and passes on arguments that it does not know.
 #[derive(clap::Parser)]
 #[command(
     name = "tommy",
-    override_usage = "tommy [OPTIONS] [HARNESS ARGS]...\n       tommy [OPTIONS] <COMMAND>",
+    override_usage = "tommy [OPTIONS] <HARNESS> [ARGS]...\n       tommy [OPTIONS] [HARNESS ARGS]...\n       \
+                      tommy [OPTIONS] <COMMAND>",
     disable_help_flag = true,
-    after_help = "Examples:\n  tommy\n  tommy --ticket APP-142 --about \"flaky login test\"\n  \
+    after_help = "Examples:\n  tommy claude --continue\n  tommy\n  tommy --ticket APP-142 --about \"flaky login test\"\n  \
                   tommy run \"fix the typo in README.md\""
 )]
 struct Arguments {
@@ -149,8 +151,15 @@ pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
     {
         return session::hook::run(event);
     }
-    let wants_json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
-    dispatch(args).unwrap_or_else(|error| report(&error, wants_json))
+    let has_json = |args: &[OsString]| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
+    let definition = definition();
+    match args::split(&definition, &args, session::drop_in::is_harness) {
+        Ok(split) => {
+            let wants_json = has_json(&split.own);
+            dispatch(definition, split).unwrap_or_else(|error| report(&error, wants_json))
+        }
+        Err(error) => report(&error, has_json(&args)),
+    }
 }
 
 pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
@@ -161,9 +170,7 @@ pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
     ExitCode::from(error.exit_code())
 }
 
-fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
-    let definition = definition();
-    let split = args::split(&definition, args)?;
+fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {
     let matches = match definition.try_get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()))
     {
         Ok(matches) => matches,
@@ -194,7 +201,10 @@ fn dispatch(args: Vec<OsString>) -> Result<ExitCode> {
         None if arguments.install => config::install(cli, arguments.force),
         None if arguments.list_projects => config::list_projects(cli),
         None if arguments.list_harnesses => list_harnesses::run(cli, arguments.models),
-        None => session::launch::run(cli, arguments.launch, split.forwarded),
+        None => match split.harness {
+            Some(harness) => session::drop_in::run(cli, arguments.launch, harness, split.forwarded),
+            None => session::launch::run(cli, arguments.launch, split.forwarded),
+        },
     }
 }
 

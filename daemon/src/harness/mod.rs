@@ -7,6 +7,7 @@ mod list;
 mod prepare;
 mod profile;
 mod registry;
+pub(crate) mod run_files;
 mod template;
 
 pub(crate) use command_line::Purpose;

@@ -61,6 +61,7 @@ pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImpo
             workspace: project.root.clone(),
             redactor: redactor.clone(),
             prompt: Prompt::default(),
+            is_off_record: false,
         };
         if let Err(error) = import_one(&cx.core.store, Arc::new(scribe), transcript, &mut report).await {
             cx.warn(error.message);

@@ -86,10 +86,11 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
         started_at: store::now(),
     };
     // An interactive session's "task" only says what it is about, and a later attempt's is the first one again.
-    let asked = match task.filter(|_| session.mode == Mode::Headless && earlier.is_none()) {
-        Some(task) => scribe(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
-        None => Vec::new(),
-    };
+    let asked =
+        match task.filter(|_| session.mode == Mode::Headless && earlier.is_none() && !progress.source.is_off_record) {
+            Some(task) => scribe(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
+            None => Vec::new(),
+        };
     let mut tx = run.core.store.begin().await?;
     spend::begin(&mut tx, &attempt).await?;
     records::hold(&mut tx, &session.id, asked).await?;
@@ -223,7 +224,9 @@ async fn progress(run: &Run<'_>) -> Result<Progress> {
 
 async fn scribe(run: &Run<'_>) -> Result<Scribe> {
     let Run { core, session, redactor } = *run;
+    let progress = records::progress(core.store.reader(), &session.id).await?;
     Ok(Scribe {
+        is_off_record: progress.is_some_and(|progress| progress.source.is_off_record),
         shelf: Shelf::of_session(core, session).await?,
         session: session.id.to_string(),
         harness: session.harness.clone(),

@@ -38,6 +38,8 @@ pub(super) struct Scribe {
     pub workspace: PathBuf,
     pub redactor: Redactor,
     pub prompt: Prompt,
+    /// It finds no turns in anything, and writes no record.
+    pub is_off_record: bool,
 }
 
 /// The lines that Tommy gave the harness.
@@ -71,6 +73,9 @@ impl Prompt {
 impl Scribe {
     /// `identity` tells this turn from others with the same words.
     pub fn turns(&self, speaker: Speaker, identity: &str, said: &str, at: Option<i64>) -> Vec<Turn> {
+        if self.is_off_record {
+            return Vec::new();
+        }
         let clean = self.redactor.redact(said);
         let own = memory::strip_recalled(&clean);
         // The briefing goes first, while its frame is whole. The prompt's other lines are known one by one.
@@ -125,7 +130,7 @@ impl Scribe {
     /// Replaces the session's record.
     pub async fn sum_up(&self, store: &Store, account: Account, at: Option<i64>) -> Result<()> {
         let record = tokio::task::spawn_blocking(move || summary::write(&account)).await?;
-        if record.is_empty() {
+        if record.is_empty() || self.is_off_record {
             return Ok(());
         }
         let mut tx = store.begin().await?;

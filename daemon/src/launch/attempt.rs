@@ -10,7 +10,7 @@ use tommy_proto::{
 
 use crate::{
     config::Scope,
-    harness::{self, Registry},
+    harness::{self, Registry, Style},
     keeper::protocol::Attempt,
     memnos, memory, prompt,
     service::Context,
@@ -31,9 +31,20 @@ pub struct Recipe {
     pub resume: Option<String>,
     #[serde(default)]
     pub barred_harnesses: Vec<String>,
+    #[serde(default)]
+    pub is_lean: bool,
+    #[serde(default)]
+    pub no_memory: bool,
+    #[serde(default)]
+    pub start_dir: Option<OsText>,
 }
 
 impl Recipe {
+    /// The folder in which the harness's process starts.
+    pub fn dir<'a>(&'a self, session: &'a Session) -> &'a Path {
+        self.start_dir.as_ref().map_or(session.workspace.as_path(), OsText::as_path)
+    }
+
     pub fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
         let path = paths.run_files(id).join("recipe.json");
         Ok(serde_json::from_slice(&fs::read(&path).doing("read", &path)?)?)
@@ -54,14 +65,13 @@ pub async fn prepare(
     let profile = registry.pick(&session.harness, env)?;
     let briefing = if recipe.skip_briefing { String::new() } else { memory::briefing(scope, id, mode, task).await? };
     let (harness, extra, warn) = (&session.harness, recipe.layers.clone(), &|warning| cx.warn(warning));
-    let prompt =
-        prompt::assemble(scope, prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn })
-            .await;
+    let parts = prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn };
+    let prompt = if recipe.is_lean { prompt::lean(&parts) } else { prompt::assemble(scope, parts).await };
 
     let files = paths.run_files(id);
     fs::create_dir_all(&files).doing("create", &files)?;
     let mut variables: Vec<(String, OsText)> = vec![
-        ("PWD".into(), session.workspace.clone().into()),
+        ("PWD".into(), recipe.dir(session).into()),
         ("TOMMY_HOME".into(), paths.home().into()),
         ("TOMMY_SESSION".into(), id.as_str().into()),
         ("TOMMY_PROMPT_FILE".into(), write(&files, "prompt.md", prompt.as_bytes())?),
@@ -84,7 +94,7 @@ pub async fn prepare(
         id,
         mode,
         has_terminal: recipe.has_terminal,
-        dir: &session.workspace,
+        dir: recipe.dir(session),
         env,
         prompt: &prompt,
         task,
@@ -96,9 +106,14 @@ pub async fn prepare(
         title: &title,
     };
     let timeout = scope.config.session.verify_timeout.as_secs();
+    let style = if recipe.is_lean { Style::Lean } else { Style::Full };
+    let mut invocation = harness::prepare_as(style, profile, request)?;
+    if recipe.no_memory {
+        invocation.journal.get_or_insert_default().is_off_record = true;
+    }
     Ok(Attempt {
         number: session.attempt,
-        invocation: harness::prepare(profile, request)?,
+        invocation,
         env: variables,
         announcement,
         check: recipe.check.as_ref().map(|command| Exec::shell(command, session.workspace.clone(), timeout)),

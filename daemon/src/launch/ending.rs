@@ -10,13 +10,13 @@ use tommy_proto::{
 use super::{
     attempt::{self, Recipe},
     request,
-    supervisor::Supervisor,
+    supervisor::{Supervision, Supervisor},
 };
 use crate::{
     agent::{Failure, FailureKind},
     config::Scope,
     corpus,
-    harness::Registry,
+    harness::{Registry, run_files},
     journal,
     keeper::{
         events::Ending,
@@ -100,7 +100,7 @@ impl Supervisor {
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
         self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await)?;
-        let _ = fs::remove_dir_all(core.paths.run_files(id));
+        self.delete_files(&ended).await?;
         session::save(core, &ended, &self.supervision).await?;
         self.place = None;
         if self.link().call(&Order::Release).await.is_err() && !self.supervision.keeper.is_alive() {
@@ -109,6 +109,21 @@ impl Supervisor {
             }
         }
         Ok(())
+    }
+
+    async fn delete_files(&self, ended: &Session) -> Result<()> {
+        let paths = self.core.paths.clone();
+        let caller = self.caller.clone();
+        let id = ended.id.clone();
+        // A headless run's output is its result, which its caller may not have read yet.
+        let is_output_private = self.supervision.is_off_record() && ended.mode == Mode::Interactive;
+        let delete = move || {
+            run_files::delete(&paths, &id, &caller.process.env);
+            if is_output_private {
+                session::output::delete(&paths.session(&id));
+            }
+        };
+        Ok(tokio::task::spawn_blocking(delete).await?)
     }
 
     async fn snapshot_end(&self, ended: &Session) {
@@ -123,6 +138,9 @@ impl Supervisor {
     /// A run that was stopped or lost says nothing about how well such work goes.
     async fn learn_from(&self, ended: &Session) -> Result<()> {
         const OUTPUT_LINES: usize = 20;
+        if self.supervision.is_off_record() {
+            return Ok(());
+        }
         let is_judged = ended.mode == Mode::Headless && matches!(ended.state, State::Done | State::Failed);
         let Some(task) = ended.task.clone().filter(|_| is_judged) else { return Ok(()) };
         let failovers = self.supervision.route.limited.len() as u32;
@@ -138,6 +156,12 @@ impl Supervisor {
             ..Default::default()
         };
         learning::observe(&self.core, work).await
+    }
+}
+
+impl Supervision {
+    pub(super) fn is_off_record(&self) -> bool {
+        self.journal.as_ref().is_some_and(|source| source.is_off_record)
     }
 }
 

@@ -22,8 +22,10 @@ pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     let scope = Scope::at(&cx, &workspace).await?;
     if let Some(session) = &session {
         reply = or_nothing(lease::on_hook(&scope, session, &hook).await);
-        reply.context.extend(or_nothing(memnos::on_hook(&scope, session, &hook).await));
-        reply.context.extend(or_nothing(memory::on_hook(&scope, session, &hook).await));
+        if !cx.caller.no_memory {
+            reply.context.extend(or_nothing(memnos::on_hook(&scope, session, &hook).await));
+            reply.context.extend(or_nothing(memory::on_hook(&scope, session, &hook).await));
+        }
     }
     if is_edit && reply.deny.is_none() {
         reply.deny = or_nothing(routing::on_hook(&scope, &hook).await).deny;

@@ -8,6 +8,7 @@ use std::{
 use tommy_proto::{Result, SessionId};
 
 use crate::{
+    harness::run_files,
     service::{Core, spawn_logged},
     session, store,
 };
@@ -48,6 +49,7 @@ async fn sweep(core: Core, cutoff: i64) -> Result<()> {
                 .and_then(|at| at.try_into().ok()),
         };
         if over_since.is_some_and(|time| time.as_millisecond() < cutoff)
+            && !run_files::are_needed(&core.paths, &id)
             && let Err(error) = tokio::fs::remove_dir_all(core.paths.session(&id)).await
         {
             tracing::warn!("cannot delete the output of {id}: {error}");

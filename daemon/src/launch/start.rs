@@ -5,7 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
-    ops::session::{Launch, Launched, Mode, Session, State},
+    ops::{
+        routing::Tier,
+        session::{Launch, Launched, Mode, Session, State},
+    },
     text,
 };
 
@@ -42,6 +45,7 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
     request::validate(&op)?;
     let enclosing = session::enclosing(cx).await?;
     let depth = request::depth(&cx.caller, enclosing.as_ref())?;
+    op.no_memory |= cx.caller.no_memory;
     let earlier = resumed(&cx.core, &mut op).await?;
     let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
     scope.show_warnings(cx);
@@ -87,6 +91,8 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
         }
     }
     op.sensitive |= routing::was_sensitive(core, id).await?;
+    let supervision: Supervision = session::supervision(core, &earlier.id).await?;
+    op.no_memory |= supervision.is_off_record();
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
         op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
     }
@@ -141,7 +147,7 @@ impl Launching<'_> {
         let secrets_resolved: Vec<String> = secrets.iter().map(|(name, _)| name.clone()).collect();
         let work = Work {
             mode: op.mode,
-            dir: session.workspace.clone(),
+            dir: recipe.dir(&session).to_owned(),
             terminal: op.terminal.clone().filter(|_| op.mode == Mode::Interactive),
             await_attach: op.await_attach && op.mode == Mode::Interactive,
             detach_key: scope.config.session.detach_key,
@@ -150,7 +156,9 @@ impl Launching<'_> {
             first: Some(first),
             allowed,
         };
-        memnos::enlist(scope, id).await?;
+        if !op.no_memory {
+            memnos::enlist(scope, id).await?;
+        }
         let caller = Arc::new(self.caller());
         let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
 
@@ -225,6 +233,15 @@ impl Launching<'_> {
             return Err(Error::new(Code::Refused, message).next("name another harness"));
         }
         route.warnings.drain(..).for_each(|warning| self.cx.warn(warning));
+        if self.op.mode == Mode::Interactive && tier.is_none() {
+            // A person keeps the model that they chose in the harness, whatever the session is about.
+            route = routing::Route { tier: None, model: None, ladder: vec![], ..route };
+            if let Some(about) = task
+                && let Err(floor) = routing::Router::load(&scope).await?.check_tier(about, Tier::Medium)
+            {
+                self.cx.warn(format!("{}; the model is left as it is, and --tier high sets it", floor.message));
+            }
+        }
         route.model = self.extras.model.clone().or(route.model);
         if let Some(model) = &self.op.model {
             // A higher tier or another harness would replace the model that the user named.
@@ -256,6 +273,7 @@ impl Launching<'_> {
             depth: self.depth,
             skip_permissions: self.scope.config.skip_permissions
                 && !read_only
+                && !self.op.lean
                 && self.enclosing.as_ref().is_none_or(|parent| parent.skip_permissions),
             native_id: None,
             resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
@@ -276,14 +294,20 @@ impl Launching<'_> {
             args: op.args.clone(),
             layers: extras.layers.clone(),
             has_terminal: op.terminal.is_some(),
-            skip_briefing: op.skip_briefing,
+            skip_briefing: op.skip_briefing || op.no_memory,
+            is_lean: op.lean,
+            no_memory: op.no_memory,
+            start_dir: op.start_dir.clone(),
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,
             barred_harnesses: extras.barred_harnesses.clone(),
             check,
         };
-        if let Some(task) = &op.task {
+        if let Some(task) = &op.task
+            && !op.lean
+            && !op.no_memory
+        {
             let guidance = learning::guidance(&scope.core, &scope.project.id, task).await?;
             recipe.layers.extend(guidance.map(|guidance| ("learned-agent".into(), guidance)));
         }
@@ -300,7 +324,12 @@ impl Launching<'_> {
 
     /// The caller as the session's own calls will inherit it.
     fn caller(&self) -> Caller {
-        Caller { cwd: self.scope.dir.clone().into(), project: None, ..Caller::clone(&self.cx.caller) }
+        Caller {
+            cwd: self.scope.dir.clone().into(),
+            project: None,
+            no_memory: self.op.no_memory,
+            ..Caller::clone(&self.cx.caller)
+        }
     }
 }
 

@@ -18,6 +18,10 @@ use crate::{config::Scope, memnos, secret, service::Context, session, store::Tra
 const MAX_LABEL_BYTES: usize = 200;
 
 pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
+    if cx.caller.no_memory {
+        return Err(Error::new(Code::Refused, "this session is off the record (--no-memory), so nothing was saved")
+            .next("the user can run `tommy remember` outside it"));
+    }
     let scope = Scope::of(&cx).await?;
     let namespace = op.namespace.trim();
     let mut shelf = Shelf::named(&scope, namespace);

@@ -58,12 +58,22 @@ pub async fn assemble(scope: &Scope, parts: Parts<'_>) -> String {
         prompt.add(&format!("project:{key}"), &user_layer(&format!("projects/{key}")).unwrap_or_default());
     }
     prompt.add("workspace-local", &usable(workspace_local(&scope.dir, &scope.project.root)).unwrap_or_default());
-    prompt.add("runtime-config", &runtime::describe(scope, parts.harness, parts.registry));
+    let runtime = runtime::describe(scope, parts.harness, parts.registry, &prompt.0);
+    prompt.add("runtime-config", &runtime);
     prompt.add("mcp-manifest", &manifest::describe(scope, parts.warn).await);
     for (label, text) in &parts.extra {
         prompt.add(label, text);
     }
     prompt.finish(parts.mode, parts.briefing.trim(), parts.task)
+}
+
+/// For `tommy HARNESS`: only what this project and this launch have to say, which with an empty memory is nothing.
+pub(crate) fn lean(parts: &Parts) -> String {
+    let mut prompt = Prompt::default();
+    for (label, text) in &parts.extra {
+        prompt.add(label, text);
+    }
+    prompt.finish(parts.mode, parts.briefing.trim(), parts.task).trim_end().to_owned()
 }
 
 /// The nearest `.tommy.md` between the workspace and the top of its project.

@@ -39,6 +39,12 @@ pub struct AwaitOutput {
 }
 op!(AwaitOutput, "keeper.await_output" => Empty);
 
+pub(crate) fn delete(session_dir: &Path) {
+    for (_, segment) in segments(session_dir) {
+        let _ = fs::remove_file(segment);
+    }
+}
+
 /// The keeper's side.
 pub struct Writer {
     dir: PathBuf,

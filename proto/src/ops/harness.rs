@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::routing::Tier;
-use crate::op;
+use super::{routing::Tier, session::Launch};
+use crate::{OsText, op};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,4 +42,41 @@ pub struct Harness {
     /// What the harness reports, if it was asked and has a way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<String>>,
+}
+
+/// Whether a profile, even a faulty one, has this name or program.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct IsHarness {
+    pub name: String,
+}
+op!(IsHarness, "harness.exists" => bool);
+
+/// Asks what `tommy HARNESS ARGS…` is to become. It fails if a guard forbids the harness, or cannot be read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanDropIn {
+    pub launch: Launch,
+    /// Make a session of a one-shot call too.
+    pub is_session_needed: bool,
+}
+op!(PlanDropIn, "harness.plan_drop_in" => DropInPlan);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DropInPlan {
+    /// The session to launch, if there is to be one.
+    pub session: Option<Launch>,
+    /// What the client runs in its own place if there is no session, or if that cannot be launched.
+    pub direct: DirectCommand,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DirectCommand {
+    pub program: OsText,
+    pub args: Vec<OsText>,
+    /// Added to the caller's own.
+    pub env: Vec<(String, OsText)>,
+    /// In place of the caller's folder.
+    pub dir: Option<OsText>,
 }

@@ -136,6 +136,12 @@ pub struct Launch {
     /// The most that escalation may spend.
     pub budget_usd: Option<f64>,
     pub skip_briefing: bool,
+    /// Off the record: the session is told no memories, and leaves none.
+    pub no_memory: bool,
+    /// For `tommy HARNESS`: only the memory is added, with no coordinator prompt and no other tools.
+    pub lean: bool,
+    /// Where the harness starts, if its own arguments then take it to the workspace.
+    pub start_dir: Option<OsText>,
     /// The finished session to continue.
     pub resume: Option<SessionId>,
     /// An interactive session gets a PTY like this one, or pipes if there is none.

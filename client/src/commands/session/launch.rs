@@ -23,9 +23,19 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     choices: Choices,
-    /// What the session is for, to guide its briefing and routing
+    /// What the session is for, to guide its briefing and the choice of harness
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     about: Option<String>,
+    /// Journal a one-shot call too, as in `tommy --record claude -p TASK`
+    #[arg(long, conflicts_with = "no_memory")]
+    pub(super) record: bool,
+}
+
+impl Args {
+    pub(super) fn into_launch(self, forwarded: Vec<OsString>) -> Launch {
+        let args = forwarded.into_iter().map(Into::into).collect();
+        Launch { task: self.about, args, ..self.choices.into_launch(Mode::Interactive) }
+    }
 }
 
 /// What every way of starting a session lets the user choose.
@@ -46,6 +56,9 @@ pub struct Choices {
     /// Use only a harness that you have declared local
     #[arg(long)]
     sensitive: bool,
+    /// Keep the session off the record: no briefing, no journal and no notes
+    #[arg(long)]
+    no_memory: bool,
     /// Start it in the background, and print its id
     #[arg(long)]
     pub detach: bool,
@@ -53,27 +66,41 @@ pub struct Choices {
 
 impl Choices {
     pub fn into_launch(self, mode: Mode) -> Launch {
-        let Self { harness, ticket, local_lease, tier, sensitive, detach } = self;
+        let Self { harness, ticket, local_lease, tier, sensitive, no_memory, detach } = self;
         let is_interactive = mode == Mode::Interactive;
         let terminal = (is_interactive && (detach || terminal::is_present())).then(terminal::describe);
         let await_attach = is_interactive && !detach;
-        Launch { mode, harness, ticket, local_lease, tier, sensitive, terminal, await_attach, ..Launch::default() }
+        Launch {
+            mode,
+            harness,
+            ticket,
+            local_lease,
+            tier,
+            sensitive,
+            no_memory,
+            terminal,
+            await_attach,
+            ..Launch::default()
+        }
     }
 }
 
 pub fn run(cli: &Cli, args: Args, forwarded: Vec<OsString>) -> Result<ExitCode> {
-    let forwarded = forwarded.into_iter().map(Into::into).collect();
-    interactive(cli, &Launch { task: args.about, args: forwarded, ..args.choices.into_launch(Mode::Interactive) })
+    interactive(cli, &args.into_launch(forwarded))
 }
 
 pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
-    let launched = start(cli, launch)?;
+    attend(cli, launch, &start(cli, launch)?)
+}
+
+/// Joins an interactive session that has just been launched, or prints its id.
+pub(super) fn attend(cli: &Cli, launch: &Launch, launched: &Launched) -> Result<ExitCode> {
     for id in &launched.detached {
         output::remark(format!(
             "tommy: session {id} is still running in this project; `tommy attach {id}` returns to it"
         ));
     }
-    if launch.await_attach { attach::join(cli, &launched.session.id) } else { print_id(cli, &launched) }
+    if launch.await_attach { attach::join(cli, &launched.session.id) } else { print_id(cli, launched) }
 }
 
 pub(super) fn start(cli: &Cli, launch: &Launch) -> Result<Launched> {

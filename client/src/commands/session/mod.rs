@@ -1,6 +1,7 @@
 //! Launching harnesses, and looking after their sessions.
 
 mod attach;
+pub(crate) mod drop_in;
 pub mod hook;
 pub mod launch;
 mod logs;
