@@ -16,6 +16,7 @@ use crate::{
     redact::Redactor,
     service::{Context, Core},
     session, store,
+    store::impl_from_row,
 };
 
 /// Whose answer is to be written.
@@ -38,7 +39,6 @@ struct Pending {
     diff: String,
 }
 
-#[derive(sqlx::FromRow)]
 struct Row {
     token: String,
     task_id: String,
@@ -50,6 +50,8 @@ struct Row {
     held: Option<Json<Pending>>,
     at: i64,
 }
+
+impl_from_row!(Row { token, task_id, path, provider, tier, mode, grant_reason, held, at });
 
 /// Writes the answer if there is a grant, and otherwise holds it.
 pub async fn submit(

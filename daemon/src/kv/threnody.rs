@@ -21,13 +21,13 @@ use crate::{
     config::Scope,
     project,
     service::{Context, Core},
+    store::impl_from_row,
 };
 
 const BOOKKEEPING_KEYS: [&str; 2] = ["routing_outcomes", "learning_stats"];
 const BOOKKEEPING_PREFIXES: [&str; 2] = ["swarm_state:", "belief:"];
 const ROWS_PER_TRANSACTION: usize = 500;
 
-#[derive(sqlx::FromRow)]
 struct Stored {
     scope: String,
     project_id: String,
@@ -36,6 +36,8 @@ struct Stored {
     value_json: String,
     updated_at: f64,
 }
+
+impl_from_row!(Stored { scope, project_id, task_id, key, value_json, updated_at });
 
 pub async fn import(cx: Context, op: ImportThrenody) -> Result<Imported> {
     let redactor = Scope::of(&cx).await?.redactor();

@@ -4,11 +4,10 @@ use serde_json::Value;
 use sqlx::{SqliteExecutor, types::Json};
 use tommy_proto::{Code, Error, Result, ops::learning::Agent, text};
 
-use crate::store::{self, Transaction};
+use crate::store::{self, Transaction, impl_from_row};
 
 const PREVIEW_BYTES: usize = 240;
 
-#[derive(sqlx::FromRow)]
 struct Row {
     id: i64,
     agent_id: String,
@@ -23,6 +22,21 @@ struct Row {
     skill_path: Option<String>,
     created_at: i64,
 }
+
+impl_from_row!(Row {
+    id,
+    agent_id,
+    root,
+    fingerprint,
+    lane,
+    status,
+    name,
+    pattern,
+    instructions,
+    merged_into,
+    skill_path,
+    created_at
+});
 
 /// The project's agents and drafts, and every shared one that has been decided, oldest first.
 pub async fn visible(db: impl SqliteExecutor<'_>, project_id: &str) -> Result<Vec<Agent>> {

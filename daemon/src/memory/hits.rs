@@ -11,7 +11,7 @@ use tommy_proto::{
 use super::{prose, query::Query, search::Found, terms, words};
 use crate::{
     config::Scope,
-    store::{self, Store},
+    store::{self, Store, impl_from_row},
 };
 
 const NEXT_TURNS: i64 = 2;
@@ -23,7 +23,7 @@ const SEQUEL_BYTES: usize = 240;
 const WHOLE_TEXT_BYTES: usize = 1 << 20;
 const CUT_TEXT_BYTES: usize = 600;
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct Row {
     pub key: i64,
     pub id: String,
@@ -38,7 +38,8 @@ pub struct Row {
     terms: String,
 }
 
-#[derive(sqlx::FromRow)]
+impl_from_row!(Row { key, id, kind, session, created_at, source, text, position, speaker, files, terms });
+
 struct Later {
     /// The key of what it follows.
     hit: i64,
@@ -51,6 +52,8 @@ struct Later {
     terms: String,
     text: String,
 }
+
+impl_from_row!(Later { hit, key, id, speaker, is_correction, is_close, terms, text });
 
 /// In the order of `keys`.
 pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {

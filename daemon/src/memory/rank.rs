@@ -9,6 +9,7 @@ use super::{
     query::{Query, QueryTerm, TermSet},
     terms::{self, Form},
 };
+use crate::store::impl_from_row;
 
 /// BM25's `k1` and `b`. Length counts for less than is usual, because a longer turn mostly does say more.
 const SATURATION: f32 = 1.2;
@@ -38,7 +39,7 @@ pub struct Statistics {
     pub mean_length: f32,
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct Candidate {
     pub key: i64,
     pub thread: Option<i64>,
@@ -48,6 +49,8 @@ pub struct Candidate {
     pub digest: i64,
     pub terms: String,
 }
+
+impl_from_row!(Candidate { key, thread, position, accepted, created_at, digest, terms });
 
 #[derive(Debug)]
 pub struct Ranked<'a> {

@@ -15,7 +15,7 @@ use super::{key::Key, prose, rank::Statistics, remote::Delivery, terms};
 use crate::{
     config::Scope,
     service::Core,
-    store::{self, Transaction},
+    store::{self, Transaction, impl_from_row},
 };
 
 /// Keeps one statement well below SQLite's limit on parameters.
@@ -30,12 +30,14 @@ pub struct Shelf {
 }
 
 /// A shelf that holds something.
-#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Stock {
     pub number: i64,
     pub added: i64,
     terms: i64,
 }
+
+impl_from_row!(Stock { number, added, terms });
 
 /// A memory with all the work done that needs no database, so that none of it holds up other writers.
 pub(super) struct Entry {

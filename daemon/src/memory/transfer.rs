@@ -21,7 +21,7 @@ use crate::{
     redact::Redactor,
     secret,
     service::Context,
-    store::{self, Transaction},
+    store::{self, Transaction, impl_from_row},
 };
 
 const PAGE_ROWS: i64 = 2000;
@@ -84,7 +84,6 @@ async fn keep_newest(tx: &mut Transaction, shelf: i64, subject: &str) -> Result<
     Ok(())
 }
 
-#[derive(sqlx::FromRow)]
 struct Exported {
     key: i64,
     id: String,
@@ -101,6 +100,23 @@ struct Exported {
     extra: Option<Json<Map<String, Value>>>,
     bytes: i64,
 }
+
+impl_from_row!(Exported {
+    key,
+    id,
+    text,
+    kind,
+    session,
+    speaker,
+    source,
+    created_at,
+    subject,
+    replaced_by,
+    files,
+    accepted,
+    extra,
+    bytes
+});
 
 pub async fn export(cx: Context, op: Export) -> Result<Page> {
     let (scope, reader, mut page) = (Scope::of(&cx).await?, cx.core.store.reader(), Page::default());

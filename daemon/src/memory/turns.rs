@@ -17,10 +17,10 @@ use super::{
 use crate::{
     service::Core,
     session,
-    store::{self, Store, Transaction},
+    store::{self, Store, Transaction, impl_from_row},
 };
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Turn {
     /// The same each time this turn is read, and no other turn's. In what `session_turns` gives, it is the id.
     pub key: String,
@@ -30,6 +30,8 @@ pub struct Turn {
     /// In milliseconds. None means now.
     pub at: Option<i64>,
 }
+
+impl_from_row!(Turn { key, speaker, text, at });
 
 /// Adds the turns that are neither known nor forgotten, less any memories that they repeat, and says how many.
 pub async fn add_turns(

@@ -1,11 +1,11 @@
 //! The record of attempts and of the tokens that they used.
 
-use sqlx::{FromRow, SqliteConnection};
+use sqlx::SqliteConnection;
 use tommy_proto::{Result, ops::routing::Tier};
 
 use crate::{
     agent::Usage,
-    store::{self, Store},
+    store::{self, Store, impl_from_row},
 };
 
 /// More than any run uses, and small enough that no sum overflows.
@@ -133,7 +133,6 @@ pub(super) async fn of_work(store: &Store, work_id: &str) -> Result<Vec<Entry>> 
     entries(sqlx::query_as(entries_where!("work_id = ?")).bind(work_id).fetch_all(store.reader()).await?)
 }
 
-#[derive(FromRow)]
 struct Row {
     work_id: String,
     attempt: u32,
@@ -154,6 +153,27 @@ struct Row {
     cost: Option<f64>,
     estimated: Option<bool>,
 }
+
+impl_from_row!(Row {
+    work_id,
+    attempt,
+    project_id,
+    ticket,
+    harness,
+    tier,
+    model,
+    failed,
+    started_at,
+    conversation,
+    witness,
+    used_model,
+    input,
+    cache_read,
+    cache_write,
+    output,
+    cost,
+    estimated
+});
 
 fn entries(rows: Vec<Row>) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();

@@ -2,11 +2,12 @@
 
 mod full;
 mod inspect;
+mod row;
 
 use std::{
     path::Path,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -14,17 +15,25 @@ use std::{
 
 pub use full::{FULL_DISK_PAUSE, is_disk_full, patiently};
 use jiff::Timestamp;
+pub(crate) use row::impl_from_row;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
-    Sqlite, SqlitePool,
-    migrate::Migrator,
+    SqlStr, Sqlite, SqlitePool,
+    migrate::{Migration, MigrationType, Migrator},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 use tommy_proto::{Code, Error, Result};
 
 pub type Transaction = sqlx::Transaction<'static, Sqlite>;
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
+/// The build script lists the files of `daemon/migrations`, as version, description and SQL.
+static MIGRATIONS: LazyLock<Migrator> = LazyLock::new(|| {
+    let files = include!(concat!(env!("OUT_DIR"), "/migrations.rs"));
+    let migration = |(version, description, sql): (i64, &'static str, &'static str)| {
+        Migration::new(version, description.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+    };
+    Migrator::with_migrations(files.map(migration).into())
+});
 
 #[derive(Clone)]
 pub struct Store {

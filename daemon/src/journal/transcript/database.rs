@@ -7,6 +7,7 @@ use sqlx::{ConnectOptions, Connection, SqliteConnection, sqlite::SqliteConnectOp
 use tommy_proto::{Code, Error, Result};
 
 use super::Reader;
+use crate::store::impl_from_row;
 
 const PAGE_ROWS: usize = 100;
 
@@ -23,12 +24,14 @@ pub(super) struct Query {
     pub parse: fn(&Value, &mut Reader),
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct Listed {
     pub id: String,
     pub title: String,
     pub folder: String,
 }
+
+impl_from_row!(Listed { id, title, folder });
 
 pub(super) async fn list(path: &Path, schema: &Schema, since: i64) -> Result<Vec<Listed>> {
     let mut db = open(path).await?;

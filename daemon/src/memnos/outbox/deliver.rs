@@ -15,6 +15,7 @@ use crate::{
     memnos::{Cause, Client, Credential, Failure, keyring::Keyring},
     service::{Core, lock},
     store,
+    store::impl_from_row,
 };
 
 /// Leaves half of a server's places to recall and leases, for which someone is waiting.
@@ -39,13 +40,14 @@ struct Deliveries {
     places: Mutex<HashMap<String, std::sync::Arc<Semaphore>>>,
 }
 
-#[derive(sqlx::FromRow)]
 struct Write {
     seq: i64,
     credential: Json<Credential>,
     route: String,
     body: Json<Value>,
 }
+
+impl_from_row!(Write { seq, credential, route, body });
 
 /// It may be called inside the transaction that adds the work: the outbox is read through the one writing connection.
 pub(super) fn wake(core: &Core) {
