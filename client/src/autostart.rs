@@ -13,7 +13,8 @@ use crate::connection::{Client, Connection};
 /// How long another daemon may hold the lock without listening, as it does while it starts or stops.
 const PATIENCE: Duration = Duration::from_secs(8);
 /// The daemon outlives its first caller and serves all others, so it gets only what describes the machine.
-const INHERITED: [&str; 13] = [
+const INHERITED: [&str; 14] = [
+    "TOMMY_LOG",
     "PATH",
     "TZ",
     "TMPDIR",

@@ -59,3 +59,20 @@ fn the_daemon_ends_when_its_home_is_deleted() {
     fs::rename(user.paths().state(), user.root.join("trash")).unwrap();
     eventually("the daemon to end", || (!is_alive(pid)).then_some(()));
 }
+
+#[test]
+fn tommy_log_sets_the_level_and_each_line_names_its_call() {
+    let log_at = |level: &str| {
+        let user = Sandbox::new().var("TOMMY_LOG", level);
+        user.tommy(&["remember", "Money is stored in cents"]).ok();
+        user.tommy(&["daemon", "stop"]).ok();
+        user.read(&files_under(&user.paths().logs())[0])
+    };
+    let detailed = log_at("debug");
+    assert_has(&detailed, r#"call{op="memory.remember""#);
+    assert!(!detailed.contains("cents") && !detailed.contains("INSERT"), "{detailed}");
+    assert_eq!(log_at("error"), "");
+    let mistyped = log_at("dbug");
+    assert_has(&mistyped, r#"TOMMY_LOG="dbug" is none of"#);
+    assert!(mistyped.contains("is ready") && !mistyped.contains("answered"), "{mistyped}");
+}

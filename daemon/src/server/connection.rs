@@ -1,6 +1,6 @@
 //! One client's connection. Whatever it sends affects no other client.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use tokio::{net::UnixStream, sync::mpsc};
 use tokio_util::{
@@ -8,9 +8,11 @@ use tokio_util::{
     task::TaskTracker,
 };
 use tommy_proto::{
-    Call, Code, Error, Via,
+    Call, Code, Error, SessionId, Via,
     frame::{self, Frame, Kind},
+    text,
 };
+use tracing::{Instrument, Span};
 
 use crate::{
     launch,
@@ -38,9 +40,10 @@ pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: 
             Kind::Call if core.stopping.is_cancelled() => return,
             Kind::Call => match frame.parse() {
                 Ok(call) => {
+                    let span = span_of(&call, peer_pid);
                     let cancelled = core.stopping.child_token();
                     open_calls.insert(frame.id, cancelled.clone().drop_guard());
-                    calls.spawn(client.clone().answer(frame.id, call, cancelled));
+                    calls.spawn(client.clone().answer(frame.id, call, cancelled).instrument(span));
                 }
                 Err(error) => drop(sender.send(Frame::failure(frame.id, &error)).await),
             },
@@ -49,6 +52,17 @@ pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: 
         }
     };
     let _ = sender.send(Frame::failure(0, &fault)).await;
+}
+
+/// At the level `error`, so that whatever is logged says which call it belongs to.
+fn span_of(call: &Call, pid: i32) -> Span {
+    let session = call.caller.session();
+    tracing::error_span!(
+        "call",
+        op = text::one_line(&call.op, 64),
+        pid,
+        session = session.as_ref().map(SessionId::as_str)
+    )
 }
 
 #[derive(Clone)]
@@ -62,6 +76,7 @@ struct Client {
 impl Client {
     async fn answer(self, id: u64, Call { op, mut caller, args }: Call, cancelled: CancellationToken) {
         let Self { core, routes, sender, pid } = self;
+        let began = Instant::now();
         if caller.via != Via::Hook {
             launch::settle(&core).await;
         }
@@ -70,7 +85,8 @@ impl Client {
         cx.cancelled = cancelled.clone();
         // A task of its own, so that a panic still gets an answer.
         let handlers_cx = cx.clone();
-        let result = tokio::spawn(async move { routes.answer(handlers_cx, &op, args.get()).await }).await;
+        let handler = async move { routes.answer(handlers_cx, &op, args.get()).await };
+        let result = tokio::spawn(handler.in_current_span()).await;
         let _ = cx.send_held_back_warnings().await;
         let logs = || format!("the log in {} has the details", core.paths.logs().display());
         let frame =
@@ -83,6 +99,7 @@ impl Client {
                     Frame::failure(id, &core.store.explain(error).await)
                 }
             };
+        tracing::debug!(ending = ?frame.kind, took = ?began.elapsed(), "answered");
         let _ = sender.send(frame).await;
         cancelled.cancel();
         if core.store.is_damaged() {

@@ -1,4 +1,4 @@
-//! The daemon's log: a file a day for a week, each with a ceiling.
+//! The daemon's log: a file a day for a week, each with a ceiling. `TOMMY_LOG` sets its level.
 
 use std::{
     io::{self, Write},
@@ -8,6 +8,11 @@ use std::{
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use tommy_proto::{IoContext, Paths, Result};
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt,
+    prelude::*,
+};
 
 const DAYS_KEPT: usize = 7;
 /// A fault that repeats in a loop must not fill the disk.
@@ -21,7 +26,15 @@ pub fn start(paths: &Paths) -> Result<()> {
     let day = today();
     let written = std::fs::metadata(paths.logs().join(format!("tommyd.{day}.log"))).map_or(0, |file| file.len());
     let log = Log { file, day, written: written as usize };
-    tracing_subscriber::fmt().with_writer(Mutex::new(log)).with_max_level(tracing::Level::INFO).init();
+    let wanted = std::env::var("TOMMY_LOG").unwrap_or_default();
+    let level = if wanted.is_empty() { Ok(LevelFilter::INFO) } else { wanted.parse() };
+    let own_level = level.clone().unwrap_or(LevelFilter::INFO);
+    // Below `info`, libraries log SQL and HTTP traffic, which may hold a user's text.
+    let filter = Targets::new().with_default(own_level.min(LevelFilter::INFO)).with_target("tommy_daemon", own_level);
+    tracing_subscriber::registry().with(fmt::layer().with_writer(Mutex::new(log))).with(filter).init();
+    if level.is_err() {
+        tracing::warn!("TOMMY_LOG={wanted:?} is none of off, error, warn, info, debug and trace, so it is ignored");
+    }
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(())
 }
