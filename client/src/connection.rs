@@ -12,7 +12,7 @@ use tommy_proto::{
     Caller, Code, Error, Op, Paths, Process, Result, SessionId,
     frame::{self, Frame, Hello, Kind},
     ops::keeper::AwaitDaemon,
-    peer,
+    peer, socket,
 };
 
 use crate::autostart;
@@ -63,7 +63,7 @@ impl Connection {
 
     /// The first half of `open`. Every later read and write has the deadline too.
     pub fn greet(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
-        let mut stream = match UnixStream::connect(socket) {
+        let mut stream = match socket::connect(socket) {
             Ok(stream) => stream,
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
                 return Ok(None);

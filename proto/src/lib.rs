@@ -9,6 +9,7 @@ pub mod ops;
 mod paths;
 pub mod peer;
 mod process;
+pub mod socket;
 pub mod text;
 
 pub use call::{Call, Caller, Empty, Op, Via};

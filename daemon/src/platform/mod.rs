@@ -12,6 +12,7 @@ use std::{
     os::fd::{AsFd, OwnedFd},
 };
 
+use daemonize::Daemonize;
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(not(target_os = "linux"))]
@@ -23,7 +24,7 @@ use nix::{
         signal::{SigHandler, SigSet, Signal, signal},
         stat::{Mode, umask},
     },
-    unistd::{self, ForkResult},
+    unistd,
 };
 pub use os::{RemovalWatch, adopt_orphans, kept_session, own_program, tcp_peer_among};
 use tokio::io::unix::AsyncFd;
@@ -31,24 +32,20 @@ pub use tree::{ProcessId, ancestors, descendants, end_all, kept_by};
 
 /// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
 ///
-/// The calling process exits; this returns in its child. No other thread may be running.
+/// The calling process exits; this returns in its grandchild. No other thread may be running.
 pub fn detach() -> io::Result<File> {
     close_inherited_descriptors();
-    // SAFETY: the process has a single thread, so the child may do anything.
-    if let ForkResult::Parent { .. } = unsafe { unistd::fork() }? {
-        // SAFETY: `_exit` has no preconditions, and skips the clean-up that the child still needs.
-        unsafe { libc::_exit(0) }
-    }
+    // A keeper is sent its work on standard input, which `Daemonize` always replaces.
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    let report = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    Daemonize::new().umask(0o077).start().map_err(io::Error::other)?;
+    unistd::dup2_stdin(&input)?;
+    // A keeper has to lead its session to own a terminal, and the second fork has left this process a follower.
     unistd::setsid()?;
-    std::env::set_current_dir("/")?;
     os::name_process();
     reset_signals();
     // SAFETY: ignoring a signal installs no handler.
     unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
-    let report = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    unistd::dup2_stdout(&null)?;
-    unistd::dup2_stderr(&null)?;
     Ok(report)
 }
 

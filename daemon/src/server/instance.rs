@@ -12,7 +12,7 @@ use std::{
 };
 
 use tokio::net::{UnixListener, UnixStream};
-use tommy_proto::{IoContext, Paths, Result};
+use tommy_proto::{IoContext, Paths, Result, socket};
 
 use crate::platform::RemovalWatch;
 
@@ -48,12 +48,12 @@ impl Instance {
         let removals = RemovalWatch::new(&[self.paths.socket_dir(), &self.paths.state()])?;
         let path = self.paths.socket();
         // Under the lock, only the manager's socket can be listening there.
-        let (socket, own_file) = match self.passed.as_ref().filter(|_| net::UnixStream::connect(&path).is_ok()) {
-            Some(passed) => {
+        let (socket, own_file) = match &self.passed {
+            Some(passed) if socket::connect(&path).is_ok() => {
                 passed.set_nonblocking(true)?;
                 (UnixListener::from_std(passed.try_clone()?)?, None)
             }
-            None => (bind(&path)?, inode(&path)),
+            _ => (bind(&path)?, inode(&path)),
         };
         Ok(Listener { instance: self, socket, own_file, removals })
     }
@@ -116,6 +116,5 @@ fn inode(path: &Path) -> Option<u64> {
 
 /// Under the lock, any socket already there is a dead daemon's.
 fn bind(path: &Path) -> Result<UnixListener> {
-    let _ = fs::remove_file(path);
-    UnixListener::bind(path).doing("listen on", path)
+    socket::listen(path).and_then(UnixListener::from_std).doing("listen on", path)
 }
