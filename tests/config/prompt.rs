@@ -67,3 +67,14 @@ fn the_bundled_prompts_name_only_tools_that_a_session_has() {
         assert!(listed.contains(&name.into()), "there is no tool {name}");
     }
 }
+
+#[test]
+fn the_prompt_names_no_missing_harness_and_a_default_model_only_if_it_is_referred_to() {
+    let user = Sandbox::new().harness("agent", r#"cat "$1""#).conf("HARNESS=agent\nDEFAULT_MODEL=some-model");
+    let prompt = user.tommy(&[]).ok().to_owned();
+    assert_has(&prompt, "Harnesses found: ");
+    assert_lacks(&prompt, "windsurf");
+    assert_lacks(&prompt, "some-model");
+    user.write(".tommy.md", "Dispatch on DEFAULT_MODEL.");
+    assert_has(user.tommy(&[]).ok(), "DEFAULT_MODEL: some-model");
+}

@@ -1,5 +1,6 @@
 //! Profiles and headless protocols, with shell scripts in place of the harnesses.
 
+mod alias;
 mod profiles;
 mod protocols;
 mod quoting;

@@ -1,11 +1,9 @@
 //! `tommy` on a terminal, with each real harness's own interface.
 
-use std::time::{Duration, Instant};
-
 use serde_json::json;
 
-use super::support::{Harness, Model, Step, assert_no_litter, for_each_harness};
-use crate::support::{Sandbox, Terminal, assert_has, assert_lacks, eventually, is_alive};
+use super::support::{Harness, Model, Step, Window, assert_no_litter, for_each_harness};
+use crate::support::{Sandbox, assert_has, assert_lacks, eventually};
 
 for_each_harness!(a_session_is_briefed_and_journalled: Aider Goose Opencode Gemini Copilot Vibe Hermes);
 for_each_harness!(the_model_calls_tommys_tools_with_no_set_up: Claude Codex);
@@ -15,107 +13,7 @@ for_each_harness!(a_trust_dialog_shows_as_blocked_and_no_key_is_pressed: Claude 
 for_each_harness!(a_bad_key_shows_as_blocked: Claude Codex);
 for_each_harness!(a_usage_limit_shows_as_blocked: Claude Codex);
 
-/// A harness's interface, in a terminal that answers its queries.
-pub(super) struct Window<'a> {
-    user: &'a Sandbox,
-    terminal: Terminal,
-    harness: Harness,
-    answered: usize,
-}
-
-impl<'a> Window<'a> {
-    pub(super) fn open(user: &'a Sandbox, harness: Harness, args: &[&str]) -> Self {
-        Self::of(user, harness, &[&["--harness", harness.name()], args].concat())
-    }
-
-    fn of(user: &'a Sandbox, harness: Harness, command: &[&str]) -> Self {
-        Self { user, terminal: Terminal::sized(&mut user.command(command), 50, 160), harness, answered: 0 }
-    }
-
-    #[track_caller]
-    pub(super) fn until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) {
-        let answered = &mut self.answered;
-        self.terminal.until(what, |terminal| {
-            let fresh = String::from_utf8_lossy(&terminal.raw[*answered..]).into_owned();
-            *answered = terminal.raw.len();
-            for (query, answer) in [("\x1b[6n", "\x1b[1;1R"), ("\x1b[c", "\x1b[?62c")] {
-                terminal.send(answer.repeat(fresh.matches(query).count()));
-            }
-            holds(&terminal.screen().contents())
-        });
-    }
-
-    #[track_caller]
-    pub(super) fn expect(&mut self, text: &str) {
-        self.until(text, |screen| screen.contains(text));
-    }
-
-    #[track_caller]
-    fn await_ready(&mut self) {
-        self.expect(match self.harness {
-            Harness::Claude => "❯",
-            Harness::Codex => "GPT-",
-            Harness::Aider => "\n> ",
-            Harness::Goose => "Enter to send",
-            Harness::Opencode => "Ask anything",
-            Harness::Gemini => "Type your message",
-            Harness::Copilot | Harness::Vibe => "scripted",
-            Harness::Hermes => "❯",
-        });
-    }
-
-    /// As a paste, since several harnesses take an Enter that follows fast typing for a line break.
-    #[track_caller]
-    pub(super) fn type_text(&mut self, text: &str) {
-        self.terminal.send(format!("\x1b[200~{text}\x1b[201~"));
-        self.expect(text);
-    }
-
-    #[track_caller]
-    pub(super) fn submit(&mut self, text: &str) {
-        self.await_ready();
-        self.type_text(text);
-        self.terminal.send("\r");
-    }
-
-    #[track_caller]
-    pub(super) fn ask(&mut self, text: &str, answer: &str) {
-        self.submit(text);
-        if matches!(self.harness, Harness::Claude | Harness::Codex) {
-            // A harness with hooks is journalled after each turn, which also shows that the turn is over.
-            let user = self.user;
-            self.expect(answer);
-            self.until("the turn to be journalled", |_| user.tommy(&["export"]).stdout.contains(answer));
-        } else {
-            // Gemini ignores an Enter that comes soon after a paste.
-            self.press_until(&["", "", "\r"], answer, |terminal| terminal.screen().contents().contains(answer));
-        }
-    }
-
-    /// Goes round these keys at a person's pace.
-    #[track_caller]
-    pub(super) fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
-        let (mut next, mut keys) = (Instant::now(), keys.iter().cycle());
-        self.terminal.until(what, |terminal| {
-            if Instant::now() >= next {
-                terminal.send(keys.next().unwrap());
-                next = Instant::now() + Duration::from_millis(700);
-            }
-            holds(terminal)
-        });
-    }
-
-    /// No harness says when it takes commands again after a turn, so this tries until one is taken.
-    #[track_caller]
-    fn quit(mut self) {
-        let command = if matches!(self.harness, Harness::Codex | Harness::Gemini) { "/quit" } else { "/exit" };
-        let pasted = format!("\x1b[200~{command}\x1b[201~");
-        self.press_until(&[&pasted, "\r", "", "\x15"], "the harness to quit", |terminal| !is_alive(terminal.pid()));
-        assert_eq!(self.terminal.exit_code(), 0, "{}", self.terminal.screen().contents());
-    }
-}
-
-pub(super) fn set_up(harness: Harness) -> (Sandbox, Model) {
+fn set_up(harness: Harness) -> (Sandbox, Model) {
     let model = Model::start();
     (Sandbox::new().real(harness, &model), model)
 }
@@ -277,7 +175,6 @@ fn await_blocked(harness: Harness, status: u16, cause: &str) {
 fn the_users_own_settings_servers_and_prompt_join_tommys() {
     let (user, model) = set_up(Harness::Claude);
     user.json(&["remember", "Invoices are stored in whole cents", "--kind", "constraint"]);
-    user.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
     let hook = json!({ "hooks": [{ "type": "command", "command": "echo From the hook of the user" }] });
     let settings = json!({ "hooks": { "SessionStart": [hook] } }).to_string();
     let server = json!({ "command": env!("CARGO_BIN_EXE_tommy-mcp"), "alwaysLoad": true });

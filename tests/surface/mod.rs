@@ -1,5 +1,6 @@
 //! The commands and tools as a whole: the contracts that they keep, and the reference pages made from them.
 
+mod arguments;
 mod calls;
 mod commands;
 mod privacy;

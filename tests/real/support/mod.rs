@@ -2,12 +2,14 @@
 
 mod harness;
 mod model;
+mod window;
 mod wire;
 
 use std::{env, path::PathBuf};
 
 pub use harness::Harness;
 pub use model::{Model, Step};
+pub use window::Window;
 
 use crate::support::Sandbox;
 
