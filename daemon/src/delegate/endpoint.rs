@@ -9,13 +9,19 @@ use tommy_proto::{Env, Error, Result, ops::routing::Tier, text};
 use super::refusal::Refusal;
 use crate::{
     agent::Usage,
-    config::sections::spend::{Endpoint, EndpointKind, is_loopback},
+    config::sections::spend::{Endpoint, EndpointKind, Reach, is_loopback},
     http,
 };
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const LISTING_DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_REPLY: usize = 4 << 20;
+/// Ollama reloads a model whenever the context size changes, so sizes are powers of two from this one up.
+const SMALLEST_CONTEXT: u64 = 8192;
+/// Room for an answer that has no cap.
+const USUAL_ANSWER_TOKENS: u64 = 8000;
+/// The smallest context that a server has by default.
+const SMALLEST_DEFAULT_CONTEXT: u64 = 2048;
 
 pub struct Server<'a> {
     endpoint: &'a Endpoint,
@@ -78,22 +84,48 @@ impl<'a> Server<'a> {
         cap: Option<u64>,
     ) -> Result<Completion> {
         let mut body = json!({ "model": model, "messages": [{ "role": "user", "content": prompt }], "stream": false });
-        let (route, extras) = match self.endpoint.kind {
-            EndpointKind::Ollama => (
-                "api/chat",
-                [("options", cap.map(|cap| json!({ "num_predict": cap }))), ("think", effort.map(Value::from))],
-            ),
-            EndpointKind::OpenaiCompatible => (
-                "chat/completions",
-                [("max_tokens", cap.map(Value::from)), ("reasoning_effort", effort.map(Value::from))],
-            ),
+        let reply = match self.endpoint.kind {
+            EndpointKind::Ollama => {
+                set_given(&mut body, "think", effort);
+                set_given(&mut body["options"], "num_predict", cap);
+                self.chat_with_ollama(body, prompt.len() as u64, cap.unwrap_or(USUAL_ANSWER_TOKENS)).await?
+            }
+            EndpointKind::OpenaiCompatible => {
+                set_given(&mut body, "max_tokens", cap);
+                set_given(&mut body, "reasoning_effort", effort);
+                self.post("chat/completions", &body).await?
+            }
         };
-        extras
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .for_each(|(name, value)| body[name] = value);
-        let reply = self.send(self.client.post(format!("{}/{route}", self.base)).json(&body)).await?;
-        read(&reply, model, prompt).ok_or_else(|| failed("its reply holds no message"))
+        let completion = read(&reply, model, prompt).ok_or_else(|| failed("its reply holds no message"))?;
+        // Ollama's OpenAI route and its older releases cut a prompt to fit, which shows only in the count.
+        let counted = completion.usage.input_tokens + completion.usage.cache_read_tokens;
+        let may_cut = self.endpoint.kind == EndpointKind::Ollama || self.endpoint.scope == Reach::Local;
+        if may_cut && !completion.usage.estimated && counted >= SMALLEST_DEFAULT_CONTEXT && counted.is_power_of_two() {
+            return Err(too_long(format!("it cut the prompt to its context of {counted} tokens")));
+        }
+        Ok(completion)
+    }
+
+    /// Ollama's default context is small, and it drops what does not fit unless it is told not to.
+    async fn chat_with_ollama(&self, mut body: Value, prompt_bytes: u64, answer_tokens: u64) -> Result<Value> {
+        body["truncate"] = false.into();
+        body["shift"] = false.into();
+        let context_for = |tokens: u64| (tokens + answer_tokens.min(1 << 20)).next_power_of_two().max(SMALLEST_CONTEXT);
+        // A context takes memory, so the first try is sized for prose and code, and only the second for any text.
+        let mut sizes = vec![context_for(prompt_bytes / 3), context_for(prompt_bytes)];
+        sizes.dedup();
+        for size in sizes {
+            body["options"]["num_ctx"] = size.into();
+            match self.post("api/chat", &body).await {
+                Err(error) if error.message.contains("exceeds the context length") => {}
+                reply => return reply,
+            }
+        }
+        Err(too_long(format!("the prompt of {prompt_bytes} bytes does not fit in the model's context")))
+    }
+
+    async fn post(&self, route: &str, body: &Value) -> Result<Value> {
+        self.send(self.client.post(format!("{}/{route}", self.base)).json(body)).await
     }
 
     async fn send(&self, mut request: RequestBuilder) -> Result<Value> {
@@ -145,6 +177,16 @@ fn read(reply: &Value, model: &str, prompt: &str) -> Option<Completion> {
         usage,
         is_cut_short: choice["finish_reason"] == "length" || reply["done_reason"] == "length",
     })
+}
+
+fn set_given(object: &mut Value, name: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        object[name] = value.into();
+    }
+}
+
+fn too_long(problem: String) -> Error {
+    failed(problem).next("shorten the prompt, or use a model with a larger context")
 }
 
 fn failed(problem: impl Into<String>) -> Error {
