@@ -124,6 +124,16 @@ pub trait Driver: Send {
         None
     }
 
+    /// The commands that the agent left running when its turn ended, while the run waits for nothing but them.
+    fn awaited_commands(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The model of the user's own settings, if the run uses it in place of the one that it was launched with.
+    fn own_model(&self) -> Option<String> {
+        None
+    }
+
     /// Called once, after the process has gone. `None` is success. `exit_code` is `None` if the keeper had to end it.
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure>;
 }

@@ -2,6 +2,7 @@
 
 mod command_line;
 pub mod driver;
+mod headless;
 mod hooks;
 mod list;
 mod prepare;
@@ -11,6 +12,7 @@ pub(crate) mod run_files;
 mod template;
 
 pub(crate) use command_line::Purpose;
+pub(crate) use headless::Circumstances;
 pub use prepare::{Invocation, Request, prepare};
 pub(crate) use prepare::{Style, bare, prepare_as};
 pub use profile::Profile;

@@ -14,7 +14,7 @@ use super::{
     driver::{self, acp, claude, codex, plain},
     hooks,
     profile::{Argument, DriverKind, Form, Grant, Permissions, Profile, find_program},
-    template::{Placeholders, merge_json, parse_json},
+    template::{Placeholders, has_flag, merge_json, parse_json},
 };
 use crate::{agent::as_message, journal::Source};
 
@@ -99,7 +99,11 @@ fn has_placeholder(template: &Value) -> bool {
 }
 
 pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> Result<Invocation> {
-    let invocation = match profile.form(request.mode) {
+    let form = match &profile.headless_read_only {
+        Some(form) if request.read_only && request.mode == Mode::Headless => Some(form),
+        _ => profile.form(request.mode),
+    };
+    let invocation = match form {
         Some(form) => from_form(style, profile, form, &request)?,
         None => from_launch_template(style, profile, &request)?,
     };
@@ -161,10 +165,12 @@ fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) ->
             templates.push(Argument::One(list.to_owned()));
         }
     }
-    let args = placeholders.arguments(&templates);
+    let mut args = placeholders.arguments(&templates);
     let env = variables([&profile.env, &form.env, &grant.env], request.env, &mut placeholders);
-    let driver =
-        (request.mode == Mode::Headless).then(|| driver(form, grant, request, instructions, &mut placeholders));
+    let driver = match request.mode {
+        Mode::Headless => Some(driver(form, grant, request, instructions, &mut placeholders, &mut args)?),
+        Mode::Interactive => None,
+    };
     Ok(Invocation {
         program,
         args,
@@ -245,18 +251,27 @@ fn driver(
     request: &Request,
     instructions: String,
     placeholders: &mut Placeholders,
-) -> driver::Spec {
+    args: &mut Vec<OsText>,
+) -> Result<driver::Spec> {
     let task = as_message(request.first_message());
     let (dir, resume) = (request.dir.to_owned(), request.resume.map(str::to_owned));
     let model = request.model.map(str::to_owned);
-    match form.driver {
+    let read_only = request.read_only;
+    Ok(match form.driver {
         DriverKind::Plain => {
             let stdin = form.plain.stdin.as_ref().and_then(|template| placeholders.text(template));
             driver::Spec::Plain(plain::Options { stdin, ..form.plain.clone() })
         }
-        DriverKind::Claude => driver::Spec::Claude(claude::Spec { task, read_only: request.read_only }),
+        DriverKind::Claude => {
+            let has_mode = has_flag(args, "--permission-mode") || has_flag(args, "--dangerously-skip-permissions");
+            let accepts_edits = !has_mode && !read_only;
+            driver::Spec::Claude(claude::Spec { task, read_only, accepts_edits, ..Default::default() })
+        }
         DriverKind::Codex => {
-            driver::Spec::Codex(codex::Spec { task, dir, model, resume, read_only: request.read_only })
+            let denied_file = Some(request.run_dir().join("prompt.md"));
+            let mut spec = codex::Spec { task, dir, model, resume, read_only, denied_file, ..Default::default() };
+            codex::flags::translate(args, &mut spec, request.env)?;
+            driver::Spec::Codex(spec)
         }
         DriverKind::Acp => {
             let routes = ["instructions", "instructions_file", "prompt_file"];
@@ -275,9 +290,10 @@ fn driver(
                     Permissions::ReadOnly => acp::Access::ReadOnly,
                 },
                 options: form.acp.clone(),
+                ..Default::default()
             }))
         }
-    }
+    })
 }
 
 fn journal(

@@ -70,6 +70,8 @@ pub struct Profile {
     pub(super) command_line: Option<CommandLine>,
     interactive: Option<Form>,
     headless: Option<Form>,
+    /// For a harness whose usual headless form cannot be kept from writing.
+    pub(super) headless_read_only: Option<Form>,
     #[serde(flatten)]
     pub(super) unknown: BTreeMap<String, Value>,
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use toml::{Table, Value};
-use tommy_proto::{Code, Env, Error, IoContext, Paths, Result};
+use tommy_proto::{Code, Env, Error, IoContext, Paths, Result, ops::routing::Tier};
 
 use super::profile::{ORIGINAL_KEYS, Profile};
 use crate::config;
@@ -83,6 +83,11 @@ impl Registry {
             return Some(word);
         }
         self.startable().find(|profile| profile.binary() == word).map(|profile| profile.name.as_str())
+    }
+
+    /// Whether a built-in profile gives this model to the tier.
+    pub(crate) fn is_built_in_model(tier: Tier, model: &str) -> bool {
+        STOCK.profiles().any(|profile| profile.model(tier) == Some(model))
     }
 
     /// What is wrong with the drop-ins.

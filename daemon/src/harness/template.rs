@@ -130,7 +130,7 @@ fn braced(word: &str) -> Option<&str> {
     word.strip_prefix('{')?.strip_suffix('}')
 }
 
-fn has_flag(args: &[OsText], flag: &str) -> bool {
+pub(super) fn has_flag(args: &[OsText], flag: &str) -> bool {
     let mut options = args.iter().map(|arg| arg.0.to_string_lossy()).take_while(|arg| arg != "--");
     options.any(|arg| {
         arg.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('=')) || is_in_cluster(&arg, flag)

@@ -53,6 +53,9 @@ pub struct Limits {
     /// Applies after a hang-up.
     pub abandoned: Option<u64>,
     pub answer: u64,
+    /// For the commands that an agent leaves running.
+    #[serde(default)]
+    pub background: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

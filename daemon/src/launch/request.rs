@@ -130,5 +130,6 @@ pub fn limits(op: &Launch, config: &Config) -> Limits {
         idle: unless_zero(op.idle_seconds.unwrap_or(headless_default(settings.run_idle))),
         abandoned: unless_zero(settings.detached_idle.as_secs()),
         answer: settings.answer_timeout.as_secs(),
+        background: unless_zero(settings.background_timeout.as_secs()),
     }
 }

@@ -20,7 +20,12 @@ use tokio::{
 };
 use tommy_proto::RELEASE;
 
-use crate::{config::Scope, service::lock};
+use crate::{
+    agent::Action,
+    config::Scope,
+    harness::driver::rpc::{self, Incoming, Rpc},
+    service::lock,
+};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 const MOST_OUTPUT: u64 = 4 << 20;
@@ -82,7 +87,7 @@ async fn ask(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let group = Pid::from_raw(child.id()? as i32);
     let replies = BufReader::new(child.stdout.take()?.take(MOST_OUTPUT)).lines();
-    let mut wire = Wire { requests: child.stdin.take()?, replies, last_id: 0 };
+    let mut wire = Wire { requests: child.stdin.take()?, replies, rpc: Rpc::default(), unsent: Vec::new() };
     let tools = tokio::time::timeout(DEADLINE, wire.list_tools()).await;
     let _ = killpg(group, Signal::SIGKILL);
     let _ = child.wait().await;
@@ -96,7 +101,8 @@ fn plain(value: &Value) -> String {
 struct Wire {
     requests: ChildStdin,
     replies: Lines<BufReader<Take<ChildStdout>>>,
-    last_id: u64,
+    rpc: Rpc<()>,
+    unsent: Vec<Action>,
 }
 
 impl Wire {
@@ -104,7 +110,7 @@ impl Wire {
         let client = json!({ "name": "tommy", "version": RELEASE });
         self.call("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }))
             .await?;
-        self.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await?;
+        rpc::notify("notifications/initialized", json!({}), &mut self.unsent);
         let (mut tools, mut params) = (Vec::new(), json!({}));
         loop {
             let page = self.call("tools/list", params).await?;
@@ -115,18 +121,24 @@ impl Wire {
     }
 
     async fn call(&mut self, method: &str, params: Value) -> Option<Value> {
-        self.last_id += 1;
-        self.send(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params })).await?;
+        self.rpc.request((), method, params, &mut self.unsent);
         loop {
-            // Servers print banners and notifications between their replies.
-            let message: Value = serde_json::from_str(&self.replies.next_line().await.ok()??).unwrap_or_default();
-            if message["id"] == self.last_id && message["method"].is_null() {
-                return message.get("result").cloned();
+            self.flush().await?;
+            let line = self.replies.next_line().await.ok()??;
+            match self.rpc.read(&line, &mut self.unsent) {
+                Some(Incoming::Reply((), reply)) => return reply.ok(),
+                Some(Incoming::Request { id, method, .. }) => rpc::refuse(&id, &method, &mut self.unsent),
+                Some(Incoming::Notification { .. }) | None => {}
             }
         }
     }
 
-    async fn send(&mut self, message: Value) -> Option<()> {
-        self.requests.write_all(format!("{message}\n").as_bytes()).await.ok()
+    async fn flush(&mut self) -> Option<()> {
+        for action in std::mem::take(&mut self.unsent) {
+            if let Action::Send(line) = action {
+                self.requests.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+            }
+        }
+        Some(())
     }
 }

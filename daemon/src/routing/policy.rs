@@ -18,6 +18,8 @@ pub struct Guess {
     pub score: f64,
     /// With the kind, this says which tasks are alike.
     pub tier: Tier,
+    /// A rule or the user's own table names a tier for the task.
+    pub is_prescribed: bool,
     floors: Vec<Floor>,
     reasons: Vec<String>,
 }
@@ -55,6 +57,7 @@ pub fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: 
     }
     let mut tier = signals::tier_of(score);
     let mut floors = Vec::new();
+    let is_prescribed = settings.has_own_tier(kind) || rules.iter().any(|rule| matches!(rule.effect, Effect::Tier(_)));
     if kind != Kind::Typo {
         let tier_rules = |is_binding| {
             rules.iter().filter(move |rule| rule.is_binding == is_binding).filter_map(|rule| match rule.effect {
@@ -79,7 +82,7 @@ pub fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: 
         cause: format!("work on \"{words}\" can pass a check by luck"),
         way_out: None,
     }));
-    Guess { kind, score, tier, floors, reasons }
+    Guess { kind, score, tier, is_prescribed, floors, reasons }
 }
 
 pub fn choose(guess: &Guess, evidence: &Evidence, explicit: Option<Tier>, is_checked: bool) -> Result<Choice> {

@@ -47,6 +47,8 @@ pub struct Route {
     pub ladder: Vec<Tier>,
     /// A corpus rule allows no other harness.
     pub is_pinned: bool,
+    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
+    pub is_guess: bool,
     /// The harnesses that have reached a limit in this run.
     pub limited: Vec<String>,
     /// By the earlier attempts.
@@ -170,6 +172,7 @@ async fn decide<'a>(
         reason: reasons.join("; "),
         warnings: router.warnings.iter().cloned().chain(unknown).collect(),
         sensitive: task.sensitive.is_some(),
+        is_guess: request.tier.is_none() && !request.checked && !task.guess.is_prescribed,
         ladder: tier.map(|tier| policy::rungs_after(tier, &scope.config.routing.ladder)).unwrap_or_default(),
         is_pinned: task.harness.is_some_and(|preference| preference.is_binding),
         ..Route::default()

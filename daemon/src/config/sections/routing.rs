@@ -109,6 +109,11 @@ impl Settings {
         &self.table[&kind]
     }
 
+    /// Whether the user has changed the tier for this kind.
+    pub(crate) fn has_own_tier(&self, kind: Kind) -> bool {
+        !DEFAULT_TABLE.contains(&(kind, self.row(kind).tier))
+    }
+
     /// For a host, under any of its names.
     pub fn is_guarded(&self, names: &[&str]) -> bool {
         let own = names.iter().find_map(|name| self.shells.get(*name)).map(|shell| shell.mode);

@@ -5,7 +5,7 @@ pub mod claude;
 pub mod codex;
 mod outcome;
 pub mod plain;
-mod rpc;
+pub(crate) mod rpc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +17,7 @@ const LONGEST_SUMMARY: usize = 300;
 /// A person decides from this, so it shows far more than a summary does.
 const LONGEST_QUESTION: usize = 1900;
 const READ_ONLY: &str = "This run is read-only.";
+const OWN_MODEL_HINT: &str = "which your own settings choose, in place of the tier's model";
 
 /// Made by the daemon and run by a keeper, which may be of a later release.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -48,7 +49,8 @@ trait Actions {
     }
 
     fn usage(&mut self, usage: Usage) {
-        if usage.input_tokens > 0 || usage.cache_read_tokens > 0 || usage.output_tokens > 0 {
+        let has_tokens = usage.input_tokens > 0 || usage.cache_read_tokens > 0 || usage.output_tokens > 0;
+        if has_tokens || usage.cost_usd > Some(0.0) {
             self.emit(AgentEvent::Usage(usage));
         }
     }
@@ -95,6 +97,11 @@ fn gist(input: &Value) -> String {
     let keys = ["command", "file_path", "filePath", "path", "notebook_path", "url", "pattern", "query", "description"];
     let whole = || input.as_object().filter(|fields| !fields.is_empty()).map(|_| input.to_string());
     keys.iter().find_map(|key| input[key].string()).or_else(whole).unwrap_or_default()
+}
+
+/// `review`, for `/review the last commit`.
+fn command_name(task: &str) -> &str {
+    task.split_whitespace().next().and_then(|word| word.strip_prefix('/')).unwrap_or_default()
 }
 
 /// Secrets go first: one that was cut in two would no longer be recognised.

@@ -54,6 +54,14 @@ impl Outcome {
         actions.push(Action::GiveUp);
     }
 
+    /// The harness has exited, and so has ended a command that the agent left running.
+    pub fn cut_short(&mut self, command: &str) {
+        if self.is_complete {
+            let reason = format!("the harness exited while `{command}` was still running");
+            self.failure.get_or_insert(Failure::new(FailureKind::Other, reason));
+        }
+    }
+
     pub fn verdict(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<Failure> {
         if let Some(failure) = self.failure.take() {
             let resets_at = self.resets_at.filter(|_| failure.kind == FailureKind::UsageLimit);

@@ -10,12 +10,12 @@ use crate::agent::Action;
 const METHOD_NOT_FOUND: i32 = -32601;
 
 /// Remembers the purpose, a `P`, of each request that has no reply yet.
-pub(super) struct Rpc<P> {
+pub(crate) struct Rpc<P> {
     last_id: u64,
     open: BTreeMap<u64, P>,
 }
 
-pub(super) enum Incoming<P> {
+pub(crate) enum Incoming<P> {
     /// The result, or the error object.
     Reply(P, Result<Value, Value>),
     Request {
@@ -62,7 +62,7 @@ impl<P> Rpc<P> {
     }
 }
 
-pub(super) fn notify(method: &str, params: Value, actions: &mut Vec<Action>) {
+pub(crate) fn notify(method: &str, params: Value, actions: &mut Vec<Action>) {
     actions.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
 }
 
@@ -70,7 +70,7 @@ pub(super) fn reply(id: &Value, result: Value, actions: &mut Vec<Action>) {
     actions.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }));
 }
 
-pub(super) fn refuse(id: &Value, method: &str, actions: &mut Vec<Action>) {
+pub(crate) fn refuse(id: &Value, method: &str, actions: &mut Vec<Action>) {
     let error = json!({ "code": METHOD_NOT_FOUND, "message": format!("Tommy does not serve {method}") });
     actions.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
 }

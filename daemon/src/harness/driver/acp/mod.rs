@@ -2,6 +2,7 @@
 
 mod spec;
 mod tool;
+mod usage;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -13,15 +14,16 @@ use serde_json::{Value, json};
 pub use spec::{Access, Options, Spec, mcp_server};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
-use self::{spec::UsageScope, tool::Tool};
+use self::{tool::Tool, usage::Meter};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, command_name,
     outcome::{Outcome, api_failure, kind_of},
     rpc::{self, Incoming, Rpc},
     shorten,
 };
-use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question};
 
+const VERSION: u64 = 1;
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 /// A message is passed on in pieces of this size, so that an agent that never stops cannot fill the keeper.
 const LONGEST_MESSAGE: usize = 1 << 20;
@@ -51,8 +53,7 @@ pub(super) struct Acp {
     /// A denial after which the agent has said and done nothing.
     unheard_denial: Option<String>,
     nudges: u32,
-    model: Option<String>,
-    total: Usage,
+    meter: Meter,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -89,15 +90,7 @@ impl Acp {
 
     fn on_reply(&mut self, purpose: Purpose, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
         match (purpose, reply) {
-            (Purpose::Initialize, Ok(_)) => {
-                let servers: Vec<_> = self.spec.mcp_server.iter().collect();
-                let mut params = json!({ "cwd": self.spec.dir.to_string_lossy(), "mcpServers": servers });
-                if let Some(session) = &self.spec.resume {
-                    params["sessionId"] = session.as_str().into();
-                }
-                let method = if self.spec.resume.is_some() { "session/load" } else { "session/new" };
-                self.rpc.request(Purpose::OpenSession, method, params, actions);
-            }
+            (Purpose::Initialize, Ok(agent)) => self.open_session(&agent, actions),
             (Purpose::OpenSession, Ok(opened)) => self.on_session(&opened, actions),
             (Purpose::Choose(_) | Purpose::Instruct(_), Ok(_)) => self.go_on(actions),
             (Purpose::Instruct(instructions), Err(_)) => {
@@ -127,13 +120,41 @@ impl Acp {
         }
     }
 
+    fn open_session(&mut self, agent: &Value, actions: &mut Vec<Action>) {
+        if let Some(version) = agent["protocolVersion"].as_u64().filter(|&version| version != VERSION) {
+            let reason = format!("the harness speaks version {version} of ACP, and Tommy only version {VERSION}");
+            return self.outcome.give_up(Failure::new(FailureKind::Other, reason), actions);
+        }
+        let servers: Vec<_> = self.spec.mcp_server.iter().collect();
+        let mut params = json!({ "cwd": self.spec.dir.to_string_lossy(), "mcpServers": servers });
+        let capabilities = &agent["agentCapabilities"];
+        let method = match self.spec.resume {
+            None => "session/new",
+            Some(_) if capabilities["loadSession"] == true => "session/load",
+            Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => "session/resume",
+            Some(_) => {
+                actions.notice("the harness cannot resume a session, so a new one goes on from the journal");
+                self.spec.resume = None;
+                let parts: Vec<_> = self.spec.instructions.take().into_iter().chain(self.spec.recap.take()).collect();
+                self.spec.instructions = Some(parts.join("\n\n")).filter(|text| !text.is_empty());
+                "session/new"
+            }
+        };
+        match &self.spec.resume {
+            Some(session) => params["sessionId"] = session.as_str().into(),
+            None => self.meter.counted_cost = Some(0.0),
+        }
+        self.rpc.request(Purpose::OpenSession, method, params, actions);
+    }
+
     fn on_session(&mut self, opened: &Value, actions: &mut Vec<Action>) {
         self.session = opened["sessionId"].string().or(self.spec.resume.clone()).unwrap_or_default();
         actions.emit(AgentEvent::Identified { native_id: Some(self.session.clone()), transcript: None });
         let session = &self.session;
-        let selector = opened["configOptions"].items().iter().find(|option| option["category"] == "model");
+        let option_for = |category| opened["configOptions"].items().iter().find(|it| it["category"] == category);
+        let selector = option_for("model");
         let current = selector.map_or(&opened["models"]["currentModelId"], |option| &option["currentValue"]);
-        self.model = self.spec.model.clone().or(current.string());
+        self.meter.model = self.spec.model.clone().or(current.string());
         if let Some(model) = self.spec.model.as_ref().filter(|model| current != *model) {
             let (method, params) = match selector {
                 Some(option) => (
@@ -145,8 +166,14 @@ impl Acp {
             self.setup.push_back((Purpose::Choose("the model"), method, params));
         }
         if let Some(mode) = self.spec.mode.as_ref().filter(|mode| opened["modes"]["currentModeId"] != **mode) {
-            let params = json!({ "sessionId": session, "modeId": mode });
-            self.setup.push_back((Purpose::Choose("the permission mode"), "session/set_mode", params));
+            let (method, params) = match option_for("mode") {
+                Some(option) if opened["modes"].is_null() => (
+                    "session/set_config_option",
+                    json!({ "sessionId": session, "configId": option["id"], "value": mode }),
+                ),
+                _ => ("session/set_mode", json!({ "sessionId": session, "modeId": mode })),
+            };
+            self.setup.push_back((Purpose::Choose("the permission mode"), method, params));
         }
         if let Some(text) = self.spec.instructions.take_if(|_| self.spec.options.goose_extensions) {
             let params = json!({ "sessionId": session, "mode": "append", "key": "tommy", "text": text });
@@ -160,12 +187,16 @@ impl Acp {
         if let Some((purpose, method, params)) = self.setup.pop_front() {
             return self.rpc.request(purpose, method, params, actions);
         }
+        if self.awaits_commands() {
+            return;
+        }
         if self.waiting.is_empty() {
             if !self.has_steering_in_flight() {
                 actions.push(Action::Done);
             }
             return;
         }
+        actions.usage(self.meter.take());
         let text = take(&mut self.waiting).join("\n\n");
         // The protocol has no field for instructions.
         let blocks = self.spec.instructions.take().into_iter().chain([text.clone()]);
@@ -181,8 +212,28 @@ impl Acp {
         self.rpc.awaits(|purpose| matches!(purpose, Purpose::Steer(_)))
     }
 
+    /// The agent lists its commands some time after it has opened the session.
+    fn awaits_commands(&self) -> bool {
+        self.spec.options.commands_are_prompts && self.spec.command.is_some()
+    }
+
+    fn on_commands(&mut self, commands: &[Value], actions: &mut Vec<Action>) {
+        let Some(task) = self.spec.command.take() else { return };
+        if commands.iter().any(|command| command["name"] == command_name(&task)) {
+            self.waiting[0] = task;
+        }
+        if !self.rpc.awaits(|_| true) {
+            self.go_on(actions);
+        }
+    }
+
     fn on_update(&mut self, update: &Value, actions: &mut Vec<Action>) {
         match update["sessionUpdate"].text() {
+            "available_commands_update" if self.awaits_commands() => {
+                self.on_commands(update["availableCommands"].items(), actions);
+            }
+            "usage_update" => self.meter.on_cost(&update["cost"], self.phase == Phase::Opening),
+            _ if self.phase == Phase::Opening => {}
             "agent_message_chunk" if let Some(remark) = self.as_remark(update["content"]["text"].text()) => {
                 actions.notice(remark);
             }
@@ -261,9 +312,8 @@ impl Acp {
         let was_cancelled = std::mem::replace(&mut self.phase, Phase::Over) == Phase::Cancelling;
         self.withdraw_requests(actions);
         (self.tools, self.run_id) = (BTreeMap::new(), None);
-        let usage = reply.as_ref().map(|result| self.usage_in(&result["usage"])).unwrap_or_default();
-        let model_was_silent = self.spec.options.usage_proves_success && usage.output_tokens == 0;
-        actions.usage(usage);
+        let output_tokens = reply.as_ref().map_or(0, |result| self.meter.on_turn_end(&result["usage"], &self.spec));
+        let model_was_silent = self.spec.options.usage_proves_success && output_tokens == 0;
         self.outcome.failure = match reply.as_ref().map(|result| result["stopReason"].text()) {
             _ if was_cancelled => None,
             Err(error) => Some(failure_in(error)),
@@ -295,30 +345,6 @@ impl Acp {
             self.waiting.insert(0, format!("{denial}\nGo on without it, or report what you could not do."));
         }
     }
-
-    fn usage_in(&mut self, reported: &Value) -> Usage {
-        let (input, output) = (reported["inputTokens"].count(), reported["outputTokens"].count());
-        let (read, written) = (reported["cachedReadTokens"].count(), reported["cachedWriteTokens"].count());
-        let cached = read.saturating_add(written);
-        // Most agents count cached tokens as input too, which the total gives away.
-        let is_apart = reported["totalTokens"].count() >= input.saturating_add(output).saturating_add(cached);
-        let scope = self.spec.options.usage;
-        let usage = Usage {
-            model: self.model.clone(),
-            input_tokens: if is_apart { input } else { input.saturating_sub(cached) },
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            output_tokens: output,
-            cost_usd: None,
-            estimated: scope == UsageScope::LastRequest || (scope == UsageScope::Session && self.spec.resume.is_some()),
-        };
-        match scope {
-            UsageScope::Process | UsageScope::Session if input > 0 || output > 0 => {
-                growth(&std::mem::replace(&mut self.total, usage), &self.total)
-            }
-            _ => usage,
-        }
-    }
 }
 
 fn failure_in(error: &Value) -> Failure {
@@ -346,7 +372,7 @@ impl Driver for Acp {
 
     fn start(&mut self, actions: &mut Vec<Action>) {
         let params = json!({
-            "protocolVersion": 1,
+            "protocolVersion": VERSION,
             "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false },
             "clientInfo": { "name": "tommy", "version": RELEASE },
         });
@@ -361,9 +387,7 @@ impl Driver for Acp {
                 "session/request_permission" => self.on_permission_request(id, &params, actions),
                 _ => rpc::refuse(&id, &method, actions),
             },
-            Some(Incoming::Notification { method, params })
-                if method == "session/update" && self.phase != Phase::Opening =>
-            {
+            Some(Incoming::Notification { method, params }) if method == "session/update" => {
                 self.on_update(&params["update"], actions);
             }
             _ => {}
@@ -414,6 +438,7 @@ impl Driver for Acp {
 
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {
         self.end_message(actions);
+        actions.usage(self.meter.take());
         if self.phase == Phase::Opening && exit_code.is_none() {
             let reason = "the harness opened no session; start it by hand to see what it waits for";
             self.outcome.failure.get_or_insert(Failure::new(FailureKind::Other, reason));

@@ -1,14 +1,19 @@
 //! Codex's app-server. `codex exec` takes no message once it has started, and cannot ask for permission.
 
+mod background;
+pub(crate) mod flags;
+mod thread;
+
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
+use self::background::Background;
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, as_request, gist, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, OWN_MODEL_HINT, as_request, gist, growth,
     outcome::{Outcome, api_failure},
     rpc::{self, Incoming, Rpc},
     shorten,
@@ -26,6 +31,16 @@ pub struct Spec {
     pub model: Option<String>,
     pub resume: Option<String>,
     pub read_only: bool,
+    /// The model is a tier's built-in one, which the user neither named nor pinned.
+    pub model_is_built_in: bool,
+    /// Besides, the tier is only the router's guess.
+    pub model_is_guess: bool,
+    /// The settings of `--profile`.
+    pub profile: Map<String, Value>,
+    pub added_dirs: Vec<PathBuf>,
+    pub images: Vec<PathBuf>,
+    /// A file that a read-only run can do without.
+    pub denied_file: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -43,6 +58,8 @@ pub(super) struct Codex {
     /// By thread, since each subagent has its own.
     totals: BTreeMap<String, Usage>,
     last_message: Option<String>,
+    background: Background,
+    own_model: Option<String>,
 }
 
 #[derive(Default, PartialEq)]
@@ -56,6 +73,7 @@ enum Turn {
 
 enum Purpose {
     Initialize,
+    ReadConfig,
     OpenThread,
     StartTurn,
     Steer(String),
@@ -83,14 +101,19 @@ impl Codex {
 
     fn on_reply(&mut self, purpose: Purpose, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
         match (purpose, reply) {
-            (Purpose::Initialize, Ok(_)) => {
+            (Purpose::Initialize, Ok(server)) => {
                 rpc::notify("initialized", json!({}), actions);
-                let mut params = json!({ "cwd": self.spec.dir.to_string_lossy(), "model": self.spec.model });
-                if let Some(thread) = &self.spec.resume {
-                    (params["threadId"], params["excludeTurns"]) = (thread.as_str().into(), true.into());
+                // A server that names no home has no settings to ask about.
+                if server["codexHome"].is_null() {
+                    return self.open_thread(&Value::Null, actions);
                 }
-                let method = if self.spec.resume.is_some() { "thread/resume" } else { "thread/start" };
-                self.rpc.request(Purpose::OpenThread, method, params, actions);
+                let params = json!({ "cwd": self.spec.dir.to_string_lossy() });
+                self.rpc.request(Purpose::ReadConfig, "config/read", params, actions);
+            }
+            (Purpose::ReadConfig, Ok(config)) => self.open_thread(&config, actions),
+            (Purpose::OpenThread, Ok(opened)) if self.spec.read_only && may_write(&opened) => {
+                let reason = "Codex's settings do not let this run be made read-only";
+                self.outcome.give_up(Failure::new(FailureKind::Other, reason), actions);
             }
             (Purpose::OpenThread, Ok(opened)) => {
                 let thread = &opened["thread"];
@@ -118,17 +141,30 @@ impl Codex {
         }
     }
 
-    /// Starts a turn if there is anything to say, and otherwise ends the run.
+    fn open_thread(&mut self, config: &Value, actions: &mut Vec<Action>) {
+        let opening = thread::opening(&self.spec, config);
+        self.own_model = opening.own_model.filter(|own| self.spec.model.as_ref().is_some_and(|chosen| chosen != own));
+        if let Some(model) = &self.own_model {
+            actions.notice(&format!("using {model}, {OWN_MODEL_HINT}"));
+        }
+        self.rpc.request(Purpose::OpenThread, opening.method, opening.params, actions);
+    }
+
+    /// Starts a turn if there is anything to say, and otherwise ends the run, once nothing is left running.
     fn go_on(&mut self, actions: &mut Vec<Action>) {
         if self.waiting.is_empty() {
-            if !self.has_steering_in_flight() {
+            if !self.has_steering_in_flight() && self.background.is_empty() {
                 actions.push(Action::Done);
             }
             return;
         }
         let text = std::mem::take(&mut self.waiting).join("\n\n");
         (self.turn, self.outcome.is_complete) = (Turn::Starting, false);
-        let params = json!({ "threadId": self.thread, "input": [{ "type": "text", "text": text }] });
+        let mut input = vec![json!({ "type": "text", "text": text })];
+        input.extend(
+            self.spec.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
+        );
+        let params = json!({ "threadId": self.thread, "input": input });
         self.rpc.request(Purpose::StartTurn, "turn/start", params, actions);
         actions.emit(AgentEvent::Prompt { text });
     }
@@ -143,6 +179,9 @@ impl Codex {
         if is_main && self.outcome.failure.is_some() && (is_from_model || method == "turn/completed") {
             self.outcome.recover();
             actions.push(Action::GiveUpAfter(None));
+        }
+        if let Some(news) = self.background.on_notification(method, params, is_main) {
+            self.tell(news, actions);
         }
         match method {
             "turn/started" if is_main => {
@@ -181,6 +220,20 @@ impl Codex {
             }
             _ => {}
         }
+    }
+
+    /// Gives the model a message, in a new turn if the last one is over.
+    fn tell(&mut self, message: String, actions: &mut Vec<Action>) {
+        if self.turn != Turn::Over {
+            self.steer(&message, false, actions);
+        } else if self.outcome.failure.is_none() {
+            self.waiting.push(message);
+            self.go_on(actions);
+        }
+    }
+
+    fn is_waiting_for_background(&self) -> bool {
+        self.turn == Turn::Over && self.outcome.failure.is_none() && !self.background.is_empty()
     }
 
     fn on_tool_call(&mut self, item: &Value, actions: &mut Vec<Action>) {
@@ -263,6 +316,10 @@ impl Codex {
     }
 }
 
+fn may_write(opened: &Value) -> bool {
+    opened["sandbox"]["type"].as_str().is_some_and(|sandbox| sandbox != "readOnly")
+}
+
 fn failure_in(error: &Value) -> Failure {
     let info = &error["codexErrorInfo"];
     let nested = info.as_object().into_iter().flatten().find_map(|(_, fields)| fields["httpStatusCode"].as_u64());
@@ -297,6 +354,10 @@ impl Driver for Codex {
 
     fn steer(&mut self, message: &str, interrupt: bool, actions: &mut Vec<Action>) -> Delivery {
         match &self.turn {
+            Turn::Over if self.is_waiting_for_background() => {
+                self.tell(message.to_owned(), actions);
+                Delivery::Sent
+            }
             Turn::Over if !self.has_steering_in_flight() => Delivery::Undeliverable,
             Turn::Running(turn) if interrupt => {
                 let params = json!({ "threadId": self.thread, "turnId": turn });
@@ -351,7 +412,18 @@ impl Driver for Codex {
         if stays_inside { params["command"].string() } else { None }
     }
 
+    fn awaited_commands(&self) -> Vec<String> {
+        if self.is_waiting_for_background() { self.background.commands() } else { Vec::new() }
+    }
+
+    fn own_model(&self) -> Option<String> {
+        self.own_model.clone()
+    }
+
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
+        if let Some(command) = self.background.commands().first() {
+            self.outcome.cut_short(command);
+        }
         self.outcome.verdict(exit_code, stderr_tail)
     }
 }

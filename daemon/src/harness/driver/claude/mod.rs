@@ -1,12 +1,16 @@
 //! Claude Code's stream-json, in both directions.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod background;
+mod opening;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tommy_proto::ops::session::Delivery;
 
+use self::{background::Background, opening::Opening};
 use super::{
     Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, gist, growth,
     outcome::{Outcome, api_failure},
@@ -24,6 +28,14 @@ const BOOKKEEPING_TOOLS: [&str; 3] = [ASKING_TOOL, "ToolSearch", "TodoWrite"];
 pub struct Spec {
     pub task: String,
     pub read_only: bool,
+    /// The task as it was typed, if it may be run as a slash command.
+    pub command: Option<String>,
+    /// Accept edits unasked, unless the user's settings choose a permission mode.
+    pub accepts_edits: bool,
+    /// The model on the command line is only the router's guess, so the user's own comes first.
+    pub model_is_guess: bool,
+    /// The user's `ANTHROPIC_MODEL`.
+    pub model_variable: Option<String>,
 }
 
 #[derive(Default)]
@@ -35,16 +47,27 @@ pub(super) struct Claude {
     untaken: Vec<String>,
     /// Open `can_use_tool` requests, by id.
     requests: BTreeMap<String, Value>,
-    /// Subagents at work in the background. Each starts another turn when it ends.
-    background: BTreeSet<String>,
-    has_used_background: bool,
+    opening: Opening,
+    background: Background,
+    has_asked_the_model: bool,
     totals: BTreeMap<String, Usage>,
     is_closed: bool,
 }
 
 impl Claude {
     pub fn new(spec: Spec) -> Self {
-        Self { spec, ..Self::default() }
+        Self { opening: Opening::new(&spec), spec, ..Self::default() }
+    }
+
+    /// Takes the opening's next step, the last of which is to send the task.
+    fn open(&mut self, actions: &mut Vec<Action>) {
+        let mut messages = self.opening.go_on(actions).into_iter();
+        if let Some(task) = messages.next() {
+            self.say(&task, false, actions);
+        }
+        for message in messages {
+            self.steer(&message, false, actions);
+        }
     }
 
     fn say(&mut self, text: &str, interrupt: bool, actions: &mut Vec<Action>) {
@@ -60,6 +83,7 @@ impl Claude {
         match message["subtype"].text() {
             "init" => {
                 self.outcome.is_complete = false;
+                self.background.on_turn_start();
                 let native_id = message["session_id"].string();
                 if native_id != self.native_id {
                     self.native_id.clone_from(&native_id);
@@ -74,11 +98,9 @@ impl Claude {
                 let cause = if status.is_some() { message["error"].text() } else { "the endpoint cannot be reached" };
                 self.outcome.retry(api_failure(status, cause), message["retry_delay_ms"].count(), actions);
             }
-            "task_started" if message["task_type"] != "local_bash" => {
-                self.has_used_background = true;
-                self.background.extend(message["task_id"].string());
-            }
-            "task_notification" => drop(self.background.remove(message["task_id"].text())),
+            "task_started" => self.background.on_start(message),
+            "task_updated" => self.background.on_update(message),
+            "task_notification" => self.background.on_end(message, self.outcome.is_complete),
             _ => {}
         }
     }
@@ -139,6 +161,12 @@ impl Claude {
         let was_interrupted = result["terminal_reason"].text().starts_with("aborted");
         self.outcome.is_complete = !was_interrupted;
         self.outcome.failure = (result["is_error"] == true && !was_interrupted).then(|| failure_in(result));
+        self.has_asked_the_model |= result["num_turns"] != 0;
+        if self.outcome.is_complete && !self.has_asked_the_model {
+            let said = shorten(result["result"].text(), LONGEST_QUESTION);
+            let reason = format!("Claude Code ended without asking the model. {said}");
+            self.outcome.failure.get_or_insert(Failure::new(FailureKind::Other, reason.trim_end()));
+        }
         if let Some(text) = result["result"].string().filter(|_| self.outcome.failure.is_none()) {
             actions.emit(AgentEvent::Result { text });
         }
@@ -147,7 +175,7 @@ impl Claude {
         if self.outcome.failure.is_some() || !more_is_coming {
             self.is_closed = true;
             // A subagent that ended just now still has its turn to come, for which Claude must be given time.
-            let may_go_on = self.has_used_background && self.outcome.failure.is_none();
+            let may_go_on = self.background.was_used && self.outcome.failure.is_none();
             actions.push(if may_go_on { Action::CloseStdin } else { Action::Done });
         }
     }
@@ -165,6 +193,7 @@ impl Claude {
                 cost_usd: reported["costUSD"].as_f64().filter(|_| reported["costBasis"] != "unknown"),
                 estimated: false,
             };
+            self.has_asked_the_model |= usage.output_tokens > 0;
             let before = recent.is_none().then(|| self.totals.insert(model.clone(), usage.clone())).flatten();
             actions.usage(growth(&before.unwrap_or_default(), &usage));
         }
@@ -188,8 +217,7 @@ impl Driver for Claude {
     }
 
     fn start(&mut self, actions: &mut Vec<Action>) {
-        let task = std::mem::take(&mut self.spec.task);
-        self.say(&task, false, actions);
+        self.open(actions);
     }
 
     fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
@@ -202,7 +230,14 @@ impl Driver for Claude {
                 let texts: Vec<_> = echoed.items().iter().map(|block| block["text"].text()).collect();
                 let echoed = echoed.string().unwrap_or_else(|| texts.concat());
                 self.untaken.retain(|sent| !echoed.contains(sent.trim()));
+                self.background.on_message(&echoed);
             }
+            "control_response" => match self.opening.on_reply(&message["response"], &self.spec, actions) {
+                Ok(()) => self.open(actions),
+                Err(reason) => {
+                    self.outcome.give_up(Failure::new(FailureKind::Other, shorten(&reason, LONGEST_QUESTION)), actions);
+                }
+            },
             "control_request" => self.on_request(message["request_id"].text(), &message["request"], actions),
             "control_cancel_request" => {
                 let withdrawn = self.requests.remove_entry(message["request_id"].text());
@@ -220,6 +255,10 @@ impl Driver for Claude {
     fn steer(&mut self, message: &str, interrupt: bool, actions: &mut Vec<Action>) -> Delivery {
         if self.is_closed {
             return Delivery::Undeliverable;
+        }
+        if !self.opening.is_over() {
+            self.opening.hold(message);
+            return Delivery::Queued;
         }
         // Claude would take a leading slash for one of its commands.
         let message = if message.trim_start().starts_with('/') { &format!("Note: {message}") } else { message };
@@ -249,7 +288,19 @@ impl Driver for Claude {
         request["input"]["command"].string()
     }
 
+    fn awaited_commands(&self) -> Vec<String> {
+        let is_waiting = self.outcome.is_complete && self.untaken.is_empty() && !self.is_closed;
+        if is_waiting { self.background.awaited_commands() } else { Vec::new() }
+    }
+
+    fn own_model(&self) -> Option<String> {
+        self.opening.own_model.clone()
+    }
+
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
+        if let Some(command) = self.background.running_command() {
+            self.outcome.cut_short(command);
+        }
         self.outcome.verdict(exit_code, stderr_tail)
     }
 }

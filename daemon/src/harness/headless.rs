@@ -1,0 +1,42 @@
+//! What a headless driver is told of how its run came about.
+
+use tommy_proto::{Env, OsText};
+
+use super::{driver::Spec, template::has_flag};
+
+pub(crate) struct Circumstances<'a> {
+    /// The task, if a person typed it. A slash command can allow tools and run commands, so a model may not name one.
+    pub typed_task: Option<&'a str>,
+    /// The model is a tier's built-in one, which the user neither named nor pinned.
+    pub model_is_built_in: bool,
+    /// Nothing of the user's asked for the tier.
+    pub tier_is_guess: bool,
+    /// An account of the session that is resumed.
+    pub recap: Option<&'a str>,
+    /// What the user passes on to the harness.
+    pub args: &'a [OsText],
+    pub env: &'a Env,
+}
+
+impl Circumstances<'_> {
+    pub fn tell(&self, driver: &mut Spec) {
+        let command = self.typed_task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
+        let model_is_guess = self.model_is_built_in && self.tier_is_guess;
+        match driver {
+            Spec::Claude(spec) => {
+                spec.command = command;
+                spec.model_is_guess = model_is_guess && !has_flag(self.args, "--model");
+                spec.model_variable = self.env.get("ANTHROPIC_MODEL").filter(|it| !it.is_empty()).map(str::to_owned);
+            }
+            Spec::Codex(spec) => {
+                spec.model_is_built_in = self.model_is_built_in;
+                spec.model_is_guess = model_is_guess;
+            }
+            Spec::Acp(spec) => {
+                spec.command = command;
+                spec.recap = self.recap.map(str::to_owned);
+            }
+            Spec::Plain(_) => {}
+        }
+    }
+}
