@@ -7,6 +7,8 @@ use tommy_proto::OsText;
 
 /// Every program answers these without starting a conversation.
 const ALWAYS_AS_IS: [&str; 3] = ["--help", "-h", "--version"];
+/// These copy a conversation, and leave the original alone.
+const FORKS: [&str; 3] = ["--fork-session", "--fork", "fork"];
 /// These name the caller's own descriptors, as `<(command)` does, which neither the daemon nor a keeper has.
 const CALLERS_FILES: [&str; 3] = ["/dev/fd/", "/proc/self/fd/", "/dev/stdin"];
 
@@ -20,6 +22,8 @@ pub(super) struct CommandLine {
     one_shot: Vec<String>,
     /// Options whose value must not be taken for a subcommand.
     with_value: Vec<String>,
+    /// Options that go on with the folder's latest conversation.
+    continues: Vec<String>,
     /// Options that name another folder to work in.
     folder: Vec<String>,
     /// The spellings of the subcommand that the interactive form starts with. Any other subcommand runs as it is.
@@ -57,6 +61,20 @@ impl CommandLine {
         } else {
             Purpose::Conversation
         }
+    }
+
+    /// An id is so unlikely to be anything else that the option before it need not be known.
+    pub fn reopens(&self, args: &[OsText], native_id: Option<&str>) -> bool {
+        let is_named = args.iter().any(|arg| arg.0.to_string_lossy().rsplit('=').next() == native_id);
+        is_named && !self.read(args).has_any(&FORKS)
+    }
+
+    pub fn reopens_latest(&self, args: &[OsText]) -> bool {
+        let words = self.read(args);
+        let means_latest = |(name, value): &(String, Option<String>)| {
+            self.continues.contains(name) && matches!(value.as_deref(), None | Some("latest"))
+        };
+        words.options.iter().any(means_latest) && !words.has_any(&FORKS)
     }
 
     pub fn folder(&self, args: &[OsText]) -> Option<PathBuf> {

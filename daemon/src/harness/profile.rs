@@ -47,6 +47,8 @@ pub struct Profile {
     pub detect_only: bool,
     /// How to get it.
     pub install: Option<String>,
+    /// The lowest version that Tommy is known to work with.
+    pub(crate) min_version: Option<String>,
     binary: Option<String>,
     /// Below the home folder. Any of them shows that a detect-only harness is installed.
     #[serde(default)]
@@ -175,6 +177,12 @@ impl Profile {
             Purpose::Conversation if !has_terminal => Purpose::OneShot,
             purpose => purpose,
         }
+    }
+
+    /// Whether these arguments go on with a conversation, given its id and whether it ran in the folder of the call.
+    pub(crate) fn continues(&self, args: &[OsText], native_id: Option<&str>, is_here: bool) -> bool {
+        let Some(command_line) = &self.command_line else { return false };
+        command_line.reopens(args, native_id) || is_here && command_line.reopens_latest(args)
     }
 
     /// The folder that these arguments tell the harness to work in.
