@@ -2,6 +2,7 @@
 
 pub mod assets;
 mod conf;
+pub(crate) mod edit;
 mod file;
 mod glob;
 pub mod install;

@@ -29,6 +29,10 @@ const RESOLVED: [&str; 15] = [
     "wave_limit",
 ];
 
+/// The keys of tommy.conf that are shown under those names.
+pub(super) const IN_CONF: [&str; 5] =
+    ["DEFAULT_MODEL", "HARNESS", "MCP_INTROSPECT", "SKIP_PERMISSIONS", "SMART_ROUTING"];
+
 pub async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     let yaml = op.tommy_yaml.as_ref().map(|path| path.as_path());
     let scope = Scope::with_yaml(&cx, op.root.unwrap_or_default().as_path(), yaml).await?;
@@ -65,7 +69,6 @@ pub async fn handle_list_projects(cx: Context, _: ListProjects) -> Result<Vec<Pr
 
 /// Only `config show` mentions such lines: they may be for another release, and must not nag at every launch.
 fn unused(line: &Line, fields: &[(String, Field)]) -> Option<String> {
-    const IN_CONF: [&str; 5] = ["DEFAULT_MODEL", "HARNESS", "MCP_INTROSPECT", "SKIP_PERMISSIONS", "SMART_ROUTING"];
     let key = line.key.as_str();
     let problem = if line.value.is_none() {
         "this line is not KEY=VALUE, and was ignored".to_owned()

@@ -27,6 +27,7 @@ pub(super) async fn check(cx: Context, _: CheckMemnos) -> Result<MemnosHealth> {
             if !cx.caller.no_memnos_check {
                 health.problem = probe(&client.insisting().within(DEADLINE), &namespaces).await.err().map(Error::from);
             }
+            health.for_other_servers = outbox::for_other_servers(&cx.core, &client.credential().url).await?;
             (health.configured, health.url, health.namespaces) = (true, Some(client.url().into()), Some(namespaces));
         }
         Ok(None) => health.problem = missing_token(&scope),

@@ -6,19 +6,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
 use tommy_proto::{
     Code, Error, IoContext, Result,
-    ops::setup::{FileAction, FileChange, HostReport, Setup, SetupReport},
+    ops::setup::{Extent, FileAction, FileChange, HostReport, Setup, SetupReport},
     sibling_binary,
     text::clip,
 };
 
 use super::{
-    assets,
+    aliases, assets,
     documents::Problem,
     guard_hook,
     hosts::{self, Host},
-    registration::{self, EMPTY_CONTINUE_CONFIG, Programs},
+    registration::{self, EMPTY_CONTINUE_CONFIG, FULL_GROUPS, LEAN_GROUPS, Programs},
 };
 use crate::{
     config::{Scope, install::Asset, replace_file},
@@ -34,7 +35,7 @@ const BOM: &str = "\u{feff}";
 pub struct Draft {
     pub path: PathBuf,
     bom: &'static str,
-    pub before: Option<String>,
+    before: Option<String>,
     after: String,
 }
 
@@ -62,12 +63,18 @@ fn set_up(scope: &Scope, op: &Setup) -> Result<SetupReport> {
         let error = set_up_host(scope, host, op, &mut files).err();
         HostReport { host: host.name.into(), files, error }
     };
-    Ok(SetupReport { dry_run: op.dry_run, hosts: chosen.into_iter().map(report).collect() })
+    let mut hosts: Vec<HostReport> = chosen.into_iter().map(report).collect();
+    if op.remove && op.hosts.is_empty() {
+        hosts.extend(aliases::remove(scope.core.paths.user_home(), env, &[], op.dry_run));
+    }
+    Ok(SetupReport { dry_run: op.dry_run, hosts })
 }
 
 fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange>) -> Result<()> {
     let redactor = scope.redactor();
-    for draft in drafts(scope, host, op.remove)? {
+    let entry = entry(host)?;
+    let groups = if op.remove { None } else { Some(tool_groups(scope, host, &entry, op.extent)?) };
+    for draft in drafts(scope, host, groups)? {
         let Some(action) = draft.action(op.remove) else { continue };
         if !op.dry_run {
             draft.write(action)?;
@@ -75,8 +82,8 @@ fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange
         let diff = draft.is_changed().then(|| draft.diff(&redactor));
         done.push(FileChange { path: draft.path, action, diff });
     }
-    for asset in assets::of(host) {
-        let Some(action) = asset_action(&asset, op)? else { continue };
+    for (asset, is_removal) in wanted_assets(host, op, groups) {
+        let Some(action) = asset_action(&asset, is_removal, op.force)? else { continue };
         match action {
             _ if op.dry_run => {}
             FileAction::Created | FileAction::Updated => drop(asset.install(op.force)?),
@@ -88,17 +95,56 @@ fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange
     Ok(())
 }
 
-/// The file that lists the servers comes first.
-pub fn drafts(scope: &Scope, host: &Host, is_removal: bool) -> Result<Vec<Draft>> {
+/// Each command and skill, and whether it is to go.
+fn wanted_assets(host: &Host, op: &Setup, groups: Option<&str>) -> Vec<(Asset, bool)> {
+    let mut beyond_memory = assets::beyond_memory(host);
+    if groups == Some(LEAN_GROUPS) {
+        // `tommy --install` writes some of these too, and only `--lean` takes them away.
+        beyond_memory.retain(|asset| asset.path.exists());
+    }
+    let is_trimmed = op.remove || op.extent == Some(Extent::Lean);
+    let for_memory = assets::for_memory(host).into_iter().map(|asset| (asset, op.remove));
+    for_memory.chain(beyond_memory.into_iter().map(|asset| (asset, is_trimmed))).collect()
+}
+
+/// Tommy's entry in the host's list of servers, or null.
+pub fn entry(host: &Host) -> Result<Value> {
+    let text = Draft::read(&host.file)?.after;
+    registration::entry(host, &text).map_err(|problem| unusable(&host.file, &problem))
+}
+
+/// The `--tools` to register. Unless the user asks, no host loses a tool that it has.
+pub fn tool_groups<'a>(scope: &Scope, host: &Host, entry: &'a Value, asked: Option<Extent>) -> Result<&'a str> {
+    let needs_routing = guard_hook::file(host).is_some() && is_guarded(scope, host);
+    Ok(match (asked, registration::tool_groups(entry)) {
+        (Some(Extent::Lean), _) if needs_routing => {
+            return Err(Error::new(Code::Conflict, format!("{} is guarded, so it needs the routing tools", host.name))
+                .next("leave --lean out, or change routing_policy in config.yaml"));
+        }
+        (Some(Extent::Lean), _) => LEAN_GROUPS,
+        (Some(Extent::Full), _) => FULL_GROUPS,
+        (None, Some(groups)) if groups != LEAN_GROUPS => groups,
+        // tommy-orchestrator's entry names no groups, and has tools beyond memory.
+        (None, None) if !entry.is_null() => FULL_GROUPS,
+        (None, _) if needs_routing => FULL_GROUPS,
+        (None, _) => LEAN_GROUPS,
+    })
+}
+
+fn is_guarded(scope: &Scope, host: &Host) -> bool {
+    routing::Host::named(host.name).is_some_and(|host| routing::guards_host(scope, host))
+}
+
+/// The files with these groups of tools registered, or for `None` without Tommy. The list of servers comes first.
+pub fn drafts(scope: &Scope, host: &Host, groups: Option<&str>) -> Result<Vec<Draft>> {
     let programs = programs(scope)?;
     let mut drafts = vec![Draft::read(&host.file)?];
-    drafts[0].edit(|text| match is_removal {
-        true => registration::unregister(host, text),
-        false => registration::register(host, text, &programs),
+    drafts[0].edit(|text| match groups {
+        None => registration::unregister(host, text),
+        Some(groups) => registration::register(host, text, &programs, groups),
     })?;
     if let Some(file) = guard_hook::file(host) {
-        let is_guarded = routing::Host::named(host.name).is_some_and(|host| routing::guards_host(scope, host));
-        let hook = Some(&programs).filter(|_| is_guarded && !is_removal);
+        let hook = (groups.is_some() && is_guarded(scope, host)).then_some(&programs);
         if file != host.file {
             drafts.push(Draft::read(&file)?);
         }
@@ -120,13 +166,13 @@ fn programs(scope: &Scope) -> Result<Programs> {
     Ok(Programs { tommy: sibling_binary("tommy")?, mcp: sibling_binary("tommy-mcp")?, tommy_home })
 }
 
-fn asset_action(asset: &Asset, op: &Setup) -> Result<Option<FileAction>> {
+fn asset_action(asset: &Asset, is_removal: bool, force: bool) -> Result<Option<FileAction>> {
     if !asset.path.exists() {
-        return Ok((!op.remove).then_some(FileAction::Created));
+        return Ok((!is_removal).then_some(FileAction::Created));
     }
     let is_current = || fs::read(&asset.path).is_ok_and(|installed| installed.starts_with(asset.text.as_bytes()));
-    Ok(Some(match (asset.edited_text()?.is_some(), op.remove) {
-        (true, false) if op.force => FileAction::Updated,
+    Ok(Some(match (asset.edited_text()?.is_some(), is_removal) {
+        (true, false) if force => FileAction::Updated,
         (true, _) => FileAction::Kept,
         (false, true) => FileAction::Removed,
         (false, false) if is_current() => FileAction::UpToDate,
@@ -143,11 +189,7 @@ fn remove(file: &Path, top: &Path) -> Result<()> {
 
 impl Draft {
     fn read(path: &Path) -> Result<Self> {
-        let bytes = match fs::metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => None,
-            Ok(found) if !found.is_file() => return Err(unusable(path, "it is not a regular file")),
-            _ => Some(fs::read(path).doing("read", path)?),
-        };
+        let bytes = read_bytes(path)?;
         let text = bytes.map(String::from_utf8).transpose().map_err(|_| unusable(path, "it is not UTF-8 text"))?;
         let bom = if text.as_ref().is_some_and(|text| text.starts_with(BOM)) { BOM } else { "" };
         let before = text.map(|text| text[bom.len()..].to_owned());
@@ -183,9 +225,7 @@ impl Draft {
             let problem = format!("{} changed while it was being edited, and was left alone", self.path.display());
             return Err(Error::new(Code::Conflict, problem).next("run `tommy setup` again"));
         }
-        if fs::metadata(&self.path).is_ok_and(|found| found.permissions().readonly()) {
-            return Err(unusable(&self.path, "it is read-only").next("`tommy setup --dry-run` shows the lines to add"));
-        }
+        refuse_read_only(&self.path)?;
         match action {
             FileAction::Removed => fs::remove_file(&self.path).doing("remove", &self.path),
             _ => replace_file(&self.path, format!("{}{}", self.bom, self.after).as_bytes(), 0o600),
@@ -194,14 +234,34 @@ impl Draft {
 
     /// With no lines of context, since other servers' entries hold their keys.
     fn diff(&self, redactor: &Redactor) -> String {
-        let before = self.before.as_deref().unwrap_or_default();
-        let patch = diffy::DiffOptions::new().set_context_len(0).create_patch(before, &self.after).to_string();
-        let changed = patch.lines().skip(2).filter(|line| line.starts_with(['+', '-']));
-        changed.map(|line| clip(&redactor.redact(line), 300) + "\n").collect()
+        let lines = changed_lines(self.before.as_deref().unwrap_or_default(), &self.after);
+        lines.iter().map(|line| clip(&redactor.redact(line), 300) + "\n").collect()
     }
 }
 
-fn unusable(path: &Path, problem: &str) -> Error {
+/// Each starts with `+` or `-`.
+pub fn changed_lines(before: &str, after: &str) -> Vec<String> {
+    let patch = diffy::DiffOptions::new().set_context_len(0).create_patch(before, after).to_string();
+    patch.lines().skip(2).filter(|line| line.starts_with(['+', '-'])).map(str::to_owned).collect()
+}
+
+/// `None` if there is no such file. A link that leads nowhere is an error, since writing would replace the link.
+pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Ok(found) if !found.is_file() => Err(unusable(path, "it is not a regular file")),
+        _ => fs::read(path).doing("read", path).map(Some),
+    }
+}
+
+pub fn refuse_read_only(path: &Path) -> Result<()> {
+    if fs::metadata(path).is_ok_and(|found| found.permissions().readonly()) {
+        return Err(unusable(path, "it is read-only").next("the same command with --dry-run shows the lines to add"));
+    }
+    Ok(())
+}
+
+pub fn unusable(path: &Path, problem: &str) -> Error {
     Error::new(Code::Config, format!("{} was left alone: {problem}", path.display()))
         .next("correct the file, then run `tommy setup` again")
 }

@@ -17,33 +17,43 @@ macro_rules! bundled {
     };
 }
 
-const COMMANDS: [(&str, &str); 8] = bundled!(
-    "commands": "memnos", "memnos-save", "memnos-constraint", "memnos-pin", "memnos-recall", "sketch", "drift", "verdict"
-);
+const MEMORY_COMMANDS: [(&str, &str); 5] =
+    bundled!("commands": "memnos", "memnos-save", "memnos-constraint", "memnos-pin", "memnos-recall");
+const RULE_COMMANDS: [(&str, &str); 3] = bundled!("commands": "sketch", "drift", "verdict");
 const SKILLS: [(&str, &str); 6] = bundled!("skills": "plan", "routing", "task", "swarm", "fullstack", "subtasks");
 
-pub fn of(host: &Host) -> Vec<Asset> {
+/// What needs only the tools of a lean registration.
+pub fn for_memory(host: &Host) -> Vec<Asset> {
+    commands(host, &MEMORY_COMMANDS)
+}
+
+pub fn beyond_memory(host: &Host) -> Vec<Asset> {
     let skills = SKILLS.into_iter().filter(|_| host.has_skills).map(|(name, text)| Asset {
         path: host.dir.join(format!("skills/tommy-{name}/SKILL.md")),
         text,
         kind: Kind::Markdown,
     });
-    commands(host).chain(skills).collect()
+    commands(host, &RULE_COMMANDS).into_iter().chain(skills).collect()
 }
 
 pub async fn handle_install_commands(cx: Context, op: InstallCommands) -> Result<Installed> {
     let install = move || {
         let hosts = hosts::all(cx.core.paths.user_home(), &cx.caller.process.env);
-        let files = hosts.iter().flat_map(commands).map(|asset| asset.install(op.force));
+        let all = [&MEMORY_COMMANDS[..], &RULE_COMMANDS[..]].concat();
+        let files = hosts.iter().flat_map(|host| commands(host, &all)).map(|asset| asset.install(op.force));
         Ok(Installed { files: files.collect::<Result<_>>()? })
     };
     tokio::task::spawn_blocking(install).await?
 }
 
-fn commands(host: &Host) -> impl Iterator<Item = Asset> {
-    COMMANDS.into_iter().filter(|_| host.name == CLAUDE).map(|(name, text)| Asset {
+fn commands(host: &Host, bundled: &[(&str, &'static str)]) -> Vec<Asset> {
+    if host.name != CLAUDE {
+        return Vec::new();
+    }
+    let asset = |&(name, text): &(&str, &'static str)| Asset {
         path: host.dir.join(format!("commands/{name}.md")),
         text,
         kind: Kind::Markdown,
-    })
+    };
+    bundled.iter().map(asset).collect()
 }

@@ -1,29 +1,24 @@
 //! `tommy doctor`: the store, the settings, the harnesses and the hosts' registrations.
 
-use std::{path::Path, process::Stdio, time::Duration};
+use std::path::Path;
 
 use futures_util::future::join_all;
-use tokio::{process::Command, time::timeout};
 use tommy_proto::{
-    Code, Env, Error, Result,
+    Code, Error, Result,
     ops::setup::{Examine, Finding},
-    text::one_line,
 };
 
 use super::{
-    apply::{self, Draft},
+    apply,
     hosts::{self, Host},
-    registration,
+    registration, version,
 };
 use crate::{
     config::Scope,
-    harness::{Profile, Registry},
-    redact,
+    harness::Registry,
     service::{Context, Core},
 };
 
-/// Harnesses written in Python take many seconds from a cold disk.
-const VERSION_DEADLINE: Duration = Duration::from_secs(45);
 const LOW_DISK_BYTES: u64 = 200 << 20;
 
 pub async fn handle_examine(cx: Context, _: Examine) -> Result<Vec<Finding>> {
@@ -44,10 +39,7 @@ pub async fn handle_examine(cx: Context, _: Examine) -> Result<Vec<Finding>> {
 
 async fn store(core: &Core) -> Result<Finding> {
     let path = core.paths.database();
-    let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(core.store.writer()).await?;
-    if verdict != "ok" {
-        return Err(Error::new(Code::Io, format!("{} is damaged: {}", path.display(), one_line(&verdict, 200))));
-    }
+    core.store.check_integrity().await?;
     let disk = nix::sys::statvfs::statvfs(&path)?;
     let free = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
     let detail = format!("{} is intact, {:.1} MB", path.display(), std::fs::metadata(&path)?.len() as f64 / 1e6);
@@ -82,57 +74,35 @@ async fn harnesses(scope: &Scope) -> Result<Vec<Finding>> {
     findings
         .extend(registry.warnings().iter().map(|warning| Finding::warn("harness", warning, "correct that drop-in")));
     let installed = registry.profiles().filter(|profile| profile.is_launchable(env));
-    findings.extend(join_all(installed.map(|profile| version(profile, env))).await);
+    findings.extend(join_all(installed.map(|profile| version::check(profile, env))).await);
     Ok(findings)
-}
-
-async fn version(profile: &Profile, env: &Env) -> Finding {
-    let (name, binary) = (&profile.name, profile.binary());
-    // A user's own script may not know `--version`, and take it for a task. Built-in profiles say how to install.
-    let (Some(install), Ok(program)) = (&profile.install, which::which_in(binary, env.get_os("PATH"), "/")) else {
-        return Finding::ok("harness", format!("{name} is installed"));
-    };
-    let mut command = Command::new(program);
-    command.arg("--version").env_clear().envs(env.iter()).current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
-    let first_line = |bytes: &[u8]| {
-        let text = String::from_utf8_lossy(bytes);
-        one_line(&redact::text(text.trim().lines().next().unwrap_or_default()), 160)
-    };
-    let problem = match timeout(VERSION_DEADLINE, command.output()).await {
-        Ok(Ok(done)) if done.status.success() => {
-            return Finding::ok("harness", format!("{name}: {}", first_line(&done.stdout)));
-        }
-        Ok(Ok(done)) => format!("failed: {}", first_line(&done.stderr)),
-        Ok(Err(error)) => format!("could not start: {error}"),
-        Err(_) => "did not answer in time".into(),
-    };
-    Finding::warn("harness", format!("`{binary} --version` {problem}"), format!("install it again: {install}"))
 }
 
 fn registrations(scope: &Scope) -> Vec<Finding> {
     let env = &scope.caller.process.env;
     let check = |host: &Host| {
-        let drafts = apply::drafts(scope, host, false).map(|drafts| registration(host, &drafts, env));
-        drafts.unwrap_or_else(|error| Finding::fail("editor", error, "correct the file"))
+        registration(scope, host).unwrap_or_else(|error| Finding::fail("editor", error, "correct the file"))
     };
     hosts::all(scope.core.paths.user_home(), env).iter().filter(|host| host.is_found(env)).map(check).collect()
 }
 
-fn registration(host: &Host, drafts: &[Draft], env: &Env) -> Finding {
-    let (name, fix) = (host.name, format!("run `tommy setup {}`", host.name));
-    let entry = registration::entry(host, drafts[0].before.as_deref().unwrap_or_default()).unwrap_or_default();
+fn registration(scope: &Scope, host: &Host) -> Result<Finding> {
+    let name = host.name;
+    let fix = format!("run `tommy setup {name}`");
+    let entry = apply::entry(host)?;
     let Some(program) = registration::program(&entry) else {
-        return Finding::warn("editor", format!("{name} has Tommy's tools only when Tommy starts it"), fix);
+        let standing = if host.has_skills { "needs no set-up when Tommy starts it" } else { "does not use Tommy" };
+        return Ok(Finding::ok("editor", format!("{name} {standing}")));
     };
-    if which::which_in(Path::new(program), env.get_os("PATH"), "/").is_err() {
-        return Finding::fail(
-            "editor",
-            Error::new(Code::NotFound, format!("{name} starts {program}, which is gone")),
-            &fix,
-        );
+    if which::which_in(Path::new(program), scope.caller.process.env.get_os("PATH"), "/").is_err() {
+        let error = Error::new(Code::NotFound, format!("{name} starts {program}, which is gone"));
+        return Ok(Finding::fail("editor", error, &fix));
     }
-    match drafts.iter().find(|draft| draft.is_changed()) {
+    let groups = apply::tool_groups(scope, host, &entry, None)?;
+    let drafts = apply::drafts(scope, host, Some(groups))?;
+    // The guard's hook is the likelier cause when both files differ, and it comes last.
+    Ok(match drafts.iter().rfind(|draft| draft.is_changed()) {
         Some(stale) => Finding::warn("editor", format!("{name}: {} is out of date", stale.path.display()), fix),
-        None => Finding::ok("editor", format!("{name} is set up")),
-    }
+        None => Finding::ok("editor", format!("{name} is set up, with the tools of {groups}")),
+    })
 }

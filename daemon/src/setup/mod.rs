@@ -1,15 +1,20 @@
 //! Registering Tommy with editors and agents, and checking the whole installation.
 
+mod aliases;
 mod apply;
 mod assets;
 mod doctor;
 mod documents;
 mod guard_hook;
 mod hosts;
+mod rc_file;
 mod registration;
+mod settings;
+mod version;
 
 use crate::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
     routes.add(apply::handle_setup).add(assets::handle_install_commands).add(doctor::handle_examine);
+    routes.add(aliases::handle_setup_aliases).add(settings::handle_set);
 }

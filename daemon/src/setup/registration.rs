@@ -10,8 +10,9 @@ use super::{
 };
 
 const NAME: &str = "tommy";
+pub const LEAN_GROUPS: &str = "lean";
 /// The groups that hold the tools which the skills name.
-const TOOL_GROUPS: &str = "core,routing,swarm,delegate";
+pub const FULL_GROUPS: &str = "core,routing,swarm,delegate";
 /// The least that Continue accepts.
 pub const EMPTY_CONTINUE_CONFIG: &str = "name: Local Config\nversion: 1.0.0\nschema: v1\n";
 
@@ -35,10 +36,17 @@ pub fn program(entry: &Value) -> Option<&str> {
     entry["command"].as_str().or(entry["command"][0].as_str())
 }
 
+/// The value of the entry's `--tools`.
+pub fn tool_groups(entry: &Value) -> Option<&str> {
+    let lists = [&entry["command"], &entry["args"]].into_iter().filter_map(Value::as_array);
+    let mut words = lists.flatten().filter_map(Value::as_str).skip_while(|word| !word.starts_with("--tools"));
+    words.next()?.strip_prefix("--tools=").or_else(|| words.next())
+}
+
 /// Whatever the user has added to an earlier entry stays.
-pub fn register(host: &Host, text: &str, programs: &Programs) -> Result<String, Problem> {
+pub fn register(host: &Host, text: &str, programs: &Programs, groups: &str) -> Result<String, Problem> {
     let old = entry(host, text)?;
-    let new = updated(host, &old, programs)?;
+    let new = updated(host, &old, programs, groups)?;
     if new == old {
         return Ok(text.to_owned());
     }
@@ -63,7 +71,7 @@ pub fn unregister(host: &Host, text: &str) -> Result<String, Problem> {
     Ok(document.text())
 }
 
-fn updated(host: &Host, old: &Value, programs: &Programs) -> Result<Value, Problem> {
+fn updated(host: &Host, old: &Value, programs: &Programs, groups: &str) -> Result<Value, Problem> {
     let mut entry = match old {
         Value::Null if host.shape == Shape::Continue => json!({ "name": NAME }),
         Value::Null => json!({}),
@@ -72,6 +80,8 @@ fn updated(host: &Host, old: &Value, programs: &Programs) -> Result<Value, Probl
     };
     let mcp = json!(programs.mcp.to_string_lossy());
     let list = |key: &str| old[key].as_array().map_or(&[][..], Vec::as_slice);
+    let new_groups = (tool_groups(old) != Some(groups)).then_some(groups);
+    let arguments = |old: &[Value]| arguments(old, new_groups);
     let variables = if host.shape == Shape::OpenCode {
         entry["command"] = [vec![mcp], arguments(list("command").get(1..).unwrap_or_default())].concat().into();
         "environment"
@@ -91,7 +101,7 @@ fn updated(host: &Host, old: &Value, programs: &Programs) -> Result<Value, Probl
 }
 
 /// Keeps Tommy's own flags. The others were for a launcher, such as `uvx`, or were tommy-orchestrator's `--mcp`.
-fn arguments(old: &[Value]) -> Vec<Value> {
+fn arguments(old: &[Value], new_groups: Option<&str>) -> Vec<Value> {
     const WITH_VALUE: [&str; 4] = ["--tools", "--conf", "--project", "-p"];
     const SWITCHES: [&str; 2] = ["--ask-permissions", "--no-memnos-check"];
     let words: Vec<&str> = old.iter().filter_map(Value::as_str).collect();
@@ -99,9 +109,12 @@ fn arguments(old: &[Value]) -> Vec<Value> {
         let flag = words[at].split('=').next().unwrap_or_default();
         WITH_VALUE.contains(&flag) || SWITCHES.contains(&flag) || at > 0 && WITH_VALUE.contains(&words[at - 1])
     };
-    let mut kept: Vec<&str> = (0..words.len()).filter(|&at| is_ours(at)).map(|at| words[at]).collect();
-    if !kept.iter().any(|word| word.starts_with("--tools")) {
-        kept.extend(["--tools", TOOL_GROUPS]);
+    let is_replaced =
+        |at: usize| new_groups.is_some() && (words[at].starts_with("--tools") || at > 0 && words[at - 1] == "--tools");
+    let mut kept: Vec<&str> =
+        (0..words.len()).filter(|&at| is_ours(at) && !is_replaced(at)).map(|at| words[at]).collect();
+    if let Some(groups) = new_groups {
+        kept.extend(["--tools", groups]);
     }
     kept.into_iter().map(Value::from).collect()
 }

@@ -94,6 +94,11 @@ impl Store {
         error
     }
 
+    /// Reads every page, on a connection of its own, so that writers do not wait for it.
+    pub(crate) async fn check_integrity(&self) -> Result<()> {
+        inspect::inspect(&self.path).await
+    }
+
     /// Whether `explain` has found damage. The daemon must then stop.
     pub fn is_damaged(&self) -> bool {
         self.is_damaged.load(Ordering::SeqCst)

@@ -1,7 +1,8 @@
-//! Commands that show settings, trust a project and install the user's files.
+//! Commands that show and change settings, trust a project and install the user's files.
 
 mod install;
 mod projects;
+mod set;
 mod show;
 mod trust;
 
@@ -20,8 +21,8 @@ use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Inspect the settings
-    #[command(subcommand, after_help = "Example:\n  tommy config show")]
+    /// Show or change the settings
+    #[command(subcommand, after_help = "Examples:\n  tommy config show\n  tommy config set HARNESS codex")]
     Config(Action),
     Trust(trust::Args),
 }
@@ -29,11 +30,13 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Action {
     Show(show::Args),
+    Set(set::Args),
 }
 
 pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
     match command {
         Command::Config(Action::Show(args)) => show::run(cli, args),
+        Command::Config(Action::Set(args)) => set::run(cli, args),
         Command::Trust(args) => trust::run(cli, args),
     }
 }

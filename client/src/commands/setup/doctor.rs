@@ -13,7 +13,7 @@ use tommy_proto::{
 };
 
 use super::service;
-use crate::cli::Cli;
+use crate::cli::{Cli, counted};
 
 /// Check the daemon, settings, harnesses, memnos, store and editors, and say how to fix each problem
 #[derive(clap::Args)]
@@ -81,6 +81,15 @@ fn memnos(health: MemnosHealth) -> Vec<Finding> {
         (None, None) => Finding::ok("memnos", "not configured, so memory stays on this machine"),
     }];
     let outbox = health.outbox;
+    if health.for_other_servers > 0 {
+        let detail =
+            format!("the outbox has {} for another server", counted(health.for_other_servers as usize, "write"));
+        let fix = "if memnos has moved, `tommy memnos retry --to-this-server` sends them to this one";
+        findings.push(Finding::warn("memnos", detail, fix));
+    }
+    if health.for_other_servers >= outbox.waiting + outbox.parked {
+        return findings;
+    }
     if let Some(cause) = outbox.stalled.filter(|_| outbox.waiting > 0) {
         let detail = format!("{} writes are waiting: {cause}", outbox.waiting);
         findings.push(Finding::warn("memnos", detail, "they are sent as soon as memnos accepts them"));

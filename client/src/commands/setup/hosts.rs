@@ -2,19 +2,30 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::setup::{FileAction, FileChange, HostReport, Setup, SetupReport},
+    ops::setup::{Extent, FileAction, FileChange, HostReport, Setup, SetupAliases, SetupReport},
 };
 
 use crate::{cli::Cli, output};
 
-/// Give editors and agents Tommy's tools, slash commands and skills
+/// Make `claude` and the other harnesses start through Tommy, or give editors Tommy's tools
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  tommy setup --dry-run\n  tommy setup claude zed\n  tommy setup --remove")]
+#[command(
+    after_help = "Examples:\n  tommy setup --alias\n  tommy setup --dry-run\n  tommy setup claude zed\n  tommy setup --remove"
+)]
 pub struct Args {
     /// claude, claude-desktop, codex, cursor, continue, zed, vscode, copilot, gemini, junie or opencode.
-    /// The default is all that are found
+    /// The default is all that are found. With --alias, these are harnesses
     #[arg(value_name = "HOST")]
     hosts: Vec<String>,
+    /// Add aliases such as claude='tommy claude' to bash, zsh and fish, and change nothing else
+    #[arg(long, conflicts_with_all = ["force", "full", "lean"])]
+    alias: bool,
+    /// Also register the tools and skills for dispatch, rules, routing and swarms. They add to every request
+    #[arg(long, conflicts_with_all = ["lean", "remove"])]
+    full: bool,
+    /// Go back to memory alone, which is the default for a new host
+    #[arg(long, conflicts_with = "remove")]
+    lean: bool,
     /// Show the changes without making them
     #[arg(long)]
     dry_run: bool,
@@ -26,22 +37,31 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(cli: &Cli, Args { hosts, dry_run, remove, force }: Args) -> Result<ExitCode> {
-    let report = cli.call(&Setup { hosts, remove, dry_run, force, extent: None })?;
-    cli.print(&report, describe)?;
+pub fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, force }: Args) -> Result<ExitCode> {
+    let extent = full.then_some(Extent::Full).or(lean.then_some(Extent::Lean));
+    let report = match alias {
+        true => cli.call(&SetupAliases { harnesses: hosts, remove, dry_run })?,
+        false => cli.call(&Setup { hosts, remove, dry_run, force, extent })?,
+    };
+    let next = if alias {
+        "This applies to terminals that you open from now on."
+    } else {
+        "Restart any of these that is running."
+    };
+    cli.print(&report, |report| describe(report, next))?;
     let errors: Vec<_> = report.hosts.iter().filter_map(|host| host.error.as_ref()).collect();
     errors.iter().for_each(|error| output::remark(format!("error: {error}")));
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn describe(report: &SetupReport) -> String {
+fn describe(report: &SetupReport, next: &str) -> String {
     let mut parts: Vec<String> = report.hosts.iter().map(describe_host).collect();
     let mut files = report.hosts.iter().flat_map(|host| &host.files);
     let has_changes = files.any(|file| !matches!(file.action, FileAction::UpToDate | FileAction::Kept));
     parts.push(match (has_changes, report.dry_run) {
         (false, _) => "Nothing was changed.".into(),
         (true, true) => "Nothing was changed: this was a dry run.".into(),
-        (true, false) => "Restart any of these that is running.".into(),
+        (true, false) => next.into(),
     });
     parts.join("\n")
 }

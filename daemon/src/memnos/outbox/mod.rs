@@ -6,7 +6,7 @@ mod parked;
 use std::{collections::HashSet, sync::Mutex};
 
 pub use parked::warn_if_parked;
-pub(super) use parked::{summary, warn_of_parked};
+pub(super) use parked::{for_other_servers, summary, warn_of_parked};
 use serde_json::{Value, json};
 use sqlx::types::Json;
 use tommy_proto::Result;

@@ -58,6 +58,12 @@ pub async fn summary(core: &Core) -> Result<Outbox> {
     Ok(Outbox { waiting, parked, waiting_since: since.map(store::timestamp), stalled })
 }
 
+/// How many writes `retry --to-this-server` would move to this one.
+pub async fn for_other_servers(core: &Core, url: &str) -> Result<u64> {
+    let query = sqlx::query_scalar("SELECT count(*) FROM memnos_outbox WHERE url != ?").bind(url);
+    Ok(query.fetch_one(core.store.reader()).await?)
+}
+
 pub(super) async fn get(cx: Context, _: GetOutbox) -> Result<Outbox> {
     summary(&cx.core).await
 }
