@@ -98,8 +98,13 @@ pub fn can_ask() -> bool {
 
 /// Asks on the terminal. Anything but yes is no.
 pub fn confirm(question: &str) -> Result<bool> {
-    output::prompt(&format!("{question} [y/N] "));
+    Ok(ask(&format!("{question} [y/N] "))?.is_some_and(|answer| matches!(answer.as_str(), "y" | "yes")))
+}
+
+/// Asks on the terminal, and gives the answer in lower case. `None` after Ctrl-D.
+pub(crate) fn ask(prompt: &str) -> Result<Option<String>> {
+    output::prompt(prompt);
     let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    let length = std::io::stdin().read_line(&mut answer)?;
+    Ok((length > 0).then(|| answer.trim().to_lowercase()))
 }

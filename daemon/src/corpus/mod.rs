@@ -1,5 +1,6 @@
 //! A project's rules: where they come from (`rules`), what a task changed (`tree`), and how the two compare (`judge`).
 
+mod changes;
 mod drift;
 mod gate;
 mod generate;
@@ -13,6 +14,7 @@ mod sketch;
 mod tree;
 mod verdict;
 
+pub(crate) use changes::changed_files;
 pub use gate::{Gate, gate_for_launch, ingest_for_launch, on_launch, rules_for, rules_starting};
 pub use tommy_proto::ops::corpus::{Rule, Verdict};
 pub use tree::{snapshot_end, snapshot_start};

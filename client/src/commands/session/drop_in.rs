@@ -15,7 +15,7 @@ use tommy_proto::{
     },
 };
 
-use super::launch;
+use super::{attach, launch};
 use crate::{attach::terminal, cli::Cli, connection::Client, output};
 
 /// The built-in harnesses with their programs. They have to be known, and to start, even when the daemon cannot.
@@ -63,6 +63,9 @@ pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec
         Err(error) => return run_unplanned(cli, &harness, request, error),
     };
     let Some(launch) = plan.session else { return Ok(become_harness(&plan.direct)) };
+    if let Some(id) = attach::instead_of(cli, &launch)? {
+        return attach::join(cli, &id);
+    }
     match cli.call(&launch) {
         Ok(launched) => launch::attend(cli, &launch, &launched),
         Err(error) if has_choices(&request) => Err(error),

@@ -90,6 +90,9 @@ pub fn run(cli: &Cli, args: Args, forwarded: Vec<OsString>) -> Result<ExitCode> 
 }
 
 pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
+    if let Some(id) = attach::instead_of(cli, launch)? {
+        return attach::join(cli, &id);
+    }
     attend(cli, launch, &start(cli, launch)?)
 }
 

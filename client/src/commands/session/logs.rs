@@ -6,10 +6,7 @@ use std::{
 use tommy_proto::{
     IoContext, Result, SessionId,
     frame::Kind,
-    ops::{
-        daemon::Notice,
-        session::{Get, Logs},
-    },
+    ops::{daemon::Notice, session::Logs},
 };
 
 use crate::{
@@ -20,17 +17,17 @@ use crate::{
 
 /// Print a session's output, without secrets
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tommy logs -f 3fa1c2d9")]
+#[command(after_help = "Examples:\n  tommy logs\n  tommy logs -f 3fa1c2d9")]
 pub struct Args {
-    /// The session's id, or its first four or more characters
-    id: String,
+    /// The session's id, or its first four or more characters. The default is this project's latest
+    id: Option<String>,
     /// Go on printing until the session ends
     #[arg(short, long)]
     follow: bool,
 }
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let id = cli.call(&Get { id: args.id })?.id;
+    let id = super::named_or_latest(cli, args.id)?.id;
     if !cli.json {
         return read(cli, &id, args.follow, printer()).map(|()| ExitCode::SUCCESS);
     }

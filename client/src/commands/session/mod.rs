@@ -5,7 +5,9 @@ pub(crate) mod drop_in;
 pub mod hook;
 pub mod launch;
 mod logs;
+mod outcome;
 mod ps;
+mod questions;
 mod resume;
 mod run;
 mod steer;
@@ -16,7 +18,7 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::session::{Session, State},
+    ops::session::{Get, Latest, Session, State},
 };
 
 use crate::cli::Cli;
@@ -45,6 +47,14 @@ pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
         Command::Stop(args) => stop::run(cli, args),
         Command::Resume(args) => resume::run(cli, args),
         Command::Hook(args) => Ok(hook::run(&args.event)),
+    }
+}
+
+/// The session with this id, or else the project's latest.
+fn named_or_latest(cli: &Cli, id: Option<String>) -> Result<Session> {
+    match id {
+        Some(id) => cli.call(&Get { id }),
+        None => cli.call(&Latest::default()),
     }
 }
 

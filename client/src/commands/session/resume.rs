@@ -2,21 +2,26 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::session::{Get, Launch, Mode},
+    ops::session::{Launch, Mode},
 };
 
 use super::{
-    launch,
+    attach, launch, named_or_latest,
     run::{Limits, headless},
 };
-use crate::cli::{self, Cli};
+use crate::{
+    cli::{self, Cli},
+    output,
+};
 
 /// Continue a finished session, or with --harness hand it to another harness
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  tommy resume 3fa1c2d9\n  tommy resume 3fa1c2d9 \"now add tests\" --harness codex")]
+#[command(
+    after_help = "Examples:\n  tommy resume\n  tommy resume \"now add tests\"\n  tommy resume 3fa1c2d9 --harness codex"
+)]
 pub struct Args {
-    /// The session's id, or its first four or more characters
-    id: String,
+    /// The session's id, or its first four or more characters. The default is this project's latest
+    id: Option<String>,
     /// What to do next, or - to read it from standard input
     task: Option<String>,
     #[command(flatten)]
@@ -26,7 +31,18 @@ pub struct Args {
 }
 
 pub fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
-    let earlier = cli.call(&Get { id: args.id })?;
+    // One word stays an id, so that a mistyped one does not become a paid prompt.
+    if args.task.is_none() {
+        args.task = args.id.take_if(|first| first == "-" || first.contains(char::is_whitespace));
+    }
+    let is_named = args.id.is_some();
+    let earlier = named_or_latest(cli, args.id)?;
+    if args.task.is_none() && !args.choices.detach && attach::offer(cli, &earlier)? {
+        return attach::join(cli, &earlier.id);
+    }
+    if !is_named && earlier.state.is_final() {
+        output::remark(format!("tommy: resuming session {} ({})", earlier.id, earlier.harness));
+    }
     // An attached session would own stdout, which `--json` promises to one document.
     args.choices.detach |= cli.json && earlier.mode == Mode::Interactive;
     let (task, detach) = (args.task.map(cli::text_or_stdin).transpose()?, args.choices.detach);

@@ -9,7 +9,7 @@ use tommy_proto::{
     ops::session::{Launch, Mode, State, Stop},
 };
 
-use super::{exit_code, launch, logs, summary, wait};
+use super::{exit_code, launch, logs, outcome, questions, summary, wait};
 use crate::{
     cli::{self, Cli},
     output,
@@ -18,7 +18,8 @@ use crate::{
 /// Run one task with nobody watching, and print its output
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tommy run \"fix the typo in README.md\"\n  \
-                        tommy run \"make the login test pass\" --verify \"cargo test\" --timeout 900")]
+                        tommy run \"make the login test pass\" --verify \"cargo test\" --timeout 900\n  \
+                        tommy run \"update the lockfile\" --allow \"npm install *\" --model opus")]
 pub struct Args {
     /// The task, or - to read it from standard input
     #[arg(allow_hyphen_values = true, value_parser = not_a_flag)]
@@ -40,9 +41,15 @@ pub struct Limits {
     /// Wrap up and stop after this long with no output, in place of RUN_IDLE; 0 means never
     #[arg(long, value_name = "SECS")]
     idle: Option<u64>,
-    /// A command that checks the work. If it fails, the run goes again on a higher tier
+    /// A command that checks the work, and that the agent may run too. If it fails, the run goes again on a higher tier
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
+    /// A command that the agent may run without asking. A last word of * stands for any arguments. Can be repeated
+    #[arg(long, value_name = "CMD")]
+    allow: Vec<String>,
+    /// The harness's own name for a model, in place of the tier's. The run stays on it
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
     /// Start no further attempt once this much is spent
     #[arg(long, value_name = "USD")]
     budget: Option<f64>,
@@ -50,8 +57,8 @@ pub struct Limits {
 
 impl Limits {
     pub fn apply(self, launch: Launch) -> Launch {
-        let Self { timeout, idle, verify, budget } = self;
-        Launch { timeout_seconds: timeout, idle_seconds: idle, verify, budget_usd: budget, ..launch }
+        let Self { timeout, idle, verify, allow, model, budget } = self;
+        Launch { timeout_seconds: timeout, idle_seconds: idle, verify, allow, model, budget_usd: budget, ..launch }
     }
 }
 
@@ -79,12 +86,17 @@ pub(super) fn headless(cli: &Cli, launch: &Launch, detach: bool) -> Result<ExitC
     let (mut signals, stopper) = (Signals::new([SIGINT, SIGTERM])?, Cli { client: cli.client.clone(), json: cli.json });
     let stop = Stop { id: id.to_string() };
     std::thread::spawn(move || signals.forever().for_each(|_| drop(stopper.call(&stop))));
-    if !cli.json {
-        logs::follow(cli, &id)?;
-    }
-    let session = wait::until_ended(cli, &id)?;
+    let session = questions::answering(cli, &id, || {
+        if !cli.json {
+            logs::follow(cli, &id)?;
+        }
+        wait::until_ended(cli, &id)
+    })?;
     if session.state != State::Done {
         output::remark(format!("tommy: session {}", summary(&session)));
     }
-    cli.print(&session, |_| String::new()).map(|_| exit_code(&session))
+    cli.print(&session, |_| String::new())?;
+    outcome::print_notes(&session);
+    output::remark(outcome::last_line(cli, &session));
+    Ok(exit_code(&session))
 }

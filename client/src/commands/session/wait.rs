@@ -5,7 +5,7 @@ use tommy_proto::{
     ops::session::{Get, Session, Wait},
 };
 
-use super::{exit_code, summary};
+use super::{exit_code, outcome, summary};
 use crate::{cli::Cli, connection::riding_restarts};
 
 /// Wait for a session to end. Exits 0 only if it is done
@@ -18,6 +18,7 @@ pub struct Args {
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let session = until_ended(cli, &cli.call(&Get { id: args.id })?.id)?;
+    outcome::print_notes(&session);
     cli.print(&session, summary).map(|_| exit_code(&session))
 }
 

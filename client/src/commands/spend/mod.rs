@@ -135,7 +135,7 @@ fn conclusions(spend: &Spend) -> Vec<String> {
     lines
 }
 
-fn cost(totals: &Totals) -> String {
+pub(super) fn cost(totals: &Totals) -> String {
     match totals.est_cost_usd {
         Some(known) if totals.unknown_cost_count == 0 => dollars(known),
         Some(known) => format!("{} + unknown", dollars(known)),

@@ -1,0 +1,39 @@
+//! What a run came to, on standard error.
+
+use tommy_proto::{
+    ops::session::{Session, Summarise, Summary},
+    text::one_line,
+};
+
+use crate::{
+    cli::{Cli, counted},
+    commands::spend,
+    output,
+};
+
+const FILES_NAMED: usize = 3;
+
+/// What a reader should know before trusting the check.
+pub fn print_notes(session: &Session) {
+    for note in session.check.iter().flat_map(|check| &check.notes) {
+        output::remark(format!("tommy: note: {note}"));
+    }
+}
+
+/// Such as `tommy: 3fa1c2d9 done; 1 file changed (a.rs); check passed; cost $0.12`.
+pub fn last_line(cli: &Cli, session: &Session) -> String {
+    // The run is over, so a failure to sum it up must not change its exit code.
+    let Summary { files, spend } = cli.call(&Summarise { id: session.id.to_string() }).unwrap_or_default();
+    let check = session.check.as_ref().map_or("no check".into(), |check| format!("check {}", check.state.as_str()));
+    let files = files.as_deref().map_or("changes unknown".into(), changed);
+    format!("tommy: {} {}; {files}; {check}; cost {}", session.id, session.state.as_str(), spend::cost(&spend))
+}
+
+fn changed(files: &[String]) -> String {
+    if files.is_empty() {
+        return "no files changed".into();
+    }
+    let names: Vec<String> = files.iter().take(FILES_NAMED).map(|file| one_line(file, 60)).collect();
+    let more = if files.len() > FILES_NAMED { ", …" } else { "" };
+    format!("{} changed ({}{more})", counted(files.len(), "file"), names.join(", "))
+}
