@@ -224,7 +224,7 @@ def record_calls(release: Release, reads: list[Call], writes: list[Call]) -> lis
 
 
 def flags(release: Release, command: list[str]) -> dict[str, list[str]]:
-    usage = release.output(release.bin / "tommy", *command, "--help")
+    usage = release.output(release.bin / "tommy", *command, "--help" if command else "help")
     found = {" ".join(command): re.findall(r"^ +(?:-\w, )?(--[\w-]+)", usage, re.MULTILINE)}
     listed = usage.partition("Commands:\n")[2].partition("\n\n")[0]
     for name in re.findall(r"^  (?!help )(\S+)", listed, re.MULTILINE):

@@ -5,7 +5,8 @@ use crate::support::{Ran, Sandbox, assert_has, assert_lacks};
 
 /// Each command and subcommand, as its words, with its help.
 pub fn help_pages(user: &Sandbox, words: &[&str]) -> Vec<(String, String)> {
-    let help = user.tommy(&[words, &["--help"]].concat()).ok().to_owned();
+    let in_full = if words.is_empty() { "help" } else { "--help" };
+    let help = user.tommy(&[words, &[in_full]].concat()).ok().to_owned();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
     let below: Vec<_> =
@@ -28,6 +29,27 @@ fn every_command_has_an_example_and_a_place_in_the_reference() {
         reference += &format!("\n## {command}\n\n```\n{}\n```\n", lines.join("\n"));
     }
     assert_page_is_current("commands.md", &reference);
+}
+
+#[test]
+fn the_help_fits_one_screen_and_names_every_command_under_its_job_and_every_option() {
+    let user = Sandbox::new();
+    let overview = user.tommy(&["--help"]).ok().to_owned();
+    assert!(overview.lines().count() <= 24 && overview.lines().all(|line| line.len() < 80), "{overview}");
+    let jobs = overview.split("\n\n").nth(2).unwrap();
+    assert!(jobs.starts_with("Every day     run ") && !jobs.contains("Other"), "{jobs}");
+    let mut listed: Vec<&str> = jobs.lines().flat_map(|line| line[14..].split(' ')).collect();
+
+    let in_full = user.tommy(&["help"]).ok().to_owned();
+    let described = in_full.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let mut commands: Vec<&str> = described.filter_map(|line| line.split_whitespace().next()).collect();
+    listed.sort_unstable();
+    commands.sort_unstable();
+    assert_eq!(listed, commands);
+    let options = in_full.lines().filter(|line| line.trim_start().starts_with('-')).flat_map(str::split_whitespace);
+    options.filter(|word| word.starts_with("--")).for_each(|option| assert_has(&overview, option));
+    assert_eq!(user.tommy(&["-h"]).ok(), overview);
+    assert_has(user.tommy(&["--help", "run"]).ok(), "Usage: tommy run");
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod config;
 pub mod corpus;
 mod daemon;
 pub mod delegate;
+mod help;
 mod list_harnesses;
 pub mod memory;
 pub mod plan;
@@ -18,7 +19,7 @@ pub mod watch;
 
 use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
-use clap::{ArgAction, CommandFactory, FromArgMatches};
+use clap::{ArgAction, CommandFactory, FromArgMatches, error::ErrorKind};
 use tommy_proto::{Error, IoContext, RELEASE, Result, sibling_binary, text};
 
 use crate::{args, cli::Cli, connection::Client, output};
@@ -174,6 +175,10 @@ fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {
     let matches = match definition.try_get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()))
     {
         Ok(matches) => matches,
+        // A command would be first, so this is Tommy's own help that is asked for.
+        Err(error) if error.kind() == ErrorKind::DisplayHelp && split.own[0].to_string_lossy().starts_with('-') => {
+            return output::data(&help::overview(&self::definition())).map(|()| ExitCode::SUCCESS);
+        }
         Err(error) => return Ok(explain_usage(&error, &split.own)),
     };
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
