@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use super::support::{Harness, Model, Step};
-use crate::support::{Ran, Sandbox, assert_has, eventually};
+use super::support::{Harness, Model, Step, installed};
+use crate::{
+    setup::aliases::{typed, user_of},
+    support::{Ran, Sandbox, assert_has, eventually},
+};
 
 /// The harness lists and calls Tommy's tools, knows the skills, and is held by the guard until it has routed.
 fn is_set_up(harness: Harness, args: &[&str]) {
@@ -34,6 +37,47 @@ fn claude_started_directly_has_tools_skills_and_the_guard() {
 fn codex_started_directly_has_tools_skills_and_the_guard() {
     // Unless the server is required, Codex does not wait for it on a slow machine.
     is_set_up(Harness::Codex, &["exec", "-s", "workspace-write", "-c", "mcp_servers.tommy.required=true"]);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_set_up_adds_at_most_a_twentieth_to_claudes_request() {
+    let model = Model::start();
+    let user = Sandbox::new().real(Harness::Claude, &model);
+    let request = || {
+        Ran::of(user.outside(user.root.join("bin/claude")).args(["-p", "hello"])).ok();
+        model.requests().pop().unwrap()
+    };
+    let bare = request().len();
+    user.tommy(&["setup", "claude"]).ok();
+    let lean = request();
+    assert_has(&lean, "tommy_recall");
+    user.tommy(&["setup", "claude", "--full"]).ok();
+    println!("bytes: {bare} bare, {} lean, {} full", lean.len(), request().len());
+    assert!(lean.len() * 100 <= bare * 105, "{} bytes against {bare}", lean.len());
+}
+
+fn has_working_aliases(shell: &str, file: &str, own: &str) {
+    let user = user_of(shell);
+    let file = user.write(user.home.join(file), own);
+    user.tommy(&["setup", "--alias"]).ok();
+    let said = typed(&user, installed(shell), "claude -p 'a b'; codex; gemini");
+    assert_eq!(said, "tommy claude -p a b\ncodex with 1\nmy gemini");
+    user.tommy(&["setup", "--remove"]).ok();
+    assert_eq!(user.read(file), own);
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_gets_the_aliases_and_keeps_its_own() {
+    has_working_aliases("zsh", ".zshrc", "alias codex='codex --yolo'\nname=gemini; eval \"$name() { echo my $name }\"");
+}
+
+#[test]
+#[ignore = "needs fish"]
+fn fish_gets_the_aliases_and_keeps_its_own() {
+    let own = "alias codex 'codex --yolo'\nset name gemini; function $name; echo my gemini; end";
+    has_working_aliases("fish", ".config/fish/config.fish", own);
 }
 
 #[test]

@@ -23,10 +23,12 @@ fn following_the_doctors_fixes_leaves_nothing_to_fix() {
     user.program("claude", "echo 'cannot find node' >&2; exit 1");
     assert_has(&problems(&user), "warn harness: `claude --version` failed: cannot find node; install it again: npm");
     user.program("claude", "echo '2.1.0 (Claude Code)'");
-    assert_has(&problems(&user), "run `tommy setup claude`");
+    assert_has(&problems(&user), "is older than 2.1.257, the lowest version that Tommy is known to work with; upgrade");
+    user.program("claude", "echo '2.1.300 (Claude Code)'");
+    assert_eq!(problems(&user), "", "a launch needs no set-up");
     user.tommy(&["setup", "claude"]).ok();
     assert_eq!(problems(&user), "");
-    assert_has(user.tommy(&["doctor"]).ok(), "ok    harness  claude: 2.1.0 (Claude Code)");
+    assert_has(user.tommy(&["doctor"]).ok(), "ok    harness  claude: 2.1.300 (Claude Code)");
 
     user.write(user.paths().config_yaml(), "routing_policy: {mode: guarded}");
     assert_has(&problems(&user), "settings.json is out of date");
@@ -53,4 +55,22 @@ fn broken_settings_memnos_and_store_are_each_named() {
     user.tommy(&["daemon", "stop"]).ok();
     user.write(user.paths().database(), "this was never a database\n".repeat(200));
     assert_has(&problems(&user), "restore it from a backup");
+}
+
+#[test]
+fn versions_are_compared_by_number_as_each_harness_prints_them() {
+    let user = Sandbox::new().conf("HARNESS=auto");
+    for (program, old, new) in [
+        ("claude", "2.1.99 (Claude Code)", "2.1.257 (Claude Code)"),
+        ("codex", "codex-cli 0.155.10", "codex-cli 0.1000.0-alpha.2"),
+        ("copilot", "GitHub Copilot CLI 1.0.11.", "GitHub Copilot CLI 1.0.102."),
+        ("hermes", "Hermes Agent v0.9.0 (2026.4.13)", "Hermes Agent v0.19.0 (2026.7.20)"),
+        ("kiro-cli", "kiro-cli 1.24.1", "kiro-cli 1.25.0"),
+        ("goose", " 1.5.0", "a build of my own"),
+    ] {
+        user.program(program, &format!("echo '{old}'"));
+        assert_has(&problems(&user), &format!("{} is older than", old.trim()));
+        user.program(program, &format!("echo '{new}'"));
+        assert_eq!(problems(&user), "");
+    }
 }

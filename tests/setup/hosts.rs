@@ -177,7 +177,7 @@ fn the_guard_hook_follows_the_policy_beside_the_users_own_hooks() {
 fn an_edited_command_is_the_users_own() {
     let user = Sandbox::new();
     put(&user, ".claude/commands/drift.md", "mine");
-    assert_has(user.tommy(&["setup", "claude"]).ok(), "drift.md (it is your own)");
+    assert_has(user.tommy(&["setup", "claude", "--full"]).ok(), "drift.md (it is your own)");
     assert_eq!(files_under(&user.home.join(".claude")).len(), 8 + 6);
     user.tommy(&["setup", "claude", "--remove"]).ok();
     assert_eq!(files_under(&user.home.join(".claude")), [user.home.join(".claude/commands/drift.md")]);
@@ -188,8 +188,14 @@ fn an_edited_command_is_the_users_own() {
 
 #[test]
 fn the_registered_server_lists_every_tool_that_the_skills_and_commands_name() {
+    for (flag, fewest) in [("--lean", 3), ("--full", 16)] {
+        lists_the_named_tools(flag, fewest);
+    }
+}
+
+fn lists_the_named_tools(flag: &str, fewest: usize) {
     let user = Sandbox::new();
-    user.tommy(&["setup", "claude"]).ok();
+    user.tommy(&["setup", "claude", flag]).ok();
     let args = parsed(&user, ".claude.json")["mcpServers"]["tommy"]["args"].take();
     let names = |args: &[&str]| {
         let tools = Mcp::connect(&mut user.mcp_command(args), "claude-code", json!({})).tools();
@@ -199,6 +205,28 @@ fn the_registered_server_lists_every_tool_that_the_skills_and_commands_name() {
     let prose: String = files_under(&user.home.join(".claude")).iter().map(|file| user.read(file)).collect();
     let named: Vec<String> =
         names(&["--tools", "all"]).into_iter().filter(|tool| prose.contains(&format!("`{tool}`"))).collect();
-    assert!(named.len() > 15, "{named:?}");
+    assert!(named.len() >= fewest, "{named:?}");
     assert_eq!(named.iter().find(|tool| !registered.contains(tool)), None);
+}
+
+#[test]
+fn a_new_host_gets_only_memory_and_one_that_has_more_keeps_it_until_told() {
+    let user = Sandbox::new();
+    let args = || parsed(&user, ".claude.json")["mcpServers"]["tommy"]["args"].take();
+    user.tommy(&["setup", "claude"]).ok();
+    assert_eq!(args(), json!(["--tools", "lean"]));
+    assert!(!user.home.join(".claude/skills").exists() && user.home.join(".claude/commands/memnos.md").exists());
+    let lean = dotfiles(&user);
+
+    user.tommy(&["setup", "claude", "--full"]).ok();
+    assert_eq!(args(), json!(["--tools", "core,routing,swarm,delegate"]));
+    assert!(user.home.join(".claude/skills/tommy-plan/SKILL.md").exists());
+    assert_has(user.tommy(&["setup"]).ok(), "Nothing was changed.");
+    user.tommy(&["setup", "claude", "--lean"]).ok();
+    assert_eq!(dotfiles(&user), lean);
+
+    user.write(user.paths().config_yaml(), GUARDED);
+    assert_has(user.tommy(&["setup", "claude", "--lean"]).fails(1), "needs the routing tools");
+    user.tommy(&["setup", "claude"]).ok();
+    assert_has(&args().to_string(), "routing");
 }
