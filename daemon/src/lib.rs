@@ -4,6 +4,7 @@ pub mod agent;
 pub mod config;
 pub mod corpus;
 pub mod delegate;
+mod disk;
 pub mod git;
 pub mod handoff;
 pub mod harness;

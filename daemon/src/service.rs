@@ -17,7 +17,7 @@ use tommy_proto::{
     ops::daemon::Notice,
 };
 
-use crate::store::Store;
+use crate::{disk, store::Store};
 
 /// What lives as long as the daemon does. Clones share it.
 #[derive(Clone)]
@@ -191,14 +191,14 @@ impl Routes {
             Error::new(Code::Protocol, format!("tommyd {RELEASE} has no operation {op:?}"))
                 .next("after an upgrade, run `tommy daemon restart`; running sessions are not affected")
         })?;
-        handler(cx, args)?.await
+        disk::unless_stuck(handler(cx, args)?).await
     }
 }
 
 /// Runs work that nobody waits for, and logs its failure.
 pub fn spawn_logged(what: &'static str, work: impl Future<Output = Result<()>> + Send + 'static) {
     tokio::spawn(async move {
-        if let Err(error) = work.await {
+        if let Err(error) = disk::may_block(work).await {
             tracing::error!("{what} failed: {error}");
         }
     });

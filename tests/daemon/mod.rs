@@ -3,3 +3,4 @@
 mod database;
 mod lifecycle;
 mod protocol;
+mod stalls;

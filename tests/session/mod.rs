@@ -3,6 +3,7 @@
 mod control;
 mod crashes;
 mod dispatch;
+mod exits;
 mod headless;
 mod hooks;
 mod inheritance;

@@ -11,6 +11,8 @@ use std::{
 use encoding_rs::{UTF_8, WINDOWS_1252};
 use tommy_proto::{Code, Error, IoContext, Result};
 
+use crate::disk;
+
 const LARGEST_FILE: u64 = 16 << 20;
 
 /// The text of a file, with `\n` line ends and no byte order mark.
@@ -20,11 +22,16 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// `read_text`, for a file that need not exist.
 pub fn read_optional(path: &Path) -> Result<Option<String>> {
+    let file = path.to_owned();
+    disk::read(path, move || read_if_present(&file))
+}
+
+fn read_if_present(path: &Path) -> Result<Option<String>> {
     let found = match fs::metadata(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
         found => found.doing("read", path)?,
     };
-    // Opening a pipe would block the daemon, and a device may never end.
+    // A pipe may never open, and a device may never end.
     if !found.is_file() {
         return Err(Error::new(Code::Config, format!("{} is not a regular file", path.display())));
     }

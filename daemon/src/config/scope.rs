@@ -9,13 +9,16 @@ use tommy_proto::{Caller, Code, Error, Result, ops::config::ProjectEntry, text::
 
 use super::{
     Config,
+    conf::Line,
     file::{expand_home, read_text},
     repo,
     resolve::{RepoFile, UserFiles},
     trust,
+    yaml::Document,
 };
 use crate::{
-    project::{self, Project},
+    disk,
+    project::{self, Location, Project},
     redact::Redactor,
     service::{Context, Core},
 };
@@ -45,13 +48,9 @@ impl Scope {
 
     /// `at`, reading the given tommy.yaml instead of the nearest.
     pub async fn with_yaml(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
-        let files = UserFiles::read(&cx.core.paths, &cx.caller)?;
-        let dir = choose_dir(cx, &files, workspace)?;
-        let project = project::resolve_cached(&cx.core, &dir).await?;
-        let repo_file = match yaml {
-            Some(path) => Some(RepoFile { text: Ok(read_text(path)?), path: path.canonicalize()? }),
-            None => repo::find(&dir).map(|path| RepoFile { text: read_text(&path), path }),
-        };
+        let Found { conf, config_yaml, dir, location, repo_file } = Found::read(cx, workspace, yaml)?;
+        let files = UserFiles { paths: &cx.core.paths, caller: &cx.caller, conf, config_yaml };
+        let project = project::identify(&cx.core, location).await?;
         let digest = trust::digest(repo_file.as_ref());
         let trusted = trust::is_trusted(&cx.core, &project.id, &digest).await?;
         let config = files.resolve(repo_file.as_ref(), trusted)?;
@@ -96,6 +95,34 @@ impl Scope {
     }
 }
 
+/// All that a scope needs from the disk.
+struct Found {
+    conf: Vec<Line>,
+    config_yaml: Option<Document>,
+    dir: PathBuf,
+    location: Location,
+    repo_file: Option<RepoFile>,
+}
+
+impl Found {
+    /// It takes one trip to another thread, since every hook comes through here.
+    fn read(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
+        let cx = cx.clone();
+        let workspace = workspace.to_owned();
+        let yaml = yaml.map(Path::to_owned);
+        disk::read(&cx.caller.cwd.as_path().join(&workspace), move || {
+            let files = UserFiles::read(&cx.core.paths, &cx.caller)?;
+            let dir = choose_dir(&cx, &files, &workspace)?;
+            let location = project::locate(&dir)?;
+            let repo_file = match yaml {
+                Some(path) => Some(RepoFile { text: Ok(read_text(&path)?), path: path.canonicalize()? }),
+                None => repo::find(&dir).map(|path| RepoFile { text: read_text(&path), path }),
+            };
+            Ok(Self { conf: files.conf, config_yaml: files.config_yaml, dir, location, repo_file })
+        })
+    }
+}
+
 fn choose_dir(cx: &Context, files: &UserFiles, workspace: &Path) -> Result<PathBuf> {
     let workspace = workspace.to_str().map_or(workspace.into(), |text| expand_home(text, cx.core.paths.user_home()));
     let base = match &cx.caller.project {
@@ -128,7 +155,8 @@ fn project_dir(projects: &[ProjectEntry], key: &str) -> Result<PathBuf> {
             Error::new(Code::Usage, format!("unknown project `{}` (known: {known})", one_line(key, 60))).next(next)
         );
     };
-    real_folder(&entry.path).ok_or_else(|| {
+    let folder = entry.path.clone();
+    disk::read(&entry.path, move || Ok(real_folder(&folder)))?.ok_or_else(|| {
         Error::new(Code::Config, format!("the folder of project {key}, {}, does not exist", entry.path.display()))
             .next("correct PROJECTS in tommy.conf")
     })

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     agent::Usage,
+    disk,
     spend::{self, Reading, Witness},
     store,
 };
@@ -73,8 +74,9 @@ impl Follower<'_> {
             progress.sought.extend(progress.native_id.clone());
         }
         for id in progress.sought.clone() {
+            let store = progress.source.path.clone().unwrap_or_default();
             let (source, sought) = (progress.source.clone(), id.clone());
-            for transcript in tokio::task::spawn_blocking(move || find::by_id(&source, &sought)).await? {
+            for transcript in disk::read(&store, move || Ok(find::by_id(&source, &sought)))? {
                 progress.sought.retain(|other| *other != id);
                 progress.follow(transcript);
             }
@@ -86,7 +88,7 @@ impl Follower<'_> {
         let format = self.read(main, main).await?;
         if self.pass != Pass::AfterTurn {
             let path = main.path.clone();
-            for path in tokio::task::spawn_blocking(move || find::subagents(&path, format)).await? {
+            for path in disk::read(&main.path, move || Ok(find::subagents(&path, format)))? {
                 self.read(&Transcript::file(format, path), main).await?;
             }
         }

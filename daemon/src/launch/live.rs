@@ -3,22 +3,25 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
-use tokio::time::{Instant, timeout_at};
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tommy_proto::{Caller, SessionId, Via};
+use tokio_util::sync::DropGuard;
+use tommy_proto::{
+    Caller, SessionId, Via,
+    ops::session::{Mode, Session},
+};
 
+use super::settle::Settling;
 use crate::service::{Core, lock};
 
-/// A huge transcript takes longer than this, and is not worth making every other call wait for.
-const LONGEST_SETTLING: Duration = Duration::from_secs(2);
-
 #[derive(Default)]
-struct Live {
+pub(super) struct Live {
     callers: Mutex<HashMap<SessionId, Option<Arc<Caller>>>>,
-    unsettled: Mutex<Vec<(CancellationToken, Instant)>>,
+    pub(super) settling: Settling,
+}
+
+pub(super) fn of(core: &Core) -> Arc<Live> {
+    core.state::<Live>()
 }
 
 /// The right to look after one keeper, which only one task has.
@@ -30,7 +33,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn take(core: &Core, id: &SessionId) -> Option<Self> {
-        let live = core.state::<Live>();
+        let live = of(core);
         let mut callers = lock(&live.callers);
         if callers.contains_key(id) {
             return None;
@@ -50,6 +53,13 @@ impl Claim {
         self.unsettled = None;
     }
 
+    /// The session's stored record shows its event log up to `offset`.
+    pub fn note_saved(&self, session: &Session, offset: u64) {
+        if session.mode == Mode::Interactive {
+            self.live.settling.note_saved(&self.id, offset);
+        }
+    }
+
     pub fn remember(&self, caller: &Arc<Caller>) {
         lock(&self.live.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
     }
@@ -58,24 +68,13 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         lock(&self.live.callers).remove(&self.id);
+        self.live.settling.forget(&self.id);
     }
 }
 
 /// Makes new calls wait, briefly, until the guard is dropped.
 pub fn unsettle(core: &Core) -> DropGuard {
-    let (live, token) = (core.state::<Live>(), CancellationToken::new());
-    let mut unsettled = lock(&live.unsettled);
-    unsettled.retain(|(other, _)| !other.is_cancelled());
-    unsettled.push((token.clone(), Instant::now() + LONGEST_SETTLING));
-    token.drop_guard()
-}
-
-/// A user's exit does not wait for the journal. Their next command does instead, so it sees the session as ended.
-pub async fn settle(core: &Core) {
-    let unsettled = lock(&core.state::<Live>().unsettled).clone();
-    for (token, deadline) in unsettled {
-        let _ = timeout_at(deadline, token.cancelled()).await;
-    }
+    of(core).settling.hold()
 }
 
 /// Gives a call from inside a session the flags that the session was launched with.
@@ -83,7 +82,7 @@ pub async fn settle(core: &Core) {
 /// An MCP server also gets the launch's environment: its own may be stripped, or hold the session's secrets.
 pub fn inherit_from_session(core: &Core, caller: &mut Caller) {
     let Some(id) = caller.session() else { return };
-    let Some(origin) = lock(&core.state::<Live>().callers).get(&id).cloned().flatten() else { return };
+    let Some(origin) = lock(&of(core).callers).get(&id).cloned().flatten() else { return };
     caller.conf = caller.conf.take().or(origin.conf.clone());
     caller.ask_permissions |= origin.ask_permissions;
     caller.no_memnos_check |= origin.no_memnos_check;

@@ -9,14 +9,16 @@ mod queue;
 mod recovery;
 mod request;
 mod retention;
+mod settle;
 mod start;
 mod supervisor;
 
 use std::path::PathBuf;
 
 pub use holder::{hold, release};
-pub use live::{inherit_from_session, settle};
+pub use live::inherit_from_session;
 pub use retention::DailySweep;
+pub use settle::settle;
 pub use start::start;
 use tommy_proto::{
     Result, SessionId,
@@ -26,7 +28,7 @@ use tommy_proto::{
 use crate::service::{Context, Routes};
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(handle_launch).add(hooks::handle).on_start(recovery::resume_supervision);
+    routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
 }
 
 /// What only the daemon's own swarms and delegations can ask of a launch.

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     agent::AgentEvent,
     config::Scope,
-    corpus, journal,
+    corpus, disk, journal,
     keeper::{
         events::{self, Ending, Event, Status},
         protocol::{Follow, Order, SecretValues},
@@ -70,10 +70,11 @@ impl Supervisor {
         if self.redactor.is_some() {
             self.claim.remember(&self.caller);
         }
+        self.claim.note_saved(&self.session, self.supervision.offset);
         tokio::spawn(async move {
             let mut pause = FIRST_PAUSE;
             loop {
-                match self.follow().await {
+                match disk::may_block(self.follow()).await {
                     Ok(true) => return,
                     _ if self.core.stopping.is_cancelled() => return,
                     Ok(false) => {}
@@ -160,12 +161,8 @@ impl Supervisor {
         let dir = self.core.paths.session(&self.session.id);
         loop {
             let batch = events::read(&dir, self.supervision.offset).doing("read the events in", &dir)?;
-            let was_attached = self.session.attached;
-            let is_parting = |(_, event): &(u64, Event)| match event {
-                Event::Status(status) => was_attached && !status.attached,
-                other => matches!(other, Event::Ended(_)),
-            };
-            let _unsettled = batch.iter().any(is_parting).then(|| live::unsettle(&self.core));
+            let is_ending = batch.iter().any(|(_, event)| matches!(event, Event::Ended(_)));
+            let _unsettled = is_ending.then(|| live::unsettle(&self.core));
             self.claim.caught_up();
             if batch.is_empty() && !self.is_unsaved {
                 return Ok(false);
@@ -179,6 +176,7 @@ impl Supervisor {
                 self.supervision.offset = end;
             }
             session::save(&self.core, &self.session, &self.supervision).await?;
+            self.claim.note_saved(&self.session, self.supervision.offset);
             self.is_unsaved = false;
         }
     }

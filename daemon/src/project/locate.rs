@@ -7,6 +7,8 @@ use std::{
 
 use tommy_proto::{IoContext, Result};
 
+use crate::disk;
+
 #[derive(Debug)]
 pub struct Location {
     pub root: PathBuf,
@@ -34,6 +36,11 @@ impl Location {
 
 /// Outside a repository, the root is the nearest folder with a tommy.yaml, or else `dir` itself.
 pub fn locate(dir: &Path) -> Result<Location> {
+    let start = dir.to_owned();
+    disk::read(dir, move || search_from(&start))
+}
+
+fn search_from(dir: &Path) -> Result<Location> {
     let dir = dir.canonicalize().doing("enter", dir)?;
     let Some((root, git_dir)) = dir.ancestors().find_map(|root| Some((root, git_dir(root)?))) else {
         let root = dir.ancestors().find(|root| root.join("tommy.yaml").is_file()).unwrap_or(&dir).to_owned();
@@ -43,7 +50,8 @@ pub fn locate(dir: &Path) -> Result<Location> {
         Ok(relative) => git_dir.join(relative.trim_end()).canonicalize().doing("find the repository of", root)?,
         Err(_) => git_dir.clone(),
     };
-    let config = fs::read(common_dir.join("config")).unwrap_or_default();
+    let config_file = common_dir.join("config");
+    let config = disk::read(&config_file.clone(), move || Ok(fs::read(config_file).unwrap_or_default()))?;
     let origin = origin_url(&String::from_utf8_lossy(&config)).map(|url| match url.starts_with('.') {
         // Two unrelated clones may both say `../upstream`.
         true => root.join(url).canonicalize().unwrap_or_else(|_| root.join(url)).display().to_string(),

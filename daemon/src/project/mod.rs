@@ -44,9 +44,14 @@ pub async fn resolve(store: &Store, dir: &Path) -> Result<Project> {
     Ok(Project::at(location, id))
 }
 
-/// `resolve`, which asks the database only once for each project. Every call and hook comes through here.
+/// `resolve`, which asks the database only once for each project.
 pub async fn resolve_cached(core: &Core, dir: &Path) -> Result<Project> {
-    let (location, known) = (locate(dir)?, core.state::<KnownIds>());
+    identify(core, locate(dir)?).await
+}
+
+/// `resolve_cached`, for a folder that is already located. Every call and hook comes through here.
+pub(crate) async fn identify(core: &Core, location: Location) -> Result<Project> {
+    let known = core.state::<KnownIds>();
     let aliases = location.aliases();
     if let Some(id) = lock(&known.0).get(&aliases).cloned() {
         return Ok(Project::at(location, id));

@@ -21,6 +21,8 @@ use crate::{
 
 /// How long calls in progress get to finish once the daemon is asked to stop.
 const DRAIN: Duration = Duration::from_secs(3);
+/// Each read that hangs keeps a thread, and at tokio's limit of 512 nobody else would get one.
+const MOST_THREADS: usize = 1 << 16;
 
 pub fn run_in_foreground() -> Result<()> {
     run_attached(Instance::claim)
@@ -62,7 +64,11 @@ pub fn run_detached() -> Result<()> {
 fn run(paths: Paths, instance: Instance, on_ready: impl FnOnce()) -> Result<()> {
     platform::prepare_daemon();
     log::start(&paths)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .max_blocking_threads(MOST_THREADS)
+        .enable_all()
+        .build()?;
     // The lock is held until the process is gone, so that no task of this daemon overlaps with the next one.
     let result = runtime.block_on(start(paths, Box::leak(Box::new(instance)), on_ready));
     std::mem::forget(runtime);
@@ -98,8 +104,9 @@ async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>,
     listener.close();
     core.stopping.cancel();
     calls.close();
+    // A call that hangs must not cost the keepers their goodbye, or they would start the daemon again.
+    let _ = tokio::time::timeout(DRAIN, calls.wait()).await;
     let _ = tokio::time::timeout(DRAIN, async {
-        calls.wait().await;
         crate::session::say_goodbye(&core).await;
         core.store.close().await;
     })

@@ -10,13 +10,13 @@ pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
 pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
 use tommy_proto::{
     Code, Empty, Error, Result, SessionId,
-    ops::session::{Get, List, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
+    ops::session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
 };
 
 use crate::service::{Context, Core, Routes};
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(handle_list).add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
+    routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
     routes.add(handle_tail).add(handle_logs);
 }
 
@@ -62,10 +62,6 @@ pub fn keepers(core: &Core) -> Vec<SessionId> {
     let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
     let of_keepers = sockets.filter(|path| !path.ends_with(core.paths.socket().file_name().unwrap_or_default()));
     of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
-}
-
-async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {
-    if op.all { list(&cx.core, op.limit).await } else { Ok(unfinished(&cx.core).await?) }
 }
 
 async fn handle_get(cx: Context, op: Get) -> Result<Session> {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::{self, Scope},
-    git,
+    disk, git,
     service::{Context, lock, spawn_logged},
 };
 
@@ -48,7 +48,7 @@ struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
 /// A failure is an error, since the stored rules may then be out of date.
 pub async fn refresh(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
-    ingest(scope, tokio::task::spawn_blocking(move || documents.search()).await?).await
+    ingest(scope, documents.search()?).await
 }
 
 /// `refresh`, for a person who is waiting.
@@ -56,11 +56,11 @@ pub async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     let mut search = tokio::task::spawn_blocking(move || documents.search());
     if let Ok(found) = tokio::time::timeout(HURRIED_SEARCH, &mut search).await {
-        return ingest(scope, found?).await;
+        return ingest(scope, found??).await;
     }
     let scope = scope.clone();
     spawn_logged("auto-ingest", async move {
-        ingest(&scope, search.await?).await?;
+        ingest(&scope, search.await??).await?;
         super::share::publish(&scope, &Shelf::own(&scope)).await
     });
     Ok(())
@@ -102,7 +102,11 @@ impl Documents {
         self.paths.cover(name) || from_yaml.is_some_and(|name| self.paths.cover(name))
     }
 
-    fn search(self) -> (Self, Found) {
+    fn search(self) -> Result<(Self, Found)> {
+        disk::read(&self.root.join(&self.listed_in), move || Ok(self.walk()))
+    }
+
+    fn walk(self) -> (Self, Found) {
         let mut found = Found::default();
         let mut starts = BTreeSet::new();
         for glob in self.globs.iter().filter(|glob| !glob.starts_with('!')) {

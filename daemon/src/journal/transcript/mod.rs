@@ -27,6 +27,7 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::{IoContext, Result};
 
 use super::Format;
+use crate::disk;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Transcript {
@@ -42,9 +43,13 @@ pub struct Transcript {
 impl Transcript {
     pub fn file(format: Option<Format>, path: PathBuf) -> Self {
         // A hook and a search may reach one file by different links, and the file may not exist yet.
-        let real = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
-        let real = real.map(|(existing, rest)| existing.iter().chain(rest).collect());
-        Self { format, path: real.unwrap_or(path), id: None }
+        let given = path.clone();
+        let real = disk::read(&path, move || {
+            let real =
+                given.ancestors().find_map(|part| Some((part.canonicalize().ok()?, given.strip_prefix(part).ok()?)));
+            Ok(real.map(|(existing, rest)| existing.iter().chain(rest).collect::<PathBuf>()))
+        });
+        Self { format, path: real.ok().flatten().unwrap_or(path), id: None }
     }
 
     /// The same for the same conversation, in whichever session it is read.
@@ -55,7 +60,7 @@ impl Transcript {
     /// The next batch after `cursor`. Unless `is_over`, what the harness may still be writing is left for later.
     pub async fn read(&self, cursor: Cursor, is_over: bool) -> Result<Reader> {
         let mut reader = Reader::new(cursor, self.format, is_over);
-        if !self.path.exists() {
+        if !disk::exists(&self.path)? {
             return Ok(reader);
         }
         if let Some((schema, id)) = self.format.and_then(schema).zip(self.id.as_deref()) {
@@ -70,16 +75,16 @@ impl Transcript {
             .doing("read", &path)
             .map(|()| reader)
         };
-        tokio::task::spawn_blocking(read).await?
+        disk::read(&self.path, read)
     }
 }
 
 /// The conversations that began at or after `since`, for a harness that keeps them all in one store.
 pub async fn list(format: Format, store: PathBuf, since: i64) -> Result<Vec<Listed>> {
     match schema(format) {
-        _ if !store.exists() => Ok(Vec::new()),
+        _ if !disk::exists(&store)? => Ok(Vec::new()),
         Some(schema) => database::list(&store, schema, since).await,
-        None if format == Format::Vibe => Ok(tokio::task::spawn_blocking(move || vibe::list(&store, since)).await?),
+        None if format == Format::Vibe => disk::read(&store.clone(), move || Ok(vibe::list(&store, since))),
         None => Ok(Vec::new()),
     }
 }
