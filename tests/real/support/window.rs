@@ -7,7 +7,7 @@ use super::Harness;
 use crate::support::{Sandbox, Terminal, is_alive};
 
 /// A harness's interface, in a terminal that answers its queries.
-pub(super) pub struct Window<'a> {
+pub struct Window<'a> {
     user: &'a Sandbox,
     pub terminal: Terminal,
     harness: Harness,
@@ -15,7 +15,7 @@ pub(super) pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub(super) fn open(user: &'a Sandbox, harness: Harness, args: &[&str]) -> Self {
+    pub fn open(user: &'a Sandbox, harness: Harness, args: &[&str]) -> Self {
         Self::of(user, harness, &[&["--harness", harness.name()], args].concat())
     }
 
@@ -28,7 +28,7 @@ impl<'a> Window<'a> {
     }
 
     #[track_caller]
-    pub(super) fn until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) {
+    pub fn until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) {
         let answered = &mut self.answered;
         self.terminal.until(what, |terminal| {
             let fresh = String::from_utf8_lossy(&terminal.raw[*answered..]).into_owned();
@@ -41,7 +41,7 @@ impl<'a> Window<'a> {
     }
 
     #[track_caller]
-    pub(super) fn expect(&mut self, text: &str) {
+    pub fn expect(&mut self, text: &str) {
         self.until(text, |screen| screen.contains(text));
     }
 
@@ -61,20 +61,20 @@ impl<'a> Window<'a> {
 
     /// As a paste, since several harnesses take an Enter that follows fast typing for a line break.
     #[track_caller]
-    pub(super) fn type_text(&mut self, text: &str) {
+    pub fn type_text(&mut self, text: &str) {
         self.terminal.send(format!("\x1b[200~{text}\x1b[201~"));
         self.expect(text);
     }
 
     #[track_caller]
-    pub(super) fn submit(&mut self, text: &str) {
+    pub fn submit(&mut self, text: &str) {
         self.await_ready();
         self.type_text(text);
         self.terminal.send("\r");
     }
 
     #[track_caller]
-    pub(super) fn ask(&mut self, text: &str, answer: &str) {
+    pub fn ask(&mut self, text: &str, answer: &str) {
         self.submit(text);
         if matches!(self.harness, Harness::Claude | Harness::Codex) {
             // A harness with hooks is journalled after each turn, which also shows that the turn is over.
@@ -89,7 +89,7 @@ impl<'a> Window<'a> {
 
     /// Goes round these keys at a person's pace.
     #[track_caller]
-    pub(super) fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
+    pub fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {
         let (mut next, mut keys) = (Instant::now(), keys.iter().cycle());
         self.terminal.until(what, |terminal| {
             if Instant::now() >= next {
@@ -114,5 +114,3 @@ impl<'a> Window<'a> {
         assert_eq!(self.terminal.exit_code(), 0, "{}", self.terminal.screen().contents());
     }
 }
-
-pub(super)
