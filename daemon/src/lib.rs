@@ -1,6 +1,7 @@
 //! `tommyd`: the daemon, and the keeper that it starts for each session. docs/architecture.md maps the folders.
 
 pub mod agent;
+mod check;
 pub mod config;
 pub mod corpus;
 pub mod delegate;

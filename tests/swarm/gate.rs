@@ -1,21 +1,36 @@
+mod edits;
+mod reports;
+mod sight;
+mod start;
+
 use super::*;
 use crate::support::{assert_has, assert_lacks};
 
-const TESTS: &str = "for test in *.fails; do echo \"FAILED $test\"; done; exit 1";
+/// Reports as pytest does.
+const TESTS: &str = "for test in *.fails; do echo \"FAILED $test\"; done; \
+    echo \"$(ls *.fails | wc -l | tr -d ' ') failed, 1 passed in 0.1s\"; exit 1";
+
+/// Commits all files, with these settings under `tommy:` in a trusted tommy.yaml.
+fn configure(user: &Sandbox, mut settings: Value) {
+    settings["version"] = 1.into();
+    trust(user, &json!({ "tommy": settings }).to_string());
+}
+
+/// A swarm of one subtask, under the project's own gate.
+fn run_one(user: &Sandbox, script: &str) -> Value {
+    run(user, json!({ "subtasks": [step("a", script, &[])] }))
+}
 
 #[test]
 fn failures_from_before_are_reported_apart_and_only_new_ones_block() {
     let user = team().conf("SWARM_RETRIES=0");
     user.write("old.fails", "");
-    user.commit_all();
-    let swarm = run(
-        &user,
-        json!({ "verify": TESTS, "subtasks": [step("good", "touch a", &[]), step("bad", "touch new.fails", &[])] }),
-    );
+    configure(&user, json!({ "verify": { "verify": TESTS } }));
+    let swarm = run(&user, json!({ "subtasks": [step("good", "touch a", &[]), step("bad", "touch new.fails", &[])] }));
     assert_states(&swarm, "failed", "merged failed");
     assert_has(subtask(&swarm, "bad")["reason"].as_str().unwrap(), "FAILED new.fails");
     assert_eq!(swarm["verify_report"]["preexisting_failures"], json!(["verify: FAILED old.fails"]));
-    assert_eq!(files_on_branch(&user, &swarm), "README.md a old.fails");
+    assert_eq!(files_on_branch(&user, &swarm), "README.md a old.fails tommy.yaml");
 }
 
 #[test]
@@ -79,6 +94,7 @@ fn checks_are_detected_for_each_stack_but_run_only_with_trust() {
 fn close_a_host_run(user: &Sandbox, edit: impl Fn()) -> (Value, Value) {
     let mut host = user.mcp();
     let id = host.call("plan_task", json!({ "task": "Fix README.md" }))["host_run_id"].clone();
+    user.write("README.md", format!("# App, by {id}\n"));
     edit();
     let closing = json!({ "run_id": id, "wave": 1, "agents": [{ "success": true }], "outcome": "accepted" });
     (host.call("report_host_swarm_complete", closing.clone()), closing)
@@ -100,7 +116,7 @@ fn new_failures_fail_a_hosts_run_until_they_are_repaired() {
     assert_has(closed["verify_followup"]["prompt"].as_str().unwrap(), "new.fails");
     assert_eq!(
         user.git(&["status", "--porcelain"]) + &user.git(&["worktree", "list"]).lines().count().to_string(),
-        "?? new.fails1"
+        " M README.md\n?? new.fails1"
     );
 
     std::fs::remove_file(user.project.join("new.fails")).unwrap();

@@ -9,6 +9,7 @@ pub(crate) mod invariants;
 mod judge;
 mod manage;
 mod mermaid;
+pub(crate) mod review;
 mod rules;
 mod sketch;
 mod tree;

@@ -30,6 +30,7 @@ use super::{
 };
 use crate::{
     agent::{Failure, FailureKind},
+    check,
     harness::driver,
     platform::{self, ProcessId},
 };
@@ -192,6 +193,12 @@ async fn run_check(keeper: &Keeper, check: &Exec) -> Option<Failure> {
     end_process_tree().await;
     if keeper.is_interrupted() {
         return None;
+    }
+    if let Some(why) = check::start::failure(&executed) {
+        // It says nothing of the work, and a dearer model would fare no better.
+        let reason = format!("the work is unverified, because the check `{command}` cannot start: {why}");
+        keeper.record_line(&format!("[tommy] {reason}"));
+        return Some(Failure::new(FailureKind::Other, reason));
     }
     keeper.log(Event::Checked { passed: executed.passed() });
     if executed.passed() {

@@ -4,7 +4,10 @@ use std::fs;
 
 use tommy_proto::{
     Result,
-    ops::session::{Mode, Session, State},
+    ops::{
+        check::{CheckResult, CheckState},
+        session::{Mode, Session, State},
+    },
 };
 
 use super::{
@@ -15,7 +18,7 @@ use super::{
 use crate::{
     agent::{Failure, FailureKind},
     config::Scope,
-    corpus,
+    corpus::{self, review},
     harness::{Registry, run_files},
     journal,
     keeper::{
@@ -62,6 +65,7 @@ impl Supervisor {
             tier: route.tier,
             attempt: earlier.attempt + 1,
             native_id: None,
+            check: earlier.check.clone().map(|last| CheckResult { state: CheckState::Unverified, ..last }),
             ..earlier.clone()
         };
         if session.harness != earlier.harness {
@@ -97,6 +101,9 @@ impl Supervisor {
             self.consolidate(&ended).await?;
             self.tolerate("learning from the work", self.learn_from(&ended).await)?;
             self.snapshot_end(&ended).await;
+            if let Some(check) = &mut ended.check {
+                check.notes = self.notes_on_check().await;
+            }
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
         self.tolerate("telling memnos of the end", memnos::on_end(core, &ended).await)?;
@@ -124,6 +131,20 @@ impl Supervisor {
             }
         };
         Ok(tokio::task::spawn_blocking(delete).await?)
+    }
+
+    /// What the run did to its own tests and checks.
+    async fn notes_on_check(&self) -> Vec<String> {
+        let recipe = Recipe::load(&self.core.paths, &self.session.id).ok();
+        let Some(check) =
+            recipe.and_then(|recipe| recipe.check.map(|command| crate::check::Check::new("verify", &command)))
+        else {
+            return Vec::new();
+        };
+        let notes = review::of_run(&self.core, &self.caller.process.env, &self.session.id, check).await;
+        let notes = notes.unwrap_or_else(|error| vec![review::failure_note(&error)]);
+        let redactor = self.redactor.clone().unwrap_or_default();
+        notes.iter().map(|note| redactor.redact(note).into_owned()).collect()
     }
 
     async fn snapshot_end(&self, ended: &Session) {

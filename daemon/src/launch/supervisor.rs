@@ -7,7 +7,10 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
     Caller, IoContext, Result,
-    ops::session::{Session, State},
+    ops::{
+        check::CheckState,
+        session::{Session, State},
+    },
 };
 
 use super::{
@@ -203,6 +206,9 @@ impl Supervisor {
             }
             Event::Status(status) => self.show(status).await?,
             Event::Checked { passed } => {
+                if let Some(check) = &mut self.session.check {
+                    check.state = if passed { CheckState::Passed } else { CheckState::Failed };
+                }
                 routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?
             }
             Event::AttemptFailed { attempt, failure } if attempt == self.session.attempt => {

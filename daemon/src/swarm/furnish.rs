@@ -1,6 +1,10 @@
 //! Makes a fresh worktree ready for work, with the project's listed files and its set-up command.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
@@ -13,7 +17,8 @@ use super::{
     worktree::Worktree,
 };
 use crate::{
-    config::Config,
+    check,
+    config::Scope,
     git,
     plan::paths::{self, PathSet},
     session::Link,
@@ -26,34 +31,49 @@ const SETUP_TIMEOUT_SECONDS: u64 = 1800;
 #[serde(default)]
 pub struct Furnishing {
     pub setup: Option<String>,
-    /// Files, folders and globs that git does not track, from the top of the checkout.
+    /// Files, folders and globs that git does not track, from the top of the checkout or from `folder`.
     pub copy: Vec<String>,
+    /// The folder of the tommy.yaml that these come from. Set-up runs there.
+    pub folder: PathBuf,
 }
 
 impl Furnishing {
-    pub fn of(config: &Config) -> Self {
-        Self { setup: config.setup.clone(), copy: config.copy.clone() }
+    pub fn of(scope: &Scope) -> Self {
+        let folder = check::folder(scope);
+        let mut copy = scope.config.copy.clone();
+        if !folder.as_os_str().is_empty() {
+            copy.extend(scope.config.copy.iter().map(|entry| folder.join(entry).display().to_string()));
+        }
+        Self { setup: scope.config.setup.clone(), copy, folder }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.setup.is_none() && self.copy.is_empty()
     }
 
     /// Gives the set-up command's result if it failed.
     pub async fn apply(&self, repo: &Repo, link: &Link, worktree: &Worktree) -> Result<Option<Executed>> {
-        if *self == Self::default() {
+        if self.is_empty() {
             return Ok(None);
         }
         let (sources, from, to) = (self.sources(repo).await?, repo.root.clone(), worktree.dir.clone());
         tokio::task::spawn_blocking(move || sources.iter().try_for_each(|path| copy(&from.join(path), &to.join(path))))
             .await??;
-        if let Some(setup) = &self.setup {
-            let done = link.exec(&Exec::shell(setup, worktree.dir.clone(), SETUP_TIMEOUT_SECONDS)).await?;
-            if !done.passed() {
-                return Ok(Some(done));
-            }
+        if let Some(failed) = self.set_up(link, &worktree.dir).await? {
+            return Ok(Some(failed));
         }
         worktree.note_fittings(repo).await.map(|()| None)
     }
 
+    /// Runs the set-up command in the tree at `top`, and gives its result if it failed.
+    pub async fn set_up(&self, link: &Link, top: &Path) -> Result<Option<Executed>> {
+        let Some(setup) = &self.setup else { return Ok(None) };
+        let done = link.exec(&Exec::shell(setup, check::below(top, &self.folder), SETUP_TIMEOUT_SECONDS)).await?;
+        Ok((!done.passed()).then_some(done))
+    }
+
     /// Leaves out what is missing, and what a link would take from outside the repository.
-    async fn sources(&self, repo: &Repo) -> Result<Vec<String>> {
+    pub async fn sources(&self, repo: &Repo) -> Result<Vec<String>> {
         let (globs, mut sources): (Vec<String>, Vec<String>) =
             self.copy.iter().cloned().partition(|entry| paths::is_glob(entry));
         if !globs.is_empty() {

@@ -97,7 +97,7 @@ impl Terms {
     /// `verify` is the plan's.
     pub fn read_checks(&mut self, scope: &Scope, verify: &[String]) -> Result<()> {
         self.checks = gate::choose(scope, verify)?;
-        self.furnishing = Furnishing::of(&scope.config);
+        self.furnishing = Furnishing::of(scope);
         self.merge_gate = scope.config.merge_gate;
         Ok(())
     }

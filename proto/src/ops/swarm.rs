@@ -150,6 +150,12 @@ pub struct VerifyReport {
     pub preexisting_failures: Vec<String>,
     /// Required checks whose program is not installed.
     pub degraded_signals: Vec<String>,
+    /// Why required checks show nothing about the work. Any entry rejects it.
+    pub unverified: Vec<String>,
+    /// The old failures of a plan's own checks, which have to pass. Any entry rejects the finished work.
+    pub unmet: Vec<String>,
+    /// What a reader should know before trusting the verdict, such as tests that the work changed.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -168,7 +174,7 @@ pub struct Signal {
     pub required: bool,
     pub passed: bool,
     pub exit_code: i32,
-    /// The end of what it printed, if it has new failures.
+    /// The end of what it printed, if its failures count.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
 }

@@ -1,13 +1,15 @@
 //! Swarms as text for people.
 
 use tommy_proto::{
-    ops::swarm::{Cleaned, Merged, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport},
+    ops::swarm::{Cleaned, Merged, Signal, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport},
     text,
 };
 
 use crate::cli::table;
 
 const MAX_FAILURES_SHOWN: usize = 8;
+const UNVERIFIED_ADVICE: &str =
+    "  next: correct the check, or give its worktree what it lacks with tommy.copy or tommy.setup in tommy.yaml";
 
 pub fn summary(swarm: &Swarm) -> String {
     let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""].map(str::to_owned);
@@ -62,13 +64,15 @@ pub fn list(swarms: &[Swarm]) -> String {
 
 pub fn merged(merged: &Merged) -> String {
     let (branch, checkout) = (merged.swarm.branch.as_deref().unwrap_or_default(), merged.checkout.display());
-    match merged.merged_commit {
+    let outcome = match merged.merged_commit {
         Some(_) => format!(
             "Merged {branch} into {checkout}. `tommy swarm clean {}` deletes the branch.",
             merged.swarm.swarm_id
         ),
         None => format!("{checkout} has all of {branch} already."),
-    }
+    };
+    let warnings = merged.swarm.verify_report.iter().flat_map(caveats);
+    [outcome].into_iter().chain(warnings).collect::<Vec<_>>().join("\n")
 }
 
 pub fn cleaned(cleaned: &Cleaned) -> String {
@@ -105,19 +109,42 @@ fn dollars(usd: f64) -> String {
 }
 
 fn gate(report: &VerifyReport) -> Vec<String> {
-    let result = |(name, signal): (&String, &tommy_proto::ops::swarm::Signal)| {
-        format!("{name} {}", if signal.passed { "passes" } else { "fails" })
+    let result = |(name, signal): (&String, &Signal)| {
+        let is_unverified = report.unverified.iter().any(|why| why.starts_with(&format!("{name}: ")));
+        let word = match signal.passed {
+            _ if report.degraded_signals.contains(name) => "cannot start",
+            _ if is_unverified => "shows nothing",
+            true => "passes",
+            false => "fails",
+        };
+        format!("{name} {word}")
     };
     let mut lines = vec![format!("Gate: {}", report.signals.iter().map(result).collect::<Vec<_>>().join(", "))];
-    let lists = [
-        ("New failures", &report.new_failures),
-        ("Already failing at the base", &report.preexisting_failures),
-        ("Not installed", &report.degraded_signals),
-    ];
-    for (title, failures) in lists.into_iter().filter(|(_, failures)| !failures.is_empty()) {
-        lines.push(format!("{title}:"));
-        lines.extend(failures.iter().take(MAX_FAILURES_SHOWN).map(|failure| format!("  {failure}")));
-        lines.extend((failures.len() > MAX_FAILURES_SHOWN).then(|| "  and more; --json lists them".to_owned()));
+    lines.extend(section("New failures", &report.new_failures));
+    lines.extend(section("Already failing at the base", &report.preexisting_failures));
+    lines.extend(caveats(report));
+    if !report.unverified.is_empty() {
+        lines.push(UNVERIFIED_ADVICE.to_owned());
     }
+    lines
+}
+
+/// What someone has to know before they rely on the work.
+fn caveats(report: &VerifyReport) -> Vec<String> {
+    let sections = [
+        section("The plan's verify still fails", &report.unmet),
+        section("Unverified", &report.unverified),
+        section("Before you trust the gate", &report.notes),
+    ];
+    sections.concat()
+}
+
+fn section(title: &str, entries: &[String]) -> Vec<String> {
+    if entries.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("{title}:")];
+    lines.extend(entries.iter().take(MAX_FAILURES_SHOWN).map(|entry| format!("  {entry}")));
+    lines.extend((entries.len() > MAX_FAILURES_SHOWN).then(|| "  and more; --json lists them".to_owned()));
     lines
 }

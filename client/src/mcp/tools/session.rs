@@ -148,6 +148,7 @@ fn describe(session: &Session) -> Value {
         "model": session.model,
         "ticket": session.ticket,
         "reason": session.reason,
+        "check": session.check,
         "queued_messages": Some(session.queued_messages).filter(|&count| count > 0),
         "claude_session_id": session.native_id.as_ref().filter(|_| session.harness == "claude"),
     });

@@ -2,31 +2,25 @@
 
 use std::{
     collections::HashMap,
-    io::{Read, Seek, SeekFrom},
-    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    process::Stdio,
 };
 
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::Pid,
-};
 use tempfile::TempDir;
-use tokio::process::Command;
 use tommy_proto::{
-    Code, Error, IoContext, Result,
-    ops::corpus::{Entry, Finding, Method, Rule},
+    Code, Error, Result,
+    ops::{
+        corpus::{Entry, Finding, Method, Rule},
+        keeper::Exec,
+    },
     text::{one_line, printable},
 };
 
 use super::{Case, Outcome, pattern::MOST_FINDINGS};
-use crate::corpus::tree::Capture;
+use crate::{check, corpus::tree::Capture};
 
-/// Runs `$0`, and kills its process group when standard input closes, as it does even if the daemon is killed.
-const TETHERED: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec /bin/sh -c "$0" 3<&-"#;
-const OUTPUT_READ: u64 = 64 << 10;
 const LINES_KEPT: usize = 30;
+/// The shell adds this to the number of the signal that killed a command.
+const SIGNALLED: i32 = 128;
 
 pub struct Runner<'a> {
     case: &'a Case<'a>,
@@ -83,7 +77,7 @@ impl<'a> Runner<'a> {
 
     async fn run_check(&mut self, checkout: &Path, name: &str) -> Result<Ran> {
         let config = &self.case.scope.config;
-        let Some((_, command)) = config.checks.iter().find(|(known, _)| known == name) else {
+        let Some(check) = check::configured(self.case.scope).into_iter().find(|check| check.name == name) else {
             let problem = match config.ignores("tommy.verify") {
                 true => "tommy.yaml is not trusted (`tommy trust` allows its commands)",
                 false => "tommy.verify in tommy.yaml has no check of that name",
@@ -94,7 +88,9 @@ impl<'a> Runner<'a> {
             Some(place) => place,
             empty => empty.insert(prepare(self.case, checkout).await),
         };
-        run(self.case, &place.as_ref().map_err(Error::clone)?.root, command).await
+        let root = &place.as_ref().map_err(Error::clone)?.root;
+        let place = check::Place { checkout: self.case.scope.project.root.clone(), work: root.clone() };
+        run(self.case, root, &check::exec(self.case.scope, &check, &place).await?).await
     }
 }
 
@@ -108,7 +104,9 @@ async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
     }
     let copy = case.repository.check_out(&case.to.tree).await?;
     if let Some(setup) = &case.scope.config.setup {
-        let Ran { code, output, .. } = run(case, copy.path(), setup).await?;
+        let dir = check::below(copy.path(), &check::folder(case.scope));
+        let exec = Exec::shell(setup, dir, case.scope.config.rule_timeout.as_secs());
+        let Ran { code, output, .. } = run(case, copy.path(), &exec).await?;
         if code != 0 {
             return Err(Error::new(
                 Code::Unavailable,
@@ -119,65 +117,24 @@ async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
     Ok(Place { root: copy.path().to_owned(), copy: Some(copy) })
 }
 
-async fn run(case: &Case<'_>, root: &Path, script: &str) -> Result<Ran> {
-    let (scope, mut log) = (case.scope, tempfile::tempfile_in(&case.repository.store)?);
-    let below_root =
-        scope.config.yaml_path.as_ref().and_then(|yaml| yaml.parent()?.strip_prefix(&scope.project.root).ok());
-    let (dir, process) = (root.join(below_root.unwrap_or(Path::new(""))), scope.caller.process.clone());
-    let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", TETHERED, script])
-        .current_dir(&dir)
-        .env_clear()
-        .envs(process.env.iter())
-        .process_group(0)
-        .kill_on_drop(true);
-    // SAFETY: `adopt_limits` only makes system calls that are allowed between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            process.adopt_limits();
-            Ok(())
-        })
+async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<Ran> {
+    let limit = case.scope.config.rule_timeout;
+    let done = check::run_tethered(case.scope, exec, limit).await?;
+    let problem = if done.timed_out {
+        Some(format!("it was stopped after {} s (RULE_TIMEOUT)", limit.as_secs_f64()))
+    } else if (SIGNALLED + 1..SIGNALLED + 32).contains(&done.exit_code) {
+        Some(format!("it was killed by signal {}", done.exit_code - SIGNALLED))
+    } else {
+        check::start::failure(&done)
     };
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(log.try_clone()?)
-        .stderr(log.try_clone()?)
-        .spawn()
-        .doing("run sh in", &dir)?;
-    // `wait` would close it.
-    let _tether = child.stdin.take();
-    let _group = child.id().map(|pid| Group(Pid::from_raw(pid as i32)));
-    let limit = scope.config.rule_timeout;
-    let status = tokio::time::timeout(limit, child.wait()).await.map_err(|_| {
-        Error::new(Code::Unavailable, format!("it was stopped after {} s (RULE_TIMEOUT)", limit.as_secs_f64()))
-    })??;
-    let (skipped, mut tail) = (log.metadata()?.len().saturating_sub(OUTPUT_READ), Vec::new());
-    log.seek(SeekFrom::Start(skipped))?;
-    log.take(OUTPUT_READ).read_to_end(&mut tail)?;
-    let text = printable(&scope.redactor().redact(&String::from_utf8_lossy(&tail)));
-    // The first line may have lost the start by which a secret is known.
-    let lines: Vec<&str> = text.lines().skip(usize::from(skipped > 0)).collect();
+    if let Some(problem) = problem {
+        return Err(Error::new(Code::Unavailable, problem));
+    }
+    let text = printable(&done.output);
+    let lines: Vec<&str> = text.lines().collect();
     let kept = lines[lines.len().saturating_sub(LINES_KEPT)..].iter().map(|line| tommy_proto::text::clip(line, 300));
-    let output = kept.collect::<Vec<_>>().join("\n");
-    match status.code() {
-        // These are the shell's codes for a program that is missing or cannot be run.
-        Some(126 | 127) => Err(Error::new(Code::Unavailable, last_line(&output))),
-        Some(code) => {
-            let findings = lines.iter().filter_map(|line| finding(line, &dir, root)).take(MOST_FINDINGS).collect();
-            Ok(Ran { code, output, findings })
-        }
-        None => Err(Error::new(Code::Unavailable, format!("it was killed by signal {}", status.signal().unwrap_or(0)))),
-    }
-}
-
-/// Ends whatever a command left running, even if the call is dropped.
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let _ = killpg(self.0, Signal::SIGKILL);
-    }
+    let findings = lines.iter().filter_map(|line| finding(line, &exec.dir, root)).take(MOST_FINDINGS).collect();
+    Ok(Ran { code: done.exit_code, output: kept.collect::<Vec<_>>().join("\n"), findings })
 }
 
 /// Compilers, linters and grep all write `path:line`.

@@ -1,64 +1,38 @@
-//! The verify gate: runs the checks, and counts only the failures that the work itself brought.
+//! The verify gate: runs the checks on the work, and again without it where they fail.
 
-mod checks;
-mod failures;
+mod bench;
+mod report;
 
 use std::{collections::HashMap, path::Path};
 
-pub use checks::{Check, choose, why_none};
+pub use bench::Bench;
+pub use report::{Standing, evidence, objection, standing};
+use tokio::task::spawn_blocking;
 use tommy_proto::{
-    OsText, Result,
-    ops::{
-        keeper::{Exec, Executed},
-        swarm::{Signal, Verdict, VerifyReport},
-    },
+    Result,
+    ops::{keeper::Executed, swarm::VerifyReport},
+    text::one_line,
 };
 
-use self::failures::Failure;
-use super::{furnish::Furnishing, repo::Repo, worktree::Worktree};
+use super::repo::Repo;
+pub(crate) use crate::check::{Check, for_plan as choose};
 use crate::{
-    plan::{brief::ending, paths},
+    check::{self, Judgement, Outcome, Place, blind, edits::Change, start},
+    config::Scope,
+    corpus::review,
     session::Link,
 };
 
-const MAX_FAILURES_PER_CHECK: usize = 25;
-const MAX_OUTPUT_BYTES: usize = 4000;
+/// The shell's exit code for a program that is missing.
 const NOT_FOUND: i32 = 127;
-/// A change to one of these makes the set-up command run again.
-const MANIFESTS: [&str; 17] = [
-    "package.json",
-    "package-lock.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "pyproject.toml",
-    "uv.lock",
-    "poetry.lock",
-    "requirements.txt",
-    "requirements-dev.txt",
-    "setup.py",
-    "Cargo.toml",
-    "go.mod",
-    "Gemfile",
-    "composer.json",
-    ".gitmodules",
-    ".gitignore",
-];
 
 pub struct Gate {
+    scope: Scope,
     checks: Vec<Check>,
     link: Link,
-    /// Its own worktree, which keeps build caches from one merge to the next.
     bench: Option<Bench>,
     /// What each check gave on a commit, by the check's place.
     known: HashMap<(String, usize), Outcome>,
-}
-
-pub struct Bench {
-    pub worktree: Worktree,
-    pub furnishing: Furnishing,
-    /// The commit that it was set up for.
-    pub furnished_at: Option<String>,
 }
 
 /// What the work is compared with.
@@ -71,15 +45,43 @@ pub struct Before<'a> {
     pub start: &'a str,
 }
 
-#[derive(Clone)]
-struct Outcome {
-    done: Executed,
-    failures: Vec<Failure>,
+/// What to tell a user whose swarm has no checks, unless they turned the gate off.
+pub fn why_none(scope: &Scope) -> Option<&'static str> {
+    let would_have_some = !scope.config.trusted && check::has_detected(scope);
+    scope.config.swarm.gate_enabled.then_some(match would_have_some {
+        true => "nothing verifies the work: the project's own checks run only after `tommy trust`",
+        false => "nothing verifies the work: add `verify` to the plan, or tommy.verify to tommy.yaml",
+    })
 }
 
 impl Gate {
-    pub fn new(checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
-        Self { checks, link, bench, known: HashMap::new() }
+    pub fn new(scope: Scope, checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
+        Self { scope, checks, link, bench, known: HashMap::new() }
+    }
+
+    /// A report, if some check is sure not to start on `commit`. `task` is all that the agents are asked to do.
+    pub async fn find_unstartable(&mut self, repo: &Repo, commit: &str, task: &str) -> Result<Option<VerifyReport>> {
+        let Some(bench) = &mut self.bench else { return Ok(None) };
+        let mut report = VerifyReport::default();
+        for check in self.checks.iter().filter(|check| check.required && !(check.detected && check.may_be_missing)) {
+            // Setting a worktree up takes time, and the checkout can often vouch for a check without one.
+            if !start::depends_on_files(check) && start::obstacle(&self.scope, check, &repo.root, task).await?.is_none()
+            {
+                continue;
+            }
+            if bench.load(repo, &self.link, commit).await?.is_some() {
+                // The first subtask meets the same failure, and reports it.
+                return Ok(None);
+            }
+            if let Some(why) = start::obstacle(&self.scope, check, &bench.place(repo).work, task).await? {
+                let why = self.scope.redactor().redact(&why).into_owned();
+                let doubt = Some(format!("it cannot start in a fresh worktree: {why}"));
+                let done = Executed { exit_code: NOT_FOUND, timed_out: false, output: String::new() };
+                let check = Check { may_be_missing: false, ..check.clone() };
+                report::add(&mut report, &check, &done, Judgement { doubt, ..Judgement::default() }, false);
+            }
+        }
+        Ok((!report.signals.is_empty()).then_some(report))
     }
 
     /// `None` if there are no checks.
@@ -89,128 +91,139 @@ impl Gate {
         }
         self.known.retain(|(known, _), _| known == before.tip || known == before.start);
         let all: Vec<usize> = (0..self.checks.len()).collect();
-        if let Some(setup) = self.learn(before.repo, commit, &all).await? {
-            let command = self.bench.as_ref().and_then(|bench| bench.furnishing.setup.clone()).unwrap_or_default();
-            let output = ending(&setup.output, MAX_OUTPUT_BYTES);
-            let signal = Signal { command, required: true, passed: false, exit_code: setup.exit_code, output };
-            let (signals, new_failures) =
-                ([("setup".to_owned(), signal)].into(), vec!["setup: it fails on this tree".to_owned()]);
-            return Ok(Some(VerifyReport {
-                verdict: Verdict::Rejected,
-                signals,
-                new_failures,
-                ..VerifyReport::default()
-            }));
+        if let Some(failed) = self.learn(before.repo, commit, &all).await? {
+            let setup = self.bench.as_ref().and_then(|bench| bench.furnishing.setup.as_deref());
+            return Ok(Some(report::of_failed_setup(setup.unwrap_or_default(), &failed)));
         }
-        let now = all.iter().filter_map(|&at| self.known.get(&(commit.to_owned(), at)).cloned()).collect();
-        self.compare(now, Some(before)).await.map(Some)
+        let now: Vec<Outcome> =
+            all.iter().filter_map(|&at| self.known.get(&(commit.to_owned(), at)).cloned()).collect();
+        let mut report = self.compare(&now, Some(before)).await?;
+        let paths = &self.scope.core.paths;
+        let env = &self.scope.caller.process.env;
+        let review = review::of_commits(paths, env, &before.repo.root, &self.checks, [before.start, commit]).await?;
+        report.notes.extend(review.notes.iter().map(|note| self.scope.redactor().redact(note).into_owned()));
+        if standing(&report) == Standing::Good {
+            self.test_sight(before.repo, commit, now, review.changes, &mut report).await?;
+        }
+        Ok(Some(report))
     }
 
-    /// Judges a folder as it is. With nothing before it, every failure is new.
+    /// Judges the checkout as it is. With nothing before it, every failure is new.
     pub async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
+        let place = Place::in_checkout(dir);
         let mut now = Vec::new();
         for check in &self.checks {
-            now.push(run(&self.link, check, dir).await?);
+            now.push(check::run(&self.scope, &self.link, check, &place).await?);
         }
-        self.compare(now, before).await
+        let mut report = self.compare(&now, before).await?;
+        if let Some(before) = before {
+            let env = &self.scope.caller.process.env;
+            let notes = review::of_checkout(&self.scope.core.paths, env, dir, &self.checks, before.start).await;
+            let notes = notes.unwrap_or_else(|error| vec![review::failure_note(&error)]);
+            report.notes.extend(notes.iter().map(|note| self.scope.redactor().redact(note).into_owned()));
+        }
+        Ok(report)
     }
 
-    async fn compare(&mut self, now: Vec<Outcome>, before: Option<Before<'_>>) -> Result<VerifyReport> {
+    async fn compare(&mut self, now: &[Outcome], before: Option<Before<'_>>) -> Result<VerifyReport> {
         let mut report = VerifyReport::default();
-        for (at, outcome) in now.into_iter().enumerate() {
+        for (at, outcome) in now.iter().enumerate() {
             let mut earlier = None;
-            if let Some(before) = before.filter(|_| !outcome.done.passed()) {
+            let mut awaits_a_file = false;
+            if let Some(before) = before
+                && !outcome.done.passed()
+            {
                 let commit = if self.checks[at].required { before.tip } else { before.start };
                 // If set-up fails there, nothing is known of it, and every failure counts as new.
                 self.learn(before.repo, commit, &[at]).await?;
                 earlier = self.known.get(&(commit.to_owned(), at));
+                awaits_a_file = self.awaits_a_file(before.repo, at, outcome).await?;
             }
-            add_signal(&mut report, &self.checks[at], outcome, earlier);
+            let check = &self.checks[at];
+            let mut found = check::judge(outcome, earlier);
+            found.doubt = found.doubt.map(|why| self.scope.redactor().redact(&why).into_owned());
+            report::add(&mut report, check, &outcome.done, found, awaits_a_file);
+            if outcome.ran_no_tests() {
+                report.notes.push(format!("{} passes, but ran no tests", check.name));
+            }
         }
         Ok(report)
+    }
+
+    /// A plan that was let start in spite of an obstacle to its own check is to remove that obstacle.
+    async fn awaits_a_file(&self, repo: &Repo, at: usize, outcome: &Outcome) -> Result<bool> {
+        let check = &self.checks[at];
+        match &self.bench {
+            Some(bench) if check.must_pass && start::failure(&outcome.done).is_some() => {
+                Ok(start::obstacle(&self.scope, check, &bench.place(repo).work, "").await?.is_some())
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Where the checks may be reading the user's checkout, breaks the changed files to see whether they notice.
+    async fn test_sight(
+        &mut self,
+        repo: &Repo,
+        commit: &str,
+        outcomes: Vec<Outcome>,
+        changes: Vec<Change>,
+        report: &mut VerifyReport,
+    ) -> Result<()> {
+        let Some(bench) = &mut self.bench else { return Ok(()) };
+        let place = bench.place(repo);
+        let evidence = blind::Evidence {
+            place: place.clone(),
+            checks: self.checks.clone(),
+            outcomes: outcomes.clone(),
+            changes,
+            borrowed: bench.borrowed.clone(),
+        };
+        let caller = self.scope.caller.clone();
+        let suspicion = spawn_blocking(move || blind::suspect(&caller.process.env, &evidence)).await?;
+        let Some(blind::Suspicion { cause, sources }) = suspicion else { return Ok(()) };
+        let files = one_line(&sources.join(", "), 160);
+        let work = place.work.clone();
+        let breaking = move || blind::break_sources(&work, &sources);
+        bench.load(repo, &self.link, commit).await?;
+        bench.holds = None;
+        spawn_blocking(breaking).await??;
+        if bench.furnishing.set_up(&self.link, &place.work).await?.is_some() {
+            // Set-up builds the work.
+            return Ok(());
+        }
+        let mut unseeing = Vec::new();
+        let mut has_seen = false;
+        for (check, outcome) in self.checks.iter().zip(&outcomes).filter(|(check, _)| check.required) {
+            let broken = check::run(&self.scope, &self.link, check, &place).await?;
+            if check::judge(&broken, Some(outcome)).is_good() {
+                unseeing.push(format!("{}: it still passes with {files} broken on purpose; {cause}", check.name));
+            } else {
+                has_seen |= start::failure(&outcome.done).is_none();
+            }
+        }
+        // A project may well have one check that is not about these files, as long as another is.
+        let list = if has_seen { &mut report.notes } else { &mut report.unverified };
+        list.extend(unseeing);
+        report::conclude(report);
+        Ok(())
     }
 
     /// Runs those of `wanted` that have not run on `commit`. Gives the set-up command's result if that failed.
     async fn learn(&mut self, repo: &Repo, commit: &str, wanted: &[usize]) -> Result<Option<Executed>> {
         let missing: Vec<usize> =
             wanted.iter().copied().filter(|&at| !self.known.contains_key(&(commit.to_owned(), at))).collect();
-        let Some(bench) = self.bench.as_mut().filter(|_| !missing.is_empty()) else { return Ok(None) };
+        let Some(bench) = &mut self.bench else { return Ok(None) };
+        if missing.is_empty() {
+            return Ok(None);
+        }
         if let Some(failed) = bench.load(repo, &self.link, commit).await? {
             return Ok(Some(failed));
         }
         for at in missing {
-            self.known.insert((commit.to_owned(), at), run(&self.link, &self.checks[at], &bench.worktree.dir).await?);
+            let outcome = check::run(&self.scope, &self.link, &self.checks[at], &bench.place(repo)).await?;
+            self.known.insert((commit.to_owned(), at), outcome);
         }
         Ok(None)
-    }
-}
-
-impl Bench {
-    async fn load(&mut self, repo: &Repo, link: &Link, commit: &str) -> Result<Option<Executed>> {
-        if let Some(furnished_at) = self.furnished_at.take() {
-            let changed = match &self.furnishing.setup {
-                Some(_) => repo.changed_files(&furnished_at, commit).await?,
-                None => Vec::new(),
-            };
-            if !changed.iter().any(|path| MANIFESTS.contains(&paths::split(path).1)) {
-                self.worktree.switch_to(repo, commit).await?;
-                self.furnished_at = Some(furnished_at);
-                return Ok(None);
-            }
-        }
-        self.worktree.create(repo, commit).await?;
-        let failed = self.furnishing.apply(repo, link, &self.worktree).await?;
-        self.furnished_at = failed.is_none().then(|| commit.to_owned());
-        Ok(failed)
-    }
-}
-
-/// The first failure that rejects the work.
-pub fn first_blocker(report: &VerifyReport) -> &str {
-    let blocks = |failure: &&String| {
-        report.signals.iter().any(|(name, signal)| signal.required && failure.starts_with(&format!("{name}: ")))
-    };
-    report.new_failures.iter().find(blocks).map_or("", String::as_str)
-}
-
-/// What an agent needs to know to repair the new failures.
-pub fn evidence(report: &VerifyReport) -> String {
-    let failing = report.signals.values().filter(|signal| !signal.output.is_empty());
-    let outputs = failing.map(|signal| format!("\n\n$ {}\n{}", signal.command, signal.output));
-    let listed: Vec<&str> = report.new_failures.iter().take(MAX_FAILURES_PER_CHECK).map(String::as_str).collect();
-    outputs.fold(format!("New failures:\n- {}", listed.join("\n- ")), |text, output| text + &output)
-}
-
-async fn run(link: &Link, check: &Check, dir: &Path) -> Result<Outcome> {
-    let mut exec = Exec::shell(&check.command, dir.to_owned(), check.timeout_seconds);
-    // Test runners must not wait for changes, and Python's cache cannot tell two edits in one second apart.
-    exec.argv.splice(..0, ["/usr/bin/env", "CI=true", "PYTHONDONTWRITEBYTECODE=1"].map(OsText::from));
-    let done = link.exec(&exec).await?;
-    Ok(Outcome { failures: failures::of(&done, dir), done })
-}
-
-fn add_signal(report: &mut VerifyReport, check: &Check, now: Outcome, before: Option<&Outcome>) {
-    // A check that never ends has shown nothing, even if it never ended before either.
-    let excused = before.filter(|_| !now.done.timed_out).map_or(&[][..], |before| &before.failures);
-    let (mut new, mut old) = failures::split(now.failures, excused);
-    if now.done.exit_code == NOT_FOUND && before.is_none_or(|before| before.done.exit_code == NOT_FOUND) {
-        report.degraded_signals.extend(check.required.then(|| check.name.clone()));
-        (new, old) = Default::default();
-    }
-    let verdict = match (now.done.passed(), check.required && !new.is_empty()) {
-        (true, _) => Verdict::Pass,
-        (false, false) => Verdict::Warn,
-        (false, true) => Verdict::Rejected,
-    };
-    report.verdict = report.verdict.max(verdict);
-    let output = if new.is_empty() { String::new() } else { ending(&now.done.output, MAX_OUTPUT_BYTES) };
-    let (command, required, passed) = (check.command.clone(), check.required, now.done.passed());
-    report
-        .signals
-        .insert(check.name.clone(), Signal { command, required, passed, exit_code: now.done.exit_code, output });
-    for (list, failures) in [(&mut report.new_failures, new), (&mut report.preexisting_failures, old)] {
-        list.extend(
-            failures.iter().take(MAX_FAILURES_PER_CHECK).map(|failure| format!("{}: {}", check.name, failure.shown)),
-        );
     }
 }

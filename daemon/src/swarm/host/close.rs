@@ -17,7 +17,7 @@ use crate::{
     service::Context,
     session::Link,
     swarm::{
-        gate::{self, Before, Bench, Gate},
+        gate::{self, Before, Bench, Gate, Standing},
         record::{Record, Stage},
         records,
         repo::Repo,
@@ -42,9 +42,14 @@ pub async fn close(
         report.verdict = report.verdict.min(Verdict::Warn);
     }
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
+    let is_unverified = is_rejected && report.as_ref().map(gate::standing) == Some(Standing::Unverified);
+    let has_notes = report.as_ref().is_some_and(|report| !report.notes.is_empty());
     let outcome = if is_rejected { Outcome::Rejected } else { claimed };
     record.reason = match (is_rejected, outcome.is_success()) {
-        (true, _) => Some("the verify gate found new failures".to_owned()),
+        (true, _) => report.as_ref().map(|report| match gate::standing(report) {
+            Standing::Broken => "the verify gate found new failures".to_owned(),
+            _ => gate::objection(report).unwrap_or_default(),
+        }),
         (_, false) => Some(format!("the host reported it as {}", crate::store::word(&outcome))),
         _ => None,
     };
@@ -60,12 +65,12 @@ pub async fn close(
     routing::lift_guard(&cx.core, record.id.as_str()).await?;
     for at in 0..record.tasks.len() {
         // Where one agent is known to have failed, the others are not to blame for the run.
-        let is_to_blame = outcome != Outcome::Accepted && (is_rejected || !has_failures);
+        let is_to_blame = outcome != Outcome::Accepted && !is_unverified && (is_rejected || !has_failures);
         if !record.tasks[at].attempts.is_empty() {
             learn(scope, record, at, is_to_blame.then_some(outcome)).await?;
         }
     }
-    if let Some(report) = report.as_ref().filter(|report| !report.new_failures.is_empty()) {
+    if let Some(report) = report.as_ref().filter(|report| !report.new_failures.is_empty() || !report.unmet.is_empty()) {
         let prompt = format!(
             "PURPOSE: implement\nGOAL: {}\n\nTASK: Repair these failures, without weakening the checks.\n\n{}",
             record.plan.goal,
@@ -76,7 +81,9 @@ pub async fn close(
     }
     reply.next = match (reply.verify_followup.is_some(), outcome.is_success()) {
         (true, _) => "Start the agent in verify_followup, then call report_host_swarm_complete again.",
+        _ if is_unverified => "Tell the user why the work is unverified. Close the run again once that is mended.",
         (_, false) => "resume_swarm_inspect lists the points that the run can restart from.",
+        _ if has_notes => "The run is complete. Tell the user what verify_report.notes says.",
         _ => "The run is complete.",
     }
     .to_owned();
@@ -97,9 +104,8 @@ async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Opti
     let core = &cx.core;
     let repo = Repo::open(&cx.caller.process.env, &record.root).ok();
     let worktree = || repo.as_ref().map(|repo| Worktree::named(core, repo, &record.id, "base"));
-    let bench =
-        worktree().map(|worktree| Bench { worktree, furnishing: record.terms.furnishing.clone(), furnished_at: None });
-    let mut gate = Gate::new(record.terms.checks.clone(), Link::new(core, &record.id), bench);
+    let bench = worktree().map(|worktree| Bench::new(worktree, record.terms.furnishing.clone()));
+    let mut gate = Gate::new(scope.clone(), record.terms.checks.clone(), Link::new(core, &record.id), bench);
     let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
     launch::hold(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);

@@ -243,7 +243,7 @@ async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Resu
     let subtask = &record.plan.subtasks[at];
     let harness = subtask.harness.clone().or_else(|| record.terms.harness.clone());
     let mut brief = briefing::of(record, at, harness.as_deref().unwrap_or(""), |_| None);
-    let checks: String = record.terms.checks.iter().map(|check| format!("\n- {}", check.command)).collect();
+    let checks: String = record.terms.checks.iter().map(|check| format!("\n- {}", check.shown_from_top())).collect();
     if !subtask.is_read_only() {
         brief.sections.push(GIT_IS_OURS.to_owned());
         brief

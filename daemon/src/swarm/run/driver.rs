@@ -9,7 +9,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tommy_proto::{Result, SessionId};
 
-use super::{attempt, merge, retry};
+use super::{attempt, merge, preflight, retry};
 use crate::{
     config::Scope,
     plan::{Graph, schedule},
@@ -82,6 +82,7 @@ impl Run {
 pub async fn drive(cx: Context, record: Record, cancelled: CancellationToken) -> Result<()> {
     let run = Arc::new(open(cx, record, cancelled).await?);
     merge::recover(&run).await?;
+    preflight::halt_if_unstartable(&run).await?;
     let mut jobs = JoinSet::new();
     let record = run.record().await;
     for (at, task) in record.tasks.iter().enumerate().filter(|(_, task)| task.stage.is_under_way()) {
@@ -120,11 +121,12 @@ async fn open(cx: Context, record: Record, cancelled: CancellationToken) -> Resu
         cancelled.cancel();
     }
     let worktree = Worktree::named(core, &repo, &id, "gate");
-    let bench = Bench { worktree, furnishing: record.terms.furnishing.clone(), furnished_at: None };
+    let bench = Bench::new(worktree, record.terms.furnishing.clone());
+    let scope = Scope::of(&cx).await?;
     let link = Link::new(core, &id);
     Ok(Run {
-        gate: Mutex::new(Gate::new(record.terms.checks.clone(), link.clone(), Some(bench))),
-        scope: Scope::of(&cx).await?,
+        gate: Mutex::new(Gate::new(scope.clone(), record.terms.checks.clone(), link.clone(), Some(bench))),
+        scope,
         record: Mutex::new(Arc::new(record)),
         chores: TaskTracker::new(),
         changed: Notify::new(),

@@ -6,7 +6,7 @@ use tommy_proto::{
     Code, Error, Result,
     ops::{
         corpus::{Entry, Finding, Reason},
-        swarm::{Verdict, VerifyReport},
+        swarm::VerifyReport,
     },
     text::{clip, one_line},
 };
@@ -17,7 +17,7 @@ use crate::{
     plan::paths::PathSet,
     routing,
     swarm::{
-        gate::{self, Before, Gate},
+        gate::{self, Before, Gate, Standing},
         record::{Record, Stage},
         repo::Repo,
     },
@@ -126,13 +126,10 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     let report = gate
         .judge_commit(&commit, Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) })
         .await?;
-    if let Some(report) = &report {
-        let learned = learn(run, record, at, &files, report.verdict != Verdict::Rejected).await;
-        learned.unwrap_or_else(|error| tracing::warn!("cannot record a check: {error}"));
-        if report.verdict == Verdict::Rejected {
-            let first = gate::first_blocker(report);
-            return rejected(format!("the verify gate failed ({})", one_line(first, 160)), gate::evidence(report));
-        }
+    if let Some(report) = &report
+        && let Some(setback) = weigh(run, record, at, &files, report).await?
+    {
+        return Ok(Ruling::Rejected(setback));
     }
     if record.terms.merge_gate
         && let Some(violations) = broken_rules(run, tip, &commit).await?
@@ -141,6 +138,32 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     }
     await_lease(run, record).await?;
     Ok(Ruling::Approved { commit, files, report })
+}
+
+/// Work that cannot be verified is no fault of the agent's, and so it is an error: the work waits for a resume.
+async fn weigh(
+    run: &Run,
+    record: &Record,
+    at: usize,
+    files: &[String],
+    report: &VerifyReport,
+) -> Result<Option<Setback>> {
+    let reason = gate::objection(report).unwrap_or_default();
+    let mut others = record.plan.subtasks.iter().zip(&record.tasks).enumerate().filter(|(other, _)| *other != at);
+    let is_last_writer = others.all(|(_, (subtask, task))| subtask.is_read_only() || task.stage.has_succeeded());
+    let passed = match gate::standing(report) {
+        Standing::Good => true,
+        // The plan's check may pass only once all of its parts are there.
+        Standing::Unfinished if !is_last_writer => return Ok(None),
+        Standing::Unfinished | Standing::Broken => false,
+        Standing::Unverified => {
+            run.advance(at, |record| record.verify_report = Some(report.clone())).await?;
+            return Err(Error::new(Code::Unavailable, reason));
+        }
+    };
+    let learned = learn(run, record, at, files, passed).await;
+    learned.unwrap_or_else(|error| tracing::warn!("cannot record a check: {error}"));
+    Ok((!passed).then(|| Setback { reason, evidence: gate::evidence(report) }))
 }
 
 /// The gate knows better than the session's exit code whether the work was good.

@@ -3,6 +3,7 @@
 mod attempt;
 mod driver;
 mod merge;
+mod preflight;
 mod retry;
 
 use std::{

@@ -5,7 +5,10 @@ use tommy_proto::{
     text::one_line,
 };
 
-use crate::swarm::record::{Record, Stage};
+use crate::swarm::{
+    gate,
+    record::{Record, Stage},
+};
 
 /// A keeper that dies every time is a fault of the machine, which more tries will not cure.
 const MAX_LOSSES: u64 = 5;
@@ -58,7 +61,8 @@ pub fn settle(record: &mut Record) {
     if record.reason.is_none() {
         record.reason = match failed.is_empty() {
             true => {
-                never_ran.next().map(|name| format!("nothing is verified, because the check {name} could not be run"))
+                let missing = |name| format!("nothing is verified, because the check {name} could not be run");
+                record.verify_report.as_ref().and_then(gate::objection).or(never_ran.next().map(missing))
             }
             false => Some(format!("{} did not succeed", one_line(&failed.join(", "), 300))),
         };

@@ -1,85 +1,10 @@
-//! Which checks make up the gate: the plan's own, the configured ones, or those that the project's files imply.
+//! The checks that a project's files imply.
 
 use std::{fs, path::Path};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tommy_proto::{Code, Error, Result, text::one_line};
 
-use crate::config::Scope;
-
-/// The first run in a new worktree builds everything from nothing.
-const DEFAULT_TIMEOUT_SECONDS: u64 = 1800;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub command: String,
-    /// Otherwise its failures only warn.
-    pub required: bool,
-    pub timeout_seconds: u64,
-    /// Nobody asked for it by name, so it is no error if its program is missing.
-    pub detected: bool,
-}
-
-impl Check {
-    fn new(name: &str, command: &str) -> Self {
-        let (name, command) = (name.to_owned(), command.to_owned());
-        Self { name, command, required: true, timeout_seconds: DEFAULT_TIMEOUT_SECONDS, detected: false }
-    }
-}
-
-/// `wanted` is the plan's `verify`.
-pub fn choose(scope: &Scope, wanted: &[String]) -> Result<Vec<Check>> {
-    let own = of_project(scope);
-    if wanted.is_empty() {
-        return Ok(if scope.config.swarm.gate_enabled { own } else { Vec::new() });
-    }
-    let check = |(at, entry): (usize, &String)| match own.iter().find(|check| check.name == *entry) {
-        Some(named) => Ok(Check { required: true, ..named.clone() }),
-        None if scope.caller.is_mcp() => {
-            let names: Vec<&str> = own.iter().map(|check| check.name.as_str()).collect();
-            let known = if names.is_empty() { "there are none".to_owned() } else { names.join(", ") };
-            let message =
-                format!("verify must name a check from trusted config ({known}), not {:?}", one_line(entry, 80));
-            Err(Error::new(Code::Refused, message).next("the user can add it under tommy.verify in tommy.yaml"))
-        }
-        None if wanted.len() == 1 => Ok(Check::new("verify", entry)),
-        None => Ok(Check::new(&format!("verify-{}", at + 1), entry)),
-    };
-    wanted.iter().enumerate().map(check).collect()
-}
-
-/// What to tell a user whose swarm has no checks, unless they turned the gate off.
-pub fn why_none(scope: &Scope) -> Option<&'static str> {
-    let would_have_some = !scope.config.trusted && !detect(&scope.project.root).is_empty();
-    scope.config.swarm.gate_enabled.then_some(match would_have_some {
-        true => "nothing verifies the work: the project's own checks run only after `tommy trust`",
-        false => "nothing verifies the work: add `verify` to the plan, or tommy.verify to tommy.yaml",
-    })
-}
-
-fn of_project(scope: &Scope) -> Vec<Check> {
-    let config = &scope.config;
-    let mut checks: Vec<Check> = config.checks.iter().map(|(name, command)| Check::new(name, command)).collect();
-    let is_projects_own = !checks.is_empty();
-    if !is_projects_own && config.trusted {
-        checks = detect(&scope.project.root);
-    }
-    for (name, signal) in &config.swarm.signals {
-        let is_it = |check: &Check| check.name.split(' ').next() == Some(name);
-        if let Some(command) = signal.command.as_deref().filter(|command| !is_projects_own && *command != "auto") {
-            checks.retain(|check| !is_it(check));
-            checks
-                .extend((!command.is_empty()).then(|| Check { required: name != "lint", ..Check::new(name, command) }));
-        }
-        for check in checks.iter_mut().filter(|check| is_it(check)) {
-            check.required = signal.required.unwrap_or(check.required);
-            check.timeout_seconds = signal.timeout_seconds.unwrap_or(check.timeout_seconds);
-        }
-    }
-    checks
-}
+use super::Check;
 
 /// The commands for lint, types and tests.
 type Commands = [Option<String>; 3];
@@ -87,7 +12,7 @@ type Stack = (&'static str, fn(&Path) -> Option<Commands>);
 const STACKS: [Stack; 4] = [("rust", rust), ("go", go), ("python", python), ("node", node)];
 
 /// A stack that is not at the top is looked for one folder down, as in `backend/` and `frontend/`.
-fn detect(root: &Path) -> Vec<Check> {
+pub(super) fn detect(root: &Path) -> Vec<Check> {
     let entries = ignore::WalkBuilder::new(root).max_depth(Some(1)).sort_by_file_name(Ord::cmp).build().flatten();
     let folders: Vec<String> = entries
         .filter(|entry| entry.depth() == 1 && entry.file_type().is_some_and(|kind| kind.is_dir()))
@@ -111,6 +36,7 @@ fn detect(root: &Path) -> Vec<Check> {
             let check = |command| Check {
                 required: kind != "lint",
                 detected: true,
+                may_be_missing: kind != "tests",
                 ..Check::new(&name, &format!("{enter}{command}"))
             };
             checks.extend(command.as_ref().map(check));

@@ -1,11 +1,12 @@
-//! Picks the failures out of a check's output, in a form that compares between two trees.
+//! Picks the lines that speak of a failure out of any output. They can show that a failure is new, but never excuse one.
 
-use std::{collections::HashMap, path::Path, sync::LazyLock};
+use std::{collections::HashMap, sync::LazyLock};
 
 use regex::Regex;
 use tommy_proto::{ops::keeper::Executed, text::one_line};
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
+use super::pattern;
+
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u:\bfail|error\b|\bpanic|exception\b|^not ok|^\s*-->|^[\w./-]+\.\w+[:(]\d+)|^\s*[✕✖×●]")
 });
@@ -13,7 +14,7 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u:\b\d+ (failed|failing|failures?|errors?|passed|problems?|previous|targets?)\b|^test result:|^# fail \d+$",
-        r"|^failed \(|^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^[-\s]*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
+        r"|^failed \(|\btests run: |^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^[-\s]*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
     ))
 });
 /// Line numbers, times, addresses and counters.
@@ -23,40 +24,46 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
-
 #[derive(Debug, Clone, PartialEq)]
-pub struct Failure {
+pub(super) struct Failure {
     pub shown: String,
     /// The same when the failure has only moved or taken another time.
     key: String,
 }
 
-/// Empty only if the check passed. `dir` is where it ran.
-pub fn of(done: &Executed, dir: &Path) -> Vec<Failure> {
+impl Failure {
+    pub fn of_test(name: &str) -> Self {
+        Self { shown: format!("FAILED {}", one_line(name, 300)), key: name.to_owned() }
+    }
+
+    fn of_line(line: &str) -> Self {
+        Self { shown: one_line(line, 300), key: one_line(&VOLATILE.replace_all(line, ""), 300) }
+    }
+}
+
+/// Empty only if the check passed.
+pub(super) fn of(done: &Executed) -> Vec<Failure> {
     if done.passed() {
         return Vec::new();
     }
-    let output = COLOUR.replace_all(&done.output, "").replace(&format!("{}/", dir.display()), "");
-    let output = output.replace(&*dir.to_string_lossy(), ".");
-    let lines = || output.lines().filter(|line| !line.trim().is_empty());
-    let mut found: Vec<&str> = lines().filter(|line| FAILURE.is_match(line) && !NO_FAILURE.is_match(line)).collect();
     let status = if done.timed_out { "timed out".to_owned() } else { format!("exit code {}", done.exit_code) };
+    let mut found = in_text(&done.output);
     if found.is_empty() {
         // In a form that is not known, any difference counts.
-        found = lines().chain([&*status]).collect();
+        let lines = done.output.lines().filter(|line| !line.trim().is_empty());
+        found = lines.chain([&*status]).map(Failure::of_line).collect();
     } else if done.timed_out {
-        found.push(&status);
+        found.push(Failure::of_line(&status));
     }
-    let failure =
-        |line: &str| Failure { shown: one_line(line, 300), key: one_line(&VOLATILE.replace_all(line, ""), 300) };
-    found.into_iter().map(failure).collect()
+    found
+}
+
+pub(super) fn in_text(text: &str) -> Vec<Failure> {
+    text.lines().filter(|line| FAILURE.is_match(line) && !NO_FAILURE.is_match(line)).map(Failure::of_line).collect()
 }
 
 /// The failures that are new, and those that were there `before`. A second one of a kind is new.
-pub fn split(now: Vec<Failure>, before: &[Failure]) -> (Vec<Failure>, Vec<Failure>) {
+pub(super) fn split(now: Vec<Failure>, before: &[Failure]) -> (Vec<Failure>, Vec<Failure>) {
     let mut allowance: HashMap<&str, usize> = HashMap::new();
     before.iter().for_each(|failure| *allowance.entry(&failure.key).or_default() += 1);
     now.into_iter().partition(|failure| match allowance.get_mut(failure.key.as_str()) {
@@ -75,7 +82,7 @@ mod tests {
     use super::*;
 
     fn failed(output: &str) -> Vec<Failure> {
-        of(&Executed { exit_code: 1, timed_out: false, output: output.into() }, Path::new("/srv/app"))
+        of(&Executed { exit_code: 1, timed_out: false, output: output.into() })
     }
 
     #[track_caller]
@@ -101,7 +108,7 @@ mod tests {
         check("not ok 1 - adds\n# fail 1", "ok 1 - error is shown\nnot ok 2 - adds\n# fail 1", &[]);
         check(
             "a.ts(3,1): error TS2304: x",
-            "/srv/app/a.ts(7,1): error TS2304: x\na.ts(9,1): error TS2304: x",
+            "a.ts(7,1): error TS2304: x\na.ts(9,1): error TS2304: x",
             &["a.ts(9,1): error TS2304: x"],
         );
     }
