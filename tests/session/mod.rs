@@ -4,10 +4,12 @@ mod control;
 mod crashes;
 mod dispatch;
 mod exits;
+mod foreground;
 mod headless;
 mod hooks;
 mod inheritance;
 mod interactive;
+mod latest;
 mod retention;
 mod watch;
 
