@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::support::{Harness, Model, Step, installed};
+use super::support::{Harness, Model, Step};
 use crate::{
     setup::aliases::{typed, user_of},
     support::{Ran, Sandbox, assert_has, eventually},
@@ -61,7 +61,7 @@ fn has_working_aliases(shell: &str, file: &str, own: &str) {
     let user = user_of(shell);
     let file = user.write(user.home.join(file), own);
     user.tommy(&["setup", "--alias"]).ok();
-    let said = typed(&user, installed(shell), "claude -p 'a b'; codex; gemini");
+    let said = typed(&user, shell, "claude -p 'a b'; codex; gemini");
     assert_eq!(said, "tommy claude -p a b\ncodex with 1\nmy gemini");
     user.tommy(&["setup", "--remove"]).ok();
     assert_eq!(user.read(file), own);

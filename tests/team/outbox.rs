@@ -104,8 +104,12 @@ fn the_token_for_a_new_server_is_never_sent_to_the_old_one() {
     let user = user.conf(&format!("MEMNOS_URL={}\nMEMNOS_TOKEN=the-new-token", new.url));
     old.open();
     user.await_outbox(0, 1);
+    let advice = user.tommy(&["doctor"]).stdout;
+    assert_has(&advice, "1 write for another server");
+    assert_has(&advice, "`tommy memnos retry --to-this-server`");
     user.json(&["memnos", "retry", "--to-this-server"]);
     user.await_outbox(0, 0);
+    assert_lacks(&user.tommy(&["doctor"]).stdout, "--to-this-server");
     assert_eq!(new.remembered(), ["written before the move"]);
     assert!(old.requests("").is_empty());
 }
