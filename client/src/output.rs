@@ -51,20 +51,21 @@ pub struct Decoder {
 impl Decoder {
     pub fn push(&mut self, chunk: &[u8]) -> String {
         let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
-        let (whole, unfinished) = bytes.split_at(bytes.len() - unfinished_length(&bytes));
+        let (whole, unfinished) = bytes.split_at(end_of_whole_text(&bytes));
         self.unfinished = unfinished.to_vec();
         without_colours(&String::from_utf8_lossy(whole))
     }
 }
 
-fn unfinished_length(bytes: &[u8]) -> usize {
+fn end_of_whole_text(bytes: &[u8]) -> usize {
     const LONGEST_COLOUR_CODE: usize = 64;
-    let is_unfinished = |tail: &[u8]| match tail {
+    let is_cut_code = |tail: &[u8]| match tail {
         [0x1b] => true,
         [0x1b, b'[', parameters @ ..] => parameters.iter().all(|&byte| is_colour_parameter(byte.into())),
-        _ => str::from_utf8(tail).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none()),
+        _ => false,
     };
-    (1..=bytes.len().min(LONGEST_COLOUR_CODE)).find(|length| is_unfinished(&bytes[bytes.len() - length..])).unwrap_or(0)
+    let mut starts = bytes.len().saturating_sub(LONGEST_COLOUR_CODE)..bytes.len();
+    starts.rfind(|&start| is_cut_code(&bytes[start..])).unwrap_or_else(|| text::end_of_whole_characters(bytes))
 }
 
 fn without_colours(text: &str) -> String {

@@ -26,6 +26,14 @@ pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Where a character that is cut off at the end of these bytes starts, or else their length.
+pub fn end_of_whole_characters(bytes: &[u8]) -> usize {
+    let is_cut = |&start: &usize| {
+        str::from_utf8(&bytes[start..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+    };
+    (bytes.len().saturating_sub(3)..bytes.len()).find(is_cut).unwrap_or(bytes.len())
+}
+
 /// A length of time in its largest sensible unit, such as `12 min`.
 pub fn span(seconds: i64) -> String {
     match seconds.max(0) {

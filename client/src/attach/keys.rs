@@ -1,5 +1,7 @@
 //! Finds the detach key in what the user types, in each encoding that a harness may have switched the terminal to.
 
+use super::layouts;
+
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
@@ -28,7 +30,7 @@ impl Scanner {
     }
 }
 
-/// Reads kitty's `CSI code ; modifiers u` and xterm's `CSI 27 ; modifiers ; code ~`.
+/// Reads kitty's `CSI code : shifted : US key ; modifiers u` and xterm's `CSI 27 ; modifiers ; code ~`.
 fn encoded_control_key(input: &[u8]) -> Option<u8> {
     const CONTROL: u32 = 4;
     const LOCK_KEYS: u32 = 64 | 128;
@@ -42,7 +44,10 @@ fn encoded_control_key(input: &[u8]) -> Option<u8> {
         _ => return None,
     };
     let is_control_press = part(modifiers, 0)?.checked_sub(1)? & !LOCK_KEYS == CONTROL && part(modifiers, 1) != RELEASE;
-    let code = u8::try_from(part(code, 0)?).ok().filter(|code| (b'@'..=b'z').contains(code))?;
+    let character = |index: usize| part(code, index).and_then(char::from_u32);
+    let code = u8::try_from(layouts::latin_key(character(0)?, character(2))?)
+        .ok()
+        .filter(|code| (b'@'..=b'z').contains(code))?;
     is_control_press.then_some(code & 0x1f)
 }
 

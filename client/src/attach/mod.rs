@@ -1,6 +1,7 @@
 //! Joins this process's terminal or pipes to a keeper. The daemon has no part in it.
 
 mod keys;
+mod layouts;
 pub mod terminal;
 
 use std::{
@@ -42,7 +43,7 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
     unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH])?;
     let mut connection = Connection::open(&paths.keeper_socket(id), GREETING_DEADLINE)?.ok_or_else(gone)?;
-    let call = connection.begin(&Caller::default(), &Attach { size: terminal::size() })?;
+    let call = connection.begin(&caller_with_ssh_agent(), &Attach { size: terminal::size() })?;
     let keeper = Sender { socket: Arc::new(connection.stream().try_clone()?.into()), call };
 
     let first = connection.read().map_err(|_| gone())?;
@@ -85,6 +86,15 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
             Ok(()) => {}
         }
     }
+}
+
+/// The keeper needs nothing else of this terminal's environment.
+fn caller_with_ssh_agent() -> Caller {
+    let mut caller = Caller::default();
+    if let Some(agent) = std::env::var_os("SSH_AUTH_SOCK") {
+        caller.process.env.set("SSH_AUTH_SOCK", agent.as_os_str());
+    }
+    caller
 }
 
 /// Several threads send, and their frames must not mix.

@@ -11,7 +11,7 @@ use tommy_proto::ops::session::{Size, Terminal, TerminalSettings};
 
 /// Undoes every common mode, for when the keeper that knew which were on has died.
 pub(super) const RESET: &str = "\x1b[?2026l\x1b[<16u\x1b[?1047l\x1b[<16u\x1b[>4m\x1b[?1000l\x1b[?1002l\x1b[?1003l\
-    \x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\x1b[?1l\x1b>\x1b[?25h\x1b[m\r\n";
+    \x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\x1b[?1l\x1b>\x1b[?25h\x1b]8;;\x1b\\\x1b[m\r\n";
 
 pub fn is_present() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()

@@ -15,7 +15,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 use tommy_proto::{
-    Code, Error, Result,
+    Caller, Code, Error, Result,
     frame::{Frame, Kind},
     ops::{
         keeper::{Attach, Control, Parted},
@@ -24,7 +24,7 @@ use tommy_proto::{
 };
 
 use super::{
-    Interruption, Keeper, attempt::IsOver, children::Child, pty::Pty, recorder::Channel, screen::Screen,
+    Interruption, Keeper, attempt::IsOver, children::Child, pty::Pty, recorder::Channel, screen::Screen, ssh_agent,
     streams::Stream, stuck,
 };
 use crate::wire::Wire;
@@ -138,6 +138,7 @@ pub(super) fn spawn(
     let feeder = Rc::clone(keeper);
     let child = if let Some((pty, _)) = &keeper.console.terminal {
         pty.run_in_foreground(&mut command)?;
+        ssh_agent::give_link(keeper, &mut command);
         let child = keeper.spawn(command)?;
         spawn_local(async move {
             let Some((pty, _)) = &feeder.console.terminal else { return };
@@ -253,13 +254,14 @@ pub(super) fn remark(keeper: &Keeper, line: &str) {
 }
 
 /// Serves a client until it leaves or is replaced.
-pub(super) async fn attach(keeper: &Rc<Keeper>, wire: &mut Wire, call: u64, op: Attach) -> Result<()> {
+pub(super) async fn attach(keeper: &Rc<Keeper>, wire: &mut Wire, call: u64, client: &Caller, op: Attach) -> Result<()> {
     let console = &keeper.console;
     if keeper.work.mode == Mode::Headless || keeper.has_ended.get() {
         return Err(Error::new(Code::Conflict, format!("session {} has no terminal now", keeper.id))
             .next(format!("`tommy logs {}` shows its output", keeper.id)));
     }
     dismiss(console, Parted::Displaced);
+    ssh_agent::follow(keeper, &client.process.env);
     console.attachments.set(console.attachments.get() + 1);
     let viewer = Viewer { sender: wire.sender.clone(), call, attachment: console.attachments.get(), is_behind: false };
     op.size.inspect(|size| console.resize(*size));

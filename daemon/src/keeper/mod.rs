@@ -14,6 +14,7 @@ mod hooks;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
 mod limits;
+mod links;
 mod modes;
 pub mod protocol;
 mod pty;
@@ -21,6 +22,7 @@ mod recorder;
 mod screen;
 mod serve;
 mod simple_lines;
+mod ssh_agent;
 mod start;
 mod streams;
 mod stuck;

@@ -14,6 +14,15 @@ pub(super) struct Modes {
     keyboard: [Keyboard; 2],
     /// xterm's modifyOtherKeys level.
     other_keys: u16,
+    progress: Option<Progress>,
+}
+
+/// The bar that a terminal shows in its tab or task bar (OSC 9;4).
+#[derive(Clone, Copy)]
+struct Progress {
+    /// From 1 to 4: going, failed, of unknown length, paused.
+    state: u8,
+    percent: u8,
 }
 
 #[derive(Default)]
@@ -45,11 +54,25 @@ impl Modes {
         }
     }
 
+    /// Takes what follows the `9;4`. A change of state that gives no figure keeps the last one.
+    pub fn observe_progress(&mut self, params: &[&[u8]]) {
+        let number = |index: usize| str::from_utf8(params.get(index)?).ok()?.parse::<u8>().ok();
+        let percent = number(1).or(self.progress.map(|before| before.percent)).unwrap_or(0);
+        match number(0).unwrap_or(0) {
+            0 => self.progress = None,
+            state @ 1..=4 => self.progress = Some(Progress { state, percent }),
+            _ => {}
+        }
+    }
+
     /// What takes a terminal in its normal state into these modes, and onto the right screen.
     pub fn entering(&self, on_alternate_screen: bool) -> String {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}h")).collect();
         if self.other_keys != 0 {
             codes += &format!("\x1b[>4;{}m", self.other_keys);
+        }
+        if let Some(Progress { state, percent }) = self.progress {
+            codes += &format!("\x1b]9;4;{state};{percent}\x07");
         }
         codes += &self.keyboard[0].entering();
         if on_alternate_screen {
@@ -63,6 +86,9 @@ impl Modes {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}l")).collect();
         if self.other_keys != 0 {
             codes += "\x1b[>4m";
+        }
+        if self.progress.is_some() {
+            codes += "\x1b]9;4;0\x07";
         }
         if on_alternate_screen {
             codes += &format!("{}\x1b[?1049l", self.keyboard[1].leaving());

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU16;
 
-use tommy_proto::ops::session::Size;
+use tommy_proto::{ops::session::Size, text};
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
-use super::{modes::Modes, recorder::keep_tail, simple_lines};
+use super::{links::Links, modes::Modes, recorder::keep_tail, simple_lines};
 
 /// How much of what scrolled away a reattached terminal gets back.
 const HISTORY: usize = 64 << 10;
@@ -30,6 +30,7 @@ struct Observer {
     rows_scrolled: u64,
     history: String,
     modes: Modes,
+    links: Links,
     title: Option<String>,
     replies: String,
 }
@@ -53,15 +54,17 @@ impl Screen {
 
     pub fn process(&mut self, bytes: &[u8]) -> Processed {
         let mut joined = [&self.cut_character, bytes].concat();
-        self.cut_character = joined.split_off(end_of_whole_characters(&joined));
+        self.cut_character = joined.split_off(text::end_of_whole_characters(&joined));
         let mut bytes = &joined[..];
-        let rows = usize::from(self.parser.screen().size().0.get());
-        while let Some(bounds) = simple_lines::first_run(bytes, rows + FEWEST_SKIPPED) {
-            self.parser.process(&bytes[..bounds[0]]);
-            self.pass_simple_lines(bytes, &bounds, rows);
-            bytes = &bytes[bounds[bounds.len() - 1]..];
+        while let Some(stop) = self.parser.callbacks().links.next_stop(bytes) {
+            self.draw(&bytes[..stop]);
+            let (screen, observer) = self.parser.screen_and_callbacks_mut();
+            if let Some(code) = observer.links.recolour(screen.fgcolor()) {
+                self.parser.process(code.as_bytes());
+            }
+            bytes = &bytes[stop..];
         }
-        self.parser.process(bytes);
+        self.draw(bytes);
         let observer = self.parser.callbacks_mut();
         let whole = match observer.scrolled.rfind('\n').map_or(0, |newline| newline + 1) {
             whole if observer.scrolled.len() - whole > LONGEST_HELD_LINE => observer.scrolled.len(),
@@ -73,6 +76,16 @@ impl Screen {
             observer.scrolled.drain(..whole);
         }
         Processed { lines, replies: std::mem::take(&mut observer.replies) }
+    }
+
+    fn draw(&mut self, mut bytes: &[u8]) {
+        let rows = usize::from(self.parser.screen().size().0.get());
+        while let Some(bounds) = simple_lines::first_run(bytes, rows + FEWEST_SKIPPED) {
+            self.parser.process(&bytes[..bounds[0]]);
+            self.pass_simple_lines(bytes, &bounds, rows);
+            bytes = &bytes[bounds[bounds.len() - 1]..];
+        }
+        self.parser.process(bytes);
     }
 
     /// Emulation costs far more than all else that is done to output. So lines that would scroll off at once go
@@ -139,13 +152,14 @@ impl Screen {
         }
         codes += &observer.modes.entering(screen.alternate_screen());
         codes.extend(observer.title.iter().map(|title| format!("\x1b]2;{title}\x07")));
-        codes + screen.state_formatted().as_str()
+        observer.links.restore(&(codes + screen.state_formatted().as_str()))
     }
 
     /// Takes a terminal from this screen's modes to its normal state. It is empty if there is nothing to undo.
     pub fn leaving(&self) -> String {
         let screen = self.parser.screen();
         let mut codes = self.parser.callbacks().modes.leaving(screen.alternate_screen());
+        codes += self.parser.callbacks().links.leaving();
         for (is_on, off) in [
             (screen.application_keypad(), "\x1b>"),
             (screen.application_cursor(), "\x1b[?1l"),
@@ -184,7 +198,15 @@ impl vt100::Callbacks for Observer {
     }
 
     fn set_window_title(&mut self, _: &mut vt100::Screen, title: &[u8]) {
-        self.title = Some(tommy_proto::text::one_line(&String::from_utf8_lossy(title), 256));
+        self.title = Some(text::one_line(&String::from_utf8_lossy(title), 256));
+    }
+
+    fn unhandled_osc(&mut self, _: &mut vt100::Screen, params: &[&[u8]]) {
+        match params {
+            [b"8", link @ ..] => self.links.observe(link),
+            [b"9", b"4", progress @ ..] => self.modes.observe_progress(progress),
+            _ => {}
+        }
     }
 
     fn unhandled_csi(
@@ -205,13 +227,6 @@ impl vt100::Callbacks for Observer {
     }
 }
 
-fn end_of_whole_characters(bytes: &[u8]) -> usize {
-    let is_cut = |&start: &usize| {
-        str::from_utf8(&bytes[start..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
-    };
-    (bytes.len().saturating_sub(3)..bytes.len()).find(is_cut).unwrap_or(bytes.len())
-}
-
 /// A terminal that has never been sized reports zero.
 fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
     let side = |length: u16, usual: u16| {
@@ -230,6 +245,7 @@ mod tests {
     const COLOURS: &str = "\x1b\\[(|0|1|31|44|7|22|38;5;208)m";
     const OTHER_CODES: &str =
         "\x1b\\[(H|2;2H|A|K|2J|1;3r|2;4r|r|\\?1049h|\\?1049l|\\?6h|\\?6l)|\x1b\\]2;|\x07|\r|\n|\x1b[78]";
+    const LINK: &str = "\x1b\\]8;;(|x:a|x:m)(\x07|\x1b\\\\)";
 
     fn output() -> impl Strategy<Value = String> {
         let line = prop::collection::vec(prop_oneof![3 => "[a-zé ]{0,9}", 1 => COLOURS], 0..5);
@@ -257,6 +273,20 @@ mod tests {
         #[test]
         fn skipping_lines_leaves_the_log_the_screen_and_the_history_as_drawing_them_would(output in output(), piece in 200..3000_usize) {
             prop_assert_eq!(seen_in_pieces(&output, piece), seen_in_pieces(&output, 1));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn links_change_no_text_or_colour(
+            parts in prop::collection::vec(("([a-z ]{0,9}(\r\n)?){0,3}", COLOURS, "[a-z]{0,3}", LINK), 0..20),
+            piece in 1..200_usize,
+        ) {
+            let plain: String = parts.iter().map(|(text, colour, more, _)| format!("{text}{colour}{more}")).collect();
+            let linked: String = parts.iter().map(|(text, colour, more, link)| format!("{text}{colour}{more}{link}")).collect();
+            prop_assert_eq!(seen_in_pieces(&linked, piece), seen_in_pieces(&plain, piece));
         }
     }
 

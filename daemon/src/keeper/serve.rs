@@ -48,10 +48,10 @@ pub(super) async fn accept(keeper: Rc<Keeper>, listener: UnixListener) {
 
 /// `None` if the call took over the connection until it closed.
 async fn answer(keeper: &Rc<Keeper>, wire: &mut Wire, frame: &Frame) -> Result<Option<Frame>> {
-    let Call { op, args, .. } = frame.parse()?;
+    let Call { op, caller, args } = frame.parse()?;
     let (id, args) = (frame.id, args.get());
     match op.as_str() {
-        Attach::NAME => console::attach(keeper, wire, id, serde_json::from_str(args)?).await.map(|()| None),
+        Attach::NAME => console::attach(keeper, wire, id, &caller, serde_json::from_str(args)?).await.map(|()| None),
         Follow::NAME => follow(keeper, wire, id).await.map(|()| None),
         Hook::NAME => reply(id, hooks::answer(keeper, serde_json::from_str(args)?)),
         Order::NAME => reply(id, obey(keeper, serde_json::from_str(args)?)),
