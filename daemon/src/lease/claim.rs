@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     config::Scope,
+    git,
     memnos::{self, Cause, Client, Failure},
     platform::ProcessId,
     project, secret,
@@ -49,7 +50,7 @@ pub async fn claim(cx: &Context, scope: &Scope, claim: Claim<'_>) -> Result<Opti
             {
                 return Ok(Some(ticket));
             }
-            let Some(ticket) = infer(scope, claim.task) else { return Ok(None) };
+            let Some(ticket) = infer(scope, claim.task).await else { return Ok(None) };
             (ticket, true)
         }
     };
@@ -211,7 +212,7 @@ async fn inherit(core: &Core, parent: &SessionId, session: &SessionId) -> Result
 }
 
 /// The prefix is tommy.yaml's project key, or the Jira key of the `PROJECTS` entry that the workspace is in.
-fn infer(scope: &Scope, task: Option<&str>) -> Option<String> {
+async fn infer(scope: &Scope, task: Option<&str>) -> Option<String> {
     let own = project::locate(&scope.dir).ok();
     let holds_workspace = |root: &std::path::Path| {
         let repository = project::locate(root).ok().and_then(|listed| listed.common_dir);
@@ -220,7 +221,15 @@ fn infer(scope: &Scope, task: Option<&str>) -> Option<String> {
     };
     let listed = scope.config.projects.iter().filter(|entry| holds_workspace(&entry.path)).map(|entry| &entry.jira);
     let prefixes: Vec<&String> = scope.config.project_key.iter().chain(listed).collect();
-    let branch = own.as_ref().filter(|_| !prefixes.is_empty()).and_then(project::Location::branch);
+    if prefixes.is_empty() {
+        return None;
+    }
+    let mut branch = own.as_ref().and_then(project::Location::branch);
+    // This is all that the HEAD file of a repository with a reftable says. Only git can read the real name.
+    if branch.as_deref() == Some(".invalid") {
+        let mut ask = git::command(&scope.caller.process.env, &scope.dir, ["branch", "--show-current"]);
+        branch = git::text(&mut ask).await.ok();
+    }
     let mut texts = task.into_iter().chain(branch.as_deref());
     texts.find_map(|text| prefixes.iter().find_map(|prefix| ticket::infer(prefix, text)))
 }
