@@ -9,6 +9,7 @@ pub mod ops;
 mod paths;
 pub mod peer;
 mod process;
+pub mod slash_command;
 pub mod socket;
 pub mod text;
 

@@ -35,4 +35,3 @@ fn options_before_a_command_are_that_commands() {
     assert_eq!(user.json(&["--all", "ps"]).as_array().unwrap().len(), 2);
     assert_eq!(user.tommy(&["--permission-mode", "plan", "Paint it"]).ok(), "[--permission-mode][plan][Paint it]");
 }
-

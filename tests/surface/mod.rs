@@ -4,6 +4,7 @@ mod arguments;
 mod calls;
 mod commands;
 mod privacy;
+mod roots;
 mod terminal;
 mod tools;
 

@@ -27,6 +27,8 @@ pub struct ToolCall {
     pub(super) progress: Progress,
     /// Doing the tool's work twice does no harm.
     pub(super) may_repeat: bool,
+    /// False if neither the host nor the folder that the server was started in says which project is meant.
+    pub(super) knows_folder: bool,
     pub(super) active_project: Arc<Mutex<Option<String>>>,
     pub(super) warnings: RefCell<Vec<String>>,
     pub(super) elicitation: RefCell<Elicitation>,

@@ -1,8 +1,10 @@
 //! `tommy-mcp`: the MCP server on standard input and output. It keeps no state but the active project.
 
 mod call;
+mod folder;
 mod lean;
 mod progress;
+mod prompts;
 mod schema;
 mod server;
 mod tool;

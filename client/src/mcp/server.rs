@@ -1,18 +1,29 @@
 //! The MCP protocol, through rmcp.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequestParams, Implementation,
-        InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequestParams,
+        GetPromptRequestParams, GetPromptResponse, Implementation, InputRequest, InputRequiredResult,
+        ListPromptsResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::{RequestContext, ServerInitializeError},
 };
 use tommy_proto::{RELEASE, Result, Via};
 
-use super::{Group, Tool, ToolCall, call::Elicitation, lean, progress::Progress, tools};
+use super::{
+    Group, Tool, ToolCall,
+    call::Elicitation,
+    folder::{Folder, Roots},
+    lean,
+    progress::Progress,
+    prompts, tools,
+};
 use crate::connection::Client;
 
 const INSTRUCTIONS: &str = "Tommy keeps this project's memory between sessions and runs other coding agents. \
@@ -22,7 +33,15 @@ const QUESTION_KEY: &str = "confirm";
 pub fn serve(client: Client, groups: Vec<Group>, lists_lean: bool) -> Result<()> {
     let active_project = Arc::new(Mutex::new(client.caller.project.clone()));
     let connection = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_millisecond());
-    let server = Server { client, connection, groups, lists_lean, tools: Arc::new(tools::all()), active_project };
+    let server = Server {
+        client,
+        connection,
+        groups,
+        lists_lean,
+        tools: Arc::new(tools::all()),
+        active_project,
+        roots: Roots::default(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
@@ -43,11 +62,12 @@ struct Server {
     lists_lean: bool,
     tools: Arc<Vec<Tool>>,
     active_project: Arc<Mutex<Option<String>>>,
+    roots: Roots,
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_tools().build())
             .with_server_info(Implementation::new("tommy", RELEASE))
             .with_instructions(if self.groups.is_empty() { lean::INSTRUCTIONS } else { INSTRUCTIONS })
     }
@@ -60,6 +80,23 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(self.tools.iter().filter_map(|tool| self.listing(tool)).collect()))
     }
 
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let host = request.client_info().map(|host| host.name).unwrap_or_default();
+        Ok(ListPromptsResult::with_all_items(prompts::listed_for(&host)))
+    }
+
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        prompts::expand(&params).map(Into::into)
+    }
+
     async fn call_tool(
         &self,
         params: CallToolRequestParams,
@@ -68,8 +105,14 @@ impl ServerHandler for Server {
         let Some(index) = self.tools.iter().position(|tool| tool.name == params.name) else {
             return Ok(CallToolResult::error(vec![ContentBlock::text(format!("Unknown tool: {}", params.name))]).into());
         };
+        let folder = match self.roots.folder_of_call(&self.client, &params, &request).await {
+            Folder::Known(folder) => Some(folder),
+            Folder::Unknown => None,
+            Folder::AskFirst(question) => return Ok((*question).into()),
+        };
         let cancelled = request.ct.clone();
-        let (tools, call) = (Arc::clone(&self.tools), self.begin(&self.tools[index], &params, request));
+        let tools = Arc::clone(&self.tools);
+        let call = self.begin(&self.tools[index], &params, folder, request);
         let heartbeat = tokio::spawn(call.progress.clone().keep_alive());
         let respond = move || {
             let result = tools[index].invoke(&call, params.arguments.unwrap_or_default());
@@ -100,8 +143,18 @@ impl Server {
         }
     }
 
-    fn begin(&self, tool: &Tool, params: &CallToolRequestParams, request: RequestContext<RoleServer>) -> ToolCall {
+    fn begin(
+        &self,
+        tool: &Tool,
+        params: &CallToolRequestParams,
+        folder: Option<PathBuf>,
+        request: RequestContext<RoleServer>,
+    ) -> ToolCall {
         let mut client = self.client.clone();
+        let knows_folder = folder.is_some();
+        if let Some(folder) = folder {
+            client.caller.cwd = folder.into();
+        }
         let host = request.client_info().map(|host| host.name).unwrap_or_default();
         client.caller.via = Via::Mcp { connection: self.connection.clone(), host };
         client.caller.project = self.active_project.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -114,6 +167,7 @@ impl Server {
             client,
             progress: Progress::new(&request, tool.name),
             request,
+            knows_folder,
             may_repeat: tool.may_repeat(),
             active_project: Arc::clone(&self.active_project),
             warnings: Default::default(),

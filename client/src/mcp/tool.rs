@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tommy_proto::{Error, Op, Result};
 
-use super::{ToolCall, schema};
+use super::{ToolCall, folder, schema};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Group {
@@ -103,6 +103,12 @@ impl Tool {
     }
 
     pub(super) fn invoke(&self, call: &ToolCall, mut args: JsonObject) -> CallToolResult {
+        if !call.knows_folder {
+            match folder::check_without_folder(&call.client, self, &args) {
+                Ok(warning) => call.warnings.borrow_mut().extend(warning),
+                Err(refusal) => return self.failure(refusal),
+            }
+        }
         let fitted = schema::fit(&self.input_schema(), &mut args);
         let ran = fitted.and_then(|()| (self.run)(call, args.into()).map_err(|misfit| misfit.to_string()));
         let mut result = match ran {
@@ -112,7 +118,7 @@ impl Tool {
                 CallToolResult::error(vec![ContentBlock::text(format!("Bad arguments for {}: {misfit}", self.name))])
             }
         };
-        result.content.extend(call.take_warnings().iter().map(|text| ContentBlock::text(format!("warning: {text}"))));
+        add_warnings(&mut result, call.take_warnings());
         result
     }
 
@@ -134,6 +140,19 @@ impl Tool {
         match self.is_tommys_own() {
             true => CallToolResult::structured(fields.into()),
             false => CallToolResult::structured_error(fields.into()),
+        }
+    }
+}
+
+/// Given structured content, Claude Code drops the text, so a warning goes in both.
+fn add_warnings(result: &mut CallToolResult, warnings: Vec<String>) {
+    for warning in warnings {
+        result.content.push(ContentBlock::text(format!("warning: {warning}")));
+        if let Some(Value::Object(fields)) = &mut result.structured_content
+            && let Value::Array(listed) = fields.entry("warnings").or_insert_with(|| json!([]))
+            && !listed.iter().any(|known| *known == warning)
+        {
+            listed.push(warning.into());
         }
     }
 }

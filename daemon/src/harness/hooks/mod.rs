@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod slash_commands;
 
 use tommy_proto::{OsText, Result, sibling_binary};
 
@@ -31,10 +32,14 @@ pub(super) fn install(
     instructions: &mut String,
 ) -> Result<Vec<OsText>> {
     let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
-    let events: &[&str] = if style == Style::OneShot { &[] } else { &EVENTS };
+    // Only the answer to a subagent's start needs no session.
+    let events: &[&str] = if style == Style::OneShot { &["SubagentStart"] } else { &EVENTS };
     let commands: Vec<_> = events.iter().map(|&event| (event, format!("{tommy} hook {event}"))).collect();
     match dialect {
-        HookDialect::Claude => claude::install(&commands, request, forwarded, instructions),
+        HookDialect::Claude => {
+            let settings = claude::install(&commands, request, forwarded, instructions)?;
+            Ok([slash_commands::install(request)?, settings].concat())
+        }
         HookDialect::Codex => codex::install(&commands, style, request, instructions),
     }
 }
