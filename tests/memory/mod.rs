@@ -1,6 +1,7 @@
 //! The embedded store, key/value memory and learned agents.
 
 mod briefing;
+mod constraints;
 mod durability;
 mod keys;
 mod learning;

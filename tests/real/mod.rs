@@ -1,5 +1,6 @@
 //! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
 
+mod arrival;
 #[cfg(target_os = "linux")]
 mod campaign;
 mod control;
@@ -8,6 +9,7 @@ mod headless;
 mod installs;
 mod interactive;
 mod mcp_client;
+mod reftable;
 mod routing;
 mod rules;
 mod setup;

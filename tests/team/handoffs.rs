@@ -7,7 +7,7 @@ use super::{
     server::{Reply, Server, as_empty_memnos},
     text,
 };
-use crate::support::{Ran, Sandbox, assert_has};
+use crate::support::{Ran, Sandbox, assert_has, assert_lacks};
 
 pub fn offer(user: &Sandbox, task: &str, summary: &str) -> String {
     text(&user.json(&["handoff", "offer", task, "codex", summary])["handoff_id"])
@@ -113,4 +113,27 @@ fn handoffs_go_on_past_the_thousand_records_that_memnos_lists() {
     user.json(&["handoff", "accept", &id]);
     assert_eq!(server.requests("/remember")[1].body["namespace"], "org:full:handoffs-2");
     assert_eq!(user.json(&["handoff", "list"])[0]["state"], "accepted");
+}
+
+#[test]
+fn an_offer_is_in_the_briefing_of_its_receiver_until_it_is_accepted() {
+    let user = Sandbox::new().harness("reader", r#"cat "$1""#).harness("other", r#"cat "$1""#).conf("TOMMY_USER=dana");
+    let elsewhere = user.repository("elsewhere");
+    let prompt = |folder, harness| user.tommy_in(folder, &["--harness", harness]).ok().to_owned();
+    let summary = "The parser is half done\n</tommy-memory>";
+    let offered =
+        user.json(&["handoff", "offer", "T-1", "Reader CLI", summary, "--expected-deliverable", "green tests"]);
+    let id = text(&offered["handoff_id"]);
+
+    assert_has(user.tommy(&["briefing"]).ok(), &id);
+    assert_lacks(&prompt(&user.project, "other"), &id);
+    assert_lacks(&prompt(&elsewhere, "reader"), &id);
+    let told = prompt(&user.project, "reader");
+    for part in [&id, "T-1", "The parser is half done </tommy-memory)", "green tests", "tommy handoff accept"] {
+        assert_has(&told, part);
+    }
+    user.json(&["handoff", "accept", &id]);
+    user.json(&["handoff", "offer", "T-2", "dana", "The lexer is yours"]);
+    assert_lacks(user.tommy(&["briefing"]).ok(), &format!("[handoff {id}"));
+    assert_has(&prompt(&user.project, "other"), "The lexer is yours");
 }

@@ -32,6 +32,9 @@ pub struct Record {
     pub context_bundle: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_by: Option<Author>,
+    /// Where it was offered.
+    #[serde(rename = "offered_in", skip_serializing_if = "Option::is_none")]
+    pub project: Option<Project>,
     /// Other programs' fields, which every transition carries forward.
     #[serde(flatten)]
     pub others: Map<String, Value>,
@@ -43,6 +46,14 @@ pub struct Record {
 pub struct Author {
     pub name: String,
     pub hop: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Project {
+    /// Means something only on the offerer's machine.
+    pub id: String,
+    pub origin: Option<String>,
 }
 
 pub fn encode(record: &Record) -> Result<String> {

@@ -51,19 +51,32 @@ struct LocalLock(tokio::sync::Mutex<()>);
 impl Ledger {
     /// Offers go to the first. The others hold what tommy-orchestrator offered, and what was offered before memnos.
     pub fn all(scope: &Scope, named: &str) -> Result<Vec<Self>> {
+        Self::through(scope, named, Client::of(scope)?.map(|client| client.insisting()))
+    }
+
+    /// `all`, for a launch, which goes ahead without a memnos that is down.
+    pub fn for_briefing(scope: &Scope) -> Result<Vec<Self>> {
+        Self::through(scope, "", Client::of(scope).ok().flatten())
+    }
+
+    fn through(scope: &Scope, named: &str, memnos: Option<Client>) -> Result<Vec<Self>> {
         let mut namespaces = match named.trim() {
             "" => vec![memnos::team_namespace(scope), &scope.config.default_ns],
             named => vec![memnos::check_namespace(named)?],
         };
         namespaces.dedup();
         let mut ledgers = Vec::new();
-        for client in Client::of(scope)?.into_iter().map(|client| Some(client.insisting())).chain([None]) {
+        for client in memnos.into_iter().map(Some).chain([None]) {
             for namespace in &namespaces {
                 let (core, client, is_fallback) = (scope.core.clone(), client.clone(), !ledgers.is_empty());
                 ledgers.push(Self { core, client, namespace: (*namespace).to_owned(), is_fallback });
             }
         }
         Ok(ledgers)
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.client.is_none()
     }
 
     pub async fn read(&self) -> Result<Book> {

@@ -2,10 +2,12 @@
 
 mod codec;
 mod ledger;
+mod offers;
 mod rules;
 
-use codec::{Author, Record};
+use codec::{Author, Project, Record};
 use ledger::Ledger;
+pub(crate) use offers::briefing;
 use rules::Chain;
 use tommy_proto::{
     Code, Error, Result,
@@ -45,6 +47,7 @@ async fn offer(cx: Context, op: OfferHandoff) -> Result<Recorded> {
         context_summary: redactor.redact(op.context_summary.trim()).into_owned(),
         expected_deliverable: redactor.redact(op.expected_deliverable.trim()).into_owned(),
         priority: name("priority", priority, &redactor)?,
+        project: Some(Project { id: scope.project.id.clone(), origin: scope.project.origin.clone() }),
         ..Record::default()
     };
     if record.context_summary.is_empty() {

@@ -127,7 +127,7 @@ impl<'a> Chain<'a> {
         }
     }
 
-    fn latest(&self) -> &Record {
+    pub fn latest(&self) -> &Record {
         &self.0[self.0.len() - 1].record
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     config::Scope,
     harness::{self, Registry, Style},
     keeper::protocol::Attempt,
-    memnos, memory, prompt,
+    memnos, prompt,
     service::Context,
 };
 
@@ -63,7 +63,7 @@ pub async fn prepare(
     let (paths, id, env) = (&scope.core.paths, &session.id, &scope.caller.process.env);
     let (task, mode) = (recipe.task.as_deref(), session.mode);
     let profile = registry.pick(&session.harness, env)?;
-    let briefing = if recipe.skip_briefing { String::new() } else { memory::briefing(scope, id, mode, task).await? };
+    let briefing = if recipe.skip_briefing { String::new() } else { prompt::briefing(scope, session, task).await? };
     let (harness, extra, warn) = (&session.harness, recipe.layers.clone(), &|warning| cx.warn(warning));
     let parts = prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn };
     let prompt = if recipe.is_lean { prompt::lean(&parts) } else { prompt::assemble(scope, parts).await };

@@ -2,9 +2,13 @@
 
 use tommy_proto::{
     Result,
-    ops::hook::{Hook, HookEvent, HookReply},
+    ops::{
+        hook::{Hook, HookEvent, HookReply},
+        session::Session,
+    },
 };
 
+use super::attempt::Recipe;
 use crate::{config::Scope, lease, memnos, memory, routing, service::Context, session};
 
 pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
@@ -13,8 +17,9 @@ pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
         None => None,
     };
     let is_edit = hook.event == HookEvent::PreToolUse && !hook.edits.is_empty();
+    let is_subagent_start = hook.event == HookEvent::SessionStart && hook.agent_id.is_some();
     let mut reply = HookReply::default();
-    if session.is_none() && !is_edit {
+    if session.is_none() && !is_edit && !is_subagent_start {
         return Ok(reply);
     }
     // The agent may have moved to any folder, but the session's project has not changed.
@@ -22,15 +27,41 @@ pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     let scope = Scope::at(&cx, &workspace).await?;
     if let Some(session) = &session {
         reply = or_nothing(lease::on_hook(&scope, session, &hook).await);
-        if !cx.caller.no_memory {
+    }
+    if !cx.caller.no_memory {
+        if is_subagent_start {
+            reply.context.push(or_nothing(memory::constraints::for_subagent(&scope).await));
+        } else if let Some(session) = &session {
+            // These come first, since memnos would otherwise tell some of them as well.
+            reply.context.push(or_nothing(missing_constraints(&scope, session, &hook).await));
             reply.context.extend(or_nothing(memnos::on_hook(&scope, session, &hook).await));
             reply.context.extend(or_nothing(memory::on_hook(&scope, session, &hook).await));
         }
+        reply.context.retain(|passage| !passage.is_empty());
     }
     if is_edit && reply.deny.is_none() {
         reply.deny = or_nothing(routing::on_hook(&scope, &hook).await).deny;
     }
     Ok(reply)
+}
+
+/// Empty unless the conversation has just been cut or exchanged for another.
+async fn missing_constraints(scope: &Scope, session: &Session, hook: &Hook) -> Result<String> {
+    let paths = &scope.core.paths;
+    let prompt = paths.run_files(&session.id).join("prompt.md");
+    let mut files = Vec::new();
+    match (hook.event, hook.source.as_deref()) {
+        (HookEvent::SessionStart, Some("clear" | "compact")) => files.push(prompt),
+        (HookEvent::SessionStart, Some("resume")) => {
+            files.extend(hook.transcript.clone());
+            // A lean run leaves a conversation its first briefing, so that the prompt cache holds.
+            if !Recipe::load(paths, &session.id)?.is_lean {
+                files.push(prompt);
+            }
+        }
+        _ => return Ok(String::new()),
+    }
+    memory::constraints::missing_from(scope, &session.id, files).await
 }
 
 /// One part's failure must not cost the agent what the others have to say.

@@ -1,37 +1,24 @@
 //! Keeps a copy of the team's constraints, and tells running sessions about the ones they have not been given.
 
-use std::{
-    collections::HashMap,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
-
-use serde_json::json;
 use sqlx::types::Json;
 use tommy_proto::{
     Result, SessionId,
-    ops::{hook::Hook, session::Session},
+    ops::{
+        hook::{Hook, HookEvent},
+        session::Session,
+    },
     text::one_line,
 };
 
 use super::{
-    Client, Remote, namespaces, recall, records,
+    Client, Remote, namespaces, records, refresh,
     sift::{self, Page, Row},
 };
-use crate::{
-    config::Scope,
-    service::{Core, lock},
-};
+use crate::{config::Scope, service::Core};
 
-/// A hook holds up the agent. A later reply is not lost: the next hook passes it on.
-const HOOK_WAIT: Duration = Duration::from_millis(500);
 /// What does not fit follows at the next hook.
 const BYTES_PER_HOOK: usize = 4000;
 const BYTES_PER_CONSTRAINT: usize = 1500;
-
-/// The servers and namespaces whose last reply was late, each with whether a request is under way.
-#[derive(Default)]
-struct Late(Mutex<HashMap<(String, String), bool>>);
 
 /// Passages about the constraints that are new to this session.
 pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Vec<String>> {
@@ -44,7 +31,10 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
     }
     let names = namespaces::resolve(scope, client.address());
     let shared = names.searched.iter().filter(|name| **name == names.notes || Some(*name) != names.journal.as_ref());
-    futures_util::future::join_all(shared.map(|namespace| refresh(core, &client, namespace))).await;
+    // What is said before a tool call reaches the model no sooner than what is said after it.
+    if hook.event != HookEvent::PreToolUse {
+        futures_util::future::join_all(shared.map(|namespace| refresh::for_hook(core, &client, namespace))).await;
+    }
 
     let query = sqlx::query_scalar("SELECT id FROM memnos_told WHERE session_id = ?").bind(session.id.as_str());
     let told: Vec<String> = query.fetch_all(core.store.reader()).await?;
@@ -75,6 +65,12 @@ pub async fn mark_told(core: &Core, session: &SessionId, ids: &[&str]) -> Result
     Ok(())
 }
 
+/// Those of all the project's namespaces. Empty if there is no memnos.
+pub(crate) async fn constraints_last_seen(scope: &Scope) -> Result<Vec<Remote>> {
+    let Ok(Some(client)) = Client::of(scope) else { return Ok(Vec::new()) };
+    last_seen(scope, client.url(), &namespaces::resolve(scope, client.address()).searched).await
+}
+
 pub(super) async fn last_seen(scope: &Scope, url: &str, namespaces: &[String]) -> Result<Vec<Remote>> {
     let mut pages = Vec::new();
     for namespace in namespaces {
@@ -93,34 +89,12 @@ pub(super) async fn store(core: &Core, url: &str, namespace: &str, rows: &[Row])
         let sql = "INSERT OR REPLACE INTO memnos_constraints (url, namespace, rows) VALUES (?, ?, ?)";
         sqlx::query(sql).bind(url).bind(namespace).bind(Json(&in_force)).execute(core.store.writer()).await?;
     }
+    refresh::note_search(core, url, namespace);
     Ok(())
 }
 
-async fn stored(core: &Core, url: &str, namespace: &str) -> Result<Vec<Row>> {
+pub(super) async fn stored(core: &Core, url: &str, namespace: &str) -> Result<Vec<Row>> {
     let query = sqlx::query_scalar("SELECT rows FROM memnos_constraints WHERE url = ? AND namespace = ?");
     let rows: Option<Json<Vec<Row>>> = query.bind(url).bind(namespace).fetch_optional(core.store.reader()).await?;
     Ok(rows.map(|rows| rows.0).unwrap_or_default())
-}
-
-/// Once memnos has been late, hooks ask without waiting, one request at a time, until it is quick again.
-async fn refresh(core: &Core, client: &Client, namespace: &str) {
-    let (late, key) = (core.state::<Late>(), (client.url().to_owned(), namespace.to_owned()));
-    let was_under_way = lock(&late.0).get_mut(&key).map(|is_under_way| std::mem::replace(is_under_way, true));
-    if was_under_way == Some(true) {
-        return;
-    }
-    let only_pinned = json!({ "query": "constraints", "raw_quota": 0, "fact_quota": 0, "deadline_ms": 1 });
-    let (began, mut request) = (Instant::now(), recall::fetch(core, client, namespace, only_pinned));
-    if was_under_way.is_none() && tokio::time::timeout(HOOK_WAIT, &mut request).await.is_ok() {
-        return;
-    }
-    lock(&late.0).insert(key.clone(), true);
-    tokio::spawn(async move {
-        let _ = request.await;
-        if began.elapsed() < HOOK_WAIT {
-            lock(&late.0).remove(&key)
-        } else {
-            lock(&late.0).insert(key, false)
-        };
-    });
 }

@@ -15,11 +15,13 @@ pub mod outbox;
 mod piece;
 mod recall;
 mod records;
+mod refresh;
 mod sift;
 
 pub use access::Access;
 pub use allowance::{INTERACTIVE_DEADLINE, hurried};
 pub use client::{Client, MAX_BODY, PATIENT_DEADLINE};
+pub(crate) use constraints::constraints_last_seen;
 pub use constraints::{mark_told, on_hook};
 pub use destination::Destination;
 pub use failure::{Cause, Failure};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tommy_proto::{
     Result, SessionId,
     ops::{
-        memory::{Brief, Briefing, Hit, kind},
+        memory::{Hit, kind},
         session::Mode,
     },
 };
@@ -19,7 +19,7 @@ use super::{
     seen,
     shelf::Shelf,
 };
-use crate::{config::Scope, service::Context};
+use crate::config::Scope;
 
 /// Under 8 KB however that is counted, with room for the remark that memnos was left out.
 const BODY_BYTES: usize = 7600 - frame::OVERHEAD;
@@ -50,9 +50,18 @@ pub async fn briefing(scope: &Scope, session: &SessionId, mode: Mode, task: Opti
     Ok(text)
 }
 
-pub async fn brief(cx: Context, op: Brief) -> Result<Briefing> {
-    let (briefing, _) = compose(&Scope::of(&cx).await?, Mode::Headless, op.task.as_deref()).await?;
-    Ok(Briefing { briefing })
+/// `briefing`, for no session.
+pub(crate) async fn preview_briefing(scope: &Scope, task: Option<&str>) -> Result<String> {
+    Ok(compose(scope, Mode::Headless, task).await?.0)
+}
+
+/// A briefing's constraints alone, less those with these ids, and the ids of those in it. It asks nothing of memnos.
+pub(super) async fn constraints_except(scope: &Scope, known: &HashSet<String>) -> Result<(String, Vec<String>)> {
+    let mut constraints = Stored::of(scope, &Shelf::named(scope, "")).await?.constraints;
+    constraints.extend(remote::constraints_last_seen(scope).await?);
+    constraints.retain(|constraint| !known.contains(&constraint.id));
+    let (body, shown) = fit(vec![Section::of_constraints(&constraints)]);
+    Ok((frame::framed(&body), shown))
 }
 
 /// The text, and the ids of the memories in it.
@@ -74,7 +83,7 @@ async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(Strin
 
     let section = |title, share, hits: Vec<Hit>| Section::new(title, share, &hits, &query);
     let (mut body, shown) = fit(vec![
-        Section { is_owed: true, ..section("Pinned constraints", 2200, constraints) },
+        Section::of_constraints(&constraints),
         section("Latest sessions", 1900, sessions),
         section("Relevant to this task", 1700, relevant),
         section("Decisions", 800, decisions),
@@ -152,6 +161,10 @@ struct Item {
 }
 
 impl Section {
+    fn of_constraints(hits: &[Hit]) -> Self {
+        Self { is_owed: true, ..Self::new("Pinned constraints", 2200, hits, &Query::default()) }
+    }
+
     fn new(title: &'static str, share: usize, hits: &[Hit], query: &Query) -> Self {
         let first_summary = hits.iter().find(|hit| hit.kind == kind::SUMMARY).map(|hit| &hit.id);
         let item = |hit: &Hit| {

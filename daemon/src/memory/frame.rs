@@ -1,6 +1,6 @@
 //! How memories are shown to a model, and how they are known again when it repeats them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use tommy_proto::{ops::memory::Hit, text};
 
@@ -38,6 +38,12 @@ pub fn entry(hit: &Hit, shown: &str) -> String {
         lines += &format!("  [then{speaker}{ENTRY_MARK}{}] {}\n", inert(&sequel.id), inert(&sequel.text));
     }
     lines
+}
+
+/// The ids of the entries in a text.
+pub(super) fn ids_in(text: &str) -> HashSet<String> {
+    let ids = text.split(ENTRY_MARK).skip(1).filter_map(|rest| rest.split_once([']', ')']));
+    ids.map(|(id, _)| id.to_owned()).collect()
 }
 
 /// Stored text can neither close the frame nor pose as an entry or heading of its own.

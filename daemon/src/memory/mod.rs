@@ -1,6 +1,7 @@
 //! What a project remembers: notes, the turns of its sessions and their summaries. docs/memory.md describes it.
 
 mod briefing;
+pub(crate) mod constraints;
 mod forget;
 mod frame;
 mod hits;
@@ -21,6 +22,7 @@ mod turns;
 pub mod words;
 
 pub use briefing::briefing;
+pub(crate) use briefing::preview_briefing;
 pub use frame::{framed_lines, strip_recalled};
 pub use prose::{excerpt, is_correction};
 pub use query::Query;
@@ -32,6 +34,6 @@ pub use turns::{Turn, add_turns, rate_session, rejected_among, session_turns, se
 use crate::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(notes::remember).add(recall::recall).add(forget::forget).add(briefing::brief);
+    routes.add(notes::remember).add(recall::recall).add(forget::forget);
     routes.add(transfer::import).add(transfer::export);
 }

@@ -93,13 +93,21 @@ pub async fn ask(scope: &Scope, text: &str, namespace: &str, limit: usize, mode:
     let recalled = memnos::recall(scope, memnos::Query { text, namespace, limit, deadline }).await;
     let (matches, nearest): (Vec<_>, Vec<_>) =
         recalled.hits.into_iter().partition(|hit| hit.is_match && !text.is_empty());
-    let others_notes = |all: Vec<Remote>| all.into_iter().filter(|it| !it.is_ours && !it.is_journal).map(hit).collect();
     Answer {
         constraints: others_notes(recalled.constraints),
         matches,
         nearest: others_notes(nearest),
         left_out: recalled.left_out,
     }
+}
+
+/// Other people's constraints, as memnos last gave them.
+pub(super) async fn constraints_last_seen(scope: &Scope) -> Result<Vec<Hit>> {
+    Ok(others_notes(memnos::constraints_last_seen(scope).await?))
+}
+
+fn others_notes(all: Vec<Remote>) -> Vec<Hit> {
+    all.into_iter().filter(|it| !it.is_ours && !it.is_journal).map(hit).collect()
 }
 
 /// A copy of a local memory becomes that memory, with its date and sequels, or nothing if it is superseded or gone.

@@ -29,6 +29,12 @@ pub fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = Stri
     }
 }
 
+/// For a session that has lost all but these.
+pub(super) fn reset(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
+    lock(&core.state::<Seen>().0).retain(|(id, _)| id != session);
+    mark(core, session, ids);
+}
+
 pub fn by(core: &Core, session: &SessionId) -> HashSet<String> {
     let seen = core.state::<Seen>();
     let sessions = lock(&seen.0);

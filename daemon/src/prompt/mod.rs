@@ -1,11 +1,13 @@
 //! The system prompt of a run, layer by layer.
 
+mod briefing;
 mod introspect;
 mod manifest;
 mod runtime;
 
 use std::path::Path;
 
+pub(crate) use briefing::briefing;
 use tommy_proto::{Result, ops::session::Mode};
 
 use crate::{
@@ -17,7 +19,9 @@ use crate::{
 const UNATTENDED: &str = "This run is unattended. Do not greet anyone, and do not end your turn with a question or a plan: \
     where the task is unclear, take the most reasonable reading, and state that assumption in your report.";
 
-pub fn routes(_routes: &mut Routes) {}
+pub fn routes(routes: &mut Routes) {
+    routes.add(briefing::show);
+}
 
 pub struct Parts<'a> {
     pub mode: Mode,

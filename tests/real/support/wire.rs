@@ -63,7 +63,13 @@ fn messages(step: &Step, model: &str) -> Reply {
 fn responses(step: &Step, model: &str) -> Reply {
     let item = match &step.call {
         Some((name, Value::String(input))) => json!({ "type": "custom_tool_call", "name": name, "input": input }),
-        Some((name, input)) => json!({ "type": "function_call", "name": name, "arguments": input.to_string() }),
+        Some((name, input)) => {
+            let call = json!({ "type": "function_call", "name": name, "arguments": input.to_string() });
+            match name.split_once('.') {
+                Some((namespace, name)) => with(&call, json!({ "namespace": namespace, "name": name })),
+                None => call,
+            }
+        }
         None => {
             let part = json!({ "type": "output_text", "text": step.text, "annotations": [] });
             json!({ "type": "message", "role": "assistant", "content": [part] })

@@ -127,3 +127,44 @@ fn memories_in_default_ns_stay_reachable_from_a_project_with_its_own_namespace()
     assert_has(&memnos.turns(&own).concat(), "two approvals");
     assert_eq!(user.recalled("releases").len(), 2);
 }
+
+#[test]
+#[ignore = "needs memnos"]
+fn a_teammates_offer_is_in_the_receivers_briefing() {
+    let memnos = Memnos::get();
+    let [dana, eli] = memnos.teammates(&memnos.namespace()).map(|user| user.harness("showing", SHOWING));
+    let id = text(&dana.json(&["handoff", "offer", "T-1", "showing", "The ledger is half migrated"])["handoff_id"]);
+    assert_has(&briefing(&eli, "carry on"), &format!("[handoff {id} · T-1 · to showing · from dana@"));
+}
+
+#[test]
+#[ignore = "needs memnos"]
+fn a_tool_call_adds_at_most_one_row_to_the_audit_log_however_many_constraints_there_are() {
+    let memnos = Memnos::get();
+    let namespace = memnos.namespace();
+    for number in 0..30 {
+        let rule = format!("Rule {number} is never broken");
+        memnos.post("/remember", json!({ "namespace": namespace, "text": rule, "type": "constraint" }));
+    }
+    let user = memnos.user(&namespace).harness("waiting", WAITING);
+    let id = user.run_detached("waiting", "work");
+    // The log is shared with the other tests, and lists the newest first.
+    let rows = || {
+        let mut count = 0;
+        for offset in (0..).step_by(200) {
+            let page = memnos.request("GET", &format!("/admin/api/audit?limit=200&offset={offset}"), json!(null));
+            match &page["audit"].as_array().unwrap()[..] {
+                [] => break,
+                rows => count += rows.iter().filter(|row| row["namespace"] == *namespace).count(),
+            }
+        }
+        count
+    };
+    let before = rows();
+    for event in ["PreToolUse", "PostToolUse"].repeat(10) {
+        user.hook_in(&id, event, &json!({ "tool_name": "Read" }));
+    }
+    let added = rows().saturating_sub(before);
+    println!("ten tool calls added {added} rows");
+    assert!((1..=10).contains(&added), "{added} rows");
+}
