@@ -47,3 +47,13 @@ pub fn span(seconds: i64) -> String {
 pub fn age(since: Timestamp) -> String {
     span(Timestamp::now().as_second() - since.as_second())
 }
+
+/// The known word that `typed` is probably a slip for, in any letter case. `None` if it is one of them, or like none.
+pub fn near_miss<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    // Two edits turn many a short word into another real one.
+    let most_edits = if typed.chars().count() < 8 { 1 } else { 2 };
+    let distances = known.into_iter().map(|word| (strsim::damerau_levenshtein(&typed, &word.to_lowercase()), word));
+    let (edits, nearest) = distances.min_by_key(|(edits, _)| *edits)?;
+    (1..=most_edits).contains(&edits).then_some(nearest)
+}

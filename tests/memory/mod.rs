@@ -8,6 +8,7 @@ mod learning;
 mod notes;
 mod recall;
 mod sessions;
+mod spelling;
 mod transfer;
 
 use serde_json::Value;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tommy_proto::{
     Caller, Code, Error, IoContext, Paths, Result,
     ops::config::{Field, Source},
-    text::one_line,
+    text::{near_miss, one_line},
 };
 
 use super::{
@@ -142,7 +142,11 @@ fn conf_key(paths: &Paths, given: &str) -> Result<String> {
             (format!("{name} is not kept in tommy.conf"), format!("set it in {}", paths.config_yaml().display()))
         }
         Some(name) => (format!("{name} belongs to a project"), "set it in the project's tommy.yaml".to_owned()),
-        None => (format!("there is no setting {:?}", one_line(given, 60)), "`tommy config show` lists them".to_owned()),
+        None => {
+            let hint = near_miss(&key, keys()).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+            let problem = format!("there is no setting {:?}{hint}", one_line(given, 60));
+            (problem, "`tommy config show` lists them".to_owned())
+        }
     };
     Err(Error::new(Code::Usage, problem).next(next))
 }

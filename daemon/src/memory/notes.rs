@@ -16,6 +16,7 @@ use super::{
 use crate::{config::Scope, memnos, secret, service::Context, session, store::Transaction};
 
 const MAX_LABEL_BYTES: usize = 200;
+const USUAL_KINDS: [&str; 4] = [kind::FACT, kind::DECISION, kind::CONSTRAINT, "learning"];
 
 pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     if cx.caller.no_memory {
@@ -30,6 +31,7 @@ pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     let mut entry = tokio::task::spawn_blocking(|| Entry::new(record)).await?;
     let (kind, subject) = (entry.kind.clone(), entry.record.subject.clone());
 
+    shelf.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
     let number = shelf.open(&mut tx).await?.number;
     let known = same_note(&mut tx, number, &entry).await?;
@@ -53,6 +55,9 @@ pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
         memnos::forget(&cx.core, old).await?;
     }
     shelf.delivery.warn_if_refused(&cx).await;
+    if let Some(slip) = misspelt_kind(&kind) {
+        cx.warn(format!("{slip}\n  next: to correct it, remember it again with that kind and `--replaces {id}`"));
+    }
     let namespace = shelf.delivery.namespace().or(Some(namespace).filter(|name| !name.is_empty()));
     let namespace = namespace.unwrap_or(scope.config.shared_namespace()).to_owned();
     Ok(Remembered { id, kind, namespace, replaced, already_known: known.is_some() })
@@ -68,6 +73,12 @@ pub fn label(given: &str) -> Option<String> {
     let plain = given.nfkc().collect::<String>().to_lowercase();
     Some(text::one_line(plain.trim_end().trim_end_matches(['.', ':']), MAX_LABEL_BYTES))
         .filter(|label| !label.is_empty())
+}
+
+/// A note may have any kind, but a misspelt constraint would silently be left out of every briefing.
+pub(super) fn misspelt_kind(kind: &str) -> Option<String> {
+    let meant = text::near_miss(kind, USUAL_KINDS)?;
+    Some(format!("the kind {kind:?} means nothing to Tommy; did you mean {meant:?}?"))
 }
 
 async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {

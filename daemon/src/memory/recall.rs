@@ -40,6 +40,7 @@ pub async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
         .ok_or_else(|| Error::new(Code::Usage, format!("the limit is {}, but must be 1 or more", op.limit)))?;
     let (scope, namespace, limit) = (Scope::of(&cx).await?, op.namespace.trim(), limit.min(MAX_LIMIT));
     let shelf = Shelf::named(&scope, namespace);
+    shelf.warn_if_misspelt(&cx, &scope).await?;
     let text = secret::redactor(&scope).await.redact(&op.query).into_owned();
     let ask = async {
         match text.trim() {

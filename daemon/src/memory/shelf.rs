@@ -9,17 +9,20 @@ use tommy_proto::{
         memory::{Record, kind},
         session::Session,
     },
+    text,
 };
 
 use super::{key::Key, prose, rank::Statistics, remote::Delivery, terms};
 use crate::{
     config::Scope,
-    service::Core,
+    service::{Context, Core},
     store::{self, Transaction, impl_from_row},
 };
 
 /// Keeps one statement well below SQLite's limit on parameters.
 const ROWS_PER_STATEMENT: usize = 500;
+/// Starts the name of a shelf that is not a project's.
+const OTHER_NAMESPACE: &str = "namespace:";
 
 #[derive(Clone)]
 pub struct Shelf {
@@ -69,11 +72,22 @@ impl Shelf {
 
     /// Every namespace that the project uses is the project's shelf. Any other has one of its own, for all projects.
     pub(super) fn named(scope: &Scope, namespace: &str) -> Self {
-        let (config, project) = (&scope.config, Self::of_project(&scope.core, &scope.project.id));
-        match ["", config.shared_namespace(), &config.default_ns, &config.tommy_ns].contains(&namespace) {
+        let project = Self::of_project(&scope.core, &scope.project.id);
+        match namespace.is_empty() || namespaces_of_project(scope).contains(&namespace) {
             true => project,
-            false => Self { name: format!("namespace:{namespace}"), ..project },
+            false => Self { name: format!("{OTHER_NAMESPACE}{namespace}"), ..project },
         }
+    }
+
+    /// A namespace may have any name, so only one that holds nothing yet is taken for a slip.
+    pub(super) async fn warn_if_misspelt(&self, cx: &Context, scope: &Scope) -> Result<()> {
+        if let Some(typed) = self.name.strip_prefix(OTHER_NAMESPACE)
+            && let Some(meant) = text::near_miss(typed, namespaces_of_project(scope))
+            && self.stock(self.core.store.reader()).await?.is_none()
+        {
+            cx.warn(format!("the namespace {typed:?} is new on this machine; did you mean {meant:?}?"));
+        }
+        Ok(())
     }
 
     pub(super) async fn stock(&self, db: impl SqliteExecutor<'_>) -> Result<Option<Stock>> {
@@ -136,6 +150,10 @@ impl Entry {
             record,
         }
     }
+}
+
+fn namespaces_of_project(scope: &Scope) -> [&str; 3] {
+    [scope.config.shared_namespace(), &scope.config.default_ns, &scope.config.tommy_ns]
 }
 
 async fn taken_ids(tx: &mut Transaction, shelf: i64, entries: &[Entry]) -> Result<HashSet<String>> {

@@ -12,7 +12,7 @@ use tommy_proto::{
 
 use super::{
     key::Key,
-    notes::{label, retire_subject},
+    notes::{label, misspelt_kind, retire_subject},
     remote::Delivery,
     shelf::{Entry, Shelf},
 };
@@ -39,6 +39,7 @@ pub async fn import(cx: Context, op: Import) -> Result<Imported> {
     let entries = op.records.into_iter().map(move |record| Entry::new(cleaned(record, &redactor)));
     let entries = tokio::task::spawn_blocking(|| entries.collect()).await?;
 
+    shelf.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
     let added = shelf.add(&mut tx, entries).await?;
     let number = shelf.open(&mut tx).await?.number;
@@ -47,6 +48,8 @@ pub async fn import(cx: Context, op: Import) -> Result<Imported> {
         keep_newest(&mut tx, number, subject).await?;
     }
     tx.commit().await?;
+    let kinds: BTreeSet<&str> = added.iter().map(|entry| entry.kind.as_str()).collect();
+    kinds.into_iter().filter_map(misspelt_kind).for_each(|slip| cx.warn(slip));
     Ok(Imported { imported: added.len() as u64, skipped: offered - added.len() as u64 })
 }
 
