@@ -269,7 +269,8 @@ fn driver(
         }
         DriverKind::Codex => {
             let denied_file = Some(request.run_dir().join("prompt.md"));
-            let mut spec = codex::Spec { task, dir, model, resume, read_only, denied_file, ..Default::default() };
+            let mut spec =
+                codex::Spec { task, dir, model, resume, read_only, denied_file, instructions, ..Default::default() };
             codex::flags::translate(args, &mut spec, request.env)?;
             driver::Spec::Codex(spec)
         }

@@ -12,7 +12,7 @@ use tommy_proto::{
     text,
 };
 
-use super::{Interruption, Keeper, control, events::Event};
+use super::{Interruption, Keeper, background::Awaited, control, events::Event};
 use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, Question, as_message};
 
 /// tommy-orchestrator waits this long for a harness to join the control channel, and its callers rely on that.
@@ -39,6 +39,7 @@ pub(super) struct Conversation {
     pub wrap_up_by: Option<Instant>,
     /// The limit that the run has passed. It fails the session even if the agent then finishes.
     pub overrun: Option<Failure>,
+    pub awaited: Awaited,
 }
 
 #[derive(Default)]
@@ -74,6 +75,10 @@ impl Conversation {
         let asked = self.questions.front().map(|open| describe(&open.question));
         (asked.or_else(|| self.dialog.clone()), self.waiting.len() as u32)
     }
+
+    pub fn own_model(&self) -> Option<String> {
+        self.channels.as_ref()?.driver.as_ref()?.own_model()
+    }
 }
 
 impl Keeper {
@@ -93,6 +98,7 @@ impl Keeper {
         let mut conversation = self.conversation.borrow_mut();
         (conversation.channels, conversation.dialog, conversation.give_up_at) = (None, None, None);
         conversation.questions.clear();
+        conversation.awaited = Awaited::default();
         let undelivered = std::mem::take(&mut conversation.waiting).len();
         drop(conversation);
         if undelivered > 0 {
@@ -115,8 +121,10 @@ impl Keeper {
         let mut conversation = self.conversation.borrow_mut();
         let driver = conversation.channels.as_mut()?.driver.as_deref_mut()?;
         let (result, is_protocol) = (turn(driver, &mut actions), driver.stdout_is_protocol());
+        let awaited = driver.awaited_commands();
         drop(conversation);
         actions.into_iter().for_each(|action| self.act(action, is_protocol));
+        self.await_commands(awaited);
         Some(result)
     }
 

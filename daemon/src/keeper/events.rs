@@ -55,6 +55,8 @@ pub struct Status {
     pub blocked_on: Option<String>,
     pub attached: bool,
     pub queued_messages: u32,
+    /// The model of the user's own settings, if it runs in place of the tier's.
+    pub own_model: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

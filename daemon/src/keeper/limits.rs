@@ -15,6 +15,8 @@ enum Due {
     Abandoned,
     Answer,
     GiveUp,
+    Reminder,
+    Background(u64),
     WrapUp,
 }
 
@@ -46,6 +48,10 @@ fn next_due(keeper: &Keeper, began: Instant) -> Option<(Instant, Due)> {
     };
     let abandoned =
         || Some((after(keeper.console.hung_up_at()?.max(quiet_since?), limits.abandoned?)?, Due::Abandoned));
+    let background = || {
+        let limit = limits.background?;
+        Some((after(conversation.awaited.since?, limit)?, Due::Background(limit)))
+    };
     [
         limits
             .wall_clock
@@ -53,6 +59,8 @@ fn next_due(keeper: &Keeper, began: Instant) -> Option<(Instant, Due)> {
             .and_then(|limit| Some((after(began, limit)?, Due::WallClock(limit)))),
         idle(),
         abandoned(),
+        conversation.awaited.reminder_due(limits.background).map(|at| (at, Due::Reminder)),
+        background(),
         oldest_question.and_then(|open| Some((after(open.asked, limits.answer)?, Due::Answer))),
         conversation.give_up_at.map(|at| (at, Due::GiveUp)),
         conversation.wrap_up_by.map(|by| (by, Due::WrapUp)),
@@ -78,6 +86,8 @@ fn handle(keeper: &Keeper, due: Due) {
             (conversation.give_up_at, conversation.progress) = (None, Progress::GaveUp);
             keeper.wake();
         }
+        Due::Reminder => keeper.remind_of_commands(),
+        Due::Background(limit) => keeper.give_up_on_commands(limit),
         Due::WrapUp => {
             let overrun = keeper.conversation.borrow().overrun.clone();
             keeper.interrupt(

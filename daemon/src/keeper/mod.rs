@@ -4,6 +4,7 @@
 
 mod allowed;
 mod attempt;
+mod background;
 mod children;
 mod console;
 mod control;
@@ -239,7 +240,8 @@ impl Keeper {
     /// Tells the daemon if what `ps` shows has changed.
     fn publish_status(&self) {
         let (blocked_on, queued_messages) = self.conversation.borrow().status();
-        let status = Status { blocked_on, queued_messages, attached: self.console.is_attached() };
+        let own_model = self.conversation.borrow().own_model();
+        let status = Status { blocked_on, queued_messages, own_model, attached: self.console.is_attached() };
         if self.published.replace(status.clone()) != status && !self.has_ended.get() {
             self.log(Event::Status(status));
         }

@@ -11,9 +11,11 @@ use tommy_proto::{
 use crate::{
     config::Scope,
     harness::{self, Registry, Style},
+    journal,
     keeper::protocol::Attempt,
     memnos, prompt,
     service::Context,
+    session,
 };
 
 /// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
@@ -108,6 +110,20 @@ pub async fn prepare(
     let timeout = scope.config.session.verify_timeout.as_secs();
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
     let mut invocation = harness::prepare_as(style, profile, request)?;
+    if let Some(driver) = &mut invocation.driver {
+        let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
+        let tier_and_model = session.tier.zip(session.model.as_deref());
+        let recap = recap(scope, session, recipe).await?;
+        let circumstances = harness::Circumstances {
+            typed_task: if is_typed { task } else { None },
+            model_is_built_in: tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model)),
+            tier_is_guess: false,
+            recap: recap.as_deref(),
+            args: &recipe.args,
+            env,
+        };
+        circumstances.tell(driver);
+    }
     if recipe.no_memory {
         invocation.journal.get_or_insert_default().is_off_record = true;
     }
@@ -119,6 +135,13 @@ pub async fn prepare(
         check: recipe.check.as_ref().map(|command| Exec::shell(command, session.workspace.clone(), timeout)),
         may_retry: recipe.may_retry,
     })
+}
+
+/// An account of the session that the harness is asked to resume, in case it turns out that it cannot.
+async fn recap(scope: &Scope, session: &Session, recipe: &Recipe) -> Result<Option<String>> {
+    let (Some(id), Some(_)) = (&session.resumed_from, &recipe.resume) else { return Ok(None) };
+    let earlier = session::find(&scope.core, id.as_str()).await?;
+    journal::digest(&scope.core, &earlier).await.map(Some)
 }
 
 fn write(dir: &Path, name: &str, content: &[u8]) -> Result<OsText> {

@@ -219,7 +219,11 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn show(&mut self, Status { blocked_on, attached, queued_messages }: Status) -> Result<()> {
+    async fn show(&mut self, Status { blocked_on, attached, queued_messages, own_model }: Status) -> Result<()> {
+        if own_model.is_some() {
+            self.session.model = own_model;
+            self.session.tier = None;
+        }
         let has_detached = self.session.attached && !attached;
         if self.session.state != State::Queued {
             self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };

@@ -87,7 +87,8 @@ impl Opening {
             let is_in_repository = matches!(source["source"].text(), "projectSettings" | "localSettings");
             if is_in_repository && WIDE_MODES.contains(&mode) { None } else { Some(mode) }
         });
-        let mode = configured.unwrap_or(ACCEPT_EDITS);
+        // `default` is what no setting gives, and a run in that mode could do no work unwatched.
+        let mode = configured.filter(|mode| *mode != "default").unwrap_or(ACCEPT_EDITS);
         if mode != ACCEPT_EDITS && !WIDE_MODES.contains(&mode) {
             actions.notice(&format!(
                 "your Claude Code settings choose the permission mode \"{mode}\", so edits are not accepted unasked; \

@@ -41,6 +41,8 @@ pub struct Spec {
     pub images: Vec<PathBuf>,
     /// A file that a read-only run can do without.
     pub denied_file: Option<PathBuf>,
+    /// A hook carries these, unless the user has turned hooks off.
+    pub instructions: String,
 }
 
 #[derive(Default)]
@@ -60,6 +62,8 @@ pub(super) struct Codex {
     last_message: Option<String>,
     background: Background,
     own_model: Option<String>,
+    /// What goes before the first message.
+    preface: Option<String>,
 }
 
 #[derive(Default, PartialEq)]
@@ -147,6 +151,9 @@ impl Codex {
         if let Some(model) = &self.own_model {
             actions.notice(&format!("using {model}, {OWN_MODEL_HINT}"));
         }
+        if opening.has_hooks_off && !self.spec.instructions.is_empty() {
+            self.preface = Some(std::mem::take(&mut self.spec.instructions));
+        }
         self.rpc.request(Purpose::OpenThread, opening.method, opening.params, actions);
     }
 
@@ -160,7 +167,8 @@ impl Codex {
         }
         let text = std::mem::take(&mut self.waiting).join("\n\n");
         (self.turn, self.outcome.is_complete) = (Turn::Starting, false);
-        let mut input = vec![json!({ "type": "text", "text": text })];
+        let texts = self.preface.take().into_iter().chain([text.clone()]);
+        let mut input: Vec<_> = texts.map(|text| json!({ "type": "text", "text": text })).collect();
         input.extend(
             self.spec.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
         );

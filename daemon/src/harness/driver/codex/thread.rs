@@ -18,6 +18,7 @@ pub(super) struct Opening {
     pub params: Value,
     /// The user's model, if it takes the place of the one that Tommy chose.
     pub own_model: Option<String>,
+    pub has_hooks_off: bool,
 }
 
 /// `read` is Codex's reply to `config/read`.
@@ -26,6 +27,7 @@ pub(super) fn opening(spec: &Spec, read: &Value) -> Opening {
     settings.add_profile("", &spec.profile);
     let own_model = settings.own_model();
     let model = own_model.clone().or(spec.model.clone());
+    let has_hooks_off = settings.get("features.hooks") == false;
     let approval = if spec.read_only { json!("never") } else { settings.get("approval_policy").clone() };
     if spec.read_only {
         settings.make_read_only();
@@ -36,12 +38,12 @@ pub(super) fn opening(spec: &Spec, read: &Value) -> Opening {
     let mut params = json!({ "model": model, "approvalPolicy": approval, "config": settings.overrides });
     let Some(thread) = &spec.resume else {
         // Given a `cwd`, Codex would save the folder as trusted. Without one it uses its own, which is the same.
-        return Opening { method: "thread/start", params, own_model };
+        return Opening { method: "thread/start", params, own_model, has_hooks_off };
     };
     params["threadId"] = thread.as_str().into();
     params["excludeTurns"] = true.into();
     params["cwd"] = spec.dir.to_string_lossy().into();
-    Opening { method: "thread/resume", params, own_model }
+    Opening { method: "thread/resume", params, own_model, has_hooks_off }
 }
 
 /// Where a setting comes from. A later one wins.
