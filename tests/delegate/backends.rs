@@ -85,6 +85,32 @@ fn ollama_is_asked_which_models_it_has() {
 }
 
 #[test]
+fn ollama_gets_a_context_that_fits_and_a_cut_prompt_is_no_answer() {
+    let server = Server::start();
+    let endpoint = format!("{{name: box, kind: ollama, base_url: '{}', tier_models: {{low: tiny}}}}", server.url);
+    let user = Sandbox::new().delegating(&format!("  endpoint_providers: [{endpoint}]"));
+    let arguments = json!({ "prompt": "Sum up these words. ".repeat(3000), "provider_id": "box" });
+    let answer =
+        |tokens: u64| json!({ "message": { "content": "Words." }, "prompt_eval_count": tokens, "eval_count": 2 });
+    let too_long = json!({ "error": "the input length exceeds the context length" });
+
+    server.reply(400, too_long.clone());
+    server.reply(200, answer(40_000));
+    assert_eq!(user.mcp().call("execute_subtask", arguments.clone())["result"], "Words.");
+    for size in [32_768, 131_072] {
+        let request = server.heard();
+        assert_has(&request, &format!(r#""num_ctx":{size}"#));
+        assert_has(&request, r#""truncate":false"#);
+    }
+
+    server.reply(400, too_long.clone());
+    server.reply(400, too_long);
+    assert_has(&user.mcp().refused("execute_subtask", arguments.clone()).to_string(), "does not fit");
+    server.reply(200, answer(8192));
+    assert_has(&user.mcp().refused("execute_subtask", arguments).to_string(), "cut the prompt");
+}
+
+#[test]
 fn an_endpoint_off_loopback_must_be_declared_so() {
     let endpoint = "{name: far, kind: ollama, base_url: 'http://models.example.invalid'}";
     let user = Sandbox::new().delegating(&format!("  endpoint_providers: [{endpoint}]"));

@@ -221,3 +221,39 @@ fn an_acp_turn_that_ends_is_not_always_a_success() {
         );
     }
 }
+
+#[test]
+fn an_acp_session_is_resumed_only_in_a_way_that_the_agent_offers() {
+    let user = acp_agent(Sandbox::new(), "", [chunk("The door is left."), turn_end(3, "end_turn", 1)]);
+    let id = user.run_detached("novel", "Paint the shed");
+    assert_eq!(user.wait(&id)["state"], "done");
+
+    for (capabilities, method) in [
+        (json!({ "loadSession": true }), "session/load"),
+        (json!({ "sessionCapabilities": { "resume": {} } }), "session/resume"),
+        (json!({ "loadSession": false }), "session/new"),
+    ] {
+        let opening = [Hear, reply(1, json!({ "agentCapabilities": capabilities })), Hear];
+        let turn = [reply(2, json!({ "sessionId": "s" })), Hear, turn_end(3, "end_turn", 1)];
+        agent(&user, "novel", opening.into_iter().chain(turn));
+        assert_eq!(user.wait(user.json(&["resume", &id])["id"].as_str().unwrap())["state"], "done");
+        let heard = heard(&user);
+        let [.., opened, prompt] = &heard[..] else { panic!("{heard:?}") };
+        assert_eq!(opened["method"], method);
+        let recap = prompt["params"]["prompt"].to_string().matches("The door is left.").count();
+        assert_eq!(recap > 0, method == "session/new", "{prompt}");
+    }
+}
+
+#[test]
+fn the_cost_that_an_acp_agent_reports_is_what_a_run_has_spent() {
+    let cost = |amount: f64, currency: &str| {
+        let update = json!({ "sessionUpdate": "usage_update", "cost": { "amount": amount, "currency": currency } });
+        Say(json!({ "method": "session/update", "params": { "update": update } }))
+    };
+    let turn = [cost(0.25, "USD"), cost(0.75, "USD"), cost(120.0, "JPY"), turn_end(3, "end_turn", 1)];
+    let user = acp_agent(Sandbox::new(), "", turn);
+    assert_eq!(user.wait(&user.run_detached("novel", "Paint the shed"))["state"], "done");
+    assert_eq!(user.json(&["inspect", "spend"])["totals"]["est_cost_usd"], 0.75);
+    assert_eq!(tokens(&user), [100, 40, 20]);
+}

@@ -1,5 +1,9 @@
 //! `tommy run` on each real harness.
 
+mod background;
+mod read_only;
+mod settings;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -16,6 +20,7 @@ for_each_harness!(a_wrap_up_joins_the_turn_in_progress: Claude Codex Goose);
 for_each_harness!(a_usage_limit_fails_the_run_at_once: Claude Codex);
 for_each_harness!(a_tier_picks_the_model: Claude Codex);
 for_each_harness!(a_task_that_looks_like_a_command_reaches_the_model: Claude Codex Aider Goose Opencode Gemini Copilot Vibe Hermes);
+for_each_harness!(a_slash_command_of_the_users_runs_unless_a_model_names_it: Claude Opencode);
 
 fn set_up(harness: Harness) -> (Sandbox, Model) {
     let model = Model::start();
@@ -259,4 +264,36 @@ fn a_task_that_looks_like_a_command_reaches_the_model(harness: Harness) {
         assert_has(model.requests().last().map_or("", String::as_str), words);
     }
     assert_no_litter(&user, &[]);
+}
+
+fn a_slash_command_of_the_users_runs_unless_a_model_names_it(harness: Harness) {
+    let (user, model) = set_up(harness);
+    let folder = if harness == Harness::Claude { ".claude/commands" } else { ".config/opencode/commands" };
+    user.write(user.home.join(folder).join("review.md"), "Look for rounding errors in $ARGUMENTS.\n");
+
+    await_end(&user, &user.run_detached(harness.name(), "/review the ledger"), "done");
+    assert_has(&model.requests()[0], "Look for rounding errors in the ledger.");
+
+    let dispatch = json!({ "task": "/review the invoices", "harness": harness.name() });
+    user.mcp().call("tommy_dispatch", dispatch);
+    assert_lacks(&model.await_request("the invoices"), "Look for rounding errors in the invoices.");
+}
+
+#[test]
+#[ignore = "needs OpenCode"]
+fn the_cost_that_an_acp_agent_reports_is_counted_once() {
+    let (user, _model) = set_up(Harness::Opencode);
+    let path = user.home.join(".config/opencode/opencode.json");
+    let mut config: Value = serde_json::from_str(&user.read(&path)).unwrap();
+    // In dollars for a million tokens, so that one reply costs 0.1 + 0.02 + 0.2.
+    config["provider"]["local"]["models"]["scripted"]["cost"] =
+        json!({ "input": 1000, "cache_read": 500, "output": 10_000 });
+    user.write(&path, config.to_string());
+    let spent = || user.json(&["inspect", "spend"])["totals"]["est_cost_usd"].clone();
+
+    let id = user.run_detached("opencode", "Paint the shed");
+    await_end(&user, &id, "done");
+    assert_eq!(spent(), 0.32);
+    await_end(&user, user.json(&["resume", &id])["id"].as_str().unwrap(), "done");
+    assert_eq!(spent(), 0.64);
 }
