@@ -5,6 +5,7 @@ mod arrival;
 mod campaign;
 mod control;
 mod delegation;
+mod difference;
 mod headless;
 mod installs;
 mod interactive;

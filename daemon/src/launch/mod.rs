@@ -1,6 +1,7 @@
 //! Starts sessions and supervises them to their end. This is where config, memory, leases and routing meet.
 
 mod attempt;
+mod drop_in;
 mod ending;
 mod holder;
 mod hooks;
@@ -29,6 +30,7 @@ use crate::service::{Context, Routes};
 
 pub fn routes(routes: &mut Routes) {
     routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
+    routes.add(drop_in::is_harness).add(drop_in::plan);
 }
 
 /// What only the daemon's own swarms and delegations can ask of a launch.
