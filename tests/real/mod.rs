@@ -1,5 +1,6 @@
 //! Tests against real outside programs. They are ignored unless `tests/real/run` starts them.
 
+mod allowed;
 mod arrival;
 #[cfg(target_os = "linux")]
 mod campaign;

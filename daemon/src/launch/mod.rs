@@ -3,6 +3,7 @@
 mod attempt;
 mod drop_in;
 mod ending;
+mod find;
 mod holder;
 mod hooks;
 mod live;
@@ -12,6 +13,7 @@ mod request;
 mod retention;
 mod settle;
 mod start;
+mod summary;
 mod supervisor;
 
 use std::path::PathBuf;
@@ -29,6 +31,7 @@ use tommy_proto::{
 use crate::service::{Context, Routes};
 
 pub fn routes(routes: &mut Routes) {
+    routes.add(find::handle_latest).add(find::handle_find_continued).add(summary::handle_summarise);
     routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
     routes.add(drop_in::is_harness).add(drop_in::plan);
 }
