@@ -1,6 +1,11 @@
 //! Runs the user's git in the user's environment.
 
-use std::{ffi::OsStr, path::Path, process::Stdio};
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
 use tokio::process::Command;
 use tommy_proto::{Code, Env, Error, Process, Result};
@@ -8,6 +13,10 @@ use tommy_proto::{Code, Env, Error, Process, Result};
 /// A caller inside a git hook has these set, and they would point every command at that repository.
 const REDIRECTS: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+
+/// Each of these would run a program of the user's, start work in the background, or refuse a file for its line ends.
+const UNATTENDED: [&str; 5] =
+    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false"];
 
 /// `git ARGS` in `dir`, ready for more set-up and then `output` or `text`.
 pub fn command<S: AsRef<OsStr>>(env: &Env, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
@@ -17,6 +26,24 @@ pub fn command<S: AsRef<OsStr>>(env: &Env, dir: &Path, args: impl IntoIterator<I
         git.env_remove(name);
     }
     git.arg("-C").arg(dir).args(args).stdin(Stdio::null()).kill_on_drop(true);
+    git
+}
+
+/// `command` for Tommy's own work in a repository. It runs no hook, and takes `settings` as `key=value`.
+pub(crate) fn unattended<S: AsRef<OsStr>>(
+    env: &Env,
+    dir: &Path,
+    settings: &[&str],
+    args: impl IntoIterator<Item = S>,
+) -> Command {
+    let mut git = command(env, dir, args);
+    // They come after the caller's own, and go in the environment so that filters get them too.
+    let mut count: usize = env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+    for (key, value) in UNATTENDED.iter().chain(settings).filter_map(|setting| setting.split_once('=')) {
+        git.env(format!("GIT_CONFIG_KEY_{count}"), key).env(format!("GIT_CONFIG_VALUE_{count}"), value);
+        count += 1;
+    }
+    git.env("GIT_CONFIG_COUNT", count.to_string()).env("GIT_OPTIONAL_LOCKS", "0");
     git
 }
 
@@ -43,6 +70,16 @@ pub async fn output(git: &mut Command) -> Result<Vec<u8>> {
     let args: Vec<_> = git.as_std().get_args().skip(2).take(3).map(OsStr::to_string_lossy).collect();
     let complaint = String::from_utf8_lossy(if done.stderr.is_empty() { &done.stdout } else { &done.stderr });
     Err(Error::new(Code::Io, format!("git {} failed: {}", args.join(" "), complaint.trim())))
+}
+
+/// The fields of `-z` output.
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// A field that is a path, in whatever encoding.
+pub(crate) fn path(field: &[u8]) -> PathBuf {
+    OsStr::from_bytes(field).into()
 }
 
 /// Standard output without its last newline.

@@ -122,7 +122,7 @@ impl Capture {
 
     /// The paths to take from the disk, and those to leave out.
     fn choose(&self, dirty: &[u8], earlier: Option<&Snapshot>) -> (Vec<PathBuf>, Vec<LeftOut>) {
-        let mut dirty: Vec<&[u8]> = dirty.split(|byte| *byte == 0).filter(|path| !path.is_empty()).collect();
+        let mut dirty: Vec<&[u8]> = git::fields(dirty).collect();
         dirty.sort_unstable();
         dirty.dedup();
         let (mut taken, mut left_out) = (Vec::new(), Vec::new());
