@@ -78,11 +78,16 @@ impl Watch {
         }
     }
 
-    /// `unseen` names changed files that are not in the snapshot.
+    /// `unseen` names changed files whose content could not be read.
     pub fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
         let missed = unseen.iter().find(|path| !path.ends_with('/') && self.paths.cover(path));
         let (outcome, explanation) = match (self.breaches, missed, self.files, self.is_required) {
-            (0, Some(path), ..) => (Outcome::Unknown, format!("{path} is unreadable, or too large for a snapshot")),
+            (0, Some(path), ..) => (
+                Outcome::Unknown,
+                format!(
+                    "{path} was not read: it is unreadable, too large for a snapshot, encrypted, or missing from Git LFS"
+                ),
+            ),
             (0, None, 0, _) => (Outcome::Untouched, "no added or edited file is in its paths".into()),
             (0, None, files, true) => (Outcome::Held, format!("the pattern is in every changed file ({files} read)")),
             (0, None, files, false) => {

@@ -35,10 +35,19 @@ impl Scan {
     pub fn run(mut self, repository: &Repository, changed: &[Changed]) -> Result<(Vec<(Outcome, Entry)>, u64)> {
         let (mut contents, mut characters) = (repository.contents()?, 0);
         for file in changed {
-            let (old, new) = (contents.get(file.old.as_deref())?, contents.get(file.new.as_deref())?);
-            let Comparison { mut old, mut new } = Comparison::new(old, new)?;
             let mut watching: Vec<&mut Watch> =
                 self.patterns.iter_mut().filter_map(|watch| watch.enter(file)).collect();
+            // Files in Git LFS are large, so they are read only for a pattern that covers them.
+            let mut read = |id: &Option<String>| match watching.is_empty() {
+                true => contents.get(id.as_deref()).map(Some),
+                false => contents.get_unfiltered(id.as_deref()),
+            };
+            let (Some(old), Some(new)) = (read(&file.old)?, read(&file.new)?) else {
+                characters += file.path.chars().count() as u64;
+                self.unseen.push(file.path.clone());
+                continue;
+            };
+            let Comparison { mut old, mut new } = Comparison::new(old, new)?;
             // A file that states rules shares every word with them.
             let reads_words = !old.is_binary
                 && !new.is_binary

@@ -3,7 +3,7 @@
 use std::{
     ffi::{OsStr, OsString},
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Read, Seek, Write},
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Stdio},
@@ -17,17 +17,12 @@ use crate::{git, project};
 
 /// Larger files wait on disk while they are read.
 const LARGEST_IN_MEMORY: usize = 4 << 20;
-/// Each of these would run a program, write to the repository or reach the network.
-const QUIET: [&str; 8] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.untrackedCache=false",
-    "core.splitIndex=false",
-    "core.safecrlf=false",
-    "core.fsync=none",
-    "gc.auto=0",
-    "maintenance.auto=false",
-];
+/// By the specification of Git LFS.
+const LARGEST_LFS_POINTER: u64 = 1024;
+/// The same as for any other file in a snapshot.
+const LARGEST_LFS_FILE: u64 = 1 << 30;
+/// Nothing is written to the repository, and a snapshot is not worth waiting for the disk.
+const SETTINGS: [&str; 3] = ["core.untrackedCache=false", "core.splitIndex=false", "core.fsync=none"];
 
 #[derive(Clone)]
 pub struct Repository {
@@ -68,17 +63,10 @@ impl Repository {
 
     /// git in `dir`, writing objects only to Tommy's folder and seeing only those.
     pub(super) fn isolated<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
-        let mut git = git::command(&self.env, dir, args);
         let lfs = format!("lfs.storage={}", self.store.join("lfs").display());
-        // After the caller's own, and in the environment so that filters get them too.
-        let given: usize = self.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
-        let settings = QUIET.into_iter().chain([lfs.as_str()]).filter_map(|setting| setting.split_once('='));
-        for ((key, value), n) in settings.zip(given..) {
-            git.env(format!("GIT_CONFIG_KEY_{n}"), key).env(format!("GIT_CONFIG_VALUE_{n}"), value);
-            git.env("GIT_CONFIG_COUNT", (n + 1).to_string());
-        }
+        let mut git = git::unattended(&self.env, dir, &[&SETTINGS[..], &[&lfs]].concat(), args);
         git.env("GIT_OBJECT_DIRECTORY", self.store.join("objects")).env_remove("GIT_ALTERNATE_OBJECT_DIRECTORIES");
-        git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_NO_LAZY_FETCH", "1");
+        git.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_NO_LAZY_FETCH", "1");
         git
     }
 
@@ -143,7 +131,12 @@ impl Repository {
         let mut child =
             git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().doing("run", "git")?;
         let answers = BufReader::new(child.stdout.take().ok_or_else(|| io::Error::other("git has no output"))?);
-        Ok(Contents { child, answers, scratch: self.store.clone() })
+        Ok(Contents {
+            child,
+            answers,
+            scratch: self.store.clone(),
+            lfs: [&self.store, &self.common_dir].map(|dir| dir.join("lfs/objects")),
+        })
     }
 }
 
@@ -156,6 +149,8 @@ pub struct Contents {
     child: Child,
     answers: BufReader<ChildStdout>,
     scratch: PathBuf,
+    /// Where Git LFS has the files of snapshots, and those of the repository.
+    lfs: [PathBuf; 2],
 }
 
 impl Contents {
@@ -174,6 +169,32 @@ impl Contents {
         self.answers.read_exact(&mut [0])?;
         Ok(content)
     }
+
+    /// `get`, but the file itself where git has only a Git LFS pointer. `None` if that file is too large or not on
+    /// this machine, or if git-crypt has encrypted it.
+    pub(crate) fn get_unfiltered(&mut self, id: Option<&str>) -> Result<Option<SpooledTempFile>> {
+        let mut stored = self.get(id)?;
+        let mut head = Vec::new();
+        stored.rewind()?;
+        Read::by_ref(&mut stored).take(LARGEST_LFS_POINTER).read_to_end(&mut head)?;
+        if head.starts_with(b"\0GITCRYPT\0") {
+            return Ok(None);
+        }
+        let Some(hash) = lfs_hash(&head) else { return Ok(Some(stored)) };
+        let open = |objects: &PathBuf| fs::File::open(objects.join(&hash[..2]).join(&hash[2..4]).join(hash)).ok();
+        let is_small = |file: &fs::File| file.metadata().is_ok_and(|found| found.len() <= LARGEST_LFS_FILE);
+        let Some(mut file) = self.lfs.iter().find_map(open).filter(is_small) else { return Ok(None) };
+        let mut content = tempfile::spooled_tempfile_in(LARGEST_IN_MEMORY, &self.scratch);
+        io::copy(&mut file, &mut content)?;
+        Ok(Some(content))
+    }
+}
+
+/// The hash that a Git LFS pointer gives, if this is one.
+fn lfs_hash(content: &[u8]) -> Option<&str> {
+    let fields = str::from_utf8(content).ok()?.strip_prefix("version https://git-lfs.github.com/spec/v1")?;
+    let hash = fields.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
+    (hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(hash)
 }
 
 impl Drop for Contents {
