@@ -12,6 +12,8 @@ use crate::{
     output,
 };
 
+const PLAN_ENDINGS: [&str; 3] = ["json", "yaml", "yml"];
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Split a task into subtasks, from the repository and with no model, and print the plan file
@@ -54,14 +56,12 @@ impl PlanArgs {
     pub fn request(self) -> Result<MakePlan> {
         let mut op = MakePlan { topology: self.topology, max_agents: self.max_agents, ..MakePlan::default() };
         let (path, is_stdin) = (Path::new(&self.source), self.source == "-");
-        let is_one_word = !self.source.contains(char::is_whitespace);
-        let has_plan_ending = [".json", ".yaml", ".yml"].iter().any(|ending| self.source.ends_with(ending));
         if !is_stdin && path.exists() && !path.is_dir() {
             let content =
                 OsString::from_vec(read_for_a_call(File::open(path).doing("read", path)?, &self.source)?).into();
             op.file = Some(PlanFile { name: self.source, content });
             return Ok(op);
-        } else if is_one_word && has_plan_ending {
+        } else if !is_stdin && is_meant_as_a_file(&self.source) {
             // A mistyped file name would otherwise become a paid task.
             return Err(Error::new(Code::NotFound, format!("there is no plan file {}", self.source))
                 .next("`tommy plan TASK > FILE` makes one"));
@@ -74,4 +74,18 @@ impl PlanArgs {
         }
         Ok(op)
     }
+}
+
+/// Whether it reads as a file's name and not as a task. Tasks in some languages have no spaces.
+fn is_meant_as_a_file(source: &str) -> bool {
+    let path = Path::new(source);
+    let is_one_word = !source.contains(char::is_whitespace);
+    let has_plan_ending = PLAN_ENDINGS.iter().any(|ending| path.extension().is_some_and(|own| own == *ending));
+    let is_like_a_path = source.is_ascii() && source.trim_end_matches('.').contains(['.', '/']);
+    // In "plan.json needs a fix", all that follows the dot would pass for an ending.
+    let has_short_ending = path.extension().is_none_or(|own| !own.to_string_lossy().contains(char::is_whitespace));
+    let is_near_a_plan = has_short_ending && PLAN_ENDINGS.iter().any(|ending| path.with_extension(ending).is_file());
+    let is_in_a_folder = path.parent().is_some_and(Path::is_dir)
+        && path.file_name().is_some_and(|name| !name.to_string_lossy().contains(char::is_whitespace));
+    is_one_word && (has_plan_ending || is_like_a_path) || is_near_a_plan || is_in_a_folder || path.is_dir()
 }
