@@ -1,9 +1,9 @@
 //! Turns a model's answer into a file's new text, or says why it must not be written. No I/O happens here.
 
-use tommy_proto::{Result, ops::delegate::WriteMode};
+use tommy_proto::{Result, ops::delegate::WriteMode, text::one_line};
 
 use super::refusal::Refusal;
-use crate::redact::MARK;
+use crate::{redact::MARK, session::outcome};
 
 /// Eight times the largest file that may be edited.
 const LARGEST_EDIT_ANSWER: usize = 1 << 20;
@@ -39,6 +39,9 @@ pub fn apply(mode: WriteMode, original: &str, answer: &str) -> Result<String> {
         _ if mode != WriteMode::Write && answer.len() > LARGEST_EDIT_ANSWER => {
             Err(format!("the answer is over {} MiB", LARGEST_EDIT_ANSWER >> 20))
         }
+        WriteMode::Write | WriteMode::Rewrite if is_a_refusal(&answer) => {
+            Err(format!("the answer is a report, and no file: {}", one_line(&answer, 200)))
+        }
         WriteMode::Write | WriteMode::Rewrite => Ok(format!("{}\n", unfenced(&answer).trim_end())),
         WriteMode::Blocks => blocks(&answer).and_then(|changes| change(&before, &changes)),
         WriteMode::Patch => hunks(&answer).and_then(|changes| change(&before, &changes)),
@@ -48,12 +51,21 @@ pub fn apply(mode: WriteMode, original: &str, answer: &str) -> Result<String> {
         WriteMode::Rewrite if after.len() * 2 < before.len() => {
             Err(format!("the answer has {} bytes, under half of the file's {}", after.len(), before.len()))
         }
+        _ if after == before || mode == WriteMode::Rewrite && after.trim_end() == before.trim_end() => {
+            Err("the answer changes nothing".into())
+        }
         _ if after.matches(MARK).count() > before.matches(MARK).count() => {
             Err(format!("the answer has {MARK} where a secret was removed"))
         }
         _ => Ok(mark.to_owned() + &if uses_crlf { after.replace('\n', "\r\n") } else { after }),
     });
     checked.map_err(|problem| Refusal::InvalidOutput.because(format!("nothing was written: {problem}")))
+}
+
+/// Whether it opens with "not done", and has no code block.
+fn is_a_refusal(answer: &str) -> bool {
+    let first_line = answer.trim_start().lines().next().unwrap_or_default();
+    !answer.contains("```") && !first_line.starts_with(['#', '/']) && outcome::admission(first_line).is_some()
 }
 
 /// The content of the code block, if the answer is one, with at most a line or two of chatter around it.

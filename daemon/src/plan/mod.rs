@@ -21,7 +21,6 @@ pub use graph::Graph;
 use tommy_proto::{
     Code, Error, Result,
     ops::plan::{Adds, MakePlan, Plan, Planned, Subtask, Topology},
-    text::one_line,
 };
 pub use validate::MAX_SUBTASKS;
 
@@ -60,16 +59,15 @@ pub async fn limits(scope: &Scope, max_agents: Option<usize>) -> Result<Limits> 
     })
 }
 
-/// A valid plan without secrets, in which every subtask has a tier.
+/// A valid plan, in which every subtask has a tier. Its texts are as they were written, secrets and all.
 pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     let limits = limits(scope, op.max_agents).await?;
     let mut plan = match &op.file {
-        Some(given) => file::parse(&given.name, &config::decode(given.content.0.as_encoded_bytes()))?,
+        Some(given) => parse_file(&given.name, given.content.0.as_encoded_bytes())?,
         None => op.plan,
     };
     let is_callers_own = op.file.is_some() || !plan.subtasks.is_empty();
     check_goal(&mut plan, is_callers_own)?;
-    remove_secrets(&mut plan, &secret::redactor(scope).await);
     let mut dropped_paths = Vec::new();
     if !is_callers_own {
         let drafted = planner::plan(scope, plan.goal.clone(), plan.do_not_touch).await?;
@@ -82,6 +80,9 @@ pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     let root = scope.project.root.clone();
     let arranging = move || arrange(&mut plan, &root, wanted, limits.in_all).map(|topology| (plan, topology));
     let (mut plan, topology) = tokio::task::spawn_blocking(arranging).await??;
+    if !is_callers_own {
+        keep_secrets_out_of_ids(&mut plan, &secret::redactor(scope).await);
+    }
     let router = Router::load(scope).await?;
     for task in &mut plan.subtasks {
         match task.tier.filter(|_| is_callers_own) {
@@ -93,6 +94,10 @@ pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     }
     let waves = graph::ids_by_wave(&plan.subtasks, &Graph::of(&plan.subtasks).waves(limits.at_once));
     Ok(Planned { plan, topology, waves, dropped_paths })
+}
+
+pub(crate) fn parse_file(name: &str, content: &[u8]) -> Result<Plan> {
+    file::parse(name, &config::decode(content))
 }
 
 async fn handle_make(cx: Context, op: MakePlan) -> Result<Planned> {
@@ -119,15 +124,18 @@ fn check_goal(plan: &mut Plan, has_subtasks: bool) -> Result<()> {
     }
 }
 
-fn remove_secrets(plan: &mut Plan, redactor: &Redactor) {
-    let descriptions = plan.subtasks.iter_mut().map(|task| &mut task.description);
-    let mut had_any = false;
-    for text in descriptions.chain(&mut plan.verify).chain(&mut plan.notes).chain([&mut plan.goal]) {
-        let clean = redactor.redact(text).into_owned();
-        had_any |= clean != *text;
-        *text = clean;
+/// The planner makes ids from the goal's words, and ids are stored and shown as they are.
+fn keep_secrets_out_of_ids(plan: &mut Plan, redactor: &Redactor) {
+    let all = paths::slug(&plan.goal, usize::MAX);
+    let harmless = paths::slug(&redactor.redact(&plan.goal), usize::MAX);
+    let secret: Vec<&str> = all.split('-').filter(|word| !harmless.split('-').any(|other| other == *word)).collect();
+    let rename = |word: &str| secret.iter().position(|it| *it == word).map_or(word.to_owned(), |at| format!("x{at}"));
+    for task in &mut plan.subtasks {
+        let ids = task.depends_on.iter_mut().chain(&mut task.after).chain([&mut task.id, &mut task.parent]);
+        for id in ids.filter(|id| !id.is_empty()) {
+            *id = id.split('-').map(rename).collect::<Vec<_>>().join("-");
+        }
     }
-    plan.notes.extend(had_any.then(|| "A secret was removed from the plan; pass it in the environment.".to_owned()));
 }
 
 /// Gives the topology that the plan ends up with, which is `dag` if `max_agents` leaves no room for overseers.
@@ -160,7 +168,7 @@ fn arrange(plan: &mut Plan, root: &Path, wanted: Topology, max_agents: usize) ->
         && max_agents == 1
     {
         *look = Subtask {
-            id: paths::slug(&format!("do {}", one_line(&plan.goal, 40)), 4),
+            id: paths::slug(&format!("do {}", plan.goal), 4),
             description: plan.goal.clone(),
             ..Subtask::default()
         };

@@ -70,6 +70,8 @@ fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
         harness: lead.harness.clone().or_else(|| parts.iter().find_map(|part| part.harness.clone())),
         minutes: parts.iter().map(|part| part.minutes).sum::<Option<f64>>().map(|sum| sum.min(f64::MAX)),
         together: parts.iter().find_map(|part| part.together.clone()),
+        may_change_nothing: parts.iter().all(|part| part.may_change_nothing || part.is_read_only())
+            && !lead.is_read_only(),
         ..lead.clone()
     };
     let ids: HashSet<&String> = parts.iter().map(|part| &part.id).collect();

@@ -22,7 +22,8 @@ const MAX_PROTECTED_GLOBS: usize = 1000;
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
 const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];
-const SUBTASK_FIELDS: [&str; 10] = [
+const SUBTASK_FIELDS: [&str; 11] = [
+    "may_change_nothing",
     "description",
     "depends_on",
     "after",

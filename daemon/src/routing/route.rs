@@ -15,7 +15,6 @@ use super::{
 use crate::{
     config::Scope,
     harness::{Profile, Registry},
-    redact,
     service::Context,
     spend::Prices,
 };
@@ -192,7 +191,7 @@ fn host_spawn(host: Host, registry: &Registry, tier: Tier, kind: Kind, task: &st
     };
     // Briefing a subagent costs more than a small edit does.
     let method = if tier == Tier::Low { Method::DirectEdit } else { Method::HostTask };
-    HostSpawn { method, ..host.spawn(registry, tier, &redact::text(task), role) }
+    HostSpawn { method, ..host.spawn(registry, tier, task, role) }
 }
 
 fn estimate(prices: &Prices, profile: &Profile, tier: Tier) -> Estimate {

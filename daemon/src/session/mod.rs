@@ -1,6 +1,7 @@
 //! The record of every session, and the ways to reach one that is running. Starting one is `launch`'s job.
 
 mod link;
+pub(crate) mod outcome;
 pub mod output;
 mod records;
 

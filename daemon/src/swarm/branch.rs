@@ -10,7 +10,7 @@ use super::{
     record::{Record, Stage},
     records,
     repo::Repo,
-    run::{self, Salvaged},
+    run,
     worktree::{self, Worktree},
 };
 use crate::{git, project, service::Context, session};
@@ -66,11 +66,9 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
         if session::get(core, &session).await?.is_some() {
             session::stop(core, &session).await?;
         }
-        match run::salvage(core, &repo, &record, at, &start).await? {
-            Salvaged::Nothing => {}
-            Salvaged::Commit { name, .. } => record.tasks[at].saved_work = Some(name),
-            Salvaged::SetAside(why) => cx.warn(why),
-        }
+        let salvaged = run::salvage(core, &repo, &record, at, &start).await?;
+        salvaged.note_in(&mut record.tasks[at]);
+        salvaged.set_aside.into_iter().chain(salvaged.strayed).for_each(|where_it_is| cx.warn(where_it_is));
         record.tasks[at].stage = Stage::Cancelled;
         records::save(core, &record).await?;
     }
@@ -85,9 +83,11 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
         cleaned.kept.push(folder.display().to_string());
     }
     let branch = format!("refs/heads/{}", record.branch());
-    for name in &repo.refs_of(&record).await? {
-        let is_in_use = *name == branch && repo.refuse_checked_out(&record.branch()).is_err();
-        if is_in_use || !op.force && !repo.contains("HEAD", name).await {
+    for name in &refs_of(&repo, &record).await? {
+        let is_in_use = *name == branch && repo.is_checked_out(&record.branch()).await?;
+        // A detached HEAD keeps nothing once it moves on, so a branch has to have the work too.
+        let is_merged = repo.contains("HEAD", name).await && is_on_a_users_branch(&repo, name).await?;
+        if is_in_use || !op.force && !is_merged {
             cleaned.kept.push(name.to_owned());
         } else {
             repo.text(["update-ref", "-d", name]).await?;
@@ -106,6 +106,16 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
     }
     records::save(core, &record).await?;
     Ok(cleaned)
+}
+
+/// The full names of the swarm's branch and saved work.
+pub async fn refs_of(repo: &Repo, record: &Record) -> Result<Vec<String>> {
+    repo.refs(&[&format!("refs/tommy/{}/", record.id), &format!("refs/heads/{}", record.branch())]).await
+}
+
+pub async fn is_on_a_users_branch(repo: &Repo, revision: &str) -> Result<bool> {
+    let holders = repo.refs(&["--contains", revision, "refs/heads"]).await?;
+    Ok(holders.iter().any(|holder| !holder.starts_with("refs/heads/tommy/swarm-")))
 }
 
 /// The caller's checkout if it is of the swarm's repository, and otherwise the one that the swarm was started in.

@@ -3,6 +3,7 @@
 mod branch;
 mod briefing;
 mod budget;
+mod capture;
 mod checkpoints;
 mod furnish;
 mod gate;
@@ -13,6 +14,7 @@ mod records;
 mod repo;
 mod retention;
 mod run;
+mod secrets;
 mod start;
 mod worktree;
 

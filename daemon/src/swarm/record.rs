@@ -64,6 +64,10 @@ pub struct Terms {
     pub ticket: Option<String>,
     pub local_lease: bool,
     pub budget_usd: Option<f64>,
+    /// The fingerprints of the secrets that were taken out of the plan.
+    pub secrets: Vec<String>,
+    /// Where those may be found again.
+    pub plan_file: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +88,10 @@ pub struct Task {
     pub touched_files: Vec<String>,
     /// The ref that holds its latest unmerged work.
     pub saved_work: Option<String>,
+    /// What its attempts wrote that is in no result, and where that is kept.
+    pub notes: Vec<String>,
+    /// Set if its latest agent said that the work is not done.
+    pub admission: Option<String>,
     /// The checkpoint from which it counts as finished.
     pub checkpoint: Option<usize>,
 }
@@ -272,6 +280,7 @@ impl Record {
             touched_files: task.touched_files.clone(),
             commit: if let Stage::Merged { commit } = &task.stage { Some(commit.clone()) } else { None },
             saved_work: task.saved_work.clone(),
+            notes: task.notes.clone(),
             cost_usd: known_cost(task.attempts.iter()),
         }
     }

@@ -7,19 +7,17 @@ use std::{
     time::Duration,
 };
 
-use tokio::process::Command;
+use tokio::{process::Command, sync::Mutex};
 use tommy_proto::{Code, Env, Error, IoContext, Result};
 
-use super::record::Record;
 use crate::{git, project};
 
-/// Ref locks are brief, and agents run git at the same time as the daemon does.
-const SETTINGS: [&str; 6] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
+const SETTINGS: [&str; 4] = [
+    // Ref locks are brief, and agents run git at the same time as the daemon does.
     "core.filesRefLockTimeout=10000",
     "core.packedRefsTimeout=10000",
-    "maintenance.auto=false",
+    // A worktree's reflog tells where its agent has been.
+    "core.logAllRefUpdates=true",
     "submodule.recurse=false",
 ];
 /// `merge-tree --write-tree` came with this release.
@@ -28,6 +26,9 @@ const OLDEST_GIT: (u32, u32) = (2, 38);
 const ORPHAN_DEADLINE: Duration = Duration::from_secs(120);
 /// About a megabyte.
 const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 256;
+
+/// Git reads every worktree's files as it adds or lists them, and fails on any that is half made or half removed.
+pub static REGISTER: Mutex<()> = Mutex::const_new(());
 
 pub struct Repo {
     env: Env,
@@ -93,15 +94,9 @@ impl Repo {
     }
 
     pub fn command<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
-        let mut command = git::command(&self.env, dir, args);
-        // Added after any that the caller's environment has.
-        let first: usize = self.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
-        for (at, (key, value)) in (first..).zip(SETTINGS.iter().filter_map(|setting| setting.split_once('='))) {
-            command.env(format!("GIT_CONFIG_KEY_{at}"), key).env(format!("GIT_CONFIG_VALUE_{at}"), value);
-        }
-        command.env("GIT_CONFIG_COUNT", (first + SETTINGS.len()).to_string());
+        let mut command = git::unattended(&self.env, dir, &SETTINGS, args);
         // A killed git leaves its lock files behind.
-        command.env("GIT_LITERAL_PATHSPECS", "1").env("GIT_OPTIONAL_LOCKS", "0").kill_on_drop(false);
+        command.env("GIT_LITERAL_PATHSPECS", "1").kill_on_drop(false);
         if let Some(Ok(fence)) = self.fence.as_ref().map(File::try_clone) {
             command.stdin(fence);
         }
@@ -121,10 +116,9 @@ impl Repo {
         self.text(["merge-base", "--is-ancestor", commit, descendant]).await.is_ok()
     }
 
-    /// The full names of the swarm's branch and saved work.
-    pub async fn refs_of(&self, record: &Record) -> Result<Vec<String>> {
-        let (saved, branch) = (format!("refs/tommy/{}/", record.id), format!("refs/heads/{}", record.branch()));
-        let listed = self.text(["for-each-ref", "--format=%(refname)", &saved, &branch]).await?;
+    /// The full names of the refs that match `filters`, which are arguments of `git for-each-ref`.
+    pub async fn refs(&self, filters: &[&str]) -> Result<Vec<String>> {
+        let listed = git::text(self.command(&self.root, ["for-each-ref", "--format=%(refname)"]).args(filters)).await?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
@@ -136,8 +130,9 @@ impl Repo {
 
     /// Merges without touching any checkout.
     pub async fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
-        let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
-        let done = self.command(&self.root, args).output().await.doing("run git in", &self.root)?;
+        let mut merge = self.command(&self.root, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
+        merge.args(["--allow-unrelated-histories", ours, theirs]);
+        let done = merge.output().await.doing("run git in", &self.root)?;
         let mut fields = names(&done.stdout).into_iter();
         match (done.status.code(), fields.next()) {
             (Some(0), Some(tree)) => Ok(Merge { tree, conflicts: Vec::new() }),
@@ -152,42 +147,50 @@ impl Repo {
         }
     }
 
-    pub async fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let parents = parents.iter().flat_map(|&parent| ["-p", parent]);
-        let args: Vec<&str> = ["commit-tree", tree, "-m", message].into_iter().chain(parents).collect();
+    pub async fn commit(&self, tree: &str, parents: &[impl AsRef<str>], message: &str) -> Result<String> {
+        let mut args = vec!["commit-tree", tree, "-m", message];
+        for parent in parents {
+            args.extend(["-p", parent.as_ref()]);
+        }
         git::text(&mut self.command(&self.root, args)).await
     }
 
     pub async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        Ok(names(
-            &git::output(&mut self.command(&self.root, ["diff-tree", "-r", "--name-only", "-z", from, to])).await?,
-        ))
+        let args = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=none", from, to];
+        Ok(names(&git::output(&mut self.command(&self.root, args)).await?))
     }
 
     /// Moves a branch only if it is at `from`, or makes it if `from` is empty.
     pub async fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<()> {
-        self.refuse_checked_out(branch)?;
-        self.text(["update-ref", &format!("refs/heads/{branch}"), to, from]).await.map(drop)
-    }
-
-    /// Moving a branch under a checkout would make that checkout look changed.
-    pub fn refuse_checked_out(&self, branch: &str) -> Result<()> {
-        let linked = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
-        let mut heads = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]).map(|dir| dir.join("HEAD"));
-        let wanted = format!("ref: refs/heads/{branch}");
-        if heads.any(|head| fs::read_to_string(head).is_ok_and(|head| head.trim() == wanted)) {
+        // Moving a branch under a checkout would make that checkout look changed.
+        if !from.is_empty() && self.is_checked_out(branch).await? {
             return Err(Error::new(
                 Code::Conflict,
                 format!("the branch {branch} is checked out, so Tommy may not move it"),
             )
             .next("switch that checkout to another branch, or use `git switch --detach`"));
         }
-        Ok(())
+        self.text(["update-ref", &format!("refs/heads/{branch}"), to, from]).await.map(drop)
+    }
+
+    /// Whether any worktree is on the branch, or will return to it after a rebase or a bisection.
+    pub async fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        let listed = {
+            let _alone = REGISTER.lock().await;
+            git::output(&mut self.command(&self.root, ["worktree", "list", "--porcelain", "-z"])).await?
+        };
+        let linked = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let mut git_dirs = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]);
+        let returns_to_it = |git_dir: PathBuf| {
+            let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+            let mut names = notes.iter().filter_map(|note| fs::read_to_string(git_dir.join(note)).ok());
+            names.any(|name| name.trim().trim_start_matches("refs/heads/") == branch)
+        };
+        Ok(names(&listed).contains(&format!("branch refs/heads/{branch}")) || git_dirs.any(returns_to_it))
     }
 }
 
-/// The fields of `-z` output.
+/// The fields of `-z` output, as text.
 pub fn names(output: &[u8]) -> Vec<String> {
-    let fields = output.split(|&byte| byte == 0).filter(|field| !field.is_empty());
-    fields.map(|field| String::from_utf8_lossy(field).into_owned()).collect()
+    git::fields(output).map(|field| String::from_utf8_lossy(field).into_owned()).collect()
 }

@@ -5,6 +5,7 @@ use std::fs;
 use tommy_proto::{Env, Result, SessionId, ops::swarm::Runner};
 
 use super::{
+    branch,
     record::{Record, Stage},
     records,
     repo::Repo,
@@ -65,10 +66,9 @@ async fn prune(core: &Core, env: &Env, id: &SessionId, cutoff: i64) -> Result<()
 /// Deletes the swarm's hidden refs if the user's own branches have all of its work, and says whether they do.
 /// Its branch is in plain sight, and is the user's to delete.
 async fn release_refs(repo: &Repo, record: &Record) -> Result<bool> {
-    let refs = repo.refs_of(record).await?;
+    let refs = branch::refs_of(repo, record).await?;
     for name in &refs {
-        let holders = repo.text(["for-each-ref", "--format=%(refname)", "--contains", name, "refs/heads"]).await?;
-        if holders.lines().all(|holder| holder.starts_with("refs/heads/tommy/swarm-")) {
+        if !branch::is_on_a_users_branch(repo, name).await? {
             return Ok(false);
         }
     }

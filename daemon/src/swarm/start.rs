@@ -17,6 +17,7 @@ use super::{
     record::{Record, Stage, Task, Terms},
     repo::Repo,
     retention, run,
+    secrets::{self, Secrets},
 };
 use crate::{
     config::Scope,
@@ -48,6 +49,8 @@ pub async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started> {
         pack::fuse_inseparable(&mut planned.plan.subtasks);
     }
     let mut record = new_record(&scope, runner, &planned, terms);
+    let file = op.make.file.as_ref().map(|file| cx.caller.cwd.as_path().join(&file.name));
+    secrets::conceal_plan(&scope, &mut record, file).await;
     if runner == Runner::Daemon {
         choose_harnesses(&scope, &mut record)?;
     }
@@ -86,7 +89,12 @@ pub async fn register(
         token_estimate: unfinished
             .map(|(subtask, _)| spend::typical_tokens(subtask.tier.unwrap_or(Tier::Medium)))
             .sum(),
-        planned: Planned { plan: record.plan, topology: record.topology, waves: swarm.waves.clone(), dropped_paths },
+        planned: Planned {
+            plan: Secrets::find(scope, &record).plan(&record),
+            topology: record.topology,
+            waves: swarm.waves.clone(),
+            dropped_paths,
+        },
         swarm,
         host_spawn_waves,
         routing_guard,

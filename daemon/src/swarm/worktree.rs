@@ -2,41 +2,32 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ffi::OsStr,
-    fs,
-    io::ErrorKind,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    fs::{self, File},
+    io::{BufRead, BufReader, ErrorKind},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tokio::{process::Command, sync::Mutex, task::spawn_blocking};
-use tommy_proto::{Code, Error, IoContext, Result, SessionId};
+use tokio::{process::Command, task::spawn_blocking};
+use tommy_proto::{IoContext, Result, SessionId};
 
-use super::repo::{Repo, names};
-use crate::{git, plan::paths, service::Core};
-
-/// What running an agent or a check leaves behind, even where the project does not ignore it.
-const LITTER: [&str; 6] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".DS_Store"];
-/// Well within every system's limit on a command line.
-const PATHS_PER_COMMAND: usize = 200;
-
-/// Git reads every worktree's files as it adds one, and fails on any that is half made or half removed.
-static REGISTER: Mutex<()> = Mutex::const_new(());
+use super::repo::{REGISTER, Repo, names};
+use crate::{git, plan::paths, project, service::Core};
 
 pub struct Worktree {
     pub dir: PathBuf,
-    git_dir: PathBuf,
+    pub git_dir: PathBuf,
 }
 
 /// What copying and the set-up command put there, which is never committed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Fittings {
+pub struct Fittings {
     /// Files, and folders that are ignored as a whole.
-    added: BTreeSet<String>,
-    /// Tracked files, with the hash that set-up left them with.
-    changed: BTreeMap<String, Option<String>>,
+    pub added: BTreeSet<String>,
+    /// Tracked files, with the fingerprint that set-up left them with.
+    pub changed: BTreeMap<String, Option<String>>,
 }
 
 impl Worktree {
@@ -75,12 +66,17 @@ impl Worktree {
             let mut add = repo.command(&repo.root, ["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
             git::output(add.arg(&self.dir).arg(commit)).await?;
         }
+        self.copy_git_crypt_keys(repo).await?;
         self.reset(repo, commit).await
     }
 
     /// Makes it hold exactly `commit`, apart from ignored files and fittings.
     pub async fn switch_to(&self, repo: &Repo, commit: &str) -> Result<()> {
         self.reset(repo, commit).await?;
+        if self.git_dir.join("modules").exists() {
+            git::output(&mut repo.command(&self.dir, ["submodule", "--quiet", "update", "--force", "--recursive"]))
+                .await?;
+        }
         let fittings = self.fittings();
         let strays = git::output(&mut self.git(repo, ["ls-files", "-z", "--others", "--exclude-standard"])).await?;
         for stray in names(&strays).iter().filter(|path| !fittings.has_added(path)) {
@@ -97,7 +93,9 @@ impl Worktree {
         for entry in names(&git::output(&mut self.git(repo, args)).await?) {
             match entry.split_at_checked(3) {
                 Some(("?? " | "!! " | "A  ", path)) => _ = fittings.added.insert(path.trim_end_matches('/').to_owned()),
-                Some((_, path)) => _ = fittings.changed.insert(path.to_owned(), self.hash(path)),
+                Some((_, path)) => {
+                    _ = fittings.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await)
+                }
                 None => {}
             }
         }
@@ -116,47 +114,15 @@ impl Worktree {
         Ok(())
     }
 
-    /// Commits all that differs from `start`, or gives `None` if nothing does. Any commits that the agent made are a
-    /// second parent, so they stay reachable. Set-up's files are left out, unless they are `declared` as the agent's.
-    pub async fn commit(&self, repo: &Repo, start: &str, declared: &[String], message: &str) -> Result<Option<String>> {
-        // Whoever made this lock has been stopped.
-        let _ = fs::remove_file(self.git_dir.join("index.lock"));
-        git::output(&mut self.git(repo, ["read-tree", "--reset", start])).await?;
-        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"];
-        let (listed, fittings) = (git::output(&mut self.git(repo, list)).await?, self.fittings());
-        let mut work = Vec::new();
-        for (tag, raw) in listed.split(|&byte| byte == 0).filter_map(|entry| entry.split_at_checked(2)) {
-            let (path, is_new) = (String::from_utf8_lossy(raw), tag == b"? ");
-            let is_litter = is_new && path.split('/').any(|part| LITTER.contains(&part));
-            let is_fitting = match fittings.changed.get(&*path) {
-                Some(hash) => *hash == self.hash(&path),
-                None => is_new && fittings.has_added(&path) && !declared.iter().any(|own| *own == path),
-            };
-            if is_litter || is_fitting {
-                continue;
-            } else if path.ends_with('/') {
-                return Err(Error::new(Code::Conflict, format!("{path} is a git repository of its own")));
-            }
-            work.push(OsStr::from_bytes(raw));
-        }
-        // Tracked files come last in the list. They go first, in case one has made way for a folder.
-        work.reverse();
-        for paths in work.chunks(PATHS_PER_COMMAND) {
-            git::output(self.git(repo, ["update-index", "--add", "--remove", "--replace", "--"]).args(paths)).await?;
-        }
-        let head = git::text(&mut self.git(repo, ["rev-parse", "HEAD"])).await.unwrap_or_else(|_| start.to_owned());
-        if work.is_empty() && head == start {
-            return Ok(None);
-        }
-        let tree = git::text(&mut self.git(repo, ["write-tree"])).await?;
-        repo.commit(&tree, &[start, &head][..if head == start { 1 } else { 2 }], message).await.map(Some)
-    }
-
     /// Keeps the files as a plain folder, for work that git could not take.
     pub fn set_aside(&self) -> Result<PathBuf> {
         let aside = self.dir.with_file_name(format!("kept-{}", self.dir.file_name().unwrap_or_default().display()));
         if self.dir.exists() {
             let _ = fs::remove_file(self.dir.join(".git"));
+            let modules = self.git_dir.join("modules");
+            if fs::read_dir(&modules).is_ok_and(|mut entries| entries.next().is_some()) {
+                fs::rename(&modules, self.dir.join(".git-modules")).doing("set aside", &modules)?;
+            }
             fs::rename(&self.dir, &aside).doing("set aside", &self.dir)?;
         }
         Ok(aside)
@@ -172,12 +138,28 @@ impl Worktree {
         spawn_blocking(move || remove_folder(&git_dir)).await?
     }
 
+    /// git-crypt looks for its keys in each worktree's own git directory. Unlike a link, a copy cannot be used to
+    /// delete the user's.
+    async fn copy_git_crypt_keys(&self, repo: &Repo) -> Result<()> {
+        let users = project::locate(&repo.root)?.git_dir.into_iter().chain([repo.common_dir.clone()]);
+        let Some(keys) = users.map(|dir| dir.join("git-crypt/keys")).find(|keys| keys.is_dir()) else { return Ok(()) };
+        let copies = self.git_dir.join("git-crypt/keys");
+        let copy = move || {
+            fs::create_dir_all(&copies).doing("create", &copies)?;
+            let mut all = fs::read_dir(&keys).doing("list", &keys)?.flatten();
+            all.try_for_each(|key| {
+                fs::copy(key.path(), copies.join(key.file_name())).map(drop).doing("copy", key.path())
+            })
+        };
+        spawn_blocking(copy).await?
+    }
+
     async fn reset(&self, repo: &Repo, commit: &str) -> Result<()> {
         git::output(&mut self.git(repo, ["reset", "--quiet", "--hard", commit])).await.map(drop)
     }
 
     /// Names the repository outright: if an agent deleted `.git`, git would look in the folders above.
-    fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
+    pub fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
         let mut command = repo.command(&self.dir, args);
         command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.dir);
         command
@@ -187,19 +169,59 @@ impl Worktree {
         self.git_dir.join("tommy-fittings.json")
     }
 
-    fn fittings(&self) -> Fittings {
+    pub fn fittings(&self) -> Fittings {
         fs::read(self.fittings_file()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
-    fn hash(&self, path: &str) -> Option<String> {
-        fs::read(self.dir.join(path)).ok().map(|content| hex::encode(Sha256::digest(content)))
+    /// The hash of a file, or the commit of a submodule.
+    pub async fn fingerprint(&self, repo: &Repo, path: &Path) -> Option<String> {
+        let path = self.dir.join(path);
+        if path.join(".git").exists() {
+            return git::text(&mut repo.command(&path, ["rev-parse", "HEAD"])).await.ok();
+        }
+        spawn_blocking(move || hash(&path)).await.ok()?
     }
 }
 
 impl Fittings {
-    fn has_added(&self, path: &str) -> bool {
+    pub fn has_added(&self, path: &str) -> bool {
         paths::and_its_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
     }
+}
+
+/// `None` if it is no file that can be read.
+pub fn hash(path: &Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut file = BufReader::new(File::open(path).ok()?);
+    let mut hasher = Sha256::new();
+    while let block @ [_, ..] = file.fill_buf().ok()? {
+        hasher.update(block);
+        let length = block.len();
+        file.consume(length);
+    }
+    Some(hex::encode(hasher.finalize()))
+}
+
+/// A walk that passes over nothing, hidden or ignored.
+pub fn walk(dir: &Path) -> ignore::WalkBuilder {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.standard_filters(false);
+    walk
+}
+
+/// The files and links below `folder`, as paths from `top`, but for those of any repository inside it.
+pub async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut walk = walk(&top.join(folder));
+    let top = top.to_owned();
+    let list = move || {
+        let entries = walk.filter_entry(|entry| entry.file_name() != ".git" && !entry.path().join(".git").exists());
+        let is_file = |kind: fs::FileType| kind.is_file() || kind.is_symlink();
+        let files = entries.build().flatten().filter(|entry| entry.file_type().is_some_and(is_file));
+        files.filter_map(|file| Some(file.path().strip_prefix(&top).ok()?.to_owned())).collect()
+    };
+    Ok(spawn_blocking(list).await?)
 }
 
 /// Some tools, such as Go's, make their folders read-only.
@@ -207,7 +229,7 @@ pub fn remove_folder(dir: &Path) -> Result<()> {
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
+            let entries = walk(dir).build().flatten();
             for folder in entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
                 let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
             }

@@ -59,6 +59,10 @@ pub struct Subtask {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub together: Option<String>,
+    /// Otherwise a writer that changes nothing has failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub may_change_nothing: bool,
     /// What its answer may add to the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]

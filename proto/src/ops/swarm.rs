@@ -103,6 +103,9 @@ pub struct SubtaskStatus {
     pub commit: Option<String>,
     /// A git ref that holds work that was not merged.
     pub saved_work: Option<String>,
+    /// What else its agents wrote that is not on the branch, and where that is kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub cost_usd: Option<f64>,
 }
 

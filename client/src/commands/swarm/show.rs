@@ -35,6 +35,9 @@ pub fn summary(swarm: &Swarm) -> String {
     lines.extend(
         saved.filter_map(|subtask| Some(format!("Unmerged work on {}: {}", subtask.id, subtask.saved_work.as_ref()?))),
     );
+    for subtask in &swarm.subtasks {
+        lines.extend(subtask.notes.iter().map(|note| format!("Kept from {}: {note}", subtask.id)));
+    }
     if let Some(branch) = &swarm.branch {
         lines.push(format!("Branch: {branch}"));
         let has_work = swarm.state.is_final() && swarm.counters.contains_key(&SubtaskState::Merged);

@@ -64,11 +64,14 @@ pub fn subtasks(goal: &str, works: &[Work], index: &Index, protected: &PathSet) 
             &["contract"],
             side(frontend),
         ),
-        subtask(
-            "integration",
-            "Connect the frontend to the backend, and test them together, for".to_owned(),
-            &["backend", "frontend"],
-            Vec::new(),
-        ),
+        Subtask {
+            may_change_nothing: true,
+            ..subtask(
+                "integration",
+                "Connect the frontend to the backend, and test them together, for".to_owned(),
+                &["backend", "frontend"],
+                Vec::new(),
+            )
+        },
     ])
 }

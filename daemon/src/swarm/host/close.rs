@@ -21,6 +21,7 @@ use crate::{
         record::{Record, Stage},
         records,
         repo::Repo,
+        secrets::{self, Secrets},
         worktree::{self, Worktree},
     },
 };
@@ -41,6 +42,7 @@ pub async fn close(
     if let Some(report) = report.as_mut().filter(|_| scope.config.swarm.gate_mode == GateMode::Warn) {
         report.verdict = report.verdict.min(Verdict::Warn);
     }
+    report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
     let is_unverified = is_rejected && report.as_ref().map(gate::standing) == Some(Standing::Unverified);
     let has_notes = report.as_ref().is_some_and(|report| !report.notes.is_empty());
@@ -76,6 +78,7 @@ pub async fn close(
             record.plan.goal,
             gate::evidence(report)
         );
+        let prompt = Secrets::find(scope, record).reveal(&prompt);
         let registry = Registry::load(&cx.core.paths)?;
         reply.verify_followup = Some(Host::of(&cx.caller).spawn(&registry, Tier::Low, &prompt, "implement"));
     }
@@ -105,7 +108,8 @@ async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Opti
     let repo = Repo::open(&cx.caller.process.env, &record.root).ok();
     let worktree = || repo.as_ref().map(|repo| Worktree::named(core, repo, &record.id, "base"));
     let bench = worktree().map(|worktree| Bench::new(worktree, record.terms.furnishing.clone()));
-    let mut gate = Gate::new(scope.clone(), record.terms.checks.clone(), Link::new(core, &record.id), bench);
+    let mut gate =
+        Gate::new(scope.clone(), Secrets::find(scope, record).checks(record), Link::new(core, &record.id), bench);
     let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
     launch::hold(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);

@@ -24,7 +24,7 @@ pub fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<
     places.into_iter().flatten().collect()
 }
 
-fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
+pub fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
     let prefix = format!("{}:", record.id);
     [&entry.task_id, &entry.id, &entry.spawn_id].into_iter().find_map(|name| {
         let id = name.strip_prefix(&prefix).unwrap_or(name);

@@ -15,7 +15,7 @@ use tommy_proto::{
     },
 };
 
-use super::{growth::Grower, record::Record, records};
+use super::{growth::Grower, record::Record, records, secrets};
 use crate::{config::Scope, plan::grow::Finding, routing, secret, service::Context};
 
 /// Records a new run, and gives its waves and its guard.
@@ -35,11 +35,13 @@ pub async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {
         .next("plan the remaining work anew, or use resume_swarm_confirm"));
     }
     let redactor = secret::redactor(&scope).await;
-    let finding = |path: String| {
-        let change = op.descriptions.get(&path).or(op.reason.as_ref()).map(|text| redactor.redact(text).into_owned());
-        Finding { path, change }
-    };
-    let (first_new, findings) = (record.tasks.len(), op.discovered_files.iter().cloned().map(finding).collect());
+    let mut findings = Vec::new();
+    for path in &op.discovered_files {
+        let change = op.descriptions.get(path).or(op.reason.as_ref());
+        let change = change.map(|text| secrets::conceal(&cx.core, &redactor, &mut record, text));
+        findings.push(Finding { path: path.clone(), change });
+    }
+    let first_new = record.tasks.len();
     let expansion = Grower::load(&scope, &record).await?.add_files(&mut record, findings, None)?;
     records::save(&cx.core, &record).await?;
     waves::track(&scope, &record, first_new).await?;

@@ -21,10 +21,12 @@ use crate::{
     },
     routing, secret,
     service::Context,
+    session::outcome,
     swarm::{
         growth::Grower,
         record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
         records,
+        secrets::Secrets,
     },
 };
 
@@ -39,9 +41,11 @@ pub async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> 
         |entry: &AgentReport| entry.task_id.split_once(':')?.0.parse::<SessionId>().ok().map(|id| id.to_string());
     let id = op.swarm_id.take().or_else(|| op.agents.iter().find_map(run_of));
     let (scope, mut record, _turn) = find_run(&cx, id, &op.workspace).await?;
-    let mut agents = serde_json::to_value(&op.agents)?;
-    secret::redactor(&scope).await.redact_json(&mut agents);
-    op.agents = serde_json::from_value(agents)?;
+    let secrets = Secrets::find(&scope, &record);
+    if let Err(unknown) = secrets.require(&record) {
+        cx.warn(format!("{}. Put it back into the prompts that follow", unknown.message));
+    }
+    op.agents = without_secrets(&scope, &secrets, &record, &op.agents).await?;
 
     let first_new = record.tasks.len();
     let (places, expansion) = take_in(&Grower::load(&scope, &record).await?, &mut record, &mut op)?;
@@ -111,6 +115,27 @@ pub async fn learn(scope: &Scope, record: &Record, at: usize, overall: Option<Ou
     learning::observe(&scope.core, work).await
 }
 
+/// The paths and the plan's own ids stay whole, since the run goes on from them.
+async fn without_secrets(
+    scope: &Scope,
+    secrets: &Secrets,
+    record: &Record,
+    given: &[AgentReport],
+) -> Result<Vec<AgentReport>> {
+    let mut json = serde_json::to_value(given)?;
+    secret::redactor(scope).await.redact_json(&mut json);
+    let mut entries: Vec<AgentReport> = serde_json::from_value(json)?;
+    for (entry, given) in entries.iter_mut().zip(given) {
+        if let Some(at) = entries::by_name(record, given) {
+            entry.task_id = waves::task_id(record, at);
+        }
+        for text in entry.touched_files.iter_mut().chain(&mut entry.output_excerpt) {
+            *text = secrets.mend_paths(text);
+        }
+    }
+    Ok(entries)
+}
+
 fn take_in(grower: &Grower, record: &mut Record, op: &mut ReportWave) -> Result<(Vec<usize>, Option<Expansion>)> {
     for path in op.agents.iter_mut().flat_map(|entry| &mut entry.touched_files) {
         *path = paths::within(&record.root, path).unwrap_or_else(|_| path.clone());
@@ -120,13 +145,14 @@ fn take_in(grower: &Grower, record: &mut Record, op: &mut ReportWave) -> Result<
     let mut expansions = Vec::new();
     for (&at, entry) in places.iter().zip(&op.agents) {
         let (task, answer) = (&mut record.tasks[at], entry.output_excerpt.as_deref().unwrap_or_default());
-        let stage = if entry.success == Some(false) { Stage::Failed } else { Stage::Done };
+        let admission = if record.plan.subtasks[at].is_read_only() { None } else { outcome::admission(answer) };
+        let stage = if entry.success == Some(false) || admission.is_some() { Stage::Failed } else { Stage::Done };
         // Closing a run often repeats its last wave.
         let is_news = task.stage != stage;
         task.attempts.extend(is_news.then(Attempt::default));
         let was_redone = is_news && task.stage == Stage::Failed;
         task.failures = (task.failures + u64::from(was_redone)).max(u64::from(entry.rework_detected == Some(true)));
-        task.reason = (stage == Stage::Failed).then(|| "the host reported a failure".to_owned());
+        task.reason = (stage == Stage::Failed).then(|| admission.unwrap_or("the host reported a failure".to_owned()));
         task.stage = stage;
         if is_news || !answer.is_empty() {
             task.result = ending(answer, MAX_RESULT_BYTES);

@@ -20,6 +20,7 @@ use crate::{
     swarm::{
         briefing,
         record::{Record, Stage},
+        secrets::Secrets,
     },
 };
 
@@ -31,11 +32,12 @@ const BRIEFS_AT_ONCE: usize = 16;
 /// The waves of the waiting subtasks whose places are `wanted`.
 pub async fn pending(scope: &Scope, record: &Record, wanted: impl Fn(usize) -> bool) -> Result<Vec<SpawnWave>> {
     let registry = Registry::load(&scope.core.paths)?;
+    let secrets = Secrets::find(scope, record);
     let mut waves: BTreeMap<usize, Vec<SpawnAgent>> = BTreeMap::new();
     let places: Vec<usize> =
         (0..record.tasks.len()).filter(|&at| record.tasks[at].stage == Stage::Pending && wanted(at)).collect();
     for batch in places.chunks(BRIEFS_AT_ONCE) {
-        let agents = try_join_all(batch.iter().map(|&at| agent(scope, &registry, record, at))).await?;
+        let agents = try_join_all(batch.iter().map(|&at| agent(scope, &registry, &secrets, record, at))).await?;
         for (&at, agent) in batch.iter().zip(agents) {
             waves.entry(record.tasks[at].wave).or_default().push(agent);
         }
@@ -73,7 +75,13 @@ pub fn add_to_notes(core: &Core, record: &Record, at: usize) -> Result<()> {
     writeln!(file, "{}", record.tasks[at].result).doing("write", &path)
 }
 
-async fn agent(scope: &Scope, registry: &Registry, record: &Record, at: usize) -> Result<SpawnAgent> {
+async fn agent(
+    scope: &Scope,
+    registry: &Registry,
+    secrets: &Secrets,
+    record: &Record,
+    at: usize,
+) -> Result<SpawnAgent> {
     let (core, host, subtask) = (&scope.core, Host::of(&scope.caller), &record.plan.subtasks[at]);
     let artifact_path = notes(core, record, at);
     let mut brief = briefing::of(record, at, host.harness, |other| notes(core, record, other));
@@ -82,7 +90,7 @@ async fn agent(scope: &Scope, registry: &Registry, record: &Record, at: usize) -
         memory::context(scope, &format!("{}\n{}", subtask.description, record.plan.goal), MEMORIES_PER_AGENT).await?,
         learning::guidance(core, &record.project_id, &subtask.description).await?.unwrap_or_default(),
     ];
-    let prompt = format!("{}\n\nTASK: {}", brief.render(), subtask.description);
+    let prompt = secrets.reveal(&format!("{}\n\nTASK: {}", brief.render(), subtask.description));
     let upstream = brief.upstream.into_iter();
     Ok(SpawnAgent {
         id: subtask.id.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tommy_proto::{
-    Error, Result, SessionId,
+    Result, SessionId,
     ops::session::{Launch, Session, State},
     text::{clip, one_line},
 };
@@ -12,17 +12,18 @@ use super::{
     driver::Run,
     merge,
     retry::{self, Setback},
+    salvage::{Salvaged, salvage},
 };
 use crate::{
     git,
     harness::Registry,
     launch,
-    plan::{brief::ending, paths::PathSet},
+    plan::brief::ending,
     routing,
     service::Core,
     session, spend, store,
     swarm::{
-        briefing,
+        briefing, capture,
         growth::Grower,
         record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
         repo::Repo,
@@ -36,18 +37,6 @@ const ANSWER_LINES: usize = 400;
 const MAX_DIFF_BYTES: usize = 8000;
 const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
     merges them, so do not commit, switch branches or push.";
-
-/// What became of the files that an attempt left.
-pub enum Salvaged {
-    Nothing,
-    /// `name` is the ref that keeps it.
-    Commit {
-        commit: String,
-        name: String,
-    },
-    /// Git cannot take them. This says why, and where they are.
-    SetAside(String),
-}
 
 /// Makes the worktree and launches the agent.
 pub async fn start(run: &Run, at: usize) -> Result<Stage> {
@@ -65,6 +54,7 @@ pub async fn start(run: &Run, at: usize) -> Result<Stage> {
         return run.advance(at, |record| retry::give_up(record, at, &reason)).await;
     }
     let earlier = carry_over(run, &record, at, &worktree, &start).await?;
+    capture::note_beginning(&run.repo, &worktree).await?;
     let (op, mut extras) = request(run, &record, at, earlier).await?;
     let session = session::new_id(core).await?;
     let running = Stage::Running { session: session.clone(), start };
@@ -105,7 +95,12 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
     };
     let record = run.record().await;
     let answer = session::output::tail(core, &ended, ANSWER_LINES).await.unwrap_or_default();
-    let (saved, cost) = (salvage(core, &run.repo, &record, at, start).await?, spend::session_cost(core, id).await?);
+    let answer = run.secrets.mend_paths(&answer);
+    let saved = salvage(core, &run.repo, &record, at, start).await?;
+    let cost = spend::session_cost(core, id).await?;
+    // A writer that says "not done" has failed, but only after the gate has said what else is wrong.
+    let admission = ended.reason.clone().filter(|reason| session::outcome::is_admission(reason));
+    let state = if admission.is_some() { State::Done } else { ended.state };
     let is_read_only = record.plan.subtasks[at].is_read_only();
     let grower = match record.plan.subtasks[at].adds {
         Some(_) => Some(Grower::load(&run.scope, &record).await?),
@@ -116,21 +111,24 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
         note_session(record, at, &ended, cost);
         let task = &mut record.tasks[at];
         task.result = ending(&answer, MAX_RESULT_BYTES);
-        if let Salvaged::Commit { name, .. } = &saved {
-            task.saved_work = Some(name.clone());
-        }
-        match (ended.state, saved) {
-            (_, Salvaged::SetAside(why)) => retry::give_up(record, at, &why),
-            (State::Done, Salvaged::Commit { commit, .. }) if !is_read_only => {
-                task.stage = Stage::Merging { work: commit, approved: None }
+        task.admission = admission;
+        saved.note_in(task);
+        let Salvaged { changes, conflicted, strayed, set_aside, .. } = saved;
+        // Another attempt could succeed, and the swarm would then complete without this work.
+        let stranded = set_aside.or(if is_read_only { None } else { strayed });
+        match (state, stranded) {
+            (_, Some(why)) => retry::give_up(record, at, &why),
+            (State::Done, _) if !is_read_only && !conflicted.is_empty() => {
+                let reason = format!("it left conflict markers in {}", one_line(&conflicted.join(", "), 200));
+                let setback = Setback { reason, evidence: "Resolve those conflicts.".to_owned() };
+                retry::after_failure(record, at, setback, config.swarm.retries, &config.routing.ladder)
             }
-            (State::Done, saved) => {
+            (State::Done, _) if !is_read_only => {
+                task.stage = Stage::Merging { work: changes.unwrap_or_else(|| start.to_owned()), approved: None }
+            }
+            (State::Done, _) => {
                 task.stage = Stage::Done;
-                task.reason = match (is_read_only, saved) {
-                    (true, Salvaged::Nothing) => None,
-                    (true, _) => Some("it was to change nothing, so its changes are not merged".to_owned()),
-                    (false, _) => Some("it changed nothing".to_owned()),
-                };
+                task.reason = changes.map(|_| "it was to change nothing, so its changes are not merged".to_owned());
                 grower.map(|grower| grower.after_answer(record, at, &answer)).transpose()?;
                 record.add_checkpoint(
                     true,
@@ -156,35 +154,6 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
 /// The worktree of the subtask's latest attempt.
 pub fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
     Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
-}
-
-/// Commits what the latest attempt left, under a ref. After an error its worktree is as it was, and must be kept.
-pub async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Salvaged> {
-    let (worktree, subtask) = (worktree(core, repo, record, at), &record.plan.subtasks[at]);
-    let name = saved_ref(&record.id, at, record.tasks[at].attempts.len());
-    let copied = PathSet::new(&record.terms.furnishing.copy);
-    let declared: Vec<String> = subtask.target_files.iter().filter(|path| !copied.holds(path)).cloned().collect();
-    let message = format!("Unmerged work on {}", one_line(&subtask.id, 64));
-    let save = || async {
-        let Some(commit) = worktree.commit(repo, start, &declared, &message).await? else {
-            return Ok(Salvaged::Nothing);
-        };
-        repo.text(["update-ref", &name, &commit]).await?;
-        Ok(Salvaged::Commit { commit, name: name.clone() })
-    };
-    let is_passing = |error: &Error| store::is_disk_full(error) || repo.is_short_of_space();
-    // The disk may have been full just now, so the files are blamed only for a second failure.
-    let saved = match save().await {
-        Err(error) if !is_passing(&error) => save().await,
-        saved => saved,
-    };
-    match saved {
-        Err(error) if !is_passing(&error) => {
-            let (kept, why) = (worktree.set_aside()?, error.message);
-            Ok(Salvaged::SetAside(format!("its files cannot be committed, and are kept in {}: {why}", kept.display())))
-        }
-        saved => saved,
-    }
 }
 
 /// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
@@ -233,7 +202,7 @@ async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, 
             "\n\nExcept in {}, where they conflict with other agents' work. Those files now hold that work. Make this \
              change to them again, and keep theirs:\n{}",
             merged.conflicts.join(", "),
-            clip(&crate::redact::text(&diff), MAX_DIFF_BYTES)
+            clip(&diff, MAX_DIFF_BYTES)
         );
     }
     Ok(account)
@@ -252,16 +221,16 @@ async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Resu
     }
     brief.sections.extend([briefing::rules(&run.scope, record, at).await?, earlier]);
     let op = Launch {
-        task: Some(subtask.description.clone()),
+        task: Some(run.secrets.reveal(&subtask.description)),
         harness,
         tier: subtask.tier,
-        sensitive: routing::is_sensitive(&run.scope, &record.plan.goal).await,
+        sensitive: routing::is_sensitive(&run.scope, &run.secrets.reveal(&record.plan.goal)).await,
         timeout_seconds: Some(run.scope.config.swarm.timeout.as_secs()),
         ..Launch::default()
     };
     let extras = launch::Extras {
         parent: Some(run.id.clone()),
-        layers: vec![("swarm".to_owned(), brief.render())],
+        layers: vec![("swarm".to_owned(), run.secrets.reveal(&brief.render()))],
         skip_verify: true,
         read_only: subtask.is_read_only(),
         barred_harnesses: barred_harnesses(&run.scope, &Registry::load(&run.cx.core.paths)?),

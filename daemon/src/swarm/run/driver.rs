@@ -21,6 +21,7 @@ use crate::{
         record::{Record, Stage},
         records,
         repo::Repo,
+        secrets::Secrets,
         worktree::Worktree,
     },
 };
@@ -32,6 +33,7 @@ pub struct Run {
     pub scope: Scope,
     pub repo: Repo,
     pub link: Link,
+    pub secrets: Secrets,
     pub cancelled: CancellationToken,
     /// Holding it is the turn to merge, and turns are given in the order of asking.
     pub gate: Mutex<Gate>,
@@ -124,8 +126,9 @@ async fn open(cx: Context, record: Record, cancelled: CancellationToken) -> Resu
     let bench = Bench::new(worktree, record.terms.furnishing.clone());
     let scope = Scope::of(&cx).await?;
     let link = Link::new(core, &id);
+    let secrets = Secrets::find(&scope, &record);
     Ok(Run {
-        gate: Mutex::new(Gate::new(scope.clone(), record.terms.checks.clone(), link.clone(), Some(bench))),
+        gate: Mutex::new(Gate::new(scope.clone(), secrets.checks(&record), link.clone(), Some(bench))),
         scope,
         record: Mutex::new(Arc::new(record)),
         chores: TaskTracker::new(),
@@ -134,6 +137,7 @@ async fn open(cx: Context, record: Record, cancelled: CancellationToken) -> Resu
         cx,
         repo,
         link,
+        secrets,
         cancelled,
     })
 }

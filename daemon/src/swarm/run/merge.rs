@@ -11,7 +11,10 @@ use tommy_proto::{
     text::{clip, one_line},
 };
 
-use super::{driver::Run, retry::Setback};
+use super::{
+    driver::Run,
+    retry::{self, Setback},
+};
 use crate::{
     corpus, learning, lease,
     plan::paths::PathSet,
@@ -20,12 +23,17 @@ use crate::{
         gate::{self, Before, Gate, Standing},
         record::{Record, Stage},
         repo::Repo,
+        secrets,
     },
 };
 
+const CHANGED_NOTHING: &str = "it changed nothing";
+
 enum Ruling {
-    /// The branch has all of the work already.
+    /// The branch has all of the work already, or the subtask needed none.
     Redundant,
+    /// Nothing was changed, and no check fails that another attempt could go by.
+    Idle,
     Rejected(Setback),
     Approved {
         commit: String,
@@ -47,6 +55,7 @@ pub async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>
     };
     let stage = match ruling? {
         Ruling::Redundant => run.advance(at, |record| succeed(record, at, Stage::Done, &tip)).await?,
+        Ruling::Idle => run.advance(at, |record| retry::give_up(record, at, CHANGED_NOTHING)).await?,
         Ruling::Rejected(setback) => run.set_back(at, setback).await?,
         Ruling::Approved { commit, files, report } => {
             let approved = Stage::Merging { work: work.to_owned(), approved: Some(commit.clone()) };
@@ -114,22 +123,32 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     }
     let files = run.repo.changed_files(tip, &merged.tree).await?;
     let trespass = protected_changes(record, &files).join(", ");
-    if files.is_empty() {
-        return Ok(Ruling::Redundant);
-    } else if !trespass.is_empty() {
+    if !trespass.is_empty() {
         return rejected(
             format!("it changed {trespass}, which is in do_not_touch"),
             "Those changes are undone.".to_owned(),
         );
     }
-    let commit = run.repo.commit(&merged.tree, &[tip], &message(record, at)).await?;
-    let report = gate
-        .judge_commit(&commit, Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) })
-        .await?;
+    let commit = match files.is_empty() {
+        true => tip.to_owned(),
+        false => run.repo.commit(&merged.tree, &[tip], &message(record, at)).await?,
+    };
+    let before = Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) };
+    let mut report = gate.judge_commit(&commit, before).await?;
+    report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
+    // The work of an agent that changed nothing is the commit that it started from.
+    let is_idle = files.is_empty() && run.repo.contains(tip, work).await;
+    if is_idle && !record.plan.subtasks[at].may_change_nothing || record.tasks[at].admission.is_some() {
+        return fall_short(run, record, at, report).await;
+    }
     if let Some(report) = &report
         && let Some(setback) = weigh(run, record, at, &files, report).await?
     {
         return Ok(Ruling::Rejected(setback));
+    }
+    if files.is_empty() {
+        run.advance(at, |record| record.verify_report = report).await?;
+        return Ok(Ruling::Redundant);
     }
     if record.terms.merge_gate
         && let Some(violations) = broken_rules(run, tip, &commit).await?
@@ -138,6 +157,30 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     }
     await_lease(run, record).await?;
     Ok(Ruling::Approved { commit, files, report })
+}
+
+/// For a writer that changed nothing or said "not done", which fails whatever the gate found.
+async fn fall_short(run: &Run, record: &Record, at: usize, report: Option<VerifyReport>) -> Result<Ruling> {
+    let task = &record.tasks[at];
+    let has_failed = |report: &&VerifyReport| report.signals.values().any(|signal| signal.required && !signal.passed);
+    let failing = report.as_ref().filter(has_failed);
+    // An agent that found nothing to do is sent back only for a check that it could make pass.
+    let is_mendable = failing.is_some_and(|report| gate::standing(report) != Standing::Unverified);
+    let mut reason = task.admission.clone().unwrap_or(CHANGED_NOTHING.to_owned());
+    let mut evidence = format!("Its report:\n{}", task.result);
+    if let Some(report) = failing {
+        reason += &format!(", and {}", gate::objection(report).unwrap_or("a check still fails".to_owned()));
+        evidence += &format!("\n\n{}", gate::evidence(report));
+    }
+    // The swarm's report is about its branch, which unmerged changes are no part of.
+    if task.saved_work.is_none() {
+        run.advance(at, |record| record.verify_report = report).await?;
+    }
+    Ok(if is_mendable || task.admission.is_some() {
+        Ruling::Rejected(Setback { reason, evidence })
+    } else {
+        Ruling::Idle
+    })
 }
 
 /// Work that cannot be verified is no fault of the agent's, and so it is an error: the work waits for a resume.

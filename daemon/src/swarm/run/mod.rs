@@ -5,13 +5,14 @@ mod driver;
 mod merge;
 mod preflight;
 mod retry;
+mod salvage;
 
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
-pub use attempt::{Salvaged, salvage};
+pub use salvage::salvage;
 use tokio_util::sync::CancellationToken;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
@@ -21,7 +22,14 @@ use tommy_proto::{
     },
 };
 
-use super::{budget, gate, record::Record, records, repo::Repo, start};
+use super::{
+    budget, gate,
+    record::Record,
+    records,
+    repo::Repo,
+    secrets::{self, Secrets},
+    start,
+};
 use crate::{
     config::Scope,
     launch, lease, routing,
@@ -145,6 +153,9 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
         caller.process.env.set("TOMMY_SESSION", parent.id.as_str());
         caller.ask_permissions |= !parent.skip_permissions;
     }
+    let secrets = Secrets::find(scope, record);
+    secrets.require(record)?;
+    secrets.lend(&mut caller.process.env);
     let id = record.id.clone();
     let taking = async {
         launch::hold(&cx.core, &id, &caller).await?;
@@ -168,7 +179,8 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
 fn drive(core: &Core, caller: Caller, record: &Record) {
     let cancelled = CancellationToken::new();
     lock(&driven(core).0).insert(record.id.clone(), cancelled.clone());
-    let caller = Caller { cwd: record.dir.clone().into(), project: None, ..caller };
+    let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..caller };
+    secrets::take_back(core, record, &mut caller.process.env);
     let (core, record) = (core.clone(), record.clone());
     spawn_logged("a swarm", async move {
         let (id, cx) = (record.id.clone(), Context::background(core.clone(), caller));

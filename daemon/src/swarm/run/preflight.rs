@@ -3,7 +3,7 @@
 use tommy_proto::Result;
 
 use super::{driver::Run, merge};
-use crate::swarm::gate;
+use crate::swarm::{gate, secrets};
 
 pub async fn halt_if_unstartable(run: &Run) -> Result<()> {
     let record = run.record().await;
@@ -14,6 +14,7 @@ pub async fn halt_if_unstartable(run: &Run) -> Result<()> {
     if !has_begun && may_write && !record.terms.checks.is_empty() {
         let asked = subtasks.iter().flat_map(|subtask| subtask.target_files.iter().chain([&subtask.description]));
         let task = asked.fold(record.plan.goal.clone(), |all, more| all + "\n" + more);
+        let task = run.secrets.reveal(&task);
         let tip = merge::tip(run, &record).await?;
         let mut gate = run.gate.lock().await;
         let looking = gate.find_unstartable(&run.repo, &tip, &task);
@@ -22,7 +23,8 @@ pub async fn halt_if_unstartable(run: &Run) -> Result<()> {
     run.update(|record| {
         // The user may have mended whatever the gate objected to before this resume.
         record.verify_report.take_if(|report| gate::objection(report).is_some());
-        if let Some(report) = found {
+        if let Some(mut report) = found {
+            secrets::conceal_commands(record, &mut report);
             let why = report.unverified.join("; ");
             record.reason = Some(format!("no agent was started, since nothing could check its work ({why})"));
             record.verify_report = Some(report);
