@@ -58,6 +58,8 @@ fn a_bad_answer_leaves_the_file_alone() {
         ("rewrite", "s".to_owned(), "under half"),
         ("blocks", block("once") + &block("absent"), "change 2 does not match"),
         ("blocks", block("same"), "several places"),
+        ("rewrite", original.into(), "changes nothing"),
+        ("rewrite", "Not done: I need to see the callers first.".into(), "a report, and no file"),
         ("patch", "I cannot do that.".into(), "no unified diff"),
     ] {
         server.say(&answer);
@@ -67,7 +69,7 @@ fn a_bad_answer_leaves_the_file_alone() {
         .reply(200, json!({ "choices": [{ "message": { "content": "same\nsame\non" }, "finish_reason": "length" }] }));
     assert_has(&refusal("rewrite"), "cut short");
     assert_eq!(user.read("a.txt"), original);
-    assert_eq!(user.json(&["gain"])["routing_telemetry"]["failed_attempt_count"], 5);
+    assert_eq!(user.json(&["gain"])["routing_telemetry"]["failed_attempt_count"], 7);
 }
 
 #[test]

@@ -1,9 +1,13 @@
-//! One swarm on Claude Code and Codex together.
+//! Swarms on Claude Code and Codex together, and swarms and verdicts with Git LFS and git-crypt.
 
 use serde_json::{Value, json};
 
 use super::support::{Harness, Model, Step};
-use crate::support::{Ran, Sandbox, assert_has, eventually};
+use crate::{
+    corpus::{gated_project, places, task, verdict},
+    support::{Ran, Sandbox, assert_has, eventually},
+    swarm::{assert_states, on_branch, random_git, run, step, team},
+};
 
 #[test]
 #[ignore = "needs Claude Code and Codex"]
@@ -67,4 +71,60 @@ fn twelve_subtasks_on_claude_code_and_codex_end_as_one_passing_branch() {
         ["x\ny\n", "first\nsecond\n", "fixed\n"]
     );
     assert_eq!(user.git(&["ls-files"]).lines().count(), 11, "a harness's own files were committed");
+}
+
+fn with_lfs(user: Sandbox) -> Sandbox {
+    user.git(&["lfs", "install", "--skip-repo"]);
+    user
+}
+
+fn encrypt(user: &Sandbox, path: &str) {
+    user.git(&["crypt", "init"]);
+    user.write(".gitattributes", format!("{path} filter=git-crypt diff=git-crypt\n"));
+    user.write(path, "COLOUR=teal\n");
+    user.commit_all();
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn no_sequence_of_git_commands_loses_work_in_git_lfs() {
+    random_git::check(with_lfs(team()), "*.bin filter=lfs diff=lfs merge=lfs -text", 100..112);
+}
+
+#[test]
+#[ignore = "needs git-crypt"]
+fn a_swarm_reads_and_edits_files_that_git_crypt_keeps_encrypted() {
+    let user = team();
+    encrypt(&user, "private.env");
+    let subtasks = [step("a", "grep teal private.env && echo SIZE=9 >> private.env", &[])];
+    let swarm = run(&user, json!({ "verify": "grep SIZE=9 private.env", "subtasks": subtasks }));
+    assert_states(&swarm, "completed", "merged");
+    assert!(on_branch(&user, &swarm, "private.env").starts_with("\0GITCRYPT"));
+    user.json(&["swarm", "merge", swarm["swarm_id"].as_str().unwrap()]);
+    assert_eq!(user.read("private.env"), "COLOUR=teal\nSIZE=9\n");
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn a_verdict_reads_a_file_in_git_lfs_or_says_that_it_could_not() {
+    let user = gated_project(with_lfs(Sandbox::new()));
+    user.write(".gitattributes", "src/big.rs filter=lfs -text\n");
+    user.write("src/big.rs", "old.unwrap();\n");
+    user.commit_all();
+    let harmless = task(&user, "echo 'fine();' >> src/big.rs");
+    assert_eq!(verdict(&user, &harmless)["merge_blocked_reason"], "clean");
+    assert_eq!(places(&verdict(&user, &task(&user, "echo 'new.unwrap();' >> src/big.rs"))), ["src/big.rs:3"]);
+    std::fs::remove_dir_all(user.project.join(".git/lfs")).unwrap();
+    std::fs::remove_file(user.project.join("src/big.rs")).unwrap();
+    let pointer = "git show HEAD:src/big.rs | sed 's/sha256:..../sha256:0000/' > src/big.rs";
+    assert_eq!(verdict(&user, &task(&user, pointer))["merge_blocked_reason"], "unverified");
+}
+
+#[test]
+#[ignore = "needs git-crypt"]
+fn a_verdict_does_not_vouch_for_a_file_that_git_crypt_has_encrypted() {
+    let user = gated_project(Sandbox::new());
+    encrypt(&user, "src/keys.rs");
+    let found = verdict(&user, &task(&user, "echo 'new.unwrap();' >> src/keys.rs"));
+    assert_eq!((&found["merge_blocked_reason"], &found["satisfied"]), (&json!("unverified"), &json!([])));
 }

@@ -3,8 +3,12 @@
 mod crashes;
 mod gate;
 mod host;
+mod kept;
+mod outcomes;
+pub mod random_git;
 mod retention;
 mod runs;
+mod secrets;
 mod shapes;
 mod worktrees;
 
@@ -23,14 +27,14 @@ await() { until [ -e "$SANDBOX/$1" ]; do [ -d "$SANDBOX" ] || exit 1; sleep 0.1;
 "#;
 
 /// A repository with one commit, whose usual harness is `AGENT`.
-fn team() -> Sandbox {
+pub fn team() -> Sandbox {
     let user = Sandbox::new().harness("agent", AGENT).conf("HARNESS=agent");
     user.write("README.md", "# App\n");
     user.commit_all();
     user
 }
 
-fn step(id: &str, script: &str, needs: &[&str]) -> Value {
+pub fn step(id: &str, script: &str, needs: &[&str]) -> Value {
     json!({ "id": id, "description": script, "depends_on": needs, "tier": "low" })
 }
 
@@ -47,7 +51,7 @@ fn plan_file(user: &Sandbox, mut plan: Value) -> String {
 
 /// The swarm once it has ended, however it ended.
 #[track_caller]
-fn run(user: &Sandbox, plan: Value) -> Value {
+pub fn run(user: &Sandbox, plan: Value) -> Value {
     user.tommy(&["swarm", "run", &plan_file(user, plan), "--json"]).json()
 }
 
@@ -68,14 +72,14 @@ fn subtask<'a>(swarm: &'a Value, id: &str) -> &'a Value {
 }
 
 #[track_caller]
-fn assert_states(swarm: &Value, state: &str, subtasks: &str) {
+pub fn assert_states(swarm: &Value, state: &str, subtasks: &str) {
     let all = swarm["subtasks"].as_array().unwrap_or_else(|| panic!("{swarm:#}"));
     let each: Vec<&str> = all.iter().map(|subtask| subtask["state"].as_str().unwrap()).collect();
     assert_eq!((swarm["state"].as_str().unwrap(), &*each.join(" ")), (state, subtasks), "{swarm:#}");
 }
 
 #[track_caller]
-fn on_branch(user: &Sandbox, swarm: &Value, path: &str) -> String {
+pub fn on_branch(user: &Sandbox, swarm: &Value, path: &str) -> String {
     user.git(&["show", &format!("{}:{path}", swarm["branch"].as_str().unwrap())])
 }
 

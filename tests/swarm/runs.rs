@@ -69,16 +69,16 @@ fn twelve_subtasks_with_a_diamond_a_shared_file_a_conflict_and_a_failed_gate_end
 fn a_subtask_starts_when_its_own_dependencies_have_merged_and_never_over_the_limit() {
     let user = team().var("TOMMY_CFG_WAVE_LIMIT", "2");
     let subtasks = [
-        step("slow", "touch $SANDBOX/slow; await go", &[]),
+        step("slow", "touch $SANDBOX/slow; await go; touch s", &[]),
         step("quick", "await slow; echo q > q", &[]),
-        step("next", "echo started > $SANDBOX/next; await go", &["quick"]),
-        step("spare", "true", &["quick"]),
+        step("next", "echo started > $SANDBOX/next; await go; touch n", &["quick"]),
+        step("spare", "touch spare", &["quick"]),
     ];
     let id = start(&user, json!({ "subtasks": subtasks }));
     user.await_file("next");
     assert_states(&user.json(&["swarm", "list"])[0], "running", "running merged running pending");
     release(&user, "go");
-    assert_states(&user.json(&["swarm", "wait", &id]), "completed", "done merged done done");
+    assert_states(&user.json(&["swarm", "wait", &id]), "completed", "merged merged merged merged");
 }
 
 #[test]
@@ -197,12 +197,14 @@ fn an_interrupt_cancels_the_swarm() {
 #[test]
 fn a_terminal_shows_live_progress() {
     let user = team().var("TERM", "xterm");
-    let plan =
-        plan_file(&user, json!({ "subtasks": [step("one", "touch a", &[]), step("two", "await go", &["one"])] }));
+    let plan = plan_file(
+        &user,
+        json!({ "subtasks": [step("one", "touch a", &[]), step("two", "await go; touch b", &["one"])] }),
+    );
     let mut terminal = Terminal::open(&mut user.command(&["swarm", "run", &plan]));
     terminal.expect("1/2 two");
     release(&user, "go");
-    terminal.expect("1 merged, 1 done");
+    terminal.expect("2 merged");
 }
 
 #[test]
@@ -233,7 +235,7 @@ fn nothing_merges_under_an_unconfirmed_lease_and_the_work_waits() {
 #[test]
 fn an_agent_that_waits_for_a_person_is_shown_with_the_way_to_answer() {
     let asks = r#"exec bash -c 'exec 3<>/dev/tcp/127.0.0.1/$TOMMY_CTRL_PORT
-        echo "{\"type\": \"question\", \"text\": \"Which colour?\"}" >&3; read -r answer <&3'"#;
+        echo "{\"type\": \"question\", \"text\": \"Which colour?\"}" >&3; read -r answer <&3; touch a'"#;
     let user = team();
     let id = start(&user, json!({ "subtasks": [step("a", asks, &[])] }));
     let mut terminal = Terminal::open(&mut user.command(&["swarm", "wait", &id]));
