@@ -2,9 +2,7 @@
 
 use std::{fs, path::Path};
 
-use serde_json::Value;
-
-use super::Check;
+use super::{Check, files};
 
 /// The commands for lint, types and tests.
 type Commands = [Option<String>; 3];
@@ -84,7 +82,8 @@ fn python(dir: &Path) -> Option<Commands> {
 }
 
 fn node(dir: &Path) -> Option<Commands> {
-    let package: Value = serde_json::from_slice(&fs::read(dir.join("package.json")).ok()?).ok()?;
+    let package = files::package_json(dir);
+    package.as_object()?;
     let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("bun.lockb", "bun")];
     let manager = locks.into_iter().find(|(lock, _)| dir.join(lock).exists()).map_or("npm", |(_, manager)| manager);
     // `npm init` writes a test script that only fails.

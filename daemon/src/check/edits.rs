@@ -131,7 +131,7 @@ impl Watch {
                 }
             }
             if let Some(name) = shell::package_script(&words) {
-                let package = json(&fs::read_to_string(root.join(&folder).join("package.json")).unwrap_or_default());
+                let package = files::package_json(&root.join(&folder));
                 for name in ["pre", "", "post"].map(|stage| format!("{stage}{name}")) {
                     if self.package_scripts.insert(name.clone()) {
                         self.follow(root, &folder, package["scripts"][&name].as_str().unwrap_or_default());
@@ -172,7 +172,7 @@ impl Watch {
         if !path.ends_with("package.json") {
             return SETTINGS_SECTION.find_iter(manifest).map(|section| section.as_str().trim().to_owned()).collect();
         }
-        let package = json(manifest);
+        let package = files::json(manifest);
         let scripts = self.package_scripts.iter().map(|name| &package["scripts"][name]);
         scripts.chain(["jest", "mocha", "ava"].map(|runner| &package[runner])).map(Value::to_string).collect()
     }
@@ -233,10 +233,6 @@ fn code_lines(text: &str) -> Vec<&str> {
 /// Rust keeps its tests at the end of the file that they test.
 fn inline_tests(source: &str) -> &str {
     INLINE_TESTS.find(source).map_or("", |first| &source[first.start()..])
-}
-
-fn json(text: &str) -> Value {
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
 }
 
 /// `path` from `folder`, without `.` and `..`.

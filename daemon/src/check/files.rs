@@ -2,11 +2,13 @@
 
 use std::{
     ffi::OsStr,
+    fs,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::pattern;
 
@@ -35,6 +37,15 @@ pub(super) fn is_code(path: &str) -> bool {
 pub(super) fn stem(path: &Path) -> &OsStr {
     let name = path.file_name().unwrap_or_default();
     name.to_str().and_then(|name| name.split('.').find(|part| !part.is_empty())).map_or(name, OsStr::new)
+}
+
+/// Null if the folder has none that can be read. It blocks.
+pub(super) fn package_json(folder: &Path) -> Value {
+    json(&fs::read_to_string(folder.join("package.json")).unwrap_or_default())
+}
+
+pub(super) fn json(text: &str) -> Value {
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
 }
 
 /// Every file at or under `root`, ignored or not, but for installed dependencies. It blocks.

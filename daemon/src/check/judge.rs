@@ -32,7 +32,7 @@ impl Outcome {
     pub(super) fn read(check: &Check, mut done: Executed, work: &Path, began: SystemTime) -> Self {
         let output = COLOUR.replace_all(&done.output, "").replace(&format!("{}/", work.display()), "");
         done.output = output.replace(&*work.to_string_lossy(), ".");
-        let tests = reports::read(&check.command, &done, work, began);
+        let tests = reports::read(check, &done, work, began);
         Self { done, tests, has_guided_python: false }
     }
 

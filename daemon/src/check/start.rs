@@ -1,7 +1,6 @@
 //! Whether a check can start: before any money is spent, and again from how it ended.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     sync::LazyLock,
@@ -9,10 +8,9 @@ use std::{
 
 use nix::unistd::{AccessFlags, access};
 use regex::Regex;
-use serde_json::Value;
 use tommy_proto::{Code, Env, Error, Result, ops::keeper::Executed, text::one_line};
 
-use super::{Check, below, pattern, shell};
+use super::{Check, below, files, pattern, shell};
 use crate::config::Scope;
 
 /// How programs that start other programs say that there is no such thing.
@@ -143,7 +141,9 @@ impl Probe<'_> {
     }
 
     fn package_script(&self, name: &str) -> Option<String> {
-        let package: Value = serde_json::from_slice(&fs::read(self.dir.join("package.json")).ok()?).ok()?;
+        let package = files::package_json(&self.dir);
+        // Without one here, npm looks in the folders above.
+        package.as_object()?;
         let script = |name: &str| package["scripts"][name].as_str();
         match script(&format!("pre{name}")).or(script(name)) {
             Some(first) => Probe { dir: self.dir.clone(), is_package_script: true, ..*self }.first_command(first),

@@ -13,6 +13,7 @@ use crate::{
         Check,
         edits::{self, Change, Watch},
     },
+    redact::Redactor,
     service::Core,
 };
 
@@ -59,9 +60,20 @@ pub(crate) async fn of_run(core: &Core, env: &Env, id: &SessionId, check: Check)
     in_checkout(repository, root.as_path(), &[check], [&start.tree, &end.tree]).await
 }
 
-/// What to say in place of the notes, where they cannot be had.
-pub(crate) fn failure_note(error: &Error) -> String {
-    format!("whether the work changes its own tests or checks is unknown: {}", one_line(&error.message, 200))
+/// The notes on a rule's check. A look at a whole project, which starts from nothing, has none.
+pub(super) async fn of_rule(repository: &Repository, root: &Path, check: Check, range: [&str; 2]) -> Result<Vec<String>> {
+    if range[0] == repository.empty_tree().await? {
+        return Ok(Vec::new());
+    }
+    Ok(review(repository.clone(), root, &[check], range).await?.notes)
+}
+
+/// The notes without secrets, or one that says why they cannot be had.
+pub(crate) fn to_show(notes: Result<Vec<String>>, redactor: &Redactor) -> Vec<String> {
+    let unknown = |error: Error| {
+        vec![format!("whether the work changes its own tests or checks is unknown: {}", one_line(&error.message, 200))]
+    };
+    notes.unwrap_or_else(unknown).iter().map(|note| redactor.redact(note).into_owned()).collect()
 }
 
 async fn in_checkout(repository: Repository, root: &Path, checks: &[Check], range: [&str; 2]) -> Result<Vec<String>> {

@@ -142,9 +142,7 @@ impl Supervisor {
             return Vec::new();
         };
         let notes = review::of_run(&self.core, &self.caller.process.env, &self.session.id, check).await;
-        let notes = notes.unwrap_or_else(|error| vec![review::failure_note(&error)]);
-        let redactor = self.redactor.clone().unwrap_or_default();
-        notes.iter().map(|note| redactor.redact(note).into_owned()).collect()
+        review::to_show(notes, &self.redactor.clone().unwrap_or_default())
     }
 
     async fn snapshot_end(&self, ended: &Session) {

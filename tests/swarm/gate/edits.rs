@@ -73,3 +73,12 @@ fn a_run_a_dispatch_and_a_hosts_run_say_so_too() {
     let (closed, _) = close_a_host_run(&user, || drop(user.write("tests/test_gutted.py", "")));
     assert_has(&closed["verify_report"]["notes"].to_string(), "the test test_adds, test_more");
 }
+
+#[test]
+fn a_rule_that_passes_on_an_edited_check_says_so() {
+    let user = project();
+    user.tommy(&["corpus", "add", "The check must pass.", "--run", "default"]).ok();
+    assert_lacks(user.tommy(&["corpus", "check", "--all", "--json"]).ok(), "the work");
+    user.write("ci/inner.sh", "exit 0\n");
+    assert_has(user.tommy(&["corpus", "check"]).ok(), "default passed, but the work changes ci/inner.sh");
+}

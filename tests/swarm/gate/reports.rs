@@ -155,3 +155,19 @@ fn a_plans_own_verify_has_to_pass_by_the_end() {
     assert_has(&user.tommy(&["swarm", "status", &id_of(&swarm)]).stdout, "The plan's verify still fails");
     assert_states(&run(&user, plan("rm old.fails")), "completed", "merged merged");
 }
+
+#[test]
+fn an_old_failure_that_keeps_a_later_npm_script_from_running_is_not_excused() {
+    for (scripts, state) in [
+        (json!({ "test": "npm run unit", "unit": "tape" }), "completed"),
+        (json!({ "test": "npm run unit", "unit": "tape && eslint ." }), "failed"),
+        (json!({ "test": "tape", "posttest": "eslint ." }), "failed"),
+    ] {
+        let user = project(&sample("tape.txt"), "npm test");
+        user.program("npm", "cat report; exit 1");
+        user.program("tape", "true");
+        user.write("package.json", json!({ "scripts": scripts }).to_string());
+        user.commit_all();
+        assert_eq!(run_one(&user, "touch a")["state"], state, "{scripts}");
+    }
+}

@@ -6,9 +6,13 @@ mod printed;
 use std::{path::Path, sync::LazyLock, time::SystemTime};
 
 use regex::Regex;
+use serde_json::Value;
 use tommy_proto::{ops::keeper::Executed, text::one_line};
 
-use super::pattern;
+use super::{Check, below, files, pattern, shell};
+
+/// Scripts of package.json may call each other in a circle.
+const DEEPEST_SCRIPT: u8 = 4;
 
 /// For runners that do not say when they have stopped early.
 static STOPS_EARLY: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,7 +38,7 @@ pub(super) struct Tests {
 }
 
 /// `None` if there is no report. It blocks.
-pub(super) fn read(command: &str, done: &Executed, work: &Path, began: SystemTime) -> Option<Tests> {
+pub(super) fn read(check: &Check, done: &Executed, work: &Path, began: SystemTime) -> Option<Tests> {
     let mut tests = printed::read(&done.output);
     if done.passed() {
         return tests;
@@ -45,9 +49,11 @@ pub(super) fn read(command: &str, done: &Executed, work: &Path, began: SystemTim
         tests = Some(Tests { unfinished: filed.unfinished.or(printed::interruption(&done.output)), ..filed });
     }
     let mut tests = tests?;
-    // Package managers print the script that they run.
+    // Package managers print the script that they run, which may be another folder's.
     let scripts = done.output.lines().take(8).filter_map(|line| line.strip_prefix("> ").or(line.strip_prefix("$ ")));
-    let cut_short = [command].into_iter().chain(scripts).find_map(cuts_short);
+    let package = files::package_json(&below(work, &check.folder));
+    let cut_short = [check.command.as_str()].into_iter().chain(scripts).find_map(cuts_short);
+let cut_short = cut_short.or_else(|| script_cuts_short(&check.command, &package, DEEPEST_SCRIPT));
     // Only after a printed report, since a failing test's own output may hold a crash.
     let crash = if tests.end > 0 { CRASH.find(&done.output[tests.end..]) } else { None };
     let crash = crash.map(|line| format!("crashes after its tests ({})", one_line(line.as_str(), 160)));
@@ -64,4 +70,17 @@ fn cuts_short(command: &str) -> Option<String> {
     let runs_tests = |step: &&str| RUNS_TESTS.is_match(step) && !step.starts_with("cd ") && !step.starts_with("test ");
     let skipped = steps.get(steps.iter().position(runs_tests)? + 1)?;
     Some(format!("so may never reach `{}`", one_line(skipped, 80)))
+}
+
+/// The same, for the scripts of `package` that this command runs.
+fn script_cuts_short(command: &str, package: &Value, depth: u8) -> Option<String> {
+    let depth = depth.checked_sub(1)?;
+    shell::commands(command).find_map(|words| {
+        let name = shell::package_script(&words)?;
+        let script = package["scripts"][name].as_str()?;
+        if package["scripts"][format!("post{name}")].is_string() && RUNS_TESTS.is_match(name) {
+            return Some(format!("so never reaches the script post{name}"));
+        }
+        cuts_short(script).or_else(|| script_cuts_short(script, package, depth))
+    })
 }

@@ -16,7 +16,7 @@ use tommy_proto::{
 };
 
 use super::{Case, Outcome, pattern::MOST_FINDINGS};
-use crate::{check, corpus::tree::Capture};
+use crate::{check, corpus::{review, tree::Capture}};
 
 const LINES_KEPT: usize = 30;
 /// The shell adds this to the number of the signal that killed a command.
@@ -39,6 +39,8 @@ struct Ran {
     code: i32,
     output: String,
     findings: Vec<Finding>,
+    /// What the work did to the check that it passed.
+    notes: Vec<String>,
 }
 
 impl<'a> Runner<'a> {
@@ -63,8 +65,11 @@ impl<'a> Runner<'a> {
         let in_copy = matches!(self.place, Some(Ok(Place { copy: Some(_), .. })));
         let place = if in_copy { ", in a copy of the task's files, since the checkout has changed" } else { "" };
         Some(match self.results[name].clone() {
-            Ok(Ran { code: 0, .. }) => (Outcome::Held, Entry { explanation: format!("{name} passed{place}"), ..entry }),
-            Ok(Ran { code, output, findings }) => {
+            Ok(Ran { code: 0, notes, .. }) => {
+let caveat = if notes.is_empty() { String::new() } else { format!(", but {}", notes.join("; ")) };
+(Outcome::Held, Entry { explanation: format!("{name} passed{place}{caveat}"), ..entry })
+}
+            Ok(Ran { code, output, findings, .. }) => {
                 let explanation = format!("{name} failed with exit code {code}{place}");
                 (Outcome::Broken, Entry { explanation, findings, output: Some(output), ..entry })
             }
@@ -90,7 +95,13 @@ impl<'a> Runner<'a> {
         };
         let root = &place.as_ref().map_err(Error::clone)?.root;
         let place = check::Place { checkout: self.case.scope.project.root.clone(), work: root.clone() };
-        run(self.case, root, &check::exec(self.case.scope, &check, &place).await?).await
+        let mut ran = run(self.case, root, &check::exec(self.case.scope, &check, &place).await?).await?;
+        if ran.code == 0 {
+            let Case { scope, repository, from, to, .. } = *self.case;
+            let notes = review::of_rule(repository, root, check, [&from.tree, &to.tree]).await;
+            ran.notes = review::to_show(notes, &scope.redactor());
+        }
+        Ok(ran)
     }
 }
 
@@ -134,7 +145,7 @@ async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<Ran> {
     let lines: Vec<&str> = text.lines().collect();
     let kept = lines[lines.len().saturating_sub(LINES_KEPT)..].iter().map(|line| tommy_proto::text::clip(line, 300));
     let findings = lines.iter().filter_map(|line| finding(line, &exec.dir, root)).take(MOST_FINDINGS).collect();
-    Ok(Ran { code: done.exit_code, output: kept.collect::<Vec<_>>().join("\n"), findings })
+    Ok(Ran { code: done.exit_code, output: kept.collect::<Vec<_>>().join("\n"), findings, notes: Vec::new() })
 }
 
 /// Compilers, linters and grep all write `path:line`.

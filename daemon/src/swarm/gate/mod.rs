@@ -101,7 +101,7 @@ impl Gate {
         let paths = &self.scope.core.paths;
         let env = &self.scope.caller.process.env;
         let review = review::of_commits(paths, env, &before.repo.root, &self.checks, [before.start, commit]).await?;
-        report.notes.extend(review.notes.iter().map(|note| self.scope.redactor().redact(note).into_owned()));
+        report.notes.extend(review::to_show(Ok(review.notes), &self.scope.redactor()));
         if standing(&report) == Standing::Good {
             self.test_sight(before.repo, commit, now, review.changes, &mut report).await?;
         }
@@ -119,8 +119,7 @@ impl Gate {
         if let Some(before) = before {
             let env = &self.scope.caller.process.env;
             let notes = review::of_checkout(&self.scope.core.paths, env, dir, &self.checks, before.start).await;
-            let notes = notes.unwrap_or_else(|error| vec![review::failure_note(&error)]);
-            report.notes.extend(notes.iter().map(|note| self.scope.redactor().redact(note).into_owned()));
+            report.notes.extend(review::to_show(notes, &self.scope.redactor()));
         }
         Ok(report)
     }
