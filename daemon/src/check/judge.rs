@@ -85,6 +85,11 @@ pub(crate) fn judge(now: &Outcome, before: Option<&Outcome>) -> Judgement {
     } else if new.is_empty() {
         (new, old) = lines::split(lines::of(&now.done), &earlier(|before| lines::of(&before.done)));
     }
+    // Where tests cannot even load, the error says more than their names do.
+    if !new.is_empty() && now.tests.as_ref().is_none_or(|tests| tests.unfinished.is_some() || tests.failed.is_empty()) {
+        let errors = lines::split(lines::errors(&now.done), &earlier(|before| lines::errors(&before.done))).0;
+        new.splice(..0, errors.into_iter().take(1));
+    }
     let doubt = if new.is_empty() { doubt } else { None };
     Judgement { doubt, new: shown(new), old: shown(old) }
 }

@@ -17,6 +17,7 @@ static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"|^failed \(|\btests run: |^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^[-\s]*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
     ))
 });
+static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[E#] )?\s*(?:[A-Za-z]+Error|error\[[A-Z0-9]+\]): "));
 /// Line numbers, times, addresses and counters.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -56,6 +57,11 @@ pub(super) fn of(done: &Executed) -> Vec<Failure> {
         found.push(Failure::of_line(&status));
     }
     found
+}
+
+/// The lines in which a compiler or an interpreter names an error.
+pub(super) fn errors(done: &Executed) -> Vec<Failure> {
+    done.output.lines().filter(|line| ERROR.is_match(line)).map(Failure::of_line).collect()
 }
 
 pub(super) fn in_text(text: &str) -> Vec<Failure> {

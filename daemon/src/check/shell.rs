@@ -6,6 +6,9 @@ use regex::Regex;
 
 use super::pattern;
 
+/// Scripts of package.json may call each other in a circle.
+pub(super) const DEEPEST_SCRIPT: u8 = 4;
+
 static INTERPRETER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\.|source|(?:.*/)?(?:(?:ba|z|da)?sh|python[0-9.]*|node|ruby|perl|php|tsx|bats))$"));
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z_][A-Za-z0-9_]*="));

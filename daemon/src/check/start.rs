@@ -57,7 +57,7 @@ pub(crate) async fn obstacle(scope: &Scope, check: &Check, root: &Path, task: &s
         if !dir.is_dir() {
             return Some(format!("its folder {} is missing", dir.display()));
         }
-        let probe = Probe { env: &caller.process.env, dir, task: &task, is_package_script: false };
+        let probe = Probe { env: &caller.process.env, dir, task: &task, script_depth: 0 };
         probe.syntax_error(&command).or_else(|| probe.first_command(&command))
     };
     Ok(tokio::task::spawn_blocking(look).await?)
@@ -75,7 +75,8 @@ struct Probe<'a> {
     env: &'a Env,
     dir: PathBuf,
     task: &'a str,
-    is_package_script: bool,
+    /// How many scripts of package.json have led here.
+    script_depth: u8,
 }
 
 impl Probe<'_> {
@@ -111,7 +112,7 @@ impl Probe<'_> {
             return if is_barred { Some(format!("{program} is not executable")) } else { self.missing(program) };
         }
         let has_it = |dir: &Path| dir.join("node_modules/.bin").join(program).exists();
-        if self.is_package_script && self.dir.ancestors().any(has_it) {
+        if self.script_depth > 0 && self.dir.ancestors().any(has_it) {
             return None;
         }
         // The shell knows its own keywords and built-in commands.
@@ -132,7 +133,9 @@ impl Probe<'_> {
             }
             // With flags, the script may be another package's.
             [manager, ..]
-                if manager == "npm" && !self.is_package_script && words.iter().all(|it| shell::is_literal(it)) =>
+                if manager == "npm"
+                    && self.script_depth < shell::DEEPEST_SCRIPT
+                    && words.iter().all(|it| shell::is_literal(it)) =>
             {
                 self.package_script(shell::package_script(words)?)
             }
@@ -146,7 +149,9 @@ impl Probe<'_> {
         package.as_object()?;
         let script = |name: &str| package["scripts"][name].as_str();
         match script(&format!("pre{name}")).or(script(name)) {
-            Some(first) => Probe { dir: self.dir.clone(), is_package_script: true, ..*self }.first_command(first),
+            Some(first) => {
+                Probe { dir: self.dir.clone(), script_depth: self.script_depth + 1, ..*self }.first_command(first)
+            }
             None if self.task.contains("package.json") || self.task.contains("script") => None,
             None => Some(format!("package.json has no script {name}")),
         }

@@ -61,7 +61,12 @@ pub(crate) async fn of_run(core: &Core, env: &Env, id: &SessionId, check: Check)
 }
 
 /// The notes on a rule's check. A look at a whole project, which starts from nothing, has none.
-pub(super) async fn of_rule(repository: &Repository, root: &Path, check: Check, range: [&str; 2]) -> Result<Vec<String>> {
+pub(super) async fn of_rule(
+    repository: &Repository,
+    root: &Path,
+    check: Check,
+    range: [&str; 2],
+) -> Result<Vec<String>> {
     if range[0] == repository.empty_tree().await? {
         return Ok(Vec::new());
     }

@@ -171,3 +171,20 @@ fn an_old_failure_that_keeps_a_later_npm_script_from_running_is_not_excused() {
         assert_eq!(run_one(&user, "touch a")["state"], state, "{scripts}");
     }
 }
+
+#[test]
+fn work_that_keeps_tests_from_loading_is_told_the_error_first() {
+    let user = project(&sample("pytest-import.txt"), "test ! -e a || { cat report; exit 2; }");
+    assert_has(subtask(&run_one(&user, "touch a"), "a")["reason"].as_str().unwrap(), "ModuleNotFoundError");
+}
+
+#[test]
+fn a_summary_says_which_work_passed_and_which_check_never_ran() {
+    let user = team().conf("SWARM_RETRIES=0");
+    config_yaml(&user, "verify_gate: {signals: {lint: {command: no-such-linter}, tests: {command: 'test ! -e b'}}}");
+    let plan = plan_file(&user, json!({ "subtasks": [step("a", "touch a", &[]), step("b", "touch b", &["a"])] }));
+    assert_has(
+        &user.tommy(&["swarm", "run", &plan]).stdout,
+        "Gate, on what merged: lint could not start, tests passed",
+    );
+}

@@ -25,7 +25,10 @@ fn a_check_that_cannot_start_stops_a_run_or_a_swarm_before_any_agent() {
     let user = team();
     user.program("npm", "exit 1");
     user.write("plain.sh", "true\n");
-    user.write("package.json", r#"{"scripts": {"test": "no-such-runner --ci"}}"#);
+    user.write(
+        "package.json",
+        r#"{"scripts": {"pretest": "npm run lint", "lint": "no-such-runner --ci", "test": "true"}}"#,
+    );
     user.commit_all();
     for (check, cause) in [
         ("CI=1 crago test", "crago is not found"),

@@ -8,6 +8,8 @@ use tommy_proto::{
 use crate::cli::table;
 
 const MAX_FAILURES_SHOWN: usize = 8;
+/// The shell's exit code for a program that is missing.
+const NOT_FOUND: i32 = 127;
 const UNVERIFIED_ADVICE: &str =
     "  next: correct the check, or give its worktree what it lacks with tommy.copy or tommy.setup in tommy.yaml";
 
@@ -30,7 +32,9 @@ pub fn summary(swarm: &Swarm) -> String {
         (Some(cost), 0) => format!("Cost: {}", dollars(cost)),
         (Some(cost), unpriced) => format!("Cost: {}, and {unpriced} run(s) of unknown cost", dollars(cost)),
     });
-    lines.extend(swarm.verify_report.iter().flat_map(gate));
+    let has_failed_subtasks = swarm.counters.contains_key(&SubtaskState::Failed);
+    let title = if has_failed_subtasks { "Gate, on what merged" } else { "Gate" };
+    lines.extend(swarm.verify_report.iter().flat_map(|report| gate(title, report)));
     let saved = swarm.subtasks.iter().filter(|_| swarm.state.is_final());
     lines.extend(
         saved.filter_map(|subtask| Some(format!("Unmerged work on {}: {}", subtask.id, subtask.saved_work.as_ref()?))),
@@ -111,18 +115,19 @@ fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
-fn gate(report: &VerifyReport) -> Vec<String> {
+fn gate(title: &str, report: &VerifyReport) -> Vec<String> {
     let result = |(name, signal): (&String, &Signal)| {
         let is_unverified = report.unverified.iter().any(|why| why.starts_with(&format!("{name}: ")));
         let word = match signal.passed {
-            _ if report.degraded_signals.contains(name) => "cannot start",
-            _ if is_unverified => "shows nothing",
-            true => "passes",
-            false => "fails",
+            _ if report.degraded_signals.contains(name) || signal.exit_code == NOT_FOUND => "could not start",
+            _ if is_unverified => "showed nothing",
+            true => "passed",
+            false if signal.required => "failed",
+            false => "failed (it only warns)",
         };
         format!("{name} {word}")
     };
-    let mut lines = vec![format!("Gate: {}", report.signals.iter().map(result).collect::<Vec<_>>().join(", "))];
+    let mut lines = vec![format!("{title}: {}", report.signals.iter().map(result).collect::<Vec<_>>().join(", "))];
     lines.extend(section("New failures", &report.new_failures));
     lines.extend(section("Already failing at the base", &report.preexisting_failures));
     lines.extend(caveats(report));

@@ -11,9 +11,6 @@ use tommy_proto::{ops::keeper::Executed, text::one_line};
 
 use super::{Check, below, files, pattern, shell};
 
-/// Scripts of package.json may call each other in a circle.
-const DEEPEST_SCRIPT: u8 = 4;
-
 /// For runners that do not say when they have stopped early.
 static STOPS_EARLY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:\s--?(?:bail|failfast|fail-fast)|mocha\s(?:.*\s)?-b|unittest\s(?:.*\s)?-f)(?:[\s=]|$)")
@@ -53,7 +50,7 @@ pub(super) fn read(check: &Check, done: &Executed, work: &Path, began: SystemTim
     let scripts = done.output.lines().take(8).filter_map(|line| line.strip_prefix("> ").or(line.strip_prefix("$ ")));
     let package = files::package_json(&below(work, &check.folder));
     let cut_short = [check.command.as_str()].into_iter().chain(scripts).find_map(cuts_short);
-let cut_short = cut_short.or_else(|| script_cuts_short(&check.command, &package, DEEPEST_SCRIPT));
+    let cut_short = cut_short.or_else(|| script_cuts_short(&check.command, &package, shell::DEEPEST_SCRIPT));
     // Only after a printed report, since a failing test's own output may hold a crash.
     let crash = if tests.end > 0 { CRASH.find(&done.output[tests.end..]) } else { None };
     let crash = crash.map(|line| format!("crashes after its tests ({})", one_line(line.as_str(), 160)));

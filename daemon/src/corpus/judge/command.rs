@@ -16,7 +16,10 @@ use tommy_proto::{
 };
 
 use super::{Case, Outcome, pattern::MOST_FINDINGS};
-use crate::{check, corpus::{review, tree::Capture}};
+use crate::{
+    check,
+    corpus::{review, tree::Capture},
+};
 
 const LINES_KEPT: usize = 30;
 /// The shell adds this to the number of the signal that killed a command.
@@ -66,9 +69,9 @@ impl<'a> Runner<'a> {
         let place = if in_copy { ", in a copy of the task's files, since the checkout has changed" } else { "" };
         Some(match self.results[name].clone() {
             Ok(Ran { code: 0, notes, .. }) => {
-let caveat = if notes.is_empty() { String::new() } else { format!(", but {}", notes.join("; ")) };
-(Outcome::Held, Entry { explanation: format!("{name} passed{place}{caveat}"), ..entry })
-}
+                let caveat = if notes.is_empty() { String::new() } else { format!(", but {}", notes.join("; ")) };
+                (Outcome::Held, Entry { explanation: format!("{name} passed{place}{caveat}"), ..entry })
+            }
             Ok(Ran { code, output, findings, .. }) => {
                 let explanation = format!("{name} failed with exit code {code}{place}");
                 (Outcome::Broken, Entry { explanation, findings, output: Some(output), ..entry })
