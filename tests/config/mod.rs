@@ -1,6 +1,7 @@
 //! Settings, trust, installed files and the prompt.
 
 mod conf;
+mod guards;
 mod install;
 mod limits;
 mod manifest;

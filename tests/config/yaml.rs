@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{setting, user_who_sees_prompts, utf16, write_yaml};
+use super::{setting, utf16, write_yaml};
 use crate::support::{Sandbox, assert_has, assert_lacks};
 
 #[test]
@@ -45,16 +45,6 @@ fn an_invalid_yaml_is_reported_by_line_and_never_quoted() {
         user.write("tommy.yaml", text);
         assert_has(user.tommy(&["config", "show"]).fails(1), "tommy.version");
     }
-}
-
-#[test]
-fn a_broken_yaml_only_warns_at_launch_but_turns_the_bypass_off() {
-    let user = user_who_sees_prompts().conf("SKIP_PERMISSIONS=on");
-    write_yaml(&user, "memnos: {namespace: team}\nagents: {skip_permissions: false}\nwave_limit: few");
-    let ran = user.tommy(&["run", "anything", "--json"]);
-    assert_has(&ran.stderr, "none of tommy.yaml applies");
-    assert_eq!((&ran.json()["state"], &ran.json()["skip_permissions"]), (&json!("done"), &json!(false)));
-    assert_has(user.tommy(&["run", "anything", "--ticket", "APP-1"]).fails(1), "tommy.yaml:5");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod glob;
 pub mod install;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
+mod lapse;
 mod lists;
 mod reader;
 mod repo;
@@ -16,6 +17,7 @@ mod scope;
 pub mod sections;
 mod show;
 mod trust;
+mod typos;
 mod value;
 mod yaml;
 
@@ -91,8 +93,16 @@ pub struct Config {
     pub swarm: sections::swarm::Settings,
     /// A malformed `SECRET_ENV`, which stops launches and nothing else.
     secrets_error: Option<Error>,
-    /// tommy.yaml names a namespace that does not apply, because the file is untrusted or broken.
+    /// A guard that may be hidden in another file: the user's own, or a tommy.yaml further up.
+    guard_error: Option<Error>,
+    /// tommy.yaml names a namespace that does not apply, because the file is untrusted.
     withholds_namespace: bool,
+    /// The keys of the guards that tommy.yaml sets.
+    guards: Vec<String>,
+    /// Those that it set when it was last trusted, and sets no longer.
+    removed_guards: Vec<String>,
+    /// Those that were removed, and those that an edit has left without trust.
+    lapsed_guards: Vec<String>,
     notes: reader::Notes,
 }
 
@@ -112,6 +122,18 @@ impl Config {
         !self.trusted && self.notes.needs_trust.iter().any(|change| change.key == yaml_key)
     }
 
+    /// Refuses to let work go to any model while a guard may be missing, because a file could not be understood.
+    pub(crate) fn check_readable(&self) -> Result<()> {
+        let Some(error) = self.yaml_error.as_ref().or(self.guard_error.as_ref()) else { return Ok(()) };
+        let next = error.next.clone().unwrap_or("correct the file: nothing starts while a guard may be missing".into());
+        Err(error.clone().next(next))
+    }
+
+    /// Guards that the user's own settings turn off. They are not worth repeating at every launch.
+    pub(crate) fn remarks(&self) -> &[String] {
+        &self.notes.remarks
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.notes.warnings.clone();
         let ignored: Vec<&str> = self.notes.needs_trust.iter().map(|change| change.key.as_str()).collect();
@@ -120,6 +142,10 @@ impl Config {
         } else if let Some(path) = self.yaml_path.as_ref().filter(|_| !self.trusted && !ignored.is_empty()) {
             let (path, ignored) = (path.display(), ignored.join(", "));
             warnings.push(format!("{path} is not trusted, so Tommy ignores its {ignored}; `tommy trust` applies them"));
+        }
+        if !self.removed_guards.is_empty() {
+            let removed = self.removed_guards.join(", ");
+            warnings.push(format!("tommy.yaml had {removed} when you trusted it; `tommy trust` accepts the change"));
         }
         warnings
     }

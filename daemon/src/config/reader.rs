@@ -30,7 +30,7 @@ pub struct Notes {
     /// What tommy.yaml asks for that only trust allows, whether or not it has that trust.
     pub needs_trust: Vec<Change>,
     pub warnings: Vec<String>,
-    /// Warnings that only `config show` gives.
+    /// Warnings that only `config show` and `doctor` give.
     pub remarks: Vec<String>,
 }
 
@@ -144,6 +144,10 @@ impl<'a> Reader<'a> {
         }
         let variable = format!("TOMMY_CFG_{}", setting.name.to_ascii_uppercase());
         if let Some(text) = self.env.get(&variable) {
+            // A word that is no switch counts as off, which must not open a gate.
+            if setting.name.ends_with("_gate") && T::parse(text.trim()).is_none() {
+                return Err(Error::new(Code::Config, format!("{variable} must be {}", T::EXPECTED)));
+            }
             value = self.typed(&variable, text.trim(), |problem| Error::new(Code::Config, problem))?;
             source = Source::Env;
         }

@@ -1,11 +1,11 @@
 //! A repository's tommy.yaml: where it is, and what makes it valid.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
-use tommy_proto::{Result, text::one_line};
+use tommy_proto::{Code, Error, Result, text::one_line};
 
-use super::{lists, yaml::Document};
+use super::{lists, read_text, resolve::RepoFile, typos, yaml::Document};
 
 const TOP_LEVEL: [&str; 10] = [
     "tommy",
@@ -20,18 +20,47 @@ const TOP_LEVEL: [&str; 10] = [
     "env",
 ];
 
+/// Names that are given to the file by mistake.
+const WRONG_NAMES: [&str; 2] = ["tommy.yml", ".tommy.yaml"];
+
 /// The nearest one at or above `dir`, without leaving the repository.
-pub fn find(dir: &Path) -> Option<PathBuf> {
+pub fn find(dir: &Path) -> Option<RepoFile> {
     for dir in dir.ancestors() {
-        let path = dir.join("tommy.yaml");
-        if path.is_file() {
-            return Some(path);
+        if let Some(file) = in_folder(dir) {
+            return Some(file);
         }
         if dir.join(".git").exists() {
             break;
         }
     }
     None
+}
+
+/// Whether a tommy.yaml further up in the project than `nearest` marks it as sensitive, which no inner one can undo.
+pub fn is_sensitive_above(nearest: &Path, root: &Path) -> Result<bool> {
+    for file in nearest.ancestors().skip(2).take_while(|dir| dir.starts_with(root)).filter_map(in_folder) {
+        let yaml = parse(&file.path, &file.text?)?;
+        if yaml.get("tommy.sensitive")? == Some(true) {
+            return Ok(true);
+        }
+        if let Some(error) = typos::of_sensitive(&yaml) {
+            return Err(error);
+        }
+    }
+    Ok(false)
+}
+
+/// A broken link or a file with the wrong name counts too, since its guards must not be passed over.
+fn in_folder(dir: &Path) -> Option<RepoFile> {
+    let path = dir.join("tommy.yaml");
+    if path.symlink_metadata().is_ok() {
+        return Some(RepoFile { text: read_text(&path), path });
+    }
+    let is_ours = |text: String| text.lines().any(|line| line.starts_with("tommy:"));
+    let mut misnamed = WRONG_NAMES.iter().map(|name| dir.join(name));
+    let path = misnamed.find(|path| path.is_file() && read_text(path).is_ok_and(is_ours))?;
+    let error = Error::new(Code::Refused, format!("{} has a name that Tommy does not read", path.display()));
+    Some(RepoFile { text: Err(error.next("rename it to tommy.yaml")), path })
 }
 
 pub fn parse(path: &Path, text: &str) -> Result<Document> {
@@ -52,7 +81,7 @@ fn advice(key: &str) -> String {
         "peer_approver" => "remove it: approvals belong in your code host's branch rules".into(),
         "scheduler" => "remove it: start `tommy run` from cron or a systemd timer".into(),
         "harness" => "move it under `agents:`, or set HARNESS in your own tommy.conf".into(),
-        "verify" | "setup" | "copy" | "version" => "move it under `tommy:`".into(),
+        "verify" | "sensitive" | "setup" | "copy" | "version" => "move it under `tommy:`".into(),
         _ => format!("the top-level keys are {}", TOP_LEVEL.join(", ")),
     }
 }
@@ -79,6 +108,11 @@ pub fn secrets(yaml: &Document) -> Result<Vec<(String, String)>> {
 pub fn checks(yaml: &Document) -> Result<Vec<(String, String)>> {
     let command = |value: &Value| value.as_str().filter(|command| !command.trim().is_empty()).map(str::to_owned);
     let checks = match yaml.find("tommy.verify")? {
+        Some(Value::Object(named)) if named.contains_key("sensitive") => {
+            return Err(yaml
+                .problem("tommy.verify.sensitive", "sensitive is indented as if it were a check")
+                .next("put it directly under `tommy:`"));
+        }
         None => Some(Vec::new()),
         Some(Value::Object(named)) => named.iter().map(|(name, value)| Some((name.clone(), command(value)?))).collect(),
         Some(value) => command(value).map(|command| vec![("default".to_owned(), command)]),

@@ -18,9 +18,11 @@ use super::{
     ConfValue, Config, Reader,
     conf::{self, Line},
     file::{expand_home, expand_variables, read_optional},
-    lists,
+    lapse, lists,
     reader::Layered,
     repo, sections,
+    show::IN_CONF,
+    typos,
     yaml::Document,
 };
 
@@ -77,9 +79,8 @@ impl<'a> UserFiles<'a> {
         Ok(Config {
             yaml_path: Some(path.clone()),
             yaml_error: Some(error),
-            // The file may have been written to turn the bypass off, or to name the team's namespace.
+            // The file may have been written to turn the bypass off.
             skip_permissions: false,
-            withholds_namespace: text.as_ref().map_or(true, |text| text.contains("namespace")),
             ..config
         })
     }
@@ -145,10 +146,19 @@ impl<'a> UserFiles<'a> {
             spend: sections::spend::read(r)?,
             swarm: sections::swarm::read(r)?,
             secrets_error,
+            guard_error: None,
             withholds_namespace: false,
+            guards: r.in_tommy_yaml(lapse::guards_in)?,
+            removed_guards: Vec::new(),
+            lapsed_guards: Vec::new(),
             notes: std::mem::take(&mut r.notes),
         };
-        config.notes.remarks = r.in_tommy_yaml(|yaml| Ok(yaml.unused_keys()))?;
+        r.in_tommy_yaml(|yaml| typos::in_tommy_yaml(yaml).map_or(Ok(()), Err))?;
+        config.notes.warnings.extend(r.in_tommy_yaml(|yaml| Ok(yaml.unused_keys()))?);
+        let is_setting = |key: &str| IN_CONF.contains(&key) || config.notes.fields.iter().any(|(name, _)| name == key);
+        config.guard_error = typos::in_user_files(&self.conf, self.config_yaml.as_ref(), is_setting);
+        // Threnody's example config has the gate off, and a project that names its own checks means them to run.
+        config.swarm.gate_enabled |= !config.checks.is_empty();
         config.withholds_namespace = config.ignores("memnos.namespace") && namespace_source != Source::Env;
         config.skip_permissions &= !self.caller.ask_permissions;
         Ok(config)

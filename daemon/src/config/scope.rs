@@ -23,6 +23,8 @@ use crate::{
     service::{Context, Core},
 };
 
+const TRUST_IT: &str = "read it, then run `tommy trust` in that folder";
+
 #[derive(Clone)]
 pub struct Scope {
     pub core: Core,
@@ -48,13 +50,32 @@ impl Scope {
 
     /// `at`, reading the given tommy.yaml instead of the nearest.
     pub async fn with_yaml(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
-        let Found { conf, config_yaml, dir, location, repo_file } = Found::read(cx, workspace, yaml)?;
+        let Found { conf, config_yaml, dir, location, repo_file, is_sensitive_above } = Found::read(cx, workspace, yaml)?;
         let files = UserFiles { paths: &cx.core.paths, caller: &cx.caller, conf, config_yaml };
         let project = project::identify(&cx.core, location).await?;
         let digest = trust::digest(repo_file.as_ref());
-        let trusted = trust::is_trusted(&cx.core, &project.id, &digest).await?;
-        let config = files.resolve(repo_file.as_ref(), trusted)?;
-        Ok(Self { core: cx.core.clone(), caller: cx.caller.clone(), dir, project, config, digest })
+        let approvals = trust::approvals(&cx.core, &project.id).await?;
+        let trusted = approvals.iter().any(|approval| approval.digest == digest);
+        let mut config = files.resolve(repo_file.as_ref(), trusted)?;
+        match is_sensitive_above {
+            Ok(true) => config.hold_switch("tommy.sensitive", true),
+            Ok(false) => {}
+            Err(error) => config.guard_error = Some(error),
+        }
+        let mut scope = Self { core: cx.core.clone(), caller: cx.caller.clone(), dir, project, config, digest };
+        if !trusted
+            && scope.config.yaml_error.is_none()
+            && let Some(earlier) = approvals.iter().find(|approval| approval.was_for(&scope))
+        {
+            scope.config.note_lapse(&earlier.guards);
+        }
+        Ok(scope)
+    }
+
+    /// The folder of tommy.yaml, from the top of the project.
+    pub(crate) fn yaml_folder(&self) -> &Path {
+        let dir = self.config.yaml_path.as_deref().and_then(Path::parent);
+        dir.and_then(|dir| dir.strip_prefix(&self.project.root).ok()).unwrap_or(Path::new(""))
     }
 
     /// The `PROJECTS` entry that the caller selected.
@@ -74,9 +95,10 @@ impl Scope {
         }
     }
 
-    /// Refuses a run that would lack a secret that it was promised, or take its lease where no teammate looks.
+    /// Refuses a run that would lack a guard or a secret, or take its lease where no teammate looks.
     pub fn check_launchable(&self, has_ticket: bool) -> Result<()> {
         let config = &self.config;
+        config.check_readable()?;
         if let Some(error) = &config.secrets_error {
             return Err(error.clone());
         }
@@ -88,10 +110,18 @@ impl Scope {
             return Ok(());
         };
         let path = config.yaml_path.as_deref().unwrap_or(&self.dir).display();
-        Err(config.yaml_error.clone().unwrap_or_else(|| {
-            Error::new(Code::Refused, format!("{path} {wish}, but is not trusted"))
-                .next("read it, then run `tommy trust` in that folder")
-        }))
+        Err(Error::new(Code::Refused, format!("{path} {wish}, but is not trusted")).next(TRUST_IT))
+    }
+
+    /// Refuses unattended work that would go without a guard which the user once trusted.
+    pub(crate) fn check_trust_holds(&self) -> Result<()> {
+        if self.config.lapsed_guards.is_empty() {
+            return Ok(());
+        }
+        let path = self.config.yaml_path.clone().unwrap_or_else(|| "tommy.yaml".into());
+        let lapsed = self.config.lapsed_guards.join(", ");
+        let message = format!("{} has changed since you trusted it, which affects {lapsed}", path.display());
+        Err(Error::new(Code::Refused, message).next(TRUST_IT))
     }
 }
 
@@ -102,6 +132,7 @@ struct Found {
     dir: PathBuf,
     location: Location,
     repo_file: Option<RepoFile>,
+    is_sensitive_above: Result<bool>,
 }
 
 impl Found {
@@ -116,9 +147,11 @@ impl Found {
             let location = project::locate(&dir)?;
             let repo_file = match yaml {
                 Some(path) => Some(RepoFile { text: Ok(read_text(&path)?), path: path.canonicalize()? }),
-                None => repo::find(&dir).map(|path| RepoFile { text: read_text(&path), path }),
+                None => repo::find(&dir),
             };
-            Ok(Self { conf: files.conf, config_yaml: files.config_yaml, dir, location, repo_file })
+            let is_sensitive_above =
+                repo_file.as_ref().map_or(Ok(false), |file| repo::is_sensitive_above(&file.path, &location.root));
+            Ok(Self { conf: files.conf, config_yaml: files.config_yaml, dir, location, repo_file, is_sensitive_above })
         })
     }
 }

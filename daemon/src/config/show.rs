@@ -41,7 +41,10 @@ pub async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     }
     scope.show_warnings(&cx);
     let config = scope.config;
-    config.notes.remarks.iter().for_each(|remark| cx.warn(remark));
+    config.remarks().iter().for_each(|remark| cx.warn(remark));
+    if let Some(error) = &config.guard_error {
+        cx.warn(format!("{}, so nothing will start", error.message));
+    }
     for line in UserFiles::read(&cx.core.paths, &cx.caller)?.conf {
         if let Some(warning) = unused(&line, &config.notes.fields) {
             cx.warn(warning);

@@ -8,7 +8,7 @@ use std::{
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tommy_proto::{Error, Result};
+use tommy_proto::{Error, Result, text::one_line};
 
 use super::{ConfValue, file::problem_at};
 
@@ -62,8 +62,12 @@ impl Document {
             },
         };
         self.asked.borrow_mut().push(key.to_owned());
-        let in_any_case = || map.iter().find(|(written, _)| written.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-        Ok(map.get(name).or_else(in_any_case).filter(|value| !value.is_null()))
+        let mut values = map.iter().filter(|(written, _)| written.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        let first = values.next();
+        if values.next().is_some() {
+            return Err(self.problem(key, format!("{key} is written twice, in different letter case")));
+        }
+        Ok(first.filter(|value| !value.is_null()))
     }
 
     /// It takes yes, no, on and off as booleans where one is wanted.
@@ -76,18 +80,28 @@ impl Document {
         typed.map_err(|error| self.problem(key, format!("{key}: {error}")))
     }
 
-    /// A remark on each key that nothing asked for, in the sections where something else was.
-    pub fn unused_keys(&self) -> Vec<String> {
+    /// The keys that nothing asked for: at the top, and in the sections where something else was.
+    pub fn unread_keys(&self) -> Vec<String> {
         let asked = self.asked.borrow();
         let is_section = |name: &str| {
             asked.iter().filter_map(|key| key.split_once('.')).any(|(it, _)| it.eq_ignore_ascii_case(name))
         };
         let sections = self.root.iter().filter(|(name, _)| is_section(name));
-        let keys = sections.flat_map(|(section, value)| {
+        let inner = sections.flat_map(|(section, value)| {
             value.as_object().into_iter().flat_map(Map::keys).map(move |name| format!("{section}.{name}"))
         });
-        let mut unused = keys.filter(|key| !asked.iter().any(|known| known.eq_ignore_ascii_case(key)));
-        let remark = |key: String| self.problem(&key, format!("{key} is not a setting, and was ignored")).message;
+        let is_asked = |key: &str| asked.iter().any(|known| known.eq_ignore_ascii_case(key));
+        // A dot in a key does not nest it.
+        let at_top = self.root.keys().filter(|key| key.contains('.') || !is_asked(key)).cloned();
+        at_top.chain(inner.filter(|key| !is_asked(key))).collect()
+    }
+
+    /// A remark on each of `unread_keys`.
+    pub fn unused_keys(&self) -> Vec<String> {
+        let mut unused = self.unread_keys().into_iter();
+        let remark = |key: String| {
+            self.problem(&key, format!("{} is not a setting, and was ignored", one_line(&key, 60))).message
+        };
         let mut remarks: Vec<String> = unused.by_ref().take(MOST_REMARKS).map(remark).collect();
         if let more @ 1.. = unused.count() {
             remarks.push(format!("{}: {more} more keys are not settings", self.path.display()));

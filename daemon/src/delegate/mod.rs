@@ -26,6 +26,7 @@ use tommy_proto::{
     ops::{
         delegate::{Answered, Ask, ExecuteSubtask, Grant, Held, Subtask, SubtaskStatus, WriteMode},
         routing::Tier,
+        session::Mode,
     },
     text,
 };
@@ -33,6 +34,7 @@ use writes::{Author, Outcome};
 
 use crate::{
     config::Scope,
+    corpus,
     harness::Registry,
     routing,
     service::{Context, Routes},
@@ -142,6 +144,9 @@ async fn serve(
     mut backends: Vec<Backend>,
     destination: Option<Destination>,
 ) -> Result<Answered> {
+    scope.config.check_readable()?;
+    // A rule that was just written may keep this work local.
+    corpus::ingest_for_launch(cx, scope, Mode::Headless).await?;
     let (tier, redactor) = (op.tier.unwrap_or(Tier::Low), scope.redactor());
     if routing::is_sensitive(scope, &format!("{} {}", op.prompt, op.target_file.as_deref().unwrap_or(""))).await {
         backends.retain(|backend| backend.is_local);

@@ -50,6 +50,10 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
     let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
     scope.show_warnings(cx);
     scope.check_launchable(op.ticket.is_some())?;
+    // A person is asked on their terminal, and a swarm keeps the guards that it started with.
+    if op.mode == Mode::Headless && !extras.skip_verify {
+        scope.check_trust_holds()?;
+    }
     if cx.caller.is_mcp() && extras.id.is_none() && extras.parent.is_none() {
         request::allow_dispatch(&scope.config)?;
     }

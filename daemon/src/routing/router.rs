@@ -11,6 +11,7 @@ use super::{
     records,
     rules::{self, Effect, Rule},
     signals,
+    words::Words,
 };
 use crate::{config::Scope, corpus};
 
@@ -49,24 +50,26 @@ pub async fn is_sensitive(scope: &Scope, task: &str) -> bool {
 
 impl<'a> Router<'a> {
     pub async fn load(scope: &'a Scope) -> Result<Self> {
+        scope.config.check_readable()?;
         let is_confined = match scope.caller.session() {
             Some(session) => records::was_sensitive(&scope.core, &session).await?,
             None => false,
         };
         let mut router = Self { scope, is_confined, rules: Vec::new(), lessons: None, warnings: Vec::new() };
-        if !scope.config.smart_routing {
-            return Ok(router);
-        }
-        router.lessons =
-            Some(lessons::of(&scope.core, &scope.project.id).await?).filter(|it| it.tuning.learning_enabled);
         for text in corpus::rules_starting(scope, rules::PREFIX).await?.into_iter().map(|rule| rule.content) {
-            match Rule::parse(&text) {
+            match Rule::parse(&text).or_else(|| Rule::perhaps_local(&text)) {
                 Some(rule) => router.rules.push(rule),
                 None => router.warnings.push(format!(
                     "the rule \"{text}\" is ignored: write it like \"{} tasks about billing MUST use the high tier\"",
                     rules::PREFIX
                 )),
             }
+        }
+        if scope.config.smart_routing {
+            router.lessons =
+                Some(lessons::of(&scope.core, &scope.project.id).await?).filter(|it| it.tuning.learning_enabled);
+        } else {
+            router.rules.retain(Rule::limits_who_sees_the_work);
         }
         Ok(router)
     }
@@ -91,7 +94,7 @@ impl<'a> Router<'a> {
         } else if signals::is_marked_sensitive(task) {
             Some("the task is marked as sensitive".to_owned())
         } else {
-            rules.iter().find(|rule| rule.effect == Effect::StayLocal).map(|rule| rule.citation())
+            self.keeps_local(task).map(Rule::citation)
         };
         let by_rule = rules.iter().rev().filter_map(|rule| match &rule.effect {
             Effect::Harness(name) => {
@@ -106,6 +109,14 @@ impl<'a> Router<'a> {
             sensitive,
             harness: by_rule.max_by_key(|preference| preference.is_binding).or(by_table),
         }
+    }
+
+    /// Other rules see only the start of a task, but all of it is sent to the model.
+    fn keeps_local(&self, task: &str) -> Option<&Rule> {
+        let mut rules = self.rules.iter().filter(|rule| rule.effect == Effect::StayLocal).peekable();
+        rules.peek()?;
+        let words = Words::of(task);
+        rules.find(|rule| rule.applies_to(&words))
     }
 
     pub(super) fn choose(&self, guess: &Guess, explicit: Option<Tier>, is_checked: bool) -> Result<Choice> {

@@ -6,6 +6,10 @@ use super::words::Words;
 
 pub const PREFIX: &str = "Routing:";
 
+/// The starts of the words with which people say that work has to stay on their machine.
+const ABOUT_PLACE: [&str; 10] =
+    ["local", "stay", "remain", "leave", "machine", "cloud", "offline", "premises", "sensitive", "confidential"];
+
 #[derive(Debug, PartialEq)]
 pub struct Rule {
     /// Any one of these phrases selects a task. With none, the rule is for all tasks.
@@ -13,7 +17,7 @@ pub struct Rule {
     /// MUST, as against SHOULD.
     pub is_binding: bool,
     pub effect: Effect,
-    text: String,
+    citation: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,15 +30,38 @@ pub enum Effect {
 impl Rule {
     pub fn parse(text: &str) -> Option<Self> {
         let lower = text.to_lowercase();
-        let (_, sentence) = lower.split_once(&PREFIX.to_lowercase())?;
-        let verbs = [(" must ", true), (" shall ", true), (" should ", false)];
-        let ((subject, action), is_binding) =
-            verbs.into_iter().find_map(|(verb, is_binding)| Some((sentence.rsplit_once(verb)?, is_binding)))?;
-        Some(Self { subjects: subjects(subject)?, is_binding, effect: effect(action)?, text: text.trim().to_owned() })
+        let (subject, action, is_binding) = parts(&lower)?;
+        let citation = format!("the corpus says \"{}\"", text.trim().trim_end_matches('.'));
+        let effect = effect(action)?;
+        let subjects = if effect == Effect::StayLocal { widest_subjects(subject)? } else { subjects(subject)? };
+        Some(Self { subjects, is_binding, effect, citation })
+    }
+
+    /// The safe reading of a rule that `parse` rejects, if it seems to be about where work may go.
+    pub fn perhaps_local(text: &str) -> Option<Self> {
+        let lower = text.to_lowercase();
+        let (subject, action, _) = parts(&lower).unwrap_or(("", lower.as_str(), true));
+        if !Words::of(action).iter().any(|word| ABOUT_PLACE.iter().any(|start| word.starts_with(start))) {
+            return None;
+        }
+        let citation = format!(
+            "the rule \"{}\" is not in the form \"{PREFIX} tasks about … MUST stay local\", but may mean that",
+            text.trim()
+        );
+        Some(Self { subjects: widest_subjects(subject).unwrap_or_default(), is_binding: true, effect: Effect::StayLocal, citation })
     }
 
     pub fn citation(&self) -> String {
-        format!("the corpus says \"{}\"", self.text.trim_end_matches('.'))
+        self.citation.clone()
+    }
+
+    /// Such a rule is a guard, and holds even where tiers are not chosen by rules.
+    pub fn limits_who_sees_the_work(&self) -> bool {
+        match self.effect {
+            Effect::StayLocal => true,
+            Effect::Harness(_) => self.is_binding,
+            Effect::Tier(_) => false,
+        }
     }
 
     pub fn applies_to(&self, task: &Words) -> bool {
@@ -44,6 +71,21 @@ impl Rule {
         };
         self.subjects.is_empty() || self.subjects.iter().any(mentions)
     }
+}
+
+/// A rule's subject and its action, and whether the verb between them binds.
+fn parts(lower: &str) -> Option<(&str, &str, bool)> {
+    let (_, sentence) = lower.split_once(&PREFIX.to_lowercase())?;
+    let verbs = [(" must ", true), (" shall ", true), (" should ", false)];
+    verbs.into_iter().find_map(|(verb, is_binding)| {
+        let (subject, action) = sentence.rsplit_once(verb)?;
+        Some((subject, action, is_binding))
+    })
+}
+
+/// "Patients and doctors" may be one phrase or two, and a guard takes the reading that covers more.
+fn widest_subjects(text: &str) -> Option<Vec<String>> {
+    subjects(&text.replace(" and ", ", "))
 }
 
 fn subjects(text: &str) -> Option<Vec<String>> {

@@ -51,11 +51,12 @@ async fn store(core: &Core) -> Result<Finding> {
 
 fn config(scope: &Scope) -> Vec<Finding> {
     let config = &scope.config;
-    let errors = config.yaml_error.clone().or_else(|| scope.check_launchable(false).err());
+    let errors = scope.check_launchable(false).and_then(|()| scope.check_trust_holds()).err();
     let mut findings = Vec::from_iter(errors.map(|error| Finding::fail("config", error, "correct that setting")));
     if findings.is_empty() {
         let fix = "`tommy config show` gives each setting's source, and what `tommy trust` would change";
-        findings.extend(config.warnings().into_iter().map(|warning| Finding::warn("config", warning, fix)));
+        let warnings = config.warnings().into_iter().chain(config.remarks().iter().cloned());
+        findings.extend(warnings.map(|warning| Finding::warn("config", warning, fix)));
     }
     if findings.is_empty() {
         let files =

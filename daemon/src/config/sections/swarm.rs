@@ -7,6 +7,11 @@ use tommy_proto::{Result, ops::swarm::Runner};
 
 use crate::config::Reader;
 
+pub(crate) const GATE_IS_OFF: &str =
+    "verify_gate.enabled is false in config.yaml, so only a plan's `verify` or tommy.verify checks a swarm's work";
+pub(crate) const GATE_ONLY_WARNS: &str =
+    "verify_gate.mode is warn in config.yaml, so a host's swarm completes even if its checks fail";
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// `swarm.host_execution_mode` in config.yaml: `host_native`, or `delegate` to let execute_swarm start harnesses.
@@ -17,7 +22,7 @@ pub struct Settings {
     pub retries: u64,
     /// `SWARM_TIMEOUT`: the longest that one attempt at a subtask may take, or 0 for no limit.
     pub timeout: Duration,
-    /// `verify_gate.enabled` in config.yaml. A plan's own `verify` runs even when this is off.
+    /// `verify_gate.enabled` in config.yaml. A plan's `verify` and `tommy.verify` run even when that is off.
     pub gate_enabled: bool,
     /// `verify_gate.mode` in config.yaml: whether new failures fail a host's run. The daemon's merges always block.
     pub gate_mode: GateMode,
@@ -41,7 +46,7 @@ pub struct Signal {
 }
 
 pub fn read(r: &mut Reader) -> Result<Settings> {
-    Ok(Settings {
+    let settings = Settings {
         runner: r.yaml("swarm.host_execution_mode", Runner::Host)?,
         max_agents: r.yaml("swarm.max_agents", -1)?,
         retries: r.conf("SWARM_RETRIES", 2)?,
@@ -49,5 +54,12 @@ pub fn read(r: &mut Reader) -> Result<Settings> {
         gate_enabled: r.yaml("verify_gate.enabled", true)?,
         gate_mode: r.yaml("verify_gate.mode", GateMode::Block)?,
         signals: r.yaml("verify_gate.signals", BTreeMap::new())?,
-    })
+    };
+    if !settings.gate_enabled {
+        r.notes.remarks.push(GATE_IS_OFF.to_owned());
+    }
+    if settings.gate_mode == GateMode::Warn {
+        r.notes.remarks.push(GATE_ONLY_WARNS.to_owned());
+    }
+    Ok(settings)
 }
