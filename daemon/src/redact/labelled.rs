@@ -1,92 +1,125 @@
-//! Secrets that are known by what stands before them: `PASSWORD=…`, `--token …`, `Bearer …`, `scheme://user:…@`.
-//!
-//! Source code is full of such labels too, so each value is judged on whether it is data or an expression.
+//! Secrets that are known by the label beside them: `PASSWORD=…`, `**API key:** …`, `Bearer …`, `scheme://user:…@`.
 
 use memchr::{memchr2_iter, memmem};
 
-use super::{Span, looks_random, run_end, run_start};
+use super::{
+    Span,
+    label::{Label, is_name, name_before},
+    looks_random, run_end, run_start,
+    value::{Syntax, is_placeholder, is_secret, secret_at},
+};
 
-/// Longer labels and values are not read to their end, which keeps the work linear.
-const LONGEST_LABEL: usize = 64;
-const LONGEST_VALUE: usize = 4096;
+/// How far back the `name:` of a `value:` may end. A stream keeps at least this much of the line before.
+const LONGEST_PAIR_GAP: usize = 64;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Label {
-    /// Chosen by a person, so it may look like anything.
-    Password,
-    /// Issued by a machine.
-    Token,
-    /// Also used for what is not secret, as in `CACHE_KEY`.
-    Doubtful,
-}
-
-/// How sure the syntax makes it that a value is data.
-#[derive(Clone, Copy, PartialEq)]
-enum Setting {
-    Variable,
-    Quoted,
-    Bare,
-    /// Bare, where code would have a name.
-    Expression,
-}
+const WEBHOOKS: [&str; 7] = [
+    "hooks.slack.com/services/",
+    "hooks.slack.com/workflows/",
+    "hooks.slack.com/triggers/",
+    "discord.com/api/webhooks/",
+    "discordapp.com/api/webhooks/",
+    "webhook.office.com/webhookb2/",
+    "api.telegram.org/bot",
+];
 
 pub(super) fn find(text: &[u8], found: &mut Vec<Span>) {
-    let mut add = |span: Option<Span>| found.extend(span);
     for at in memchr2_iter(b'=', b':', text) {
-        add(if text[at..].starts_with(b"://") { in_url(text, at + 3) } else { assigned(text, at) });
+        found.extend(if text[at..].starts_with(b"://") { in_url(text, at + 3) } else { assigned(text, at) });
     }
-    memmem::find_iter(text, b" --").for_each(|at| add(after_flag(text, at + 3)));
-    memmem::find_iter(text, b" -u ").for_each(|at| add(after_user(text, at + 4)));
-    memmem::find_iter(text, b" is ").for_each(|at| add(in_prose(text, at)));
-    memmem::find_iter(text, b"earer ").for_each(|at| add(after_bearer(text, at)));
+    let mut search = |needle: &str, secret_near: fn(&[u8], usize) -> Option<Span>| {
+        found.extend(memmem::find_iter(text, needle).filter_map(|at| secret_near(text, at)));
+    };
+    search(" is ", in_prose);
+    search("earer ", after_bearer);
+    search("</", in_element);
+    search(" | ", in_table);
+    search("\",", as_next_argument);
+    search("',", as_next_argument);
+    search("assword(", as_only_argument);
+    search("@tcp(", in_go_address);
 }
 
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
-    value.len() >= 8 && label(name.as_bytes()).is_some_and(|it| is_secret(it, Setting::Variable, value.as_bytes()))
+    value.len() >= 8 && Label::of(name.as_bytes()).is_some_and(|it| is_secret(it, Syntax::Variable, value.as_bytes()))
 }
 
 pub(super) fn is_secret_field(name: &str, value: &str) -> bool {
-    label(name.as_bytes()).is_some_and(|it| is_secret(it, Setting::Quoted, value.as_bytes()))
+    Label::of(name.as_bytes()).is_some_and(|it| is_secret(it, Syntax::Quoted, value.as_bytes()))
 }
 
 fn assigned(text: &[u8], sign: usize) -> Option<Span> {
-    let name_end = run_start(text, sign, 24, |byte| matches!(byte, b' ' | b'"' | b'\'' | b'\\' | b']'));
-    let name = name_before(text, name_end);
-    let label = label(name)?;
     let after = match text[sign..] {
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => sign + 2,
         _ => sign + 1,
     };
-    let from = run_end(text, after, |byte| matches!(byte, b' ' | b'\t'));
+    let name_end = run_start(text, sign, 24, |byte| b" \t\"'\\]*`?".contains(&byte));
+    let name = name_before(text, name_end);
+    // Markdown may close its emphasis after the colon.
+    let emphasis_end = run_end(text, after, |byte| matches!(byte, b'*' | b'_'));
+    let is_emphasised = text[sign] == b':' && text.get(emphasis_end) == Some(&b' ');
+    let from = run_end(text, if is_emphasised { emphasis_end } else { after }, |byte| matches!(byte, b' ' | b'\t'));
+    let name_start = name_end - name.len();
+    if name.eq_ignore_ascii_case(b"value") || name == b"ParameterValue" {
+        return secret_at(text, from, name_of_pair(text, name_start)?, Syntax::Variable);
+    }
+    let Some(label) = Label::of(name) else { return after_remark_or_type(text, name_start..name_end, sign, from) };
     let is_tight = text[sign] == b'=' && name_end == sign && from == after;
-    let setting = match text[sign] {
-        _ if is_tight && !name.iter().any(u8::is_ascii_lowercase) => Setting::Variable,
-        b'=' if !is_tight => Setting::Expression,
-        _ => Setting::Bare,
+    let syntax = match text[sign] {
+        b'=' if is_tight && takes_only_data(&text[..name_start], name) => Syntax::Variable,
+        b'=' => Syntax::Expression,
+        _ => Syntax::Bare,
     };
-    value_at(text, from, label, setting)
+    let syntax = if is_tight && syntax == Syntax::Expression && label != Label::Password { Syntax::Bare } else { syntax };
+    let is_setting = label == Label::Secret && syntax == Syntax::Bare && !name.iter().any(u8::is_ascii_lowercase);
+    secret_at(text, from, if is_setting { Label::Password } else { label }, syntax)
 }
 
-fn after_flag(text: &[u8], name_start: usize) -> Option<Span> {
-    let name_end = run_end(text, name_start, is_name);
-    let label = label(&text[name_start..name_end])?;
-    (text.get(name_end) == Some(&b' ') && text.get(name_end + 1) != Some(&b'-')).then_some(())?;
-    value_at(text, name_end + 1, label, Setting::Bare)
+/// Whether `name=` is a variable, an option, a property or part of a connection string, and so not a named argument.
+fn takes_only_data(before: &[u8], name: &[u8]) -> bool {
+    let is_property = name.contains(&b'.') && !name.starts_with(b"self.") && !name.starts_with(b"this.");
+    let is_field = matches!(before, [.., b';' | b'?' | b'&']) || name == b"Pwd" || name == b"Password";
+    let starts_line = matches!(before, [] | [.., b'\n']);
+    !name.iter().any(u8::is_ascii_lowercase) || name.starts_with(b"-") || is_field || starts_line || is_property
 }
 
-/// `curl -u name:password`.
-fn after_user(text: &[u8], from: usize) -> Option<Span> {
-    let from = run_end(text, from, |byte| matches!(byte, b'"' | b'\''));
-    let colon = run_end(text, from, |byte| is_name(byte) || byte == b'@');
-    (text.get(colon) == Some(&b':')).then_some(())?;
-    value_at(text, colon + 1, Label::Password, Setting::Bare)
+/// The label of `name: DB_PASSWORD` or `key="Password"`, if that stands just before `end`.
+fn name_of_pair(text: &[u8], end: usize) -> Option<Label> {
+    // Between the two may be a line break, escaped or not, and the margin of a diff or of `cat -n`.
+    let mut at = end;
+    while end - at < LONGEST_PAIR_GAP {
+        at -= match text[..at] {
+            [.., b'\\', b'n' | b'r' | b't'] => 2,
+            [.., byte] if !byte.is_ascii_alphabetic() => 1,
+            _ => break,
+        };
+    }
+    let name = name_before(text, at);
+    let field_end = run_start(text, at - name.len(), 8, |byte| b" \"'\\:=".contains(&byte));
+    let field = name_before(text, field_end).to_ascii_lowercase();
+    if field.ends_with(b"name") || field.ends_with(b"key") { Label::of(name) } else { None }
+}
+
+/// `Password for admin: …`, `Password (staging): …` and `password: str = "…"`, where `word` is not the label.
+fn after_remark_or_type(text: &[u8], word: Span, sign: usize, from: usize) -> Option<Span> {
+    let before = &text[..word.start];
+    let (label_end, syntax) = match (text[sign], before) {
+        (b'=', [.., b':', b' ']) => (word.start - 2, Syntax::Expression),
+        (b'=', [.., b':', b' ', b'&']) => (word.start - 3, Syntax::Expression),
+        (b':', [.., b' ', b'f', b'o', b'r', b' ']) => (word.start - 5, Syntax::Expression),
+        (b':', [.., b')']) if word.is_empty() => {
+            let inside = run_start(text, word.start - 1, 32, |byte| is_name(byte) || byte == b' ');
+            (text[..inside].strip_suffix(b" (")?.len(), Syntax::Expression)
+        }
+        _ => return None,
+    };
+    secret_at(text, from, Label::of(name_before(text, label_end))?, syntax)
 }
 
 /// "The password is …".
 fn in_prose(text: &[u8], verb: usize) -> Option<Span> {
-    let label = label(name_before(text, verb))?;
-    let span = value_at(text, verb + 4, label, Setting::Bare)?;
+    let label = Label::of(name_before(text, verb))?;
+    let span = secret_at(text, verb + 4, label, Syntax::Expression)?;
     let span = span.start..run_start(text, span.end, 1, |byte| byte == b'.');
     let value = &text[span.clone()];
     // A sentence goes on with words such as `base64-encoded`, where a setting would have its value.
@@ -95,16 +128,70 @@ fn in_prose(text: &[u8], verb: usize) -> Option<Span> {
 
 fn after_bearer(text: &[u8], at: usize) -> Option<Span> {
     matches!(text[..at], [.., b'B' | b'b']).then_some(())?;
-    value_at(text, at + 6, Label::Token, Setting::Bare)
+    secret_at(text, at + 6, Label::Token, Syntax::Bare)
+}
+
+/// `<password>…</password>`.
+fn in_element(text: &[u8], closing: usize) -> Option<Span> {
+    let name = name_before(text, run_end(text, closing + 2, is_name));
+    let label = Label::of(name)?;
+    let from = run_start(text, closing, 1024, |byte| byte != b'>' && byte != b'\n');
+    let is_opened = text[..from].strip_suffix(b">")?.ends_with(name);
+    (is_opened && is_secret(label, Syntax::Quoted, &text[from..closing])).then_some(from..closing)
+}
+
+/// `| Password | … |`.
+fn in_table(text: &[u8], bar: usize) -> Option<Span> {
+    let name_end = run_start(text, bar, 32, |byte| b" *`".contains(&byte));
+    let name = name_before(text, name_end);
+    let label = Label::of(name)?;
+    let cell = run_start(text, name_end - name.len(), 32, |byte| is_name(byte) || b" *`".contains(&byte));
+    text[..cell].ends_with(b"|").then_some(())?;
+    let span = secret_at(text, run_end(text, bar + 2, |byte| byte == b' '), label, Syntax::Expression)?;
+    // The next cell is often a type or a default, in backquotes.
+    text[span.clone()].iter().any(u8::is_ascii_digit).then_some(span)
+}
+
+/// `define('DB_PASSWORD', '…')` and `["--password", "…"]`.
+fn as_next_argument(text: &[u8], quote: usize) -> Option<Span> {
+    let name = name_before(text, quote);
+    let label = Label::of(name)?;
+    let is_variable = !name.iter().any(u8::is_ascii_lowercase) && text[..quote - name.len()].ends_with(&[b'(', text[quote]]);
+    let from = run_end(text, quote + 2, |byte| byte == b' ');
+    let is_data = text.get(from) == Some(&text[quote]) && text.get(from + 1) != Some(&b'-');
+    (is_data && (is_variable || name.starts_with(b"--"))).then_some(())?;
+    secret_at(text, from, label, Syntax::Quoted)
+}
+
+/// `setPassword("…")`.
+fn as_only_argument(text: &[u8], at: usize) -> Option<Span> {
+    let from = at + "assword(".len();
+    matches!(text.get(from), Some(b'"' | b'\'')).then_some(())?;
+    secret_at(text, from, Label::Password, Syntax::Quoted)
+}
+
+/// `user:…@tcp(host)`, as Go's MySQL driver has it.
+fn in_go_address(text: &[u8], at_sign: usize) -> Option<Span> {
+    let user = run_start(text, at_sign, 128, |byte| byte.is_ascii_graphic() && !b"\"'`".contains(&byte));
+    let from = user + text[user..at_sign].iter().position(|&byte| byte == b':')? + 1;
+    (from < at_sign && !is_placeholder(&text[from..at_sign])).then_some(from..at_sign)
 }
 
 fn in_url(text: &[u8], authority: usize) -> Option<Span> {
     let near = &text[..text.len().min(authority + 512)];
-    let end = run_end(near, authority, |byte| byte.is_ascii_graphic() && !b"/\"'`<>\\,".contains(&byte));
-    let Some(at_sign) = near[authority..end].iter().rposition(|&byte| byte == b'@') else {
-        return in_webhook(near, authority);
+    let url_end = run_end(near, authority, |byte| byte.is_ascii_graphic() && !b"\"'`<>\\".contains(&byte));
+    let url = &near[authority..url_end];
+    let user_end = run_end(url, 0, |byte| !b":/,".contains(&byte));
+    let after_user = url.get(user_end + 1..).unwrap_or_default();
+    // People do not escape a slash or a comma in a password. What starts with a digit may be a port, though.
+    let is_port = run_end(after_user, 0, |byte| byte.is_ascii_digit()) == run_end(after_user, 0, |byte| !b"/,".contains(&byte));
+    let has_password = url.get(user_end) == Some(&b':') && !is_port && !url.starts_with(b"[");
+    let first_at_sign = url.iter().position(|&byte| byte == b'@').filter(|_| has_password).unwrap_or(0);
+    let host_end = run_end(url, first_at_sign, |byte| !b"/,".contains(&byte));
+    let Some(at_sign) = url[..host_end].iter().rposition(|&byte| byte == b'@') else {
+        return in_webhook(url).map(|from| authority + from..url_end);
     };
-    let user = &near[authority..authority + at_sign];
+    let user = &url[..at_sign];
     let span = match user.iter().position(|&byte| byte == b':') {
         Some(colon) => authority + colon + 1..authority + at_sign,
         None if user.len() >= 20 && looks_random(user) => authority..authority + at_sign,
@@ -113,126 +200,10 @@ fn in_url(text: &[u8], authority: usize) -> Option<Span> {
     (!span.is_empty() && !is_placeholder(&text[span.clone()])).then_some(span)
 }
 
-fn in_webhook(text: &[u8], authority: usize) -> Option<Span> {
-    let hosts = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
-    let from = authority + hosts.iter().find(|host| text[authority..].starts_with(host.as_bytes()))?.len();
-    let end = run_end(text, from, |byte| is_name(byte) || byte == b'/');
-    (end - from >= 20).then_some(from..end)
-}
-
-fn value_at(text: &[u8], from: usize, label: Label, setting: Setting) -> Option<Span> {
-    let near = &text[..text.len().min(from + LONGEST_VALUE)];
-    let (from, quote) = match *near.get(from..)? {
-        [b'\\', quote @ (b'"' | b'\''), ..] => (from + 2, Some(quote)),
-        [quote @ (b'"' | b'\'' | b'`'), ..] => (from + 1, Some(quote)),
-        _ => (from, None),
-    };
-    let scheme = ["Bearer ", "Basic ", "Token ", "token "].iter().find(|it| near[from..].starts_with(it.as_bytes()));
-    let from = from + scheme.map_or(0, |scheme| scheme.len());
-    let mut end = match quote {
-        Some(quote) => run_end(near, from, |byte| byte != quote && byte != b'\\' && !byte.is_ascii_control()),
-        None if setting == Setting::Variable => {
-            run_end(near, from, |byte| byte.is_ascii_graphic() && !b"\"'`\\;,()".contains(&byte))
-        }
-        None => run_end(near, from, |byte| byte.is_ascii_graphic() && !b"\"'`\\;,&()[]{}<>".contains(&byte)),
-    };
-    if end == near.len() {
-        end = run_end(text, end, |byte| is_name(byte) || matches!(byte, b'+' | b'/' | b'='));
-    }
-    let setting = match (quote, text.get(end)) {
-        (None, Some(b'(' | b'[' | b'<')) => return None,
-        _ if setting == Setting::Variable => setting,
-        (Some(_), _) => Setting::Quoted,
-        (None, Some(b',' | b')')) => Setting::Expression,
-        _ => setting,
-    };
-    is_secret(label, setting, &text[from..end.min(near.len())]).then_some(from..end)
-}
-
-fn is_secret(label: Label, setting: Setting, value: &[u8]) -> bool {
-    if value.len() < 6 || is_placeholder(value) || is_path(value) {
-        return false;
-    }
-    let has = |wanted: fn(&u8) -> bool| value.iter().any(wanted);
-    let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-    let is_one_word = !value.contains(&b' ');
-    let is_random = is_one_word && value.len() >= 12 && looks_random(value);
-    match (label, setting) {
-        (Label::Doubtful, Setting::Variable) => is_random && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase),
-        (Label::Doubtful, _) => false,
-        (Label::Password, Setting::Variable) => true,
-        (Label::Token, Setting::Variable) => value.len() >= 8 && has(u8::is_ascii_alphabetic),
-        (Label::Password, Setting::Quoted) => is_one_word && !is_about_secrets(value),
-        (Label::Token, Setting::Quoted) => is_random || (is_one_word && is_mixed && value.len() >= 12),
-        _ if is_member_access(value) => false,
-        (_, Setting::Expression) => is_random,
-        (Label::Password, Setting::Bare) => is_random || (is_mixed && !is_about_secrets(value)),
-        (Label::Token, Setting::Bare) => is_random || (is_mixed && value.len() >= 16),
-    }
-}
-
-fn is_placeholder(value: &[u8]) -> bool {
-    let is_variable_name = value.contains(&b'_') && value.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
-    let is_reference = match value {
-        [b'$', b'{' | b'(', ..] | [b'%', b's' | b'(', ..] | [b'<' | b'{' | b'[', ..] => true,
-        [b'$', name @ ..] => name.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_'),
-        _ => value.starts_with(b"secret://") || value.starts_with(b"your"),
-    };
-    is_variable_name || is_reference || value.iter().all(|byte| matches!(byte, b'*' | b'.'))
-}
-
-fn is_path(value: &[u8]) -> bool {
-    let is_rooted = ["/", "./", "../", "~/", "http://", "https://"].iter().any(|it| value.starts_with(it.as_bytes()));
-    // One in 64 base64 values starts with a slash.
-    let is_base64 = value.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
-    is_rooted && !(is_base64 && value.len() >= 32 && value.iter().any(u8::is_ascii_uppercase) && looks_random(value))
-}
-
-/// Such as `config.oauth2.token` or `Token::Utf8`.
-fn is_member_access(value: &[u8]) -> bool {
-    let value = value.strip_suffix(b".").unwrap_or(value);
-    let is_joint = |byte: &u8| matches!(byte, b'.' | b':');
-    let is_identifier = |part: &[u8]| part.iter().all(|&byte| is_name(byte) || byte == b'?') && !looks_random(part);
-    value.iter().any(is_joint) && value.split(is_joint).all(is_identifier)
-}
-
-/// Such as the name of a form field.
-fn is_about_secrets(value: &[u8]) -> bool {
-    let is_name_like = value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-.:".contains(&byte));
-    is_name_like && (label(value).is_some() || value.eq_ignore_ascii_case(b"string"))
-}
-
-fn name_before(text: &[u8], end: usize) -> &[u8] {
-    let start = run_start(text, end, LONGEST_LABEL, is_name);
-    // The `n` of an escaped line break is not part of the name.
-    &text[if start < end && text[..start].ends_with(b"\\") { start + 1 } else { start }..end]
-}
-
-fn label(name: &[u8]) -> Option<Label> {
-    let name = &name[..run_start(name, name.len(), 4, |byte| byte.is_ascii_digit() || byte == b'_')];
-    let before = |name: &'_ [u8], suffix: &str| {
-        let start = name.len().checked_sub(suffix.len())?;
-        name[start..].eq_ignore_ascii_case(suffix.as_bytes()).then_some(start)
-    };
-    let ends = |suffixes: &[&str]| suffixes.iter().any(|suffix| before(name, suffix).is_some());
-    match name.last()?.to_ascii_lowercase() {
-        b'd' if ends(&["password", "passwd", "_pwd"]) => Some(Label::Password),
-        b'e' if ends(&["passphrase"]) => Some(Label::Password),
-        b's' if ends(&["_pass"]) && !name.iter().any(u8::is_ascii_lowercase) => Some(Label::Password),
-        b'n' if ends(&["token", "authorization"]) => Some(Label::Token),
-        b't' if ends(&["secret", "_pat"]) => Some(Label::Token),
-        b'e' if ends(&["cookie", "secret_key_base"]) => Some(Label::Token),
-        b'l' | b's' if ends(&["credential", "credentials"]) => Some(Label::Token),
-        b'h' if ends(&["_auth"]) || name == b"auth" => Some(Label::Token),
-        b'y' => {
-            let kind = &name[..run_start(name, before(name, "key")?, 1, |byte| matches!(byte, b'_' | b'-'))];
-            let kinds = ["api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"];
-            Some(if kinds.iter().any(|it| before(kind, it).is_some()) { Label::Token } else { Label::Doubtful })
-        }
-        _ => None,
-    }
-}
-
-fn is_name(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'.')
+/// Where the secret part of an address starts.
+fn in_webhook(url: &[u8]) -> Option<usize> {
+    let subdomain = url.iter().position(|&byte| byte == b'.')? + 1;
+    let mut starts = [0, subdomain].into_iter().flat_map(|at| WEBHOOKS.map(|host| (at, host)));
+    let from = starts.find(|(at, host)| url[*at..].starts_with(host.as_bytes())).map(|(at, host)| at + host.len())?;
+    (url.len() - from >= 20).then_some(from)
 }

@@ -3,11 +3,14 @@
 //! A secret is known by its value, its vendor's prefix, or the label in front of it, and never by randomness alone, so
 //! commit hashes and ids survive. Every keeper runs this over all output, so there is nothing to compile at start-up.
 
+mod command;
+mod label;
 mod labelled;
 mod private_key;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod value;
 mod vendor;
 
 use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
@@ -58,7 +61,7 @@ impl Redactor {
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let spans = self.find(text.as_bytes(), &mut KeyScan::default());
+        let spans = self.find(text.as_bytes(), &mut KeyScan::default(), 0);
         if spans.is_empty() { text.into() } else { render(text.as_bytes(), &spans, 0..text.len()).into() }
     }
 
@@ -72,7 +75,10 @@ impl Redactor {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(fields) => {
+                // Kubernetes and others give a variable as `{name, value}`.
+                let paired = fields.get("name").or(fields.get("key")).and_then(Value::as_str).map(str::to_owned);
                 for (name, field) in fields {
+                    let name = if name == "value" { paired.as_ref().unwrap_or(name) } else { name };
                     match field.as_str() {
                         Some(text) if labelled::is_secret_field(name, text) => *field = MARK.into(),
                         _ => self.redact_json(field),
@@ -83,15 +89,16 @@ impl Redactor {
         }
     }
 
-    /// Where the secrets are, in order and without overlaps.
-    fn find(&self, text: &[u8], keys: &mut KeyScan) -> Vec<Span> {
+    /// Where the secrets are, in order and without overlaps. `keys` has already read the text up to `keys_from`.
+    fn find(&self, text: &[u8], keys: &mut KeyScan, keys_from: usize) -> Vec<Span> {
         let mut found = Vec::new();
         for finder in self.known.iter() {
             found.extend(finder.find_iter(text).map(|start| start..start + finder.needle().len()));
         }
         vendor::find(text, &mut found);
         labelled::find(text, &mut found);
-        keys.find(text, &mut found);
+        command::find(text, &mut found);
+        keys.find(text, keys_from, &mut found);
         found.sort_unstable_by_key(|span| span.start);
         found.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;

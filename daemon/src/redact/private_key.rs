@@ -20,8 +20,8 @@ pub(super) struct KeyScan {
 }
 
 impl KeyScan {
-    pub(super) fn find(&mut self, text: &[u8], found: &mut Vec<Span>) {
-        let mut at = self.body(text, 0, found);
+    pub(super) fn find(&mut self, text: &[u8], from: usize, found: &mut Vec<Span>) {
+        let mut at = self.body(text, from, found);
         while let Some(offset) = memmem::find(&text[at..], HEADER) {
             let name_start = at + offset + HEADER.len();
             at = run_end(text, name_start, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b' ');

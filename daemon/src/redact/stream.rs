@@ -2,7 +2,7 @@
 
 use memchr::memrchr;
 
-use super::{KeyScan, Redactor, render, run_end, vendor};
+use super::{KeyScan, Redactor, Span, render, run_end, vendor};
 
 /// A line that grows past this is given out in parts.
 const LONGEST_HELD: usize = 64 * 1024;
@@ -39,7 +39,7 @@ impl Stream {
             let (lines, rest) = piece.split_at(memrchr(b'\n', piece).map_or(0, |newline| newline + 1));
             if !lines.is_empty() {
                 self.line.extend_from_slice(lines);
-                clean.push_str(&self.finish());
+                clean.push_str(&self.give_lines());
             }
             self.line.extend_from_slice(rest);
             if self.line.len() > LONGEST_HELD {
@@ -51,7 +51,7 @@ impl Stream {
 
     /// The unfinished line, for display. It stays held, and what may be the start of a secret is left off.
     pub fn pending(&self) -> String {
-        let spans = self.redactor.find(&self.line, &mut { self.keys });
+        let spans = self.redactor.find(&self.line, &mut { self.keys }, self.keys_from());
         let known = self.redactor.known.iter().filter_map(|finder| {
             let started = (4..finder.needle().len()).rev().find(|&len| self.line.ends_with(&finder.needle()[..len]));
             started.map(|len| self.line.len() - len)
@@ -62,16 +62,33 @@ impl Stream {
 
     /// All that is still held.
     pub fn finish(&mut self) -> String {
-        let spans = self.redactor.find(&self.line, &mut self.keys);
-        let clean = render(&self.line, &spans, self.given..self.line.len());
+        let clean = self.give_lines();
         self.line.clear();
-        self.line.shrink_to(HELD_TAIL);
         self.given = 0;
         clean
     }
 
+    fn give_lines(&mut self) -> String {
+        let spans = self.find();
+        let clean = render(&self.line, &spans, self.given..self.line.len());
+        self.line.drain(..self.line.len().saturating_sub(CONTEXT));
+        self.line.shrink_to(HELD_TAIL);
+        self.given = self.line.len();
+        clean
+    }
+
+    fn find(&mut self) -> Vec<Span> {
+        let from = self.keys_from();
+        self.redactor.find(&self.line, &mut self.keys, from)
+    }
+
+    /// The search for private keys goes on from the end of a line, but starts afresh in the middle of one.
+    fn keys_from(&self) -> usize {
+        if self.line[..self.given].ends_with(b"\n") { self.given } else { 0 }
+    }
+
     fn give_part(&mut self) -> String {
-        let spans = self.redactor.find(&self.line, &mut self.keys);
+        let spans = self.find();
         self.keys = KeyScan::default();
         let mut cut = self.line.len() - HELD_TAIL;
         let is_continuation = |byte: u8| byte & 0xC0 == 0x80;
