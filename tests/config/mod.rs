@@ -6,6 +6,7 @@ mod install;
 mod limits;
 mod manifest;
 mod prompt;
+mod set;
 mod trust;
 mod yaml;
 

@@ -3,6 +3,7 @@
 mod formats;
 mod history;
 mod record;
+mod secrets;
 mod transcripts;
 
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Which checks apply: those that were asked for, the configured ones, or those that the project's files imply.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tommy_proto::{Code, Error, Result, text::one_line};
 
@@ -9,8 +9,7 @@ use crate::config::Scope;
 
 /// The folder of the tommy.yaml in force, from the project's top. Its checks and its set-up command run there.
 pub(crate) fn folder(scope: &Scope) -> PathBuf {
-    let yaml_dir = scope.config.yaml_path.as_deref().and_then(Path::parent);
-    yaml_dir.and_then(|dir| dir.strip_prefix(&scope.project.root).ok()).map(Path::to_owned).unwrap_or_default()
+    scope.yaml_folder().to_owned()
 }
 
 /// `tommy.verify`, if it is trusted.
@@ -40,6 +39,7 @@ pub(crate) fn for_run(scope: &Scope, wanted: Option<&str>) -> Result<Option<Chec
 
 /// `wanted` is the plan's `verify`. Without one, the project's checks apply unless the gate is off.
 pub(crate) fn for_plan(scope: &Scope, wanted: &[String]) -> Result<Vec<Check>> {
+    scope.check_trust_holds()?;
     let own = of_project(scope);
     if wanted.is_empty() {
         return Ok(if scope.config.swarm.gate_enabled { own } else { Vec::new() });

@@ -50,7 +50,8 @@ impl Scope {
 
     /// `at`, reading the given tommy.yaml instead of the nearest.
     pub async fn with_yaml(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
-        let Found { conf, config_yaml, dir, location, repo_file, is_sensitive_above } = Found::read(cx, workspace, yaml)?;
+        let Found { conf, config_yaml, dir, location, repo_file, is_sensitive_above } =
+            Found::read(cx, workspace, yaml)?;
         let files = UserFiles { paths: &cx.core.paths, caller: &cx.caller, conf, config_yaml };
         let project = project::identify(&cx.core, location).await?;
         let digest = trust::digest(repo_file.as_ref());

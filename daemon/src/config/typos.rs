@@ -1,6 +1,9 @@
 //! Finds a guard that was misspelt or misplaced. Passing over it, as over other unknown keys, would switch it off.
 
-use tommy_proto::{Error, text::one_line};
+use tommy_proto::{
+    Error,
+    text::{near_miss, one_line},
+};
 
 use super::{conf::Line, yaml::Document};
 
@@ -80,8 +83,7 @@ fn is_close(written: &str, known: &str) -> bool {
     let letters = |key: &str| key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let written = letters(written);
     let known = letters(known);
-    let most_slips = if known.len() < 8 { 1 } else { 2 };
-    written.len() <= 2 * known.len() && strsim::osa_distance(&written, &known) <= most_slips
+    written == known || written.len() <= 2 * known.len() && near_miss(&written, [known.as_str()]).is_some()
 }
 
 fn not_a_setting(key: &str) -> String {

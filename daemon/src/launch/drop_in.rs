@@ -73,9 +73,8 @@ fn direct_command(invocation: Invocation) -> DirectCommand {
 
 /// After this, the client may start the bare harness whatever else fails.
 async fn check_guards(scope: &Scope, profile: &Profile, launch: &Launch) -> Result<()> {
-    if let Some(error) = &scope.config.yaml_error {
-        return Err(error.clone());
-    }
+    // Only a refusal keeps the client from starting the bare harness.
+    scope.config.check_readable().map_err(|error| Error { code: Code::Refused, ..error })?;
     let about = launch.task.as_deref().unwrap_or_default();
     if profile.local || !(launch.sensitive || routing::is_sensitive(scope, about).await) {
         return Ok(());

@@ -59,7 +59,8 @@ fn after_letter(text: &[u8], dash: usize) -> Option<Span> {
     let letter = *text.get(dash + 1).filter(|letter| b"paPw".contains(letter))?;
     let command = &text[run_start(text, dash, LONGEST_COMMAND, |byte| !b"\n|;&".contains(&byte))..=dash];
     let known = OPTIONS.iter().filter(|(_, its_letter, _)| *its_letter == letter);
-    let places = known.filter_map(|(program, _, is_joined)| Some((memmem::rfind(command, program.as_bytes())?, is_joined)));
+    let places =
+        known.filter_map(|(program, _, is_joined)| Some((memmem::rfind(command, program.as_bytes())?, is_joined)));
     let (program, is_joined) = places.max()?;
     // In `sshpass -p … ssh -p 22`, the second belongs to another program.
     let is_second = memmem::find(&command[program..], &[b' ', b'-', letter]).is_some();
@@ -100,7 +101,11 @@ fn after_word(text: &[u8], space: usize) -> Option<Span> {
     let is_sql_text = text.get(from) == Some(&b'\'');
     if word.eq_ignore_ascii_case(b"by") {
         let is_password = previous.eq_ignore_ascii_case(b"identified") || previous.ends_with(b"_password");
-        return if is_password && is_sql_text { secret_at(text, from, Label::Password, Syntax::Variable) } else { None };
+        return if is_password && is_sql_text {
+            secret_at(text, from, Label::Password, Syntax::Variable)
+        } else {
+            None
+        };
     }
     let label = Label::of(word)?;
     let line = &text[run_start(text, start, LONGEST_COMMAND, |byte| byte != b'\n')..start];

@@ -61,23 +61,27 @@ fn assigned(text: &[u8], sign: usize) -> Option<Span> {
     let from = run_end(text, if is_emphasised { emphasis_end } else { after }, |byte| matches!(byte, b' ' | b'\t'));
     let name_start = name_end - name.len();
     if name.eq_ignore_ascii_case(b"value") || name == b"ParameterValue" {
-        return secret_at(text, from, name_of_pair(text, name_start)?, Syntax::Variable);
+        let is_yaml = text[sign] == b':' && name_end == sign;
+        let is_data = is_yaml || matches!(text.get(from), Some(b'"' | b'\'' | b'\\'));
+        let syntax = if is_data { Syntax::Variable } else { Syntax::Expression };
+        return secret_at(text, from, name_of_pair(text, name_start)?, syntax);
     }
     let Some(label) = Label::of(name) else { return after_remark_or_type(text, name_start..name_end, sign, from) };
     let is_tight = text[sign] == b'=' && name_end == sign && from == after;
     let syntax = match text[sign] {
         b'=' if is_tight && takes_only_data(&text[..name_start], name) => Syntax::Variable,
-        b'=' => Syntax::Expression,
+        b'=' if !is_tight => Syntax::Expression,
+        // `password=swordfish` at the end of a line is more often a named argument than a setting.
+        b'=' if label == Label::Password => Syntax::Expression,
         _ => Syntax::Bare,
     };
-    let syntax = if is_tight && syntax == Syntax::Expression && label != Label::Password { Syntax::Bare } else { syntax };
     let is_setting = label == Label::Secret && syntax == Syntax::Bare && !name.iter().any(u8::is_ascii_lowercase);
     secret_at(text, from, if is_setting { Label::Password } else { label }, syntax)
 }
 
 /// Whether `name=` is a variable, an option, a property or part of a connection string, and so not a named argument.
 fn takes_only_data(before: &[u8], name: &[u8]) -> bool {
-    let is_property = name.contains(&b'.') && !name.starts_with(b"self.") && !name.starts_with(b"this.");
+    let is_property = name.iter().filter(|byte| **byte == b'.').count() >= 2 && !name.starts_with(b"self.");
     let is_field = matches!(before, [.., b';' | b'?' | b'&']) || name == b"Pwd" || name == b"Password";
     let starts_line = matches!(before, [] | [.., b'\n']);
     !name.iter().any(u8::is_ascii_lowercase) || name.starts_with(b"-") || is_field || starts_line || is_property
@@ -156,7 +160,8 @@ fn in_table(text: &[u8], bar: usize) -> Option<Span> {
 fn as_next_argument(text: &[u8], quote: usize) -> Option<Span> {
     let name = name_before(text, quote);
     let label = Label::of(name)?;
-    let is_variable = !name.iter().any(u8::is_ascii_lowercase) && text[..quote - name.len()].ends_with(&[b'(', text[quote]]);
+    let is_variable =
+        !name.iter().any(u8::is_ascii_lowercase) && text[..quote - name.len()].ends_with(&[b'(', text[quote]]);
     let from = run_end(text, quote + 2, |byte| byte == b' ');
     let is_data = text.get(from) == Some(&text[quote]) && text.get(from + 1) != Some(&b'-');
     (is_data && (is_variable || name.starts_with(b"--"))).then_some(())?;
@@ -184,7 +189,8 @@ fn in_url(text: &[u8], authority: usize) -> Option<Span> {
     let user_end = run_end(url, 0, |byte| !b":/,".contains(&byte));
     let after_user = url.get(user_end + 1..).unwrap_or_default();
     // People do not escape a slash or a comma in a password. What starts with a digit may be a port, though.
-    let is_port = run_end(after_user, 0, |byte| byte.is_ascii_digit()) == run_end(after_user, 0, |byte| !b"/,".contains(&byte));
+    let is_port =
+        run_end(after_user, 0, |byte| byte.is_ascii_digit()) == run_end(after_user, 0, |byte| !b"/,".contains(&byte));
     let has_password = url.get(user_end) == Some(&b':') && !is_port && !url.starts_with(b"[");
     let first_at_sign = url.iter().position(|&byte| byte == b'@').filter(|_| has_password).unwrap_or(0);
     let host_end = run_end(url, first_at_sign, |byte| !b"/,".contains(&byte));

@@ -16,14 +16,55 @@ const LONGEST_PHRASE: usize = 100;
 
 /// What stands after a label in code, forms and manuals.
 const NOT_VALUES: [&str; 32] = [
-    "string", "text", "none", "null", "true", "false", "undefined", "boolean", "bool", "bytes", "number", "object",
-    "unknown", "optional", "required", "hidden", "redacted", "masked", "empty", "default", "value", "input", "prompt",
-    "varchar", "invalid", "incorrect", "missing", "changed", "enabled", "disabled", "write", "read",
+    "string",
+    "text",
+    "none",
+    "null",
+    "true",
+    "false",
+    "undefined",
+    "boolean",
+    "bool",
+    "bytes",
+    "number",
+    "object",
+    "unknown",
+    "optional",
+    "required",
+    "hidden",
+    "redacted",
+    "masked",
+    "empty",
+    "default",
+    "value",
+    "input",
+    "prompt",
+    "varchar",
+    "invalid",
+    "incorrect",
+    "missing",
+    "changed",
+    "enabled",
+    "disabled",
+    "write",
+    "read",
 ];
 /// A quoted phrase with one of these words is a message about a secret.
 const OF_MESSAGES: [&str; 14] = [
-    "password", "secret", "passphrase", "token", "key", "must", "enter", "required", "invalid", "not", "the", "your",
-    "for", "to",
+    "password",
+    "secret",
+    "passphrase",
+    "token",
+    "key",
+    "must",
+    "enter",
+    "required",
+    "invalid",
+    "not",
+    "the",
+    "your",
+    "for",
+    "to",
 ];
 
 /// How sure the syntax makes it that a value is data.
@@ -47,6 +88,8 @@ pub(super) fn secret_at(text: &[u8], from: usize, label: Label, syntax: Syntax) 
     let scheme = schemes.iter().find(|it| label == Label::Token && near[from..].starts_with(it.as_bytes()));
     let from = from + scheme.map_or(0, |scheme| scheme.len());
     let (end, syntax) = match closing.and_then(|closing| quoted_end(near, from, closing)) {
+        // In `"Token: "+f(x)+"…"`, the first quote closes a text.
+        Some(end) if matches!(near[from], b',' | b'+') && near[from..end].contains(&b'(') => return None,
         Some(end) if syntax == Syntax::Variable => (end, syntax),
         Some(end) => (end, Syntax::Quoted),
         None => unquoted(near, from, syntax)?,
@@ -83,6 +126,7 @@ fn unquoted(text: &[u8], from: usize, syntax: Syntax) -> Option<(usize, Syntax)>
     }
     let rest = &text[run_end(text, end, |byte| byte == b' ')..];
     let syntax = match (syntax, rest) {
+        (Syntax::Variable, [b',' | b')', ..]) if is_variable_about_secrets(&text[from..end]) => return None,
         (Syntax::Variable, _) => syntax,
         (_, [b',' | b')' | b';', ..]) => Syntax::Expression,
         (Syntax::Bare, [] | [b'\n' | b'\r' | b'#', ..] | [b'\\', b'n', ..]) => Syntax::Line,

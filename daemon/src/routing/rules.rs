@@ -48,7 +48,12 @@ impl Rule {
             "the rule \"{}\" is not in the form \"{PREFIX} tasks about … MUST stay local\", but may mean that",
             text.trim()
         );
-        Some(Self { subjects: widest_subjects(subject).unwrap_or_default(), is_binding: true, effect: Effect::StayLocal, citation })
+        Some(Self {
+            subjects: widest_subjects(subject).unwrap_or_default(),
+            is_binding: true,
+            effect: Effect::StayLocal,
+            citation,
+        })
     }
 
     pub fn citation(&self) -> String {

@@ -10,7 +10,10 @@ use tommy_proto::{
 
 use super::report::learn;
 use crate::{
-    config::{Scope, sections::swarm::GateMode},
+    config::{
+        Scope,
+        sections::swarm::{GATE_IS_OFF, GATE_ONLY_WARNS, GateMode},
+    },
     harness::Registry,
     launch,
     routing::{self, Host},
@@ -40,7 +43,13 @@ pub async fn close(
         || record.tasks.iter().any(|task| !task.touched_files.is_empty());
     let mut report = if claimed.is_success() && may_have_written { verify(cx, scope, record).await? } else { None };
     if let Some(report) = report.as_mut().filter(|_| scope.config.swarm.gate_mode == GateMode::Warn) {
+        if report.verdict > Verdict::Warn {
+            cx.warn(GATE_ONLY_WARNS);
+        }
         report.verdict = report.verdict.min(Verdict::Warn);
+    }
+    if report.is_none() && !scope.config.swarm.gate_enabled {
+        cx.warn(GATE_IS_OFF);
     }
     report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
