@@ -20,6 +20,7 @@ use super::{
     table,
 };
 use crate::{
+    disk,
     memnos::Client,
     service::{Core, lock, spawn_logged},
     session::{self, Link},
@@ -75,7 +76,7 @@ pub fn wake(core: &Core, id: &str) {
     }
     let woken = Arc::new(Notify::new());
     tasks.insert(id.to_owned(), Arc::clone(&woken));
-    tokio::spawn(tend(core.clone(), id.to_owned(), woken));
+    tokio::spawn(disk::may_block(tend(core.clone(), id.to_owned(), woken)));
 }
 
 /// Removes members, and waits briefly for memnos to hear of each lease that this ends.

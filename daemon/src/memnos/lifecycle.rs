@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     config::Scope,
+    disk,
     service::{Context, Core, lock},
 };
 
@@ -59,7 +60,7 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
     };
     keyring::set_for_session(core, &session.id, Access::of(scope)?);
 
-    let check = tokio::spawn(check_health(scope.clone(), client));
+    let check = tokio::spawn(disk::may_block(check_health(scope.clone(), client)));
     if let Some(journal) = Destination::for_journal(core, &session.id).await? {
         let (id, harness, model) = (&session.id, &session.harness, &scope.config.default_model);
         let text = format!(

@@ -12,6 +12,7 @@ use tommy_proto::Result;
 
 use super::CONSOLIDATE;
 use crate::{
+    disk,
     memnos::{Cause, Client, Credential, Failure, keyring::Keyring},
     service::{Core, lock},
     store,
@@ -92,7 +93,7 @@ async fn start_lanes(core: &Core, senders: &mut JoinSet<()>, has_new_token: bool
     for lane in waiting {
         if let std::collections::hash_map::Entry::Vacant(place) = lock(&deliveries.lanes).entry(lane.clone()) {
             place.insert(None);
-            senders.spawn(send_lane(core.clone(), lane));
+            senders.spawn(disk::may_block(send_lane(core.clone(), lane)));
             core.announce_change();
         }
     }

@@ -18,7 +18,7 @@ use super::repo::Repo;
 pub(crate) use crate::check::{Check, for_plan as choose};
 use crate::{
     check::{self, Judgement, Outcome, Place, blind, edits::Change, start},
-    config::Scope,
+    config::{Scope, sections::swarm::GATE_IS_OFF},
     corpus::review,
     session::Link,
 };
@@ -45,13 +45,15 @@ pub struct Before<'a> {
     pub start: &'a str,
 }
 
-/// What to tell a user whose swarm has no checks, unless they turned the gate off.
-pub fn why_none(scope: &Scope) -> Option<&'static str> {
-    let would_have_some = !scope.config.trusted && check::has_detected(scope);
-    scope.config.swarm.gate_enabled.then_some(match would_have_some {
-        true => "nothing verifies the work: the project's own checks run only after `tommy trust`",
-        false => "nothing verifies the work: add `verify` to the plan, or tommy.verify to tommy.yaml",
-    })
+/// What to tell a user whose swarm has no checks.
+pub fn why_none(scope: &Scope) -> &'static str {
+    if !scope.config.swarm.gate_enabled {
+        GATE_IS_OFF
+    } else if !scope.config.trusted && check::has_detected(scope) {
+        "nothing verifies the work: the project's own checks run only after `tommy trust`"
+    } else {
+        "nothing verifies the work: add `verify` to the plan, or tommy.verify to tommy.yaml"
+    }
 }
 
 impl Gate {

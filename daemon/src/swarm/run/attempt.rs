@@ -15,7 +15,7 @@ use super::{
     salvage::{Salvaged, salvage},
 };
 use crate::{
-    git,
+    disk, git,
     harness::Registry,
     launch,
     plan::brief::ending,
@@ -147,7 +147,7 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
     };
     let stage = run.update(decide).await?;
     let worktree = worktree(core, &run.repo, &record, at);
-    run.chores.spawn(async move { worktree.remove().await });
+    run.chores.spawn(disk::may_block(async move { worktree.remove().await }));
     Ok(stage)
 }
 

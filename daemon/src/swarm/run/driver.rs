@@ -12,6 +12,7 @@ use tommy_proto::{Result, SessionId};
 use super::{attempt, merge, preflight, retry};
 use crate::{
     config::Scope,
+    disk,
     plan::{Graph, schedule},
     service::Context,
     session::Link,
@@ -88,12 +89,12 @@ pub async fn drive(cx: Context, record: Record, cancelled: CancellationToken) ->
     let mut jobs = JoinSet::new();
     let record = run.record().await;
     for (at, task) in record.tasks.iter().enumerate().filter(|(_, task)| task.stage.is_under_way()) {
-        jobs.spawn(see_through(Arc::clone(&run), at, task.stage.clone()));
+        jobs.spawn(disk::may_block(see_through(Arc::clone(&run), at, task.stage.clone())));
     }
     let over_budget = loop {
         let (over_budget, is_cancelled) = (spent_budget(&run).await?, run.cancelled.is_cancelled());
         for at in run.update(|record| Ok(start_next(record, is_cancelled, over_budget.is_some()))).await? {
-            jobs.spawn(see_through(Arc::clone(&run), at, Stage::Preparing));
+            jobs.spawn(disk::may_block(see_through(Arc::clone(&run), at, Stage::Preparing)));
         }
         tokio::select! {
             ended = jobs.join_next() => match ended {

@@ -32,7 +32,7 @@ use super::{
 };
 use crate::{
     config::Scope,
-    launch, lease, routing,
+    disk, launch, lease, routing,
     service::{Context, Core, lock, spawn_logged},
     session::{self, Link},
     store,
@@ -45,8 +45,8 @@ struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
 /// Records a new swarm, makes its branch and starts it.
 pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
     let _turn = records::take_turn(&cx.core, &record.id).await;
-    if let Some(why) = record.terms.checks.is_empty().then(|| gate::why_none(scope)).flatten() {
-        cx.warn(why);
+    if record.terms.checks.is_empty() {
+        cx.warn(gate::why_none(scope));
     }
     // The record comes first, so that a daemon that is killed now leaves no keeper or lease that nothing names.
     records::save(&cx.core, record).await?;
@@ -184,8 +184,8 @@ fn drive(core: &Core, caller: Caller, record: &Record) {
     let (core, record) = (core.clone(), record.clone());
     spawn_logged("a swarm", async move {
         let (id, cx) = (record.id.clone(), Context::background(core.clone(), caller));
-        let Some(driven) = core.stopping.run_until_cancelled(tokio::spawn(driver::drive(cx, record, cancelled))).await
-        else {
+        let driving = tokio::spawn(disk::may_block(driver::drive(cx, record, cancelled)));
+        let Some(driven) = core.stopping.run_until_cancelled(driving).await else {
             return Ok(());
         };
         conclude(&core, &id, driven.map_err(Error::from).and_then(|result| result)).await
