@@ -1,14 +1,15 @@
 //! Turns a session's present route into a prompt and a command line.
 
-use std::{fs, path::Path};
-
-use serde::{Deserialize, Serialize};
-use tommy_proto::{
-    IoContext, OsText, Paths, Result, SessionId,
-    ops::{keeper::Exec, session::Session},
+use std::{
+    fs,
+    path::{Path, PathBuf},
 };
 
+use serde::{Deserialize, Serialize};
+use tommy_proto::{IoContext, OsText, Paths, Result, SessionId, ops::session::Session};
+
 use crate::{
+    check::{self, Check, Place},
     config::Scope,
     harness::{self, Registry, Style},
     journal,
@@ -27,6 +28,9 @@ pub struct Recipe {
     pub has_terminal: bool,
     pub skip_briefing: bool,
     pub check: Option<String>,
+    /// Where the check runs, from the project's top.
+    #[serde(default)]
+    pub check_folder: Option<PathBuf>,
     pub may_retry: bool,
     pub budget_usd: Option<f64>,
     /// The harness's own id for the conversation to continue.
@@ -45,6 +49,12 @@ impl Recipe {
     /// The folder in which the harness's process starts.
     pub fn dir<'a>(&'a self, session: &'a Session) -> &'a Path {
         self.start_dir.as_ref().map_or(session.workspace.as_path(), OsText::as_path)
+    }
+
+    pub(super) fn check(&self, session: &Session) -> Option<Check> {
+        // An older release stored no folder, and ran the check where the session works.
+        let folder = self.check_folder.clone().unwrap_or_else(|| session.workspace.clone());
+        Some(Check { folder, ..Check::new("verify", self.check.as_ref()?) })
     }
 
     pub fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
@@ -107,7 +117,14 @@ pub async fn prepare(
         resume: recipe.resume.as_deref(),
         title: &title,
     };
-    let timeout = scope.config.session.verify_timeout.as_secs();
+    let timeout_seconds = scope.config.session.verify_timeout.as_secs();
+    let check = match recipe.check(session) {
+        Some(check) => {
+            let place = Place::in_checkout(&scope.project.root);
+            Some(check::exec(scope, &Check { timeout_seconds, ..check }, &place).await?)
+        }
+        None => None,
+    };
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
     let mut invocation = harness::prepare_as(style, profile, request)?;
     if let Some(driver) = &mut invocation.driver {
@@ -132,7 +149,7 @@ pub async fn prepare(
         invocation,
         env: variables,
         announcement,
-        check: recipe.check.as_ref().map(|command| Exec::shell(command, session.workspace.clone(), timeout)),
+        check,
         may_retry: recipe.may_retry,
     })
 }

@@ -136,9 +136,7 @@ impl Supervisor {
     /// What the run did to its own tests and checks.
     async fn notes_on_check(&self) -> Vec<String> {
         let recipe = Recipe::load(&self.core.paths, &self.session.id).ok();
-        let Some(check) =
-            recipe.and_then(|recipe| recipe.check.map(|command| crate::check::Check::new("verify", &command)))
-        else {
+        let Some(check) = recipe.and_then(|recipe| recipe.check(&self.session)) else {
             return Vec::new();
         };
         let notes = review::of_run(&self.core, &self.caller.process.env, &self.session.id, check).await;

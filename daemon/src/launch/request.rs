@@ -73,28 +73,6 @@ pub fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Option<Strin
     Some(enclosing.map_or(connection.clone(), |session| session.id.to_string()))
 }
 
-/// The command that checks a headless run. A model can only name one that the user has trusted.
-pub fn check(wanted: Option<&str>, caller: &Caller, checks: &[(String, String)]) -> Result<Option<String>> {
-    let Some(wanted) = wanted else {
-        return Ok(match checks {
-            [] => None,
-            [(_, only)] => Some(only.clone()),
-            // A command may end in a comment, so the bracket needs a line of its own.
-            all => Some(all.iter().map(|(_, command)| format!("({command}\n)")).collect::<Vec<_>>().join(" && ")),
-        });
-    };
-    match checks.iter().find(|(name, command)| name == wanted || command == wanted) {
-        Some((_, command)) => Ok(Some(command.clone())),
-        None if !caller.is_mcp() => Ok(Some(wanted.to_owned())),
-        None => {
-            let names: Vec<&str> = checks.iter().map(|(name, _)| name.as_str()).collect();
-            let names = if names.is_empty() { "there are none".to_owned() } else { names.join(", ") };
-            Err(Error::new(Code::Refused, format!("verify must name a check from a trusted tommy.yaml ({names})"))
-                .next("the user can add one under tommy.verify, and run `tommy trust`"))
-        }
-    }
-}
-
 /// The run's check, each of the project's checks that it is made of, and what `--allow` names.
 pub(super) fn allowed_commands(
     op: &Launch,

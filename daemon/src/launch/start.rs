@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
     ops::{
+        check::{CheckResult, CheckState},
         routing::Tier,
         session::{Launch, Launched, Mode, Session, State},
     },
@@ -21,6 +22,7 @@ use super::{
     supervisor::{Supervision, Supervisor},
 };
 use crate::{
+    check::{self, Check},
     config::Scope,
     corpus,
     harness::Registry,
@@ -123,15 +125,23 @@ impl Launching<'_> {
         let registry = Registry::load(&core.paths)?;
         registry.warnings().iter().for_each(|warning| cx.warn(warning));
         let check = match op.mode == Mode::Headless && !self.extras.skip_verify {
-            true => request::check(op.verify.as_deref(), &cx.caller, &scope.config.checks)?,
+            true => check::for_run(scope, op.verify.as_deref())?,
             false => None,
         };
-        let allowed = self.allowed_commands(check.as_deref()).await?;
+        if let Some(check) = &check {
+            check::start::require(scope, check, op.task.as_deref().unwrap_or_default()).await?;
+        }
+        let allowed = self.allowed_commands(check.as_ref().map(|check| check.command.as_str())).await?;
         let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
         let route = self.route(&registry, check.is_some()).await?;
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
         let mut session = self.record(&route, &redactor);
+        session.check = check.as_ref().map(|check| CheckResult {
+            command: redactor.redact(&check.command).into_owned(),
+            state: CheckState::Unverified,
+            notes: Vec::new(),
+        });
         let (task, parent) = (op.task.as_deref(), session.parent.as_ref());
         let wanted = lease::Claim {
             session: id,
@@ -290,7 +300,7 @@ impl Launching<'_> {
         }
     }
 
-    async fn recipe(&self, registry: &Registry, route: &routing::Route, check: Option<String>) -> Result<Recipe> {
+    async fn recipe(&self, registry: &Registry, route: &routing::Route, check: Option<Check>) -> Result<Recipe> {
         let Self { op, scope, extras, .. } = self;
         let may_fail_over = op.mode == Mode::Headless && routing::may_fail_over(scope);
         let mut recipe = Recipe {
@@ -306,7 +316,8 @@ impl Launching<'_> {
             budget_usd: op.budget_usd,
             resume: None,
             barred_harnesses: extras.barred_harnesses.clone(),
-            check,
+            check_folder: check.as_ref().map(|check| check.folder.clone()),
+            check: check.map(|check| check.command),
         };
         if let Some(task) = &op.task
             && !op.lean
