@@ -78,7 +78,7 @@ fn checks_are_detected_for_each_stack_but_run_only_with_trust() {
     let tools = user.read(user.root.join("tools"));
     for command in [
         "cargo clippy",
-        "cargo check",
+        "cargo check --tests",
         "cargo test",
         "go vet",
         "go test",

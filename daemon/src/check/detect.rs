@@ -44,7 +44,12 @@ pub(super) fn detect(root: &Path) -> Vec<Check> {
 }
 
 fn rust(dir: &Path) -> Option<Commands> {
-    let verbs = ["clippy --all-targets --quiet", "check --all-targets --quiet", "test --no-fail-fast"];
+    // Not --all-targets, since many crates have benches that only the nightly compiler builds.
+    let verbs = [
+        "clippy --tests --quiet --message-format short",
+        "check --tests --quiet --message-format short",
+        "test --no-fail-fast",
+    ];
     dir.join("Cargo.toml").is_file().then(|| verbs.map(|verb| Some(format!("cargo {verb} --workspace"))))
 }
 

@@ -17,7 +17,8 @@ static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"|^failed \(|\btests run: |^ok\b|\.\.\. (ok|ignored)|\bpassed\b|^[-\s]*pass\b|^=== run|^# subtest|^\s*(compiling|checking) |complete log)|^\s*[✓✔ℹ]",
     ))
 });
-static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[E#] )?\s*(?:[A-Za-z]+Error|error\[[A-Z0-9]+\]): "));
+static ERROR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:[E#] )?\s*(?:[A-Za-z]+Error|error\[[A-Z0-9]+\]): |^\S+:\d+: error[:\[]"));
 /// Line numbers, times, addresses and counters.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -48,7 +48,7 @@ fn a_named_test_that_failed_before_is_excused_for_each_runner() {
         "node-tap: FAILED calc",
         "node-tap: FAILED old",
         "pytest: FAILED test_calc.py::Calc::test_old",
-        "tape: FAILED old",
+        "tape: FAILED calc: old",
         "unittest: FAILED test_old (test_calc.Calc.test_old)",
         "vitest: FAILED calc.test.js > calc > old",
     ];

@@ -10,8 +10,7 @@ use crate::cli::table;
 const MAX_FAILURES_SHOWN: usize = 8;
 /// The shell's exit code for a program that is missing.
 const NOT_FOUND: i32 = 127;
-const UNVERIFIED_ADVICE: &str =
-    "  next: correct the check, or give its worktree what it lacks with tommy.copy or tommy.setup in tommy.yaml";
+const UNVERIFIED_ADVICE: &str = "  next: in tommy.yaml, correct the check (tommy.verify), or give its worktree what it lacks (tommy.copy, tommy.setup)";
 
 pub fn summary(swarm: &Swarm) -> String {
     let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""].map(str::to_owned);
@@ -117,11 +116,12 @@ fn dollars(usd: f64) -> String {
 
 fn gate(title: &str, report: &VerifyReport) -> Vec<String> {
     let result = |(name, signal): (&String, &Signal)| {
-        let is_unverified = report.unverified.iter().any(|why| why.starts_with(&format!("{name}: ")));
+        let is_in = |list: &[String]| list.iter().any(|entry| entry.starts_with(&format!("{name}: ")));
         let word = match signal.passed {
             _ if report.degraded_signals.contains(name) || signal.exit_code == NOT_FOUND => "could not start",
-            _ if is_unverified => "showed nothing",
+            _ if is_in(&report.unverified) => "showed nothing",
             true => "passed",
+            false if is_in(&report.preexisting_failures) && !is_in(&report.new_failures) => "failed as at the base",
             false if signal.required => "failed",
             false => "failed (it only warns)",
         };

@@ -147,6 +147,8 @@ fn tap(output: &str) -> Option<Tests> {
     let mut tests = Tests { end: TAP_PLAN.find_iter(output).last()?.end(), ..Tests::default() };
     let mut reported = 0;
     let mut passed = 0;
+    // Tape reports on assertions, which mostly share a few names, under a comment that names their test.
+    let is_tape = output.contains("\n# pass  ");
     for result in TAP_RESULT.captures_iter(output) {
         let is_excused = result.get(4).is_some_and(|remark| remark.as_str().to_uppercase().starts_with(" # TODO"));
         reported += usize::from(result[1].is_empty());
@@ -154,6 +156,10 @@ fn tap(output: &str) -> Option<Tests> {
         match (result.get(2), result.get(3)) {
             (None, _) => passed += 1,
             _ if is_excused => {}
+            (_, Some(name)) if is_tape => {
+                let test = output[..name.start()].lines().rev().find_map(|line| line.strip_prefix("# "));
+                tests.failed.push(one_line(&format!("{}: {}", test.unwrap_or_default(), name.as_str()), 300));
+            }
             (_, Some(name)) => tests.failed.push(one_line(name.as_str(), 300)),
             (_, None) => tests.unfinished = Some("a failing test has no name".to_owned()),
         }
