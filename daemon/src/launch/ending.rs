@@ -99,8 +99,12 @@ impl Supervisor {
         lease::release_session(core, id).await?;
         if ended.started_at.is_some() {
             self.consolidate(&ended).await?;
-            self.tolerate("learning from the work", self.learn_from(&ended).await)?;
             self.snapshot_end(&ended).await;
+            if let Some(why) = self.why_not_done(&ended).await {
+                ended.state = State::Failed;
+                ended.reason = Some(why);
+            }
+            self.tolerate("learning from the work", self.learn_from(&ended).await)?;
             if let Some(check) = &mut ended.check {
                 check.notes = self.notes_on_check().await;
             }
@@ -116,6 +120,21 @@ impl Supervisor {
             }
         }
         Ok(())
+    }
+
+    /// A harness exits 0 whatever became of its task. Only a task that says so is known to call for changes.
+    async fn why_not_done(&self, ended: &Session) -> Option<String> {
+        if ended.mode != Mode::Headless || ended.state != State::Done || ended.read_only {
+            return None;
+        }
+        let output = session::output::tail(&self.core, ended, session::outcome::REPORT_LINES).await.unwrap_or_default();
+        let admission = session::outcome::admission(&output);
+        let is_writer = ended.task.as_deref()?.lines().any(|line| line.trim() == "PURPOSE: implement");
+        if admission.is_some() || !is_writer {
+            return admission;
+        }
+        let changed = corpus::changed_files(&self.core, &self.caller.process.env, &ended.id).await.ok()??;
+        changed.is_empty().then(|| "its purpose was to implement, and it changed nothing".to_owned())
     }
 
     async fn delete_files(&self, ended: &Session) -> Result<()> {

@@ -21,7 +21,7 @@ use crate::{
     routing,
     swarm::{
         gate::{self, Before, Gate, Standing},
-        record::{Record, Stage},
+        record::{Record, Stage, Task},
         repo::Repo,
         secrets,
     },
@@ -138,8 +138,12 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
     // The work of an agent that changed nothing is the commit that it started from.
     let is_idle = files.is_empty() && run.repo.contains(tip, work).await;
+    // The swarm's report is about its branch, which unmerged changes are no part of.
+    if files.is_empty() {
+        run.advance(at, |record| record.verify_report.clone_from(&report)).await?;
+    }
     if is_idle && !record.plan.subtasks[at].may_change_nothing || record.tasks[at].admission.is_some() {
-        return fall_short(run, record, at, report).await;
+        return Ok(fall_short(&record.tasks[at], report.as_ref()));
     }
     if let Some(report) = &report
         && let Some(setback) = weigh(run, record, at, &files, report).await?
@@ -147,7 +151,6 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
         return Ok(Ruling::Rejected(setback));
     }
     if files.is_empty() {
-        run.advance(at, |record| record.verify_report = report).await?;
         return Ok(Ruling::Redundant);
     }
     if record.terms.merge_gate
@@ -160,10 +163,9 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
 }
 
 /// For a writer that changed nothing or said "not done", which fails whatever the gate found.
-async fn fall_short(run: &Run, record: &Record, at: usize, report: Option<VerifyReport>) -> Result<Ruling> {
-    let task = &record.tasks[at];
+fn fall_short(task: &Task, report: Option<&VerifyReport>) -> Ruling {
     let has_failed = |report: &&VerifyReport| report.signals.values().any(|signal| signal.required && !signal.passed);
-    let failing = report.as_ref().filter(has_failed);
+    let failing = report.filter(has_failed);
     // An agent that found nothing to do is sent back only for a check that it could make pass.
     let is_mendable = failing.is_some_and(|report| gate::standing(report) != Standing::Unverified);
     let mut reason = task.admission.clone().unwrap_or(CHANGED_NOTHING.to_owned());
@@ -172,15 +174,7 @@ async fn fall_short(run: &Run, record: &Record, at: usize, report: Option<Verify
         reason += &format!(", and {}", gate::objection(report).unwrap_or("a check still fails".to_owned()));
         evidence += &format!("\n\n{}", gate::evidence(report));
     }
-    // The swarm's report is about its branch, which unmerged changes are no part of.
-    if task.saved_work.is_none() {
-        run.advance(at, |record| record.verify_report = report).await?;
-    }
-    Ok(if is_mendable || task.admission.is_some() {
-        Ruling::Rejected(Setback { reason, evidence })
-    } else {
-        Ruling::Idle
-    })
+    if is_mendable || task.admission.is_some() { Ruling::Rejected(Setback { reason, evidence }) } else { Ruling::Idle }
 }
 
 /// Work that cannot be verified is no fault of the agent's, and so it is an error: the work waits for a resume.
