@@ -10,6 +10,7 @@ mod hooks;
 mod inheritance;
 mod interactive;
 mod latest;
+mod reattach;
 mod retention;
 mod watch;
 

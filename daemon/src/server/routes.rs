@@ -25,6 +25,7 @@ pub fn all() -> Routes {
     crate::memnos::routes(&mut routes);
     crate::memory::routes(&mut routes);
     crate::plan::routes(&mut routes);
+    crate::prompt::routes(&mut routes);
     crate::routing::routes(&mut routes);
     crate::session::routes(&mut routes);
     crate::setup::routes(&mut routes);
