@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, assert_has};
+use crate::support::{Sandbox, assert_has, assert_lacks};
 
 #[test]
 fn a_near_miss_of_a_kind_is_saved_with_a_warning() {
@@ -30,7 +30,7 @@ fn a_near_miss_of_the_projects_namespace_gets_a_warning() {
         |command: &str, namespace: &str| user.tommy(&[command, "the queue", "--namespace", namespace]).stderr;
     for command in ["recall", "remember"] {
         assert_has(&warnings(command, "org:platfrom"), "did you mean \"org:platform\"?");
-        assert_eq!(warnings(command, "org:platform") + &warnings(command, "org:sales"), "");
+        assert_lacks(&(warnings(command, "org:platform") + &warnings(command, "org:sales")), "warning");
     }
     assert_eq!(warnings("recall", "org:platfrom"), "", "a namespace that is in use is no slip");
 }

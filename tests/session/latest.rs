@@ -15,6 +15,7 @@ fn logs_and_resume_take_the_projects_latest_session() {
     assert_eq!(user.tommy(&["logs"]).ok().trim(), "second task");
     assert_eq!(user.json(&["resume"])["resumed_from"], latest);
     assert_eq!(user.tommy(&["resume", "now add tests"]).ok().trim(), "now add tests");
+    assert_eq!(user.tommy(&["resume", "--last", "again"]).ok().trim(), "again");
     assert_has(user.tommy(&["resume", "3fa1c2dx"]).fails(1), "there is no session");
     assert_has(user.tommy(&["attach"]).fails(1), "no interactive session is running");
 }

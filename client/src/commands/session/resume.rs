@@ -24,6 +24,9 @@ pub struct Args {
     id: Option<String>,
     /// What to do next, or - to read it from standard input
     task: Option<String>,
+    /// Take this project's latest session, so that even a single word is the task
+    #[arg(long, conflicts_with = "task")]
+    last: bool,
     #[command(flatten)]
     choices: launch::Choices,
     #[command(flatten)]
@@ -33,7 +36,7 @@ pub struct Args {
 pub fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
     // One word stays an id, so that a mistyped one does not become a paid prompt.
     if args.task.is_none() {
-        args.task = args.id.take_if(|first| first == "-" || first.contains(char::is_whitespace));
+        args.task = args.id.take_if(|first| args.last || first == "-" || first.contains(char::is_whitespace));
     }
     let is_named = args.id.is_some();
     let earlier = named_or_latest(cli, args.id)?;
