@@ -23,8 +23,15 @@ const WEBHOOKS: [&str; 7] = [
 ];
 
 pub(super) fn find(text: &[u8], found: &mut Vec<Span>) {
+    let mut read_to = 0;
     for at in memchr2_iter(b'=', b':', text) {
-        found.extend(if text[at..].starts_with(b"://") { in_url(text, at + 3) } else { assigned(text, at) });
+        // A label near the end of one secret may still have its own value after that.
+        if at + 2 < read_to {
+            continue;
+        }
+        let secret = if text[at..].starts_with(b"://") { in_url(text, at + 3) } else { assigned(text, at) };
+        read_to = secret.as_ref().map_or(0, |span| span.end);
+        found.extend(secret);
     }
     let mut search = |needle: &str, secret_near: fn(&[u8], usize) -> Option<Span>| {
         found.extend(memmem::find_iter(text, needle).filter_map(|at| secret_near(text, at)));

@@ -108,7 +108,7 @@ proptest! {
 
     #[test]
     fn cutting_a_stream_anywhere_changes_nothing(
-        output in "(password|TOKEN|ghp_|eyJ|Bearer |://| is | --| -u |q7Zk2Lm9Xw4R|[=:@.\"'\\\\ \né]){0,40}",
+        output in "(password|TOKEN|ghp_|eyJ|Bearer |://| is | --| -u |name: |value: |mysql -p|</|q7Zk2Lm9Xw4R|[=:@.\"'\\\\ \né]){0,40}",
         piece in 1..20usize,
     ) {
         let redactor = Redactor::new(["Xw4Rq7Zk"]);

@@ -11,7 +11,7 @@ use super::{
 };
 
 /// Longer values are not read to their end, which keeps the work linear.
-const LONGEST: usize = 4096;
+const LONGEST: usize = 1024;
 const LONGEST_PHRASE: usize = 100;
 
 /// What stands after a label in code, forms and manuals.
@@ -94,9 +94,11 @@ pub(super) fn secret_at(text: &[u8], from: usize, label: Label, syntax: Syntax) 
         Some(end) => (end, Syntax::Quoted),
         None => unquoted(near, from, syntax)?,
     };
-    let value = &text[from..end];
-    let end = if end == near.len() { run_end(text, end, |byte| is_name(byte) || b"+/=".contains(&byte)) } else { end };
-    is_secret(label, syntax, value).then_some(from..end)
+    if !is_secret(label, syntax, &text[from..end]) {
+        return None;
+    }
+    let is_cut = end == near.len();
+    Some(from..if is_cut { run_end(text, end, |byte| is_name(byte) || b"+/=".contains(&byte)) } else { end })
 }
 
 /// Its length, and what closes it.

@@ -29,8 +29,10 @@ pub(super) fn find(text: &[u8], found: &mut Vec<Span>) {
             continue;
         }
         let end = run_end(text, from + SHORTEST, is_word);
-        if is_unlisted_token(&text[from..end]) && starts_word(text, from) {
-            found.push(from..with_base64_tail(text, run_start(text, end, 3, |byte| byte == b'.')));
+        // The `n` of an escaped line break is not part of the word.
+        let first = from + usize::from(text[..from].ends_with(b"\\"));
+        if is_unlisted_token(&text[first..end]) && starts_word(text, first) {
+            found.push(first..with_base64_tail(text, run_start(text, end, 3, |byte| byte == b'.')));
         }
         while from + SHORTEST <= end {
             match token_end(text, from) {
