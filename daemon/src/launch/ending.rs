@@ -19,6 +19,7 @@ use crate::{
     agent::{Failure, FailureKind},
     config::Scope,
     corpus::{self, review},
+    disk,
     harness::{Registry, run_files},
     journal,
     keeper::{
@@ -164,7 +165,10 @@ impl Supervisor {
 
     async fn snapshot_end(&self, ended: &Session) {
         let (core, caller, session) = (self.core.clone(), self.caller.clone(), ended.clone());
-        let snapshot = tokio::spawn(async move { corpus::snapshot_end(&core, &caller.process.env, &session).await });
+        let snapshot =
+            tokio::spawn(disk::may_block(
+                async move { corpus::snapshot_end(&core, &caller.process.env, &session).await },
+            ));
         // The user's next command waits for an interactive session's end, and should not wait for git too.
         if ended.mode == Mode::Headless {
             let _ = snapshot.await;

@@ -16,7 +16,7 @@ use super::{
     retry::{self, Setback},
 };
 use crate::{
-    corpus, learning, lease,
+    corpus, disk, learning, lease,
     plan::paths::PathSet,
     routing,
     swarm::{
@@ -77,7 +77,7 @@ pub async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>
         }
     };
     if stage.has_succeeded() {
-        run.chores.spawn(drop_saved_work(Arc::clone(run), at));
+        run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
     }
     Ok(Some(stage))
 }
@@ -91,7 +91,7 @@ pub async fn recover(run: &Arc<Run>) -> Result<()> {
             && run.repo.contains(&tip(run, &record).await?, commit).await
         {
             run.advance(at, |record| succeed(record, at, Stage::Merged { commit: commit.clone() }, commit)).await?;
-            run.chores.spawn(drop_saved_work(Arc::clone(run), at));
+            run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
         }
     }
     Ok(())
