@@ -6,7 +6,7 @@ use super::*;
 use crate::support::Ran;
 
 /// Each writes the token `@` once, and prints it if that worked. None overwrites an earlier one.
-const WRITES: [&str; 9] = [
+const WRITES: [&str; 8] = [
     "test -e README.md && echo @ >> README.md",
     "echo @ > @.txt",
     "mkdir -p src/@ && echo @ > 'src/@/ü x.txt'",
@@ -15,8 +15,10 @@ const WRITES: [&str; 9] = [
     r"test -e run.bat && printf '@\r\n' >> run.bat",
     "test -e model.bin && echo @ >> model.bin",
     "echo @ > @.bin",
-    "test -e local.cfg && git update-index --assume-unchanged local.cfg && echo @ >> local.cfg",
 ];
+/// It can only come last, since `git stash` itself destroys such an edit.
+const HIDDEN_WRITE: &str =
+    "git update-index --assume-unchanged local.cfg && echo hidden >> local.cfg && echo hidden >&3";
 /// After these the files still hold all of the work.
 const HABITS: [&str; 6] = [
     "git add -A",
@@ -110,6 +112,9 @@ fn script(seed: u64, wanders: bool) -> String {
             _ => random.choice(WANDERINGS).unwrap().to_owned(),
         };
         lines.push(line.replace('@', &format!("w{seed}x{number}w")));
+    }
+    if random.u8(..4) == 0 {
+        lines.push(HIDDEN_WRITE.to_owned());
     }
     lines.join("\n") + "\ntrue"
 }
