@@ -240,8 +240,8 @@ fn an_acp_session_is_resumed_only_in_a_way_that_the_agent_offers() {
         let heard = heard(&user);
         let [.., opened, prompt] = &heard[..] else { panic!("{heard:?}") };
         assert_eq!(opened["method"], method);
-        let recap = prompt["params"]["prompt"].to_string().matches("The door is left.").count();
-        assert_eq!(recap > 0, method == "session/new", "{prompt}");
+        let has_recap = prompt.to_string().contains("Its last turns:");
+        assert_eq!(has_recap, method == "session/new", "{prompt}");
     }
 }
 

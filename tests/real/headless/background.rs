@@ -16,19 +16,19 @@ for_each_harness!(a_command_that_ends_within_the_turn_is_not_waited_for: Claude 
 const JOB: &str = "until [ -e go ]; do sleep 0.1; done; echo built > built.txt";
 const REMINDER: &str = "This run cannot finish while";
 
-/// The agent may run `job` and `touch` unasked.
+/// The agent may run the job and `touch` unasked.
 fn with_job(harness: Harness) -> (Sandbox, Model) {
     let (user, model) = set_up(harness);
-    user.program("job", JOB);
-    let settings = json!({ "permissions": { "allow": ["Bash(job)", "Bash(touch:*)"] } });
+    user.write("job.sh", JOB);
+    let settings = json!({ "permissions": { "allow": ["Bash(sh job.sh)", "Bash(touch:*)"] } });
     user.write(user.home.join(".claude/settings.json"), settings.to_string());
     (user, model)
 }
 
 fn start_job(harness: Harness) -> Step {
     match harness {
-        Harness::Claude => Step::call("Bash", json!({ "command": "job", "run_in_background": true })),
-        _ => Step::call("exec", r#"text(await tools.exec_command({"cmd": "job", "yield_time_ms": 250}))"#.into()),
+        Harness::Claude => Step::call("Bash", json!({ "command": "sh job.sh", "run_in_background": true })),
+        _ => Step::call("exec", r#"text(await tools.exec_command({"cmd": "sh job.sh", "yield_time_ms": 250}))"#.into()),
     }
 }
 
@@ -44,7 +44,7 @@ fn a_run_waits_for_a_command_in_the_background(harness: Harness) {
 #[test]
 #[ignore = "needs Claude Code"]
 fn a_run_waits_for_a_command_that_claude_has_stopped_waiting_for() {
-    waits_for(Harness::Claude, Step::call("Bash", json!({ "command": "job", "timeout": 1000 })));
+    waits_for(Harness::Claude, Step::call("Bash", json!({ "command": "sh job.sh", "timeout": 1000 })));
 }
 
 fn waits_for(harness: Harness, start: Step) {
@@ -85,8 +85,8 @@ fn an_agent_is_reminded_to_stop_its_server(harness: Harness) {
 fn a_command_that_ends_within_the_turn_is_not_waited_for(harness: Harness) {
     let (user, model) = with_job(harness);
     // Claude reports a command as a task once it has run for a few seconds.
-    user.program("job", "sleep 4; echo built > built.txt");
-    model.script([harness.confined_shell("job"), Step::say("The build passed.")]);
+    user.write("job.sh", "sleep 4; echo built > built.txt");
+    model.script([harness.confined_shell("sh job.sh"), Step::say("The build passed.")]);
     let id = user.run_detached(harness.name(), "Build it");
     await_end(&user, &id, "done");
     assert_eq!(user.read("built.txt"), "built\n");
