@@ -5,11 +5,15 @@ use std::{fs, os::unix::process::ExitStatusExt, process::Stdio};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, Ran, Sandbox, Terminal, assert_has, assert_lacks, eventually, files_under, signal};
+use crate::{
+    support::{Mcp, Ran, Sandbox, Terminal, assert_has, assert_lacks, eventually, files_under, signal},
+    team::server::{Reply, Server, as_empty_memnos},
+};
 
 const RULE: &str = "Invoices are stored in whole cents";
 /// Prints its arguments, and then the prompt that Claude Code would be given.
-const SHOW: &str = r#"printf '[%s]' "$@"; for arg; do [ "$last" = --append-system-prompt-file ] && cat "$arg"; last=$arg; done; true"#;
+const SHOW: &str =
+    r#"printf '[%s]' "$@"; for arg; do [ "$last" = --append-system-prompt-file ] && cat "$arg"; last=$arg; done; true"#;
 
 fn with_programs(names: &[&str]) -> Sandbox {
     let user = Sandbox::new();
@@ -140,7 +144,7 @@ fn when_tommy_fails_the_harness_starts_bare_unless_a_guard_may_be_missed() {
     let shown = on_terminal(&broken, &["claude", "-c"]);
     assert!(shown.starts_with("tommy: starting claude without memory") && shown.ends_with("\n[-c]"), "{shown}");
     assert_eq!(broken.tommy(&["--ticket", "APP-1", "claude"]).stdout, "");
-    broken.write("tommy.yaml", "tommy:\n  sensitive: true\n");
+    broken.write("tommy.yaml", "tommy:\n  version: 1\n  sensitive: true\n");
     assert_has(broken.tommy(&["claude", "-p", "hello"]).fails(1), "`command claude` runs it");
 
     broken.env.remove("TOMMY_HOME");
@@ -194,6 +198,32 @@ fn no_memory_takes_any_session_off_the_record_and_its_resumption_too() {
     user.assert_not_on_disk("move the launch");
     check(&["resume", &id]);
     check(&["run", "Plan the launch", "--no-memory"]);
+}
+
+#[test]
+fn a_detached_session_goes_unmentioned() {
+    let user = with_programs(&["claude"]).harness("slow", "exec sleep 600");
+    user.json(&["--detach", "slow"]);
+    assert_lacks(&on_terminal(&user, &["claude"]), "still running");
+    assert_has(&on_terminal(&user, &["--harness", "claude"]), "still running");
+}
+
+#[test]
+fn a_teammates_ticket_in_the_branch_name_is_mentioned_and_costs_no_memory() {
+    let server = Server::start();
+    server.script(|request| match request.route.contains("acquire") {
+        true => Reply::ok(&json!({ "granted": false, "holder_id": "eli" })),
+        false => as_empty_memnos(request),
+    });
+    let user = server.user();
+    user.program("claude", SHOW);
+    user.write("tommy.yaml", "tommy:\n  version: 1\nproject:\n  key: APP\n");
+    user.git(&["checkout", "-q", "-b", "APP-12-login"]);
+    remember_rule(&user);
+    let shown = on_terminal(&user, &["claude"]);
+    assert_has(&shown, "APP-12 is held by");
+    assert_has(&shown, RULE);
+    user.tommy(&["--ticket", "APP-12", "claude"]).fails(75);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::support::{Ran, Sandbox, assert_has, assert_lacks, eventually};
 for_each_harness!(everyday_command_lines_do_the_same: Claude Codex);
 for_each_harness!(a_conversation_looks_the_same_and_costs_little_more: Claude Codex);
 for_each_harness!(a_continued_conversation_repeats_its_requests_and_hears_of_new_constraints: Claude Codex);
+for_each_harness!(a_one_shot_call_gives_the_same_answer: Aider Goose Opencode Gemini Copilot Vibe Hermes);
 
 const SECRET: &str = "the-value-in-dot-env";
 const RULE: &str = "Invoices are stored in whole cents";
@@ -97,7 +98,12 @@ tui.show_tooltips = false
         self.model.script(steps.to_vec());
         let ran = Ran::with_input(&mut self.command(args), "diff --git a/ledger b/ledger\n");
         let requests = self.model.requests()[earlier..].iter().map(|request| self.gist(request)).collect();
-        Outcome { code: ran.code, stdout: self.steady(&ran.stdout), stderr: self.steady(&ran.stderr), requests }
+        Outcome {
+            code: ran.code,
+            stdout: steady(&self.sandbox, &ran.stdout),
+            stderr: steady(&self.sandbox, &ran.stderr),
+            requests,
+        }
     }
 
     fn gist(&self, request: &str) -> String {
@@ -107,18 +113,7 @@ tui.show_tooltips = false
         let of_claude = blocks.filter(|block| block["type"] == "tool_result").map(|block| &block["content"]);
         let of_codex = items(&request["input"]).iter().filter_map(|item| item.get("output"));
         let results: Vec<_> = of_claude.chain(of_codex).collect();
-        format!("{} {}", request["model"], self.steady(&json!(results).to_string()))
-    }
-
-    /// Hides the sandbox's name, and every word with a digit in it: ids, times and ports.
-    fn steady(&self, text: &str) -> String {
-        let text = text.replace(self.sandbox.root.file_name().unwrap().to_str().unwrap(), "sandbox");
-        let is_gap = |c: char| !c.is_alphanumeric() && !"-_.".contains(c);
-        let hide = |piece: &str| match piece.contains(|c: char| c.is_ascii_digit()) {
-            true => format!("#{}", &piece[piece.trim_end_matches(is_gap).len()..]),
-            false => piece.to_owned(),
-        };
-        text.split_inclusive(is_gap).map(hide).collect()
+        format!("{} {}", request["model"], steady(&self.sandbox, &json!(results).to_string()))
     }
 
     /// The user's settings, and what has changed in their repository.
@@ -131,7 +126,7 @@ tui.show_tooltips = false
         let status = self.sandbox.git(&["status", "--porcelain", "--ignored", "--untracked-files=all"]);
         let trees = self.sandbox.git(&["worktree", "list"]) + &self.sandbox.git(&["branch"]);
         let settings = [".claude/settings.json", ".codex/config.toml", ".codex/quick.config.toml"].map(read);
-        settings.iter().chain([&grants, &status, &trees]).map(|text| self.steady(text)).collect()
+        settings.iter().chain([&grants, &status, &trees]).map(|text| steady(&self.sandbox, text)).collect()
     }
 
     fn open(&self, args: &[&str]) -> Window<'_> {
@@ -157,6 +152,28 @@ tui.show_tooltips = false
             other => other.shell(command),
         }
     }
+}
+
+impl Drop for User {
+    /// Both harnesses may leave a background server of their own.
+    fn drop(&mut self) {
+        let stop: &[&str] = match self.harness {
+            Harness::Claude => &["daemon", "stop", "--any"],
+            _ => &["app-server", "daemon", "stop"],
+        };
+        let _ = self.sandbox.outside(self.harness.name()).args(stop).output();
+    }
+}
+
+/// Hides the sandbox's name, and every word with a digit in it: ids, times and ports.
+fn steady(sandbox: &Sandbox, text: &str) -> String {
+    let text = text.replace(sandbox.root.file_name().unwrap().to_str().unwrap(), "sandbox");
+    let is_gap = |c: char| !c.is_alphanumeric() && !"-_.".contains(c);
+    let hide = |piece: &str| match piece.contains(|c: char| c.is_ascii_digit()) {
+        true => format!("#{}", &piece[piece.trim_end_matches(is_gap).len()..]),
+        false => piece.to_owned(),
+    };
+    text.split_inclusive(is_gap).map(hide).collect()
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -218,13 +235,36 @@ fn everyday_command_lines_do_the_same(harness: Harness) {
         &told,
         if harness == Harness::Claude { "The hook of the user forbids this" } else { "Permission denied" },
     );
+    assert_has(&aliased.model.requests()[0], "tommy_recall");
     assert_at_most_five_percent_larger(&aliased.model.requests()[0], &bare.model.requests()[0]);
     assert_eq!(aliased.sandbox.tommy(&["export"]).ok(), "");
 }
 
+fn a_one_shot_call_gives_the_same_answer(harness: Harness) {
+    let args: &[&str] = match harness {
+        Harness::Aider => &["--yes-always", "--no-pretty", "--message", "Paint"],
+        Harness::Goose => &["run", "--quiet", "--text", "Paint"],
+        Harness::Opencode => &["run", "Paint"],
+        Harness::Hermes => &["chat", "--quiet", "--query", "Paint"],
+        _ => &["-p", "Paint"],
+    };
+    let [bare, aliased] = [false, true].map(|has_alias| {
+        let model = Model::start();
+        model.script([Step::say("The walls are green.")]);
+        let user = Sandbox::new().real(harness, &model);
+        let mut command = if has_alias { user.command(&[harness.name()]) } else { user.outside(harness.name()) };
+        let ran = Ran::of(command.args(args));
+        assert_has(ran.ok(), "The walls are green.");
+        assert_eq!(user.tommy(&["export"]).ok(), "");
+        let changes = user.git(&["status", "--porcelain", "--ignored"]);
+        (steady(&user, &ran.stdout), changes, model.requests().remove(0))
+    });
+    assert_eq!((&aliased.0, &aliased.1), (&bare.0, &bare.1));
+    assert_at_most_five_percent_larger(&aliased.2, &bare.2);
+}
+
 #[track_caller]
 fn assert_at_most_five_percent_larger(aliased: &str, bare: &str) {
-    assert_has(aliased, "tommy_recall");
     println!("a request has {} bytes bare, and {} through the alias", bare.len(), aliased.len());
     assert!(aliased.len() * 100 <= bare.len() * 105, "{} bytes against {}", aliased.len(), bare.len());
 }
@@ -242,6 +282,7 @@ fn a_conversation_looks_the_same_and_costs_little_more(harness: Harness) {
         (user.model.requests().iter().map(|request| user.gist(request)).collect::<Vec<_>>(), user.files())
     });
     assert_eq!(seen, expected);
+    assert_has(&aliased.model.requests()[0], "tommy_recall");
     assert_at_most_five_percent_larger(&aliased.model.requests()[0], &bare.model.requests()[0]);
     assert_has(aliased.sandbox.tommy(&["export"]).ok(), "That file is closed to me.");
 }
@@ -319,5 +360,4 @@ fn a_conversation_goes_on_in_the_background() {
     window.expect("The walls are green.");
     window.submit("Paint the door");
     window.expect("So is the door.");
-    Ran::of(&mut user.command(&["daemon", "stop", "--any"])).ok();
 }

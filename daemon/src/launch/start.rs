@@ -99,6 +99,7 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
     op.sensitive |= routing::was_sensitive(core, id).await?;
     let supervision: Supervision = session::supervision(core, &earlier.id).await?;
     op.no_memory |= supervision.is_off_record();
+    op.lean |= supervision.is_lean;
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
         op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
     }
@@ -151,7 +152,14 @@ impl Launching<'_> {
             local: op.local_lease,
             mode: op.mode,
         };
-        session.ticket = lease::claim(cx, scope, wanted).await?;
+        session.ticket = match lease::claim(cx, scope, wanted).await {
+            // The user asked for no ticket, and the bare harness would start on this branch.
+            Err(held) if op.lean && op.ticket.is_none() && held.code == Code::TicketHeld => {
+                cx.warn(held.message);
+                None
+            }
+            ticket => ticket?,
+        };
 
         let mut recipe = self.recipe(&registry, &route, check).await?;
         let gate = corpus::gate_for_launch(scope, &session, ingested).await;
@@ -185,7 +193,9 @@ impl Launching<'_> {
         }
         let has_secrets = !secrets_resolved.is_empty();
         let config_dir = scope.dir.clone();
-        let supervision = Supervision { keeper, route, journal, wave, has_secrets, config_dir, ..Default::default() };
+        let is_lean = op.lean;
+        let supervision =
+            Supervision { keeper, route, journal, wave, has_secrets, is_lean, config_dir, ..Default::default() };
         if let Err(error) = session::insert(core, &session, &supervision).await {
             keeper.signal(nix::sys::signal::Signal::SIGKILL);
             let _ = std::fs::remove_file(core.paths.keeper_socket(id));
@@ -210,7 +220,9 @@ impl Launching<'_> {
         .spawn();
         retention::sweep_daily(core, scope.config.session.keep_output_days);
 
-        let (detached, namespace) = (detached_beside(core, &session).await?, scope.config.namespace.clone());
+        // Through the alias, a detached session is only mentioned to a launch that would continue it.
+        let detached = if op.lean { Vec::new() } else { detached_beside(core, &session).await? };
+        let namespace = scope.config.namespace.clone();
         Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
     }
 

@@ -51,6 +51,8 @@ pub struct Supervision {
     /// Whose settings apply. A swarm's subtask works elsewhere.
     pub config_dir: PathBuf,
     pub has_secrets: bool,
+    /// It was started as `tommy HARNESS`, and is resumed in the same way.
+    pub is_lean: bool,
     /// Why there was no further attempt.
     pub barred: Option<String>,
 }

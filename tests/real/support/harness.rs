@@ -144,6 +144,7 @@ impl Sandbox {
     fn claude(self, url: &str) -> Self {
         let state = json!({
             "hasCompletedOnboarding": true,
+            "hasSeenAutoDefaultNudge": true,
             "projects": { self.project.to_str().unwrap(): { "hasTrustDialogAccepted": true } },
             "customApiKeyResponses": { "approved": [&KEY[KEY.len() - 20..]] },
         });

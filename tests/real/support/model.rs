@@ -159,7 +159,9 @@ impl Shared {
         // Codex sends the tools of its newer models as an input item.
         let has_tools =
             request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) || raw.contains(r#""additional_tools""#);
-        let is_conversation = has_tools || path.contains(WITHOUT_TOOLS);
+        // Codex's background server offers its tools even when it asks for a title.
+        let is_for_title = request["text"]["format"]["schema"]["required"] == json!(["title"]);
+        let is_conversation = (has_tools || path.contains(WITHOUT_TOOLS)) && !is_for_title;
         let step = is_conversation.then(|| self.next_step(raw)).flatten().unwrap_or_else(|| Step::say("ok"));
         if let Some(status) = step.status {
             return respond(stream, status, "application/json", &error_body(status).to_string());
