@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::support::{Harness, Model, Step, Window, assert_no_litter, for_each_harness};
 use crate::{
-    support::{Ran, Sandbox, assert_has, assert_lacks, eventually},
+    support::{Ran, Sandbox, Terminal, assert_has, assert_lacks, eventually},
     team::server::Server,
 };
 
@@ -13,7 +13,6 @@ for_each_harness!(a_constraint_saved_midway_comes_back_after_a_clear_and_a_compa
 for_each_harness!(it_comes_back_through_the_alias_too: Claude Codex);
 for_each_harness!(a_continued_conversation_has_each_constraint_once_before_and_after_a_compaction: Claude Codex);
 for_each_harness!(the_model_sees_a_tools_warning: Claude Codex);
-for_each_harness!(remember_and_recall_need_no_set_up: Claude Gemini);
 
 const BRIEFED: &str = "Invoices are stored in whole cents";
 const MIDWAY: &str = "Zebras are never painted";
@@ -26,13 +25,16 @@ fn set_up(harness: Harness) -> (Sandbox, Model) {
 fn constraints_reach_a_subagent(harness: Harness) {
     let one_shot = if harness == Harness::Claude { "-p" } else { "exec" };
     let name = harness.name();
+    // Claude Code's auto mode would ask the real service whether a subagent may start.
+    let on_terminal: &[&str] =
+        if harness == Harness::Claude { &[name, "--permission-mode", "default"] } else { &[name] };
     let commands: [&[&str]; 3] =
-        [&["run", "Delegate this", "--harness", name], &[name, one_shot, "Delegate this"], &[name]];
+        [&["run", "Delegate this", "--harness", name], &[name, one_shot, "Delegate this"], on_terminal];
     for command in commands {
         let (user, model) = set_up(harness);
         user.json(&["remember", BRIEFED, "--kind", "constraint"]);
         model.script(delegation(harness));
-        if command == [name] {
+        if command == on_terminal {
             Window::of(&user, harness, command).ask("Delegate this", "The helper is back.");
         } else {
             user.tommy(command).ok();
@@ -128,7 +130,10 @@ fn the_model_sees_a_tools_warning(harness: Harness) {
     assert_has(request.split_once("No relevant memories found").unwrap().1, "memnos was left out");
 }
 
-fn remember_and_recall_need_no_set_up(harness: Harness) {
+#[test]
+#[ignore = "needs Claude Code"]
+fn remember_and_recall_need_no_set_up() {
+    let harness = Harness::Claude;
     let (user, model) = set_up(harness);
     model.script([
         harness.tommy("tommy_remember", json!({ "content": MIDWAY })).when("Save this with `tommy_remember`"),
@@ -142,6 +147,23 @@ fn remember_and_recall_need_no_set_up(harness: Harness) {
     assert_has(&model.requests()[0], &format!("`tommy_remember`: {MIDWAY}"));
     assert_has(&user.recalled("zebras").concat(), MIDWAY);
     assert_no_litter(&user, &[]);
+}
+
+#[test]
+#[ignore = "needs Gemini CLI"]
+fn a_host_that_shows_mcp_prompts_has_the_commands_too() {
+    let (user, model) = set_up(Harness::Gemini);
+    let register = ["mcp", "add", "--scope", "user", "tommy", env!("CARGO_BIN_EXE_tommy-mcp")];
+    Ran::of(user.outside("gemini").args(register)).ok();
+    model.script([Step::say("That is all of it.")]);
+    let mut window = Window::open(&user, Harness::Gemini, &[]);
+    window.await_ready();
+    // The commands come once the server has started.
+    let is_offered = |terminal: &Terminal| terminal.screen().contents().contains("Search this project's notes");
+    window.press_until(&["\x15", "/recal", ""], "the command to be offered", is_offered);
+    window.terminal.send("\x15");
+    window.ask("/recall striped animals", "That is all of it.");
+    assert_has(&model.requests()[0], "with this query: striped animals");
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn links_come_back_on_their_own_text_wherever_it_has_moved() {
           link https://example.com/scrolled here; echo ' and here'; seq 100
           link https://example.com/overwritten gone; printf '\rkept\n'
           printf '\033[32m'; link '{long}' 'green\033[31mred'; printf 'plain\033[m\n'
-          link https://example.com/moved here; printf '\r\033[L\n\n'"#
+          printf '\n\n\033[2A'; link https://example.com/moved here; printf '\r\033[L\n\n'"#
     ));
     visit(&user, &[]);
     let id = only_session(&user);
