@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Records what a release stores and says, for the tests that every later release has to pass.
 
-    record.py --bin target/release
+    record.py --bin target/release [--name NAME]
 
-It writes tests/compat/VERSION/, which is never changed afterwards:
+It writes tests/compat/NAME/, by default named for the version, which is never changed afterwards:
 
   home.tar.gz    a user's home and repository after a day of every kind of work
   calls.jsonl    commands and tool calls on that home, with their answers and the bytes on the socket
@@ -96,7 +96,7 @@ def write(path: str, text: str) -> Path:
     return ROOT / path
 
 
-def furnish(release: Release) -> None:
+def make_home(release: Release) -> None:
     write("bin/example", AGENT).chmod(0o755)
     write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
     write("home/.memnos/harnesses/example.toml", '[example]\nmodels = { low = "s", medium = "m", high = "l" }\n')
@@ -237,14 +237,14 @@ def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry
 
 
-def record(release: Release, memnos_url: str) -> None:
-    furnish(release)
-    folder = Path(__file__).with_name(release.json("--version")["version"])
+def record(release: Release, name: str | None, memnos_url: str) -> None:
+    make_home(release)
+    folder = Path(__file__).with_name(name or release.json("--version")["version"])
     folder.mkdir()
     reads, writes = work(release, memnos_url)
     with tarfile.open(folder / "home.tar.gz", "w:gz") as archive:
-        for name in ("home", "app", "billing", "bin"):
-            archive.add(ROOT / name, name, filter=anonymous)
+        for part in ("home", "app", "billing", "bin"):
+            archive.add(ROOT / part, part, filter=anonymous)
     calls = record_calls(release, reads, writes)
     (folder / "calls.jsonl").write_text("".join(json.dumps(call) + "\n" for call in calls))
     schemas = {tool["name"]: tool["inputSchema"] for tool in release.mcp("tools/list", {})["tools"]}
@@ -259,13 +259,15 @@ def record(release: Release, memnos_url: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bin", type=Path, required=True, help="the folder of the release's binaries")
-    release = Release(parser.parse_args().bin)
+    parser.add_argument("--name", help="for a release whose version number already has a folder")
+    args = parser.parse_args()
+    release = Release(args.bin)
     ROOT.mkdir(mode=0o700)
     try:
         # A port that is bound but not listening refuses at once, so the outbox keeps what it is given.
         with socket.socket() as absent_memnos:
             absent_memnos.bind(("127.0.0.1", 0))
-            record(release, f"http://127.0.0.1:{absent_memnos.getsockname()[1]}")
+            record(release, args.name, f"http://127.0.0.1:{absent_memnos.getsockname()[1]}")
     finally:
         release.env.pop("TOMMY_HOME", None)
         release.json("daemon", "stop", may_fail=True)
