@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What routing solves and costs on recorded tasks, and how long a route takes.
 
-    routing.py --bin target/release DATA.jsonl [MEASURE...]
+    routing.py --bin target/dist DATA.jsonl [MEASURE...]
 
 Each line of DATA is {id, task, low, medium, high}, and each tier is {resolved, cost_usd}. Every task goes through the
 real `tommy run`, in one project with learning on. The harness plays back the record of the tier that it is given. So

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures Tommy beside tommy-orchestrator, tmux and the bare operation, and says which targets it meets.
 
-    speed.py --bin target/release [MEASURE...]
+    speed.py --bin target/dist [MEASURE...]
 
 The contenders of a measure take turns, so that a busy moment falls on all of them. It needs Linux, tmux and
 Python 3.11, and installs tommy-orchestrator from PyPI into the tests' cache.
