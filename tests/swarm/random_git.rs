@@ -124,7 +124,9 @@ fn all_that_is_named(user: &Sandbox, subtask: &Value) -> String {
     let status = format!("{} {}", subtask["saved_work"], subtask["notes"]);
     let content = |name: &str| match name {
         _ if name.starts_with("refs/") => {
-            shell(user, &format!("for each in $(git rev-list {name} ^main); do git archive $each | tar -xO; done"))
+            // The commit of a stash's untracked files has no .gitattributes of its own.
+            let show = "git archive --worktree-attributes $each | tar -xO";
+            shell(user, &format!("for each in $(git rev-list {name} ^main); do {show}; done"))
         }
         _ if name.starts_with('/') => shell(
             user,
