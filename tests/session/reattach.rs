@@ -26,7 +26,8 @@ fn links(terminal: &Terminal) -> Vec<(String, String)> {
     let link = |piece: &str| {
         let (target, drawn) = piece.split_once("\x1b\\").unwrap();
         let text: String = vt100::capture::basic_formatted_to_plain(drawn).collect();
-        (target.split_once(';').unwrap().1.to_owned(), text)
+        // A line break draws nothing, so it may be on either side of a link's end.
+        (target.split_once(';').unwrap().1.to_owned(), text.trim_end().to_owned())
     };
     terminal.raw_text().split("\x1b]8;").skip(1).map(link).filter(|(address, _)| !address.is_empty()).collect()
 }
