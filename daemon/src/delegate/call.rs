@@ -138,7 +138,11 @@ impl Call<'_> {
         if answer.is_err() {
             utility::end(core, Some(&id)).await;
         }
-        served(answer?, false, (id.to_string(), 1))
+        let answer = answer?;
+        // The harness may have run the user's own model in place of the tier's.
+        let model = session::find(core, id.as_str()).await?.model;
+        self.tracked.update(|subtask| subtask.model = model).await?;
+        served(answer, false, (id.to_string(), 1))
     }
 
     async fn reply(&self, backend: &Backend, served: Served, fallback_used: bool, took: Duration) -> Result<Reply> {

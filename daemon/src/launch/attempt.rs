@@ -43,6 +43,9 @@ pub struct Recipe {
     pub no_memory: bool,
     #[serde(default)]
     pub start_dir: Option<OsText>,
+    /// Nothing of the user's asked for the tier, so their own model comes first.
+    #[serde(default)]
+    pub tier_is_guess: bool,
 }
 
 impl Recipe {
@@ -134,7 +137,7 @@ pub async fn prepare(
         let circumstances = harness::Circumstances {
             typed_task: if is_typed { task } else { None },
             model_is_built_in: tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model)),
-            tier_is_guess: false,
+            tier_is_guess: recipe.tier_is_guess,
             recap: recap.as_deref(),
             args: &recipe.args,
             env,

@@ -327,6 +327,7 @@ impl Launching<'_> {
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,
+            tier_is_guess: route.is_guess,
             barred_harnesses: extras.barred_harnesses.clone(),
             check_folder: check.as_ref().map(|check| check.folder.clone()),
             check: check.map(|check| check.command),

@@ -93,15 +93,3 @@ fn a_command_that_ends_within_the_turn_is_not_waited_for(harness: Harness) {
     assert_lacks(&user.logs(&id), "waiting for");
     assert_eq!(model.requests().len(), 2);
 }
-
-impl Harness {
-    /// The model runs a command, and does not ask to leave the sandbox for it.
-    pub(super) fn confined_shell(self, command: &str) -> Step {
-        match self {
-            Self::Codex => {
-                Step::call("exec", format!("text(await tools.exec_command({}))", json!({ "cmd": command })).into())
-            }
-            _ => self.shell(command),
-        }
-    }
-}

@@ -131,6 +131,8 @@ fn the_users_model_holds_until_a_tier_is_asked_for(harness: Harness) {
     run(&user, harness, &["--tier", "low"]);
     // The scripted provider is not OpenAI, so it is not taken to have the models of the built-in tiers.
     assert_has(&last_model(&model), if harness == Harness::Claude { "haiku" } else { own });
+    let asked = user.json(&["ask", "Why?", "--provider", harness.name(), "--tier", "low"]);
+    assert_has(&last_model(&model), asked["model"].as_str().unwrap());
     let pin = format!("{}.models.low = \"pinned-model\"\n", harness.name());
     user.write(user.paths().harness_drop_ins().join("pins.toml"), pin);
     run(&user, harness, &["--tier", "low"]);

@@ -76,6 +76,14 @@ impl Harness {
         }
     }
 
+    /// The model runs a command, and does not ask to leave the sandbox for it.
+    pub fn confined_shell(self, command: &str) -> Step {
+        match self {
+            Self::Codex => code_mode("exec_command", json!({ "cmd": command })),
+            _ => self.shell(command),
+        }
+    }
+
     /// The model calls one of Tommy's MCP tools.
     pub fn tommy(self, tool: &str, arguments: Value) -> Step {
         let prefix = match self {
