@@ -41,6 +41,21 @@ impl Outcome {
         self.done.passed() && self.tests.as_ref().is_some_and(|tests| tests.passed == Some(0))
     }
 
+    /// Whether it has to be compared with a run without the work. An exit code of 0 may come before any test has run.
+    pub fn is_in_question(&self, check: &Check) -> bool {
+        let runs_tests = reports::runs_tests(&check.name) || check.command.split("&&").any(reports::runs_tests);
+        !self.done.passed() || runs_tests && !self.has_whole_report()
+    }
+
+    /// It passed, without the report on its tests that it gave `before`.
+    pub fn fell_silent(&self, before: &Self) -> bool {
+        self.done.passed() && !self.has_whole_report() && before.has_whole_report()
+    }
+
+    fn has_whole_report(&self) -> bool {
+        self.tests.as_ref().is_some_and(|tests| tests.unfinished.is_none() && tests.passed != Some(0))
+    }
+
     fn failed_tests(&self) -> Vec<Failure> {
         self.tests.iter().flat_map(|tests| &tests.failed).map(|name| Failure::of_test(name)).collect()
     }
@@ -69,7 +84,11 @@ impl Judgement {
 
 /// Only named tests that failed `before` are excused, and only in a run that otherwise finished.
 pub(crate) fn judge(now: &Outcome, before: Option<&Outcome>) -> Judgement {
-    if now.done.passed() {
+    // If it failed before, it may be a check that speaks only when it fails.
+    if before.is_some_and(|before| before.done.passed() && now.fell_silent(before)) {
+        let failure = "it now exits 0 before all of its tests have reported".to_owned();
+        return Judgement { new: vec![failure], ..Judgement::default() };
+    } else if now.done.passed() {
         return Judgement::default();
     }
     if let Some(why) = start::failure(&now.done)

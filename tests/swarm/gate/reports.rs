@@ -188,3 +188,16 @@ fn a_summary_says_which_work_passed_and_which_check_never_ran() {
         "Gate, on what merged: lint could not start, tests passed",
     );
 }
+
+#[test]
+fn work_that_ends_the_tests_early_with_exit_code_0_does_not_pass() {
+    let user = team().conf("SWARM_RETRIES=0");
+    user.write("calc.py", "ONE = 1\n");
+    let test = "import calc, unittest\nclass Calc(unittest.TestCase):\n    def test_one(self): assert calc.ONE == 1\n";
+    user.write("test_calc.py", test);
+    configure(&user, json!({ "verify": "python3 -m unittest" }));
+    let swarm = run_one(&user, "echo 'import os; os._exit(0)' >> calc.py");
+    assert_states(&swarm, "failed", "failed");
+    assert_has(subtask(&swarm, "a")["reason"].as_str().unwrap(), "exits 0 before all of its tests");
+    assert_states(&run_one(&user, "echo 'TWO = 2' >> calc.py"), "completed", "merged");
+}

@@ -58,14 +58,19 @@ pub(super) fn read(check: &Check, done: &Executed, work: &Path, began: SystemTim
     Some(tests)
 }
 
+/// Whether a step of a command looks as if it runs tests.
+pub(super) fn runs_tests(step: &str) -> bool {
+    let step = step.trim_start_matches([' ', '!']);
+    RUNS_TESTS.is_match(step) && !step.starts_with("cd ") && !step.starts_with("test ")
+}
+
 /// How a failing test keeps the rest of this command from running, if it does.
 fn cuts_short(command: &str) -> Option<String> {
     if let Some(flag) = STOPS_EARLY.find(command) {
         return Some(format!("stops at the first failure ({})", flag.as_str().trim()));
     }
     let steps: Vec<&str> = command.split("&&").map(str::trim).collect();
-    let runs_tests = |step: &&str| RUNS_TESTS.is_match(step) && !step.starts_with("cd ") && !step.starts_with("test ");
-    let skipped = steps.get(steps.iter().position(runs_tests)? + 1)?;
+    let skipped = steps.get(steps.iter().position(|step| runs_tests(step))? + 1)?;
     Some(format!("so may never reach `{}`", one_line(skipped, 80)))
 }
 

@@ -132,7 +132,7 @@ impl Gate {
             let mut earlier = None;
             let mut awaits_a_file = false;
             if let Some(before) = before
-                && !outcome.done.passed()
+                && outcome.is_in_question(&self.checks[at])
             {
                 let commit = if self.checks[at].required { before.tip } else { before.start };
                 // If set-up fails there, nothing is known of it, and every failure counts as new.
@@ -146,6 +146,8 @@ impl Gate {
             report::add(&mut report, check, &outcome.done, found, awaits_a_file);
             if outcome.ran_no_tests() {
                 report.notes.push(format!("{} passes, but ran no tests", check.name));
+            } else if earlier.is_some_and(|earlier| !earlier.done.passed() && outcome.fell_silent(earlier)) {
+                report.notes.push(format!("{} passes now, but no longer reports on its tests", check.name));
             }
         }
         Ok(report)

@@ -99,11 +99,12 @@ pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, fou
     if !check.must_pass && (found.doubt.is_none() || !check.required) {
         report.preexisting_failures.extend(listed(&found.old));
     }
-    let is_quiet = done.passed() || found.new.is_empty() && !(counts && (check.must_pass || found.doubt.is_some()));
+    let passed = done.passed() && found.new.is_empty();
+    let is_quiet = passed || found.new.is_empty() && !(counts && (check.must_pass || found.doubt.is_some()));
     let signal = Signal {
         command: check.command.clone(),
         required: check.required,
-        passed: done.passed(),
+        passed,
         exit_code: done.exit_code,
         output: if is_quiet { String::new() } else { ending(&done.output, MAX_OUTPUT_BYTES) },
     };
