@@ -153,7 +153,7 @@ def through_a_run(user: User, lines: list[str]) -> list[str]:
     # A session's stored output has a cap.
     for at in range(0, len(lines), 20_000):
         user.write("lines.txt", "".join(line + "\n" for line in lines[at : at + 20_000]))
-        session = user.json("run", "print the lines", "--harness", "printer", "--no-memory")
+        session = user.json("run", "print the lines", "--harness", "printer")
         clean += user.run("logs", session["id"]).stdout.splitlines()
     return clean
 

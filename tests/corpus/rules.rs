@@ -137,7 +137,8 @@ fn the_gate_tells_a_task_of_matches_no_matches_or_a_failure_and_never_blocks() {
     assert_eq!(gate, json!({ "ok": true, "constraints": [] }));
     assert_has(&prompt, "No rule shares words");
 
-    write_yaml(&user, "corpus: 7");
+    write_yaml(&user, "design_docs: ['docs/[']\ncorpus: {corpus_gate: true, auto_ingest: true}");
+    user.tommy(&["trust"]).ok();
     let (gate, prompt) = dispatch("add password reset");
     assert_eq!((&gate["ok"], &gate["constraints"]), (&json!(false), &json!([])));
     assert_has(&prompt, "The search for rules failed");

@@ -64,11 +64,10 @@ pub async fn gate_for_launch(scope: &Scope, session: &Session, refreshed: Result
         spawn_logged("sharing rules", async move { share::publish(&scope, &Shelf::own(&scope)).await });
     }
     let failed = |error: String| Matched { ok: false, constraints: Vec::new(), error: Some(error) };
-    let matched = match (&config.yaml_error, refreshed, &session.task) {
-        (Some(error), ..) if is_headless => failed(error.message.clone()),
+    let matched = match (refreshed, &session.task) {
         _ if !is_headless || !config.corpus_gate => return Gate::default(),
-        (_, Err(error), _) => failed(error.message),
-        (.., task) => {
+        (Err(error), _) => failed(error.message),
+        (_, task) => {
             let matched = matches(scope, &Shelf::own(scope), task.as_deref().unwrap_or_default()).await;
             matched.unwrap_or_else(|error| failed(error.message))
         }
