@@ -142,16 +142,6 @@ tui.show_tooltips = false
         window.quit();
         self.model.await_request(question)
     }
-
-    /// The model runs a command within the sandbox, or one for which the user has a rule.
-    fn shell(&self, command: &str) -> Step {
-        match self.harness {
-            Harness::Codex => {
-                Step::call("exec", format!("text(await tools.exec_command({}))", json!({ "cmd": command })).into())
-            }
-            other => other.shell(command),
-        }
-    }
 }
 
 impl Drop for User {
@@ -192,7 +182,10 @@ fn everyday_lines(user: &User) -> Vec<(Vec<&'static str>, Vec<Step>)> {
             (vec!["--no-such-flag"], vec![]),
             (vec!["exec", "Write a commit message"], vec![done()]),
             (vec!["exec", "--json", "resume", "--last", "Shorter"], vec![done()]),
-            (vec!["exec", "--json", "-"], vec![user.shell("cat .env"), user.shell("touch ~/outside"), done()]),
+            (
+                vec!["exec", "--json", "-"],
+                vec![user.harness.confined_shell("cat .env"), user.harness.confined_shell("touch ~/outside"), done()],
+            ),
             (vec!["-p", "quick", "e", "-s", "read-only", "Paint"], vec![user.harness.write("a.txt", "a\n"), done()]),
             (vec!["exec", "-c", "model=\"gpt-5.5\"", "--add-dir", "..", "-o", "last.txt", "Paint"], vec![done()]),
             (vec!["exec", "--json", "Fail"], vec![Step::fail(429)]),
@@ -200,10 +193,10 @@ fn everyday_lines(user: &User) -> Vec<(Vec<&'static str>, Vec<Step>)> {
     }
     let denied = [
         Step::call("Read", json!({ "file_path": ".env" })),
-        user.shell("rm AGENTS.md"),
-        user.shell("touch unlisted"),
+        user.harness.confined_shell("rm AGENTS.md"),
+        user.harness.confined_shell("touch unlisted"),
         user.harness.write("a.txt", "a\n"),
-        user.shell("echo allowed"),
+        user.harness.confined_shell("echo allowed"),
         done(),
     ];
     let without_hooks = r#"{"disableAllHooks": true, "permissions": {"allow": ["Write"]}}"#;
@@ -272,7 +265,7 @@ fn assert_at_most_five_percent_larger(aliased: &str, bare: &str) {
 fn a_conversation_looks_the_same_and_costs_little_more(harness: Harness) {
     let [bare, aliased] = [false, true].map(|has_alias| User::new(harness, has_alias));
     let [expected, seen] = [&bare, &aliased].map(|user| {
-        user.model.script([user.shell("cat .env"), Step::say("That file is closed to me.")]);
+        user.model.script([user.harness.confined_shell("cat .env"), Step::say("That file is closed to me.")]);
         let mut window = user.open(&[]);
         window.submit("Show the settings");
         window.expect("closed to me");
