@@ -61,8 +61,13 @@ impl Prompt {
 
     /// A harness with no other way is sent the prompt as the user's words, and some print it.
     fn without_echo(&self, speaker: Speaker, text: &str) -> Option<String> {
-        let telling = text.lines().map(str::trim).filter(|line| line.len() >= TELLING_LINE_BYTES);
-        telling.filter(|line| self.instructions.contains(*line)).nth(ECHOED_LINES - 1)?;
+        let shared: Vec<_> = text.lines().map(str::trim).filter(|line| self.instructions.contains(*line)).collect();
+        let telling_lines = shared.iter().filter(|line| line.len() >= TELLING_LINE_BYTES).count();
+        // A short prompt has few telling lines, but the label of one of its layers is as sure a sign.
+        let has_label = shared.iter().any(|line| line.starts_with("<!-- "));
+        if telling_lines < ECHOED_LINES && !has_label {
+            return None;
+        }
         let is_echo = |line: &str| {
             self.instructions.contains(line) || (speaker == Speaker::Assistant && self.task.contains(line))
         };
