@@ -1,6 +1,6 @@
 //! What Tommy says has to reach the model: in a subagent, after the conversation is cut, and in a tool's result.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::support::{Harness, Model, Step, Window, assert_no_litter, for_each_harness};
 use crate::{
@@ -126,8 +126,11 @@ fn the_model_sees_a_tools_warning(harness: Harness) {
     let user = memnos.user().real(harness, &model);
     model.script([harness.tommy("tommy_recall", json!({ "query": "refunds" }))]);
     user.tommy(&["run", "Look it up", "--harness", harness.name()]).ok();
-    let request = model.await_request("No relevant memories found");
-    assert_has(request.split_once("No relevant memories found").unwrap().1, "memnos was left out");
+    let request: Value = serde_json::from_str(&model.await_request("No relevant memories found")).unwrap();
+    // The briefing says the same, so only the part that holds the result counts.
+    let conversation = request[if harness == Harness::Claude { "messages" } else { "input" }].as_array().unwrap();
+    let result = conversation.iter().map(Value::to_string).find(|part| part.contains("No relevant memories found"));
+    assert_has(&result.unwrap(), "memnos was left out");
 }
 
 #[test]
