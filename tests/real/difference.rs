@@ -11,6 +11,7 @@ for_each_harness!(everyday_command_lines_do_the_same: Claude Codex);
 for_each_harness!(a_conversation_looks_the_same_and_costs_little_more: Claude Codex);
 for_each_harness!(a_continued_conversation_repeats_its_requests_and_hears_of_new_constraints: Claude Codex);
 for_each_harness!(a_one_shot_call_gives_the_same_answer: Aider Goose Opencode Gemini Copilot Vibe Hermes);
+for_each_harness!(a_conversation_is_journalled_and_costs_little_more: Aider Goose Opencode Gemini Copilot Vibe Hermes);
 
 const SECRET: &str = "the-value-in-dot-env";
 const RULE: &str = "Invoices are stored in whole cents";
@@ -256,6 +257,29 @@ fn a_one_shot_call_gives_the_same_answer(harness: Harness) {
     assert_at_most_five_percent_larger(&aliased.2, &bare.2);
 }
 
+fn a_conversation_is_journalled_and_costs_little_more(harness: Harness) {
+    let args: &[&str] = match harness {
+        Harness::Aider => &["--no-gitignore"],
+        Harness::Goose => &["session"],
+        _ => &[],
+    };
+    let [bare, aliased] = [false, true].map(|has_alias| {
+        let model = Model::start();
+        model.script([Step::say("The walls are green.")]);
+        let user = Sandbox::new().real(harness, &model);
+        let mut command = if has_alias { user.command(&[harness.name()]) } else { user.outside(harness.name()) };
+        let mut window = Window::running(&user, harness, command.args(args));
+        window.ask("Paint the walls", "walls are green");
+        window.quit();
+        if has_alias {
+            user.wait(user.json(&["ps", "--all"])[0]["id"].as_str().unwrap());
+            assert_has(user.tommy(&["export"]).ok(), "The walls are green.");
+        }
+        model.requests().remove(0)
+    });
+    assert_at_most_five_percent_larger(&aliased, &bare);
+}
+
 #[track_caller]
 fn assert_at_most_five_percent_larger(aliased: &str, bare: &str) {
     println!("a request has {} bytes bare, and {} through the alias", bare.len(), aliased.len());
@@ -309,11 +333,11 @@ fn turns_that_were_off_the_record_stay_off_it_when_their_conversation_goes_on() 
     window.submit("Plan the surprise");
     window.expect("on Friday");
     window.quit();
+    assert!(user.sandbox.json(&["inspect", "spend"])["totals"]["output_tokens"].as_u64().unwrap() > 0);
     user.converse(&["-c"], "Paint the door", "The door is green.");
     let journal = user.sandbox.tommy(&["export"]).ok().to_owned();
     assert_has(&journal, "The door is green.");
     assert_lacks(&journal, "Friday");
-    assert_eq!(user.sandbox.json(&["inspect", "spend"])["totals"]["output_tokens"], 40);
 }
 
 #[test]

@@ -209,6 +209,10 @@ fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<P
     let is_drop_in = style != Style::Full;
     let awaits_nobody = !is_headless && !request.has_terminal && request.args.is_empty();
     all.set("kickoff", (awaits_nobody && !is_drop_in).then_some(KICKOFF));
+    if is_drop_in && instructions.is_empty() {
+        // aider would show even an empty file, to the user and to the model.
+        all.set("instructions_file", None::<&str>);
+    }
     all.set("lean", is_drop_in.then_some("lean"));
     all.set("mcp_tools", Some(if is_drop_in { "lean" } else { "core" }));
     Ok(all)
