@@ -19,7 +19,7 @@ use tommy_proto::{
 use super::rules::{Shelf, documents, records, share, words};
 use crate::{
     config::Scope,
-    memnos,
+    disk, memnos,
     service::{Context, lock, spawn_logged},
 };
 
@@ -98,11 +98,11 @@ pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
         if known.as_ref().is_none_or(|(asked, _)| asked.elapsed() > KEEP_REMOTE_RULES) {
             let (cache, key, owned, words) = (cache.clone(), key.clone(), scope.clone(), search_words(prefix));
             // Spawned, so that an answer too late for this call serves the next.
-            let asking = tokio::spawn(async move {
+            let asking = tokio::spawn(disk::may_block(async move {
                 let found = share::search(&owned, &shelf, &words, None).await;
                 let found = found.unwrap_or_else(|_| known.map(|(_, rules)| rules).unwrap_or_default());
                 lock(&cache.0).insert(key, (Instant::now(), found));
-            });
+            }));
             memnos::hurried(scope, asking).await;
         }
         rules.extend(lock(&cache.0).get(&key).into_iter().flat_map(|(_, rules)| rules.clone()));
