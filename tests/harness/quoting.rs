@@ -39,7 +39,7 @@ fn paths_arrive_whole_in_every_hook_command_and_override() {
     let run = |args: &[&str]| Ran::of(user.outside(&tommy).args(args)).ok().to_owned();
     let (program, home) = (tommy.to_str().unwrap(), user.paths().home().display().to_string());
     let command = |hooks: &Value, event: &str, at: usize| {
-        words(&user, hooks["hooks"][event][0]["hooks"][at]["command"].as_str().unwrap())
+        words(&user, hooks["hooks"][event][at]["hooks"][0]["command"].as_str().unwrap())
     };
 
     user.program("claude", r#"for arg; do [ "$last" = --settings ] && cat "$arg"; last=$arg; done; true"#);
