@@ -22,6 +22,14 @@ fn only_session(user: &Sandbox) -> String {
     eventually("a session", || user.json(&["ps", "--all"])[0]["id"].as_str().map(str::to_owned))
 }
 
+#[track_caller]
+fn assert_each_reply_is_counted_once(user: &Sandbox, model: &Model, harness: Harness) {
+    // Claude Code also reports what it spent on the conversation's title.
+    let side_requests = if harness == Harness::Claude { model.side_requests() } else { 0 };
+    let replies = model.requests().len() + side_requests;
+    assert_eq!(user.json(&["inspect", "spend"])["totals"]["output_tokens"], 20 * replies);
+}
+
 fn a_session_is_briefed_and_journalled(harness: Harness) {
     let (user, model) = set_up(harness);
     user.json(&["remember", "Invoices are stored in whole cents", "--kind", "constraint"]);
@@ -84,7 +92,7 @@ fn the_model_calls_tommys_tools_with_no_set_up(harness: Harness) {
     assert_eq!(user.wait(&only_session(&user))["exit_code"], 0);
     assert_has(user.json(&["recall", "refunds"])[0]["text"].as_str().unwrap(), "Refunds need two approvers");
     assert_has(user.tommy(&["export"]).ok(), "I have noted it.");
-    assert_eq!(user.json(&["inspect", "spend"])["totals"]["output_tokens"], 20 * model.requests().len());
+    assert_each_reply_is_counted_once(&user, &model, harness);
 }
 
 fn steering_arrives_once_and_spares_a_half_typed_line(harness: Harness) {
@@ -134,7 +142,7 @@ fn a_resumed_session_keeps_its_history_and_is_briefed_afresh(harness: Harness) {
     for session in user.json(&["ps", "--all"]).as_array().unwrap() {
         user.wait(session["id"].as_str().unwrap());
     }
-    assert_eq!(user.json(&["inspect", "spend"])["totals"]["output_tokens"], 60, "each reply is counted once");
+    assert_each_reply_is_counted_once(&user, &model, harness);
 }
 
 fn a_trust_dialog_shows_as_blocked_and_no_key_is_pressed(harness: Harness) {

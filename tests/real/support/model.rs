@@ -32,6 +32,7 @@ struct Shared {
 struct State {
     steps: Vec<Step>,
     requests: Vec<String>,
+    side_requests: usize,
     held: usize,
     released: usize,
     is_closed: bool,
@@ -113,6 +114,11 @@ impl Model {
         self.shared.state.lock().unwrap().requests.clone()
     }
 
+    /// How many requests `requests` leaves out.
+    pub fn side_requests(&self) -> usize {
+        self.shared.state.lock().unwrap().side_requests
+    }
+
     /// Waits for a request whose JSON contains this, and gives the first.
     #[track_caller]
     pub fn await_request(&self, text: &str) -> String {
@@ -162,6 +168,7 @@ impl Shared {
         // Codex's background server offers its tools even when it asks for a title.
         let is_for_title = request["text"]["format"]["schema"]["required"] == json!(["title"]);
         let is_conversation = (has_tools || path.contains(WITHOUT_TOOLS)) && !is_for_title;
+        self.change(|state| state.side_requests += usize::from(!is_conversation));
         let step = is_conversation.then(|| self.next_step(raw)).flatten().unwrap_or_else(|| Step::say("ok"));
         if let Some(status) = step.status {
             return respond(stream, status, "application/json", &error_body(status).to_string());
