@@ -11,7 +11,12 @@ use tommy_proto::{
     frame::{self, Frame, Hello, MAX_FRAME, PROTOCOL},
 };
 
-use crate::{config, corpus, delegate, journal::transcript, keeper, plan};
+use crate::{
+    decide::plan,
+    knowledge::{corpus, journal::transcript},
+    run::{delegate, keeper},
+    state::config,
+};
 
 /// It panics if an invariant does not hold.
 pub type Check = fn(&[u8]);

@@ -1,46 +1,27 @@
-//! `tommyd`: the daemon, and the keeper that it starts for each session. docs/architecture.md maps the folders.
+//! `tommyd`: the daemon, and the keeper that it starts for each session.
+//!
+//! The folders are layers, and each uses only those before it: `base`, `state`, `team`, `knowledge`, `harness`,
+//! `decide`, `run`, `setup`, `server`. An item is `pub` only if a release exported it.
 
-pub mod agent;
-mod check;
-pub mod config;
-pub mod corpus;
-pub mod delegate;
-mod disk;
-pub mod git;
-pub mod handoff;
+mod base;
+mod decide;
 pub mod harness;
-mod http;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod invariants;
-pub mod journal;
-pub mod keeper;
-pub mod kv;
-pub mod launch;
-pub mod learning;
-pub mod lease;
-pub mod memnos;
-pub mod memory;
-pub mod plan;
-pub mod platform;
-pub mod project;
-pub mod prompt;
-pub mod redact;
-pub mod routing;
-pub mod secret;
+mod knowledge;
+mod released;
+mod run;
 pub mod server;
-pub mod service;
-pub mod session;
 pub mod setup;
-pub mod spend;
-pub mod store;
-pub mod swarm;
-pub mod wire;
+mod state;
+mod team;
 
 use std::{
     io::{ErrorKind, Write, stdout},
     process::ExitCode,
 };
 
+pub use released::*;
 use tommy_proto::{Code, Error, RELEASE};
 
 const USAGE: &str = "\
@@ -64,7 +45,7 @@ pub fn main() -> ExitCode {
         [] => server::run_in_foreground(),
         ["--service"] => server::run_as_service(),
         ["--detach"] => server::run_detached(),
-        ["keep", id] => keeper::run(id),
+        ["keep", id] => run::keeper::run(id),
         ["-V" | "--version"] => show(&format!("tommyd, version {RELEASE}\n")),
         ["-h" | "--help"] => show(USAGE),
         _ => Err(Error::new(Code::Usage, format!("unexpected arguments: {}", args.join(" "))).next("tommyd --help")),

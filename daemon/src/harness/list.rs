@@ -15,7 +15,7 @@ use tommy_proto::{
 };
 
 use super::{Profile, Registry, profile::find_program};
-use crate::{config::Scope, service::Context};
+use crate::{base::service::Context, state::config::Scope};
 
 /// OpenCode, the slowest, takes ten seconds from a cold disk.
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
@@ -63,7 +63,7 @@ async fn models(profile: &Profile, env: &Env) -> Result<Option<Vec<String>>, Str
     let output = timeout(LISTING_DEADLINE, command.output()).await.map_err(|_| "it did not answer in time")?;
     match output.map_err(|error| error.to_string())? {
         output if output.status.success() => Ok(Some(model_names(&String::from_utf8_lossy(&output.stdout)))),
-        output => Err(text::one_line(&crate::redact::text(&String::from_utf8_lossy(&output.stderr)), 300)),
+        output => Err(text::one_line(&crate::base::redact::text(&String::from_utf8_lossy(&output.stderr)), 300)),
     }
 }
 

@@ -1,4 +1,6 @@
 //! The coding-agent CLIs that Tommy can start: their profiles, command lines and headless protocols.
+//!
+//! It must never know why a harness was chosen, or own the process that it describes.
 
 mod command_line;
 pub mod driver;
@@ -18,7 +20,7 @@ pub(crate) use prepare::{Style, bare, prepare_as};
 pub use profile::Profile;
 pub use registry::Registry;
 
-use crate::service::Routes;
+use crate::base::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
     routes.add(list::list);

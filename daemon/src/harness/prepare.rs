@@ -16,7 +16,7 @@ use super::{
     profile::{Argument, DriverKind, Form, Grant, Permissions, Profile, find_program},
     template::{Placeholders, has_flag, merge_json, parse_json},
 };
-use crate::{agent::as_message, journal::Source};
+use crate::{base::agent::as_message, knowledge::journal::Source};
 
 /// Linux refuses an argument or a variable of this many bytes.
 const TOO_LONG_FOR_EXEC: usize = 128 << 10;

@@ -16,7 +16,7 @@ use super::{
     command_line::{CommandLine, Purpose},
     driver::{acp, plain},
 };
-use crate::journal::Format;
+use crate::knowledge::journal::Format;
 
 /// The keys that tommy-orchestrator knows.
 pub(super) const ORIGINAL_KEYS: [&str; 5] =

@@ -11,7 +11,7 @@ use toml::{Table, Value};
 use tommy_proto::{Code, Env, Error, IoContext, Paths, Result, ops::routing::Tier};
 
 use super::profile::{ORIGINAL_KEYS, Profile};
-use crate::config;
+use crate::state::config;
 
 /// In the order in which they are listed, and in which `auto` prefers them.
 const BUILT_IN: [&str; 13] = [

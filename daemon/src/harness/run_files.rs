@@ -11,7 +11,7 @@ use std::{
 
 use tommy_proto::{Env, Paths, SessionId};
 
-use crate::journal::{Format, Source};
+use crate::knowledge::journal::{Format, Source};
 
 /// Holds the path of the job's state file.
 const MARKER: &str = "needed-by";

@@ -15,9 +15,11 @@ use tommy_proto::{
 use tracing::{Instrument, Span};
 
 use crate::{
-    launch,
-    service::{Context, Core, Routes},
-    wire::Wire,
+    base::{
+        service::{Context, Core, Routes},
+        wire::Wire,
+    },
+    run::launch,
 };
 
 pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: UnixStream) {

@@ -14,7 +14,7 @@ use std::{
 use tokio::net::{UnixListener, UnixStream};
 use tommy_proto::{IoContext, Paths, Result, socket};
 
-use crate::platform::RemovalWatch;
+use crate::base::platform::RemovalWatch;
 
 /// Holds the lock that the kernel frees however the daemon ends.
 pub struct Instance {

@@ -17,7 +17,7 @@ use tommy_proto::{
 };
 
 use super::Instance;
-use crate::platform;
+use crate::base::platform;
 
 /// Longer than a daemon takes to finish its calls and stop.
 const HANDOVER: Duration = Duration::from_secs(6);

@@ -1,4 +1,6 @@
 //! The daemon's process and socket. It maps operations to the other folders and decides nothing itself.
+//!
+//! It must never know how an operation does its work.
 
 mod connection;
 mod instance;
@@ -13,7 +15,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::task::TaskTracker;
 use tommy_proto::{Code, Error, Paths, RELEASE, Result, ops::daemon::Startup};
 
-use crate::{
+use crate::base::{
     platform,
     service::{Core, Routes},
     store::Store,
@@ -107,7 +109,7 @@ async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>,
     // A call that hangs must not cost the keepers their goodbye, or they would start the daemon again.
     let _ = tokio::time::timeout(DRAIN, calls.wait()).await;
     let _ = tokio::time::timeout(DRAIN, async {
-        crate::session::say_goodbye(&core).await;
+        crate::state::session::say_goodbye(&core).await;
         core.store.close().await;
     })
     .await;

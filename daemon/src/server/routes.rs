@@ -7,30 +7,30 @@ use tommy_proto::{
     ops::daemon::{Changes, DaemonInfo, Status, Stop},
 };
 
-use crate::service::{Context, Core, Routes};
+use crate::base::service::{Context, Core, Routes};
 
 pub fn all() -> Routes {
     let mut routes = Routes::default();
     routes.add(status).add(stop).add(changes).on_start(note_start);
-    crate::config::routes(&mut routes);
-    crate::corpus::routes(&mut routes);
-    crate::delegate::routes(&mut routes);
-    crate::handoff::routes(&mut routes);
+    crate::state::config::routes(&mut routes);
+    crate::knowledge::corpus::routes(&mut routes);
+    crate::run::delegate::routes(&mut routes);
+    crate::knowledge::handoff::routes(&mut routes);
     crate::harness::routes(&mut routes);
-    crate::journal::routes(&mut routes);
-    crate::kv::routes(&mut routes);
-    crate::launch::routes(&mut routes);
-    crate::learning::routes(&mut routes);
-    crate::lease::routes(&mut routes);
-    crate::memnos::routes(&mut routes);
-    crate::memory::routes(&mut routes);
-    crate::plan::routes(&mut routes);
-    crate::prompt::routes(&mut routes);
-    crate::routing::routes(&mut routes);
-    crate::session::routes(&mut routes);
+    crate::knowledge::journal::routes(&mut routes);
+    crate::knowledge::kv::routes(&mut routes);
+    crate::run::launch::routes(&mut routes);
+    crate::decide::learning::routes(&mut routes);
+    crate::team::lease::routes(&mut routes);
+    crate::team::memnos::routes(&mut routes);
+    crate::knowledge::memory::routes(&mut routes);
+    crate::decide::plan::routes(&mut routes);
+    crate::decide::prompt::routes(&mut routes);
+    crate::decide::routing::routes(&mut routes);
+    crate::state::session::routes(&mut routes);
     crate::setup::routes(&mut routes);
-    crate::spend::routes(&mut routes);
-    crate::swarm::routes(&mut routes);
+    crate::state::spend::routes(&mut routes);
+    crate::run::swarm::routes(&mut routes);
     routes
 }
 
@@ -53,7 +53,7 @@ async fn status(cx: Context, _: Status) -> Result<DaemonInfo> {
 }
 
 async fn stop(cx: Context, _: Stop) -> Result<DaemonInfo> {
-    let held = crate::lease::held(&cx.core).await.unwrap_or_default();
+    let held = crate::team::lease::held(&cx.core).await.unwrap_or_default();
     if !held.is_empty() {
         cx.warn(format!("these leases will lapse unless the daemon is started again: {}", held.join(", ")));
     }

@@ -16,10 +16,9 @@ use super::{
     rc_file::{self, Aliases, Syntax},
 };
 use crate::{
-    config::replace_file,
+    base::service::Context,
     harness::{Profile, Registry},
-    service::Context,
-    session,
+    state::{config::replace_file, session},
 };
 
 struct Shell {

@@ -22,11 +22,12 @@ use super::{
     registration::{self, EMPTY_CONTINUE_CONFIG, FULL_GROUPS, LEAN_GROUPS, Programs},
 };
 use crate::{
-    config::{Scope, install::Asset, replace_file},
-    redact::Redactor,
-    routing,
-    service::Context,
-    session,
+    base::{redact::Redactor, service::Context},
+    decide::routing,
+    state::{
+        config::{Scope, install::Asset, replace_file},
+        session,
+    },
 };
 
 const BOM: &str = "\u{feff}";

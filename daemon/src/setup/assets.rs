@@ -7,8 +7,8 @@ use tommy_proto::{
 
 use super::hosts::{self, CLAUDE, Host};
 use crate::{
-    config::install::{Asset, Kind},
-    service::Context,
+    base::service::Context,
+    state::config::install::{Asset, Kind},
 };
 
 macro_rules! bundled {

@@ -14,9 +14,9 @@ use super::{
     registration, version,
 };
 use crate::{
-    config::Scope,
+    base::service::{Context, Core},
     harness::Registry,
-    service::{Context, Core},
+    state::config::Scope,
 };
 
 const LOW_DISK_BYTES: u64 = 200 << 20;

@@ -1,4 +1,6 @@
 //! Registering Tommy with editors and agents, and checking the whole installation.
+//!
+//! It must never know how a call reached the daemon, and nothing but `server` may need it.
 
 mod aliases;
 mod apply;
@@ -12,7 +14,7 @@ mod registration;
 mod settings;
 mod version;
 
-use crate::service::Routes;
+use crate::base::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
     routes.add(apply::handle_setup).add(assets::handle_install_commands).add(doctor::handle_examine);

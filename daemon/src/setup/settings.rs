@@ -7,11 +7,13 @@ use tommy_proto::{
 };
 
 use crate::{
-    config::{Scope, edit::Setting},
+    base::service::Context,
     harness::Registry,
-    memnos,
-    service::Context,
-    session,
+    state::{
+        config::{Scope, edit::Setting},
+        session,
+    },
+    team::memnos,
 };
 
 /// Turning one of these off only takes something away, so an agent may do it.

@@ -6,7 +6,7 @@ use regex::Regex;
 use tokio::{process::Command, time::timeout};
 use tommy_proto::{Env, ops::setup::Finding, text::one_line};
 
-use crate::{harness::Profile, redact};
+use crate::{base::redact, harness::Profile};
 
 /// Harnesses written in Python take many seconds from a cold disk.
 const DEADLINE: Duration = Duration::from_secs(45);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tommy_proto::text;
 
-use crate::agent::{Action, AgentEvent, Driver, Usage};
+use crate::base::agent::{Action, AgentEvent, Driver, Usage};
 
 const LONGEST_SUMMARY: usize = 300;
 /// A person decides from this, so it shows far more than a summary does.
@@ -106,12 +106,12 @@ fn command_name(task: &str) -> &str {
 
 /// Secrets go first: one that was cut in two would no longer be recognised.
 fn shorten(text: &str, max_bytes: usize) -> String {
-    text::one_line(&crate::redact::text(text), max_bytes)
+    text::one_line(&crate::base::redact::text(text), max_bytes)
 }
 
 /// A request for a person to decide. Line breaks are marked, or a second command would pass for the first's arguments.
 fn as_request(text: &str) -> String {
-    text::one_line(&crate::redact::text(text.trim()).replace('\n', " ↵ "), LONGEST_QUESTION)
+    text::one_line(&crate::base::redact::text(text.trim()).replace('\n', " ↵ "), LONGEST_QUESTION)
 }
 
 /// What a running total has grown by. A total that fell has started again from zero.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Actions, LONGEST_SUMMARY, shorten};
-use crate::agent::{Action, Failure, FailureKind};
+use crate::base::agent::{Action, Failure, FailureKind};
 
 const LONGEST_REASON: usize = 600;
 /// With the usual doubling from half a second, these take about 15 s. Harnesses would go on for minutes.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::ops::session::Delivery;
 
 use super::outcome::{Outcome, api_failure};
-use crate::agent::{Action, Answer, Driver, Failure, FailureKind};
+use crate::base::agent::{Action, Answer, Driver, Failure, FailureKind};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

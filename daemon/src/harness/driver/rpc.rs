@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Actions, Lenient};
-use crate::agent::Action;
+use crate::base::agent::Action;
 
 const METHOD_NOT_FOUND: i32 = -32601;
 

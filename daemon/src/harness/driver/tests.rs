@@ -2,7 +2,7 @@ use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::agent::Answer;
+use crate::base::agent::Answer;
 
 fn conversations() -> [(Spec, Vec<Value>); 3] {
     let tool = json!({ "type": "tool_use", "name": "Write", "input": { "file_path": "a" } });
@@ -56,7 +56,7 @@ fn a_silent_wait_has_a_deadline_until_the_work_goes_on() {
     let retrying = [&opening[..3], &[retry]].concat();
     let mut waiting = new(codex.clone());
     assert!(has_deadline(&mut *waiting, &retrying));
-    assert_eq!(waiting.finish(None, "", &mut Vec::new()).unwrap().kind, crate::agent::FailureKind::UsageLimit);
+    assert_eq!(waiting.finish(None, "", &mut Vec::new()).unwrap().kind, crate::base::agent::FailureKind::UsageLimit);
     assert!(!has_deadline(&mut *new(codex), &[retrying, vec![answer]].concat()));
 
     assert!(has_deadline(&mut *new(acp.clone()), &turn[..1]));

@@ -7,11 +7,11 @@ use tommy_proto::{Code, Error, OsText, Result};
 
 use super::TIMEOUT;
 use crate::{
-    config,
     harness::{
         Request,
         template::{merge_json, parse_json},
     },
+    state::config,
 };
 
 pub fn install(

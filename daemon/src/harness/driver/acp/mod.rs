@@ -21,7 +21,7 @@ use super::{
     rpc::{self, Incoming, Rpc},
     shorten,
 };
-use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question};
+use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question};
 
 const VERSION: u64 = 1;
 const AUTHENTICATION_REQUIRED: i64 = -32000;

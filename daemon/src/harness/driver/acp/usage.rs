@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::spec::{Spec, UsageScope};
 use crate::{
-    agent::Usage,
+    base::agent::Usage,
     harness::driver::{Lenient, growth},
 };
 

@@ -16,7 +16,7 @@ use super::{
     outcome::{Outcome, api_failure},
     shorten,
 };
-use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
 
 const ASKING_TOOL: &str = "AskUserQuestion";
 const EDITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Spec;
 use crate::{
-    agent::Action,
+    base::agent::Action,
     harness::driver::{Actions, Lenient, OWN_MODEL_HINT, command_name},
 };
 

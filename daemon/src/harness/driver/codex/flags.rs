@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use tommy_proto::{Code, Env, Error, OsText, Result};
 
 use super::Spec;
-use crate::{config, harness::template::json_quoted};
+use crate::{harness::template::json_quoted, state::config};
 
 /// Moves those flags out of the command line, into `-c` settings or the spec. The rest stay as they are.
 pub(crate) fn translate(args: &mut Vec<OsText>, spec: &mut Spec, env: &Env) -> Result<()> {

@@ -18,7 +18,7 @@ use super::{
     rpc::{self, Incoming, Rpc},
     shorten,
 };
-use crate::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
 
 /// Codex does not say how long it will wait before a retry, and obeys a `retry-after` of an hour in silence.
 const RETRY_PATIENCE: Duration = Duration::from_secs(60);

@@ -1,0 +1,178 @@
+//! Keeps a file that never answers, as on a hung mount, from stopping anyone but whoever needs it.
+//!
+//! Such a system call cannot be interrupted. Its thread is left behind, and ends if the file ever answers.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    future::poll_fn,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::Notify,
+    time::{sleep, sleep_until},
+};
+use tommy_proto::{Code, Error, Result};
+use tracing::Instrument;
+
+use crate::base::service::lock;
+
+/// Long enough for a sleeping disk to spin up, or for an automounter to mount.
+const FILE_DEADLINE: Duration = Duration::from_secs(10);
+/// Longer, so that a read which knows its file's name is the first to give up.
+const STEP_DEADLINE: Duration = Duration::from_secs(20);
+
+/// The files that have missed their deadline, each with the time from which it may be tried again.
+static STALLED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
+
+/// The file that a thread is at, and when its caller gives up.
+type Position = Mutex<(PathBuf, Instant)>;
+
+thread_local! {
+    /// Set while this thread reads for `read`.
+    static POSITION: RefCell<Option<Arc<Position>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, which reads `path`, and gives up on it after a deadline. It is safe to call from async code.
+///
+/// A `read` inside another stays on its thread, and starts the deadline afresh for its own file.
+pub(crate) fn read<T: Send + 'static>(path: &Path, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let Some(runtime) = daemons_runtime() else { return work() };
+    take_turn_if_stalled(path)?;
+    let owned_path = path.to_owned();
+    let work = move || {
+        let result = work();
+        lock(&STALLED).remove(&owned_path);
+        result
+    };
+    let start = (path.to_owned(), Instant::now() + FILE_DEADLINE);
+    if let Some(position) = POSITION.with_borrow(Clone::clone) {
+        let (outer_path, _) = std::mem::replace(&mut *lock(&position), start);
+        let result = work();
+        *lock(&position) = (outer_path, Instant::now() + FILE_DEADLINE);
+        return result;
+    }
+    let position = Arc::new(Mutex::new(start));
+    let shared = Arc::clone(&position);
+    let (sender, outcome) = mpsc::channel();
+    runtime.spawn_blocking(move || {
+        POSITION.set(Some(shared));
+        // The thread goes back to a pool, so its position has to be cleared even after a panic.
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        POSITION.set(None);
+        let _ = sender.send(result);
+    });
+    in_place(|| wait_for(&outcome, &position))?.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+pub(crate) fn exists(path: &Path) -> Result<bool> {
+    let file = path.to_owned();
+    read(path, move || Ok(file.exists()))
+}
+
+fn wait_for<T>(outcome: &mpsc::Receiver<T>, position: &Position) -> Result<T> {
+    loop {
+        let (path, deadline) = lock(position).clone();
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            tracing::warn!("gave up reading {}", path.display());
+            let error = no_answer(&path);
+            lock(&STALLED).entry(path).or_insert(deadline);
+            return Err(error);
+        };
+        match outcome.recv_timeout(left) {
+            Err(RecvTimeoutError::Timeout) => {}
+            done => return Ok(done?),
+        }
+    }
+}
+
+/// One caller at a time tries a stalled file again, so that the threads which are left behind do not pile up.
+fn take_turn_if_stalled(path: &Path) -> Result<()> {
+    match lock(&STALLED).get_mut(path) {
+        Some(next_try) if Instant::now() < *next_try => return Err(no_answer(path)),
+        Some(next_try) => *next_try = Instant::now() + FILE_DEADLINE,
+        None => {}
+    }
+    Ok(())
+}
+
+fn no_answer(path: &Path) -> Error {
+    let message = format!("cannot read {}: no answer in {} s", path.display(), FILE_DEADLINE.as_secs());
+    Error::new(Code::Unavailable, message).next("if it is on a mount that hangs, or is a pipe, mend that and try again")
+}
+
+/// Lets `work` use `std::fs` and start programs: the runtime moves on to another thread during each of its steps.
+pub(crate) fn may_block<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    let mut work = Box::pin(work);
+    poll_fn(move |cx| in_place(|| work.as_mut().poll(cx)))
+}
+
+/// `may_block`, for work that someone waits for. If a step hangs they get an error, and the work is left to itself.
+pub(crate) async fn unless_stuck<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let step = Arc::new(Step::default());
+    let shared = Arc::clone(&step);
+    let mut work = Box::pin(work.in_current_span());
+    let task = tokio::spawn(may_block(poll_fn(move |cx| {
+        *lock(&shared.began) = Some(Instant::now());
+        shared.has_begun.notify_one();
+        let progress = work.as_mut().poll(cx);
+        *lock(&shared.began) = None;
+        progress
+    })));
+    tokio::select! {
+        biased;
+        done = task => done.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())),
+        () = step.is_overdue() => {
+            let message = format!("a file or folder has not answered in {} s", STEP_DEADLINE.as_secs());
+            tracing::warn!("{message}");
+            Err(Error::new(Code::Unavailable, message)
+                .next("look for a mount that hangs: in the project, in your home folder, or on PATH"))
+        }
+    }
+}
+
+/// What a task does between two waits.
+#[derive(Default)]
+struct Step {
+    began: Mutex<Option<Instant>>,
+    has_begun: Notify,
+}
+
+impl Step {
+    /// It sleeps while the task does, so a call that waits for hours sets no timer.
+    async fn is_overdue(&self) {
+        let deadline = || lock(&self.began).map(|began| began + STEP_DEADLINE);
+        loop {
+            self.has_begun.notified().await;
+            sleep(STEP_DEADLINE).await;
+            while let Some(deadline) = deadline() {
+                if deadline <= Instant::now() {
+                    return;
+                }
+                sleep_until(deadline.into()).await;
+            }
+        }
+    }
+}
+
+/// Runs blocking `work` on this thread, and the runtime's tasks on another meanwhile.
+pub(crate) fn in_place<T>(work: impl FnOnce() -> T) -> T {
+    match daemons_runtime() {
+        Some(_) => tokio::task::block_in_place(work),
+        None => work(),
+    }
+}
+
+/// A keeper has one thread and one session, so it has nobody to protect.
+fn daemons_runtime() -> Option<Handle> {
+    Handle::try_current().ok().filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
+}

@@ -1,0 +1,21 @@
+//! Drafts agents from work that keeps coming back and keeps going well. docs/learning.md describes it.
+
+mod agents;
+mod decide;
+mod draft;
+mod gates;
+mod guidance;
+mod pattern;
+mod reports;
+mod skill;
+mod work;
+
+pub use guidance::guidance;
+pub use work::{Work, observe};
+
+use crate::base::service::Routes;
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(reports::queue).add(reports::show).add(reports::summary).add(reports::health).add(reports::audit);
+    routes.add(decide::decide);
+}

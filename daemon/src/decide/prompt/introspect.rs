@@ -1,0 +1,143 @@
+//! Starts an MCP server just long enough to ask for its tools.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    process::Stdio,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines, Take},
+    process::{ChildStdin, ChildStdout, Command},
+};
+use tommy_proto::RELEASE;
+
+use crate::{
+    base::{agent::Action, service::lock},
+    harness::driver::rpc::{self, Incoming, Rpc},
+    state::config::Scope,
+};
+
+const DEADLINE: Duration = Duration::from_secs(5);
+const MOST_OUTPUT: u64 = 4 << 20;
+/// Tool lists change only when a server is upgraded, and asking again would slow every launch.
+const KEEP_ANSWER: Duration = Duration::from_secs(3600);
+/// Long enough that a wave of launches waits for a dead server once.
+const KEEP_FAILURE: Duration = Duration::from_secs(60);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Server {
+    pub command: String,
+    args: Vec<Value>,
+    pub env: BTreeMap<String, Value>,
+}
+
+impl Server {
+    pub fn env_values(&self) -> impl Iterator<Item = (&String, String)> {
+        self.env.iter().map(|(name, value)| (name, plain(value)))
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+/// By a digest of the server's entry, which holds keys.
+#[derive(Default)]
+struct Answers(Mutex<HashMap<Vec<u8>, Answer>>);
+
+struct Answer {
+    tools: Option<Vec<Tool>>,
+    expires: Instant,
+}
+
+/// `None` if the server does not start, or does not answer in time.
+pub async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
+    let (answers, key) = (scope.core.state::<Answers>(), Sha256::digest(json!(server).to_string()).to_vec());
+    if let Some(known) = lock(&answers.0).get(&key).filter(|known| known.expires > Instant::now()) {
+        return known.tools.clone();
+    }
+    let tools = ask(scope, server).await;
+    let expires = Instant::now() + if tools.is_some() { KEEP_ANSWER } else { KEEP_FAILURE };
+    lock(&answers.0).insert(key, Answer { tools: tools.clone(), expires });
+    tools
+}
+
+async fn ask(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
+    let mut command = Command::new(&server.command);
+    command
+        .args(server.args.iter().map(plain))
+        .env_clear()
+        .envs(scope.caller.process.env.iter())
+        .envs(server.env_values());
+    // Not the workspace: `npx` and its kind would run the repository's code in place of the user's server.
+    command.current_dir(scope.core.paths.user_home()).process_group(0).kill_on_drop(true);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let group = Pid::from_raw(child.id()? as i32);
+    let replies = BufReader::new(child.stdout.take()?.take(MOST_OUTPUT)).lines();
+    let mut wire = Wire { requests: child.stdin.take()?, replies, rpc: Rpc::default(), unsent: Vec::new() };
+    let tools = tokio::time::timeout(DEADLINE, wire.list_tools()).await;
+    let _ = killpg(group, Signal::SIGKILL);
+    let _ = child.wait().await;
+    tools.ok()?
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+struct Wire {
+    requests: ChildStdin,
+    replies: Lines<BufReader<Take<ChildStdout>>>,
+    rpc: Rpc<()>,
+    unsent: Vec<Action>,
+}
+
+impl Wire {
+    async fn list_tools(&mut self) -> Option<Vec<Tool>> {
+        let client = json!({ "name": "tommy", "version": RELEASE });
+        self.call("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }))
+            .await?;
+        rpc::notify("notifications/initialized", json!({}), &mut self.unsent);
+        let (mut tools, mut params) = (Vec::new(), json!({}));
+        loop {
+            let page = self.call("tools/list", params).await?;
+            tools.extend(Vec::<Tool>::deserialize(&page["tools"]).ok()?);
+            let Some(cursor) = page["nextCursor"].as_str() else { return Some(tools) };
+            params = json!({ "cursor": cursor });
+        }
+    }
+
+    async fn call(&mut self, method: &str, params: Value) -> Option<Value> {
+        self.rpc.request((), method, params, &mut self.unsent);
+        loop {
+            self.flush().await?;
+            let line = self.replies.next_line().await.ok()??;
+            match self.rpc.read(&line, &mut self.unsent) {
+                Some(Incoming::Reply((), reply)) => return reply.ok(),
+                Some(Incoming::Request { id, method, .. }) => rpc::refuse(&id, &method, &mut self.unsent),
+                Some(Incoming::Notification { .. }) | None => {}
+            }
+        }
+    }
+
+    async fn flush(&mut self) -> Option<()> {
+        for action in std::mem::take(&mut self.unsent) {
+            if let Action::Send(line) = action {
+                self.requests.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+            }
+        }
+        Some(())
+    }
+}

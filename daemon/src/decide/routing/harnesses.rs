@@ -1,0 +1,131 @@
+//! The choice of a harness, and which ones are resting after a usage limit.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use tommy_proto::{Code, Error, Result, text::span};
+
+use super::router::Assessment;
+use crate::{
+    base::{service::Core, store},
+    harness::{Profile, Registry},
+    state::config::Scope,
+};
+
+/// When each resting harness may be used again.
+pub type Rests = HashMap<String, Timestamp>;
+
+pub struct Picker<'a> {
+    pub scope: &'a Scope,
+    pub registry: &'a Registry,
+    /// Advice may name a harness that is not installed. A launch may not.
+    pub must_start: bool,
+}
+
+impl<'a> Picker<'a> {
+    /// `usual` is the harness for work that nothing else applies to.
+    pub async fn choose(
+        &self,
+        task: &Assessment,
+        explicit: Option<&str>,
+        usual: &str,
+        reasons: &mut Vec<String>,
+    ) -> Result<&'a Profile> {
+        let required = task.harness.as_ref().filter(|preference| preference.is_binding);
+        let fixed = explicit.or(required.map(|rule| rule.name.as_str())).map(|name| self.named(name)).transpose()?;
+        if let (Some(profile), Some(rule)) = (fixed, required) {
+            if !profile.name.eq_ignore_ascii_case(&rule.name) {
+                return Err(Error::new(
+                    Code::Refused,
+                    format!("{} may not do this task: {}", profile.name, rule.cause),
+                )
+                .next(format!("use --harness {}, or change the rule", rule.name)));
+            }
+            reasons.push(rule.cause.clone());
+        }
+        let advised = task.harness.as_ref().filter(|_| fixed.is_none()).and_then(|preference| {
+            let profile = self.startable(&preference.name).filter(|profile| profile.local || task.sensitive.is_none());
+            reasons.push(match profile {
+                Some(profile) => format!("it goes to {}, as {}", profile.name, preference.cause),
+                None => format!("{} cannot take it, although {}", preference.name, preference.cause),
+            });
+            profile
+        });
+        let profile = match &task.sensitive {
+            Some(cause) => {
+                reasons.push(format!("{cause}, so it stays on a local harness"));
+                self.local(fixed.or(advised), usual, cause)?
+            }
+            None => fixed.or(advised).map_or_else(|| self.named(usual), Ok)?,
+        };
+        if fixed.is_some() || self.scope.config.routing.failover.is_empty() {
+            return Ok(profile);
+        }
+        let rests = rests(&self.scope.core).await?;
+        let Some(until) = rests.get(&profile.name) else { return Ok(profile) };
+        let stand_in = self.next_after(&profile.name, &rests, &[], task.sensitive.is_some());
+        reasons.push(format!("{} is resting after a usage limit for {} more", profile.name, time_left(*until)));
+        Ok(stand_in.unwrap_or(profile))
+    }
+
+    /// The next harness of the failover list that can take the work.
+    pub fn next_after(
+        &self,
+        limited: &str,
+        rests: &Rests,
+        tried: &[String],
+        is_sensitive: bool,
+    ) -> Option<&'a Profile> {
+        let list = &self.scope.config.routing.failover;
+        let start = list.iter().position(|name| name.eq_ignore_ascii_case(limited)).map_or(0, |at| at + 1);
+        let mut candidates = list[start..].iter().chain(&list[..start]).filter_map(|name| self.startable(name));
+        candidates.find(|profile| {
+            let is_free = !rests.contains_key(&profile.name) && !tried.contains(&profile.name);
+            is_free && profile.name != limited && (profile.local || !is_sensitive)
+        })
+    }
+
+    fn local(&self, chosen: Option<&'a Profile>, usual: &str, cause: &str) -> Result<&'a Profile> {
+        let names =
+            [usual].into_iter().chain(self.registry.profiles().filter(|it| it.local).map(|it| it.name.as_str()));
+        let found = chosen.or_else(|| names.filter_map(|name| self.startable(name)).find(|profile| profile.local));
+        found.filter(|profile| profile.local).ok_or_else(|| {
+            let problem = match chosen {
+                Some(profile) => format!("{cause}, and {} is not declared local", profile.name),
+                None => format!("{cause}, and no installed harness is declared local"),
+            };
+            let drop_ins = self.scope.core.paths.harness_drop_ins();
+            Error::new(Code::Refused, problem).next(format!(
+                "if a harness sends nothing off this machine, give it `local = true` in a file in {}",
+                drop_ins.display()
+            ))
+        })
+    }
+
+    fn named(&self, name: &str) -> Result<&'a Profile> {
+        self.registry.pick(name, &self.scope.caller.process.env).or_else(|error| {
+            let known = if name == "auto" { self.registry.profiles().next() } else { self.registry.get(name) };
+            known.filter(|_| !self.must_start).ok_or(error)
+        })
+    }
+
+    fn startable(&self, name: &str) -> Option<&'a Profile> {
+        self.registry.get(name).filter(|profile| profile.is_launchable(&self.scope.caller.process.env))
+    }
+}
+
+pub async fn rests(core: &Core) -> Result<Rests> {
+    let query = sqlx::query_as("SELECT harness, until FROM resting_harnesses WHERE until > ?").bind(store::now());
+    let rows: Vec<(String, i64)> = query.fetch_all(core.store.reader()).await?;
+    Ok(rows.into_iter().map(|(harness, until)| (harness, store::timestamp(until))).collect())
+}
+
+pub async fn rest(core: &Core, harness: &str, until: Timestamp) -> Result<()> {
+    let query = sqlx::query("INSERT OR REPLACE INTO resting_harnesses (harness, until) VALUES (?, ?)");
+    query.bind(harness).bind(until.as_millisecond()).execute(core.store.writer()).await?;
+    Ok(())
+}
+
+pub fn time_left(until: Timestamp) -> String {
+    span(until.as_second() - Timestamp::now().as_second())
+}

@@ -1,0 +1,207 @@
+//! The one route behind every launch, `tommy route`, tommy_route and route_task.
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{
+    Code, Error, Result, SessionId,
+    ops::routing::{Estimate, HostSpawn, Kind, Method, RouteTask, Routed, Tier},
+};
+
+use super::{
+    Host, Router, guard,
+    harnesses::Picker,
+    policy,
+    records::{self, NewTask},
+};
+use crate::{
+    base::service::Context,
+    harness::{Profile, Registry},
+    state::{config::Scope, spend::Prices},
+};
+
+/// What a launch asks for. Whatever it names is obeyed or refused.
+pub struct Wish<'a> {
+    pub session: &'a SessionId,
+    pub task: Option<&'a str>,
+    pub harness: Option<&'a str>,
+    pub tier: Option<Tier>,
+    pub sensitive: bool,
+    pub has_check: bool,
+}
+
+/// One attempt's route, with what is needed to choose the next.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    pub task_id: String,
+    /// `None` if there was neither a task nor a tier, and then no model is named either.
+    pub tier: Option<Tier>,
+    pub harness: String,
+    pub model: Option<String>,
+    pub reason: String,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    pub sensitive: bool,
+    /// The tiers that are left for when a check fails.
+    pub ladder: Vec<Tier>,
+    /// A corpus rule allows no other harness.
+    pub is_pinned: bool,
+    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
+    pub is_guess: bool,
+    /// The harnesses that have reached a limit in this run.
+    pub limited: Vec<String>,
+    /// By the earlier attempts.
+    pub spent_usd: f64,
+}
+
+struct Decision<'a> {
+    route: Route,
+    profile: &'a Profile,
+    kind: Kind,
+    score: f64,
+    is_forced: bool,
+}
+
+pub async fn for_launch(scope: &Scope, registry: &Registry, wish: Wish<'_>) -> Result<Route> {
+    let request = RouteTask {
+        task: wish.task.unwrap_or_default().into(),
+        harness: wish.harness.map(str::to_owned),
+        tier: wish.tier,
+        sensitive: wish.sensitive,
+        checked: wish.has_check,
+        ..RouteTask::default()
+    };
+    let picker = Picker { scope, registry, must_start: true };
+    Ok(decide(&picker, &request, &scope.config.harness, Some(wish.session)).await?.route)
+}
+
+/// Makes work that was routed elsewhere, such as a plan's subtask, known by `task_id` so that it can have an outcome.
+pub async fn track(
+    scope: &Scope,
+    task_id: &str,
+    task: &str,
+    tier: Tier,
+    harness: &str,
+    model: Option<&str>,
+) -> Result<()> {
+    let guess = Router::load(scope).await?.assess(task).guess;
+    let route = Route {
+        task_id: task_id.into(),
+        tier: Some(tier),
+        harness: harness.into(),
+        model: model.map(str::to_owned),
+        reason: "its plan or its caller chose the tier".into(),
+        ..Route::default()
+    };
+    records::insert(
+        scope,
+        NewTask { route: &route, session: None, text: task, kind: guess.kind, guess: Some(guess.tier) },
+    )
+    .await
+}
+
+pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
+    if op.task.trim().is_empty() {
+        return Err(Error::new(Code::Usage, "the task is empty").next("say what is to be done"));
+    }
+    let (scope, registry) = (Scope::at(&cx, &op.cwd).await?, Registry::load(&cx.core.paths)?);
+    let host = Some(Host::of(&cx.caller)).filter(|_| op.for_host);
+    let own_harness = host.and_then(|host| registry.get(host.harness)).map(|profile| profile.name.as_str());
+    let usual = own_harness.unwrap_or(&scope.config.harness);
+    let picker = Picker { scope: &scope, registry: &registry, must_start: false };
+    let Decision { route, profile, kind, score, is_forced } = decide(&picker, &op, usual, None).await?;
+    scope.show_warnings(&cx);
+    route.warnings.iter().for_each(|warning| cx.warn(warning));
+    let tier = route.tier.unwrap_or(Tier::Medium);
+    let may_do_it = |_: &Host| match own_harness {
+        Some(own) => own == profile.name,
+        None => !route.sensitive && !route.is_pinned,
+    };
+    let installed = registry.profiles().filter(|profile| profile.is_launchable(&cx.caller.process.env));
+    Ok(Routed {
+        tier,
+        kind,
+        score,
+        is_forced,
+        available: if op.list_available { installed.map(|profile| profile.name.clone()).collect() } else { Vec::new() },
+        routing_guard: guard::guard_route(&scope, tier, &op.task).await?,
+        host_spawn: host.filter(may_do_it).map(|host| host_spawn(host, &registry, tier, kind, &op.task)),
+        estimate: estimate(&*Prices::load(&cx.core.paths)?, profile, tier),
+        task_id: route.task_id,
+        harness: route.harness,
+        model: route.model,
+        reason: route.reason,
+        sensitive: route.sensitive,
+        ladder: route.ladder,
+    })
+}
+
+async fn decide<'a>(
+    picker: &Picker<'a>,
+    request: &RouteTask,
+    usual: &str,
+    session: Option<&SessionId>,
+) -> Result<Decision<'a>> {
+    let scope = picker.scope;
+    let router = Router::load(scope).await?;
+    let mut task = router.assess(&request.task);
+    if request.sensitive {
+        task.sensitive = Some("the work is marked as sensitive".into());
+    }
+    let has_task = !request.task.trim().is_empty();
+    let (tier, is_forced, mut reasons) = if has_task || request.tier.is_some() {
+        let choice = router.choose(&task.guess, request.tier, request.checked)?;
+        (Some(choice.tier), choice.is_forced, choice.reasons)
+    } else {
+        task.harness.take_if(|preference| !preference.is_binding);
+        (None, false, vec!["with no task, the harness chooses its model".to_owned()])
+    };
+    let explicit = request.harness.as_deref().filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("auto"));
+    let profile = picker.choose(&task, explicit, usual, &mut reasons).await?;
+    if let Some(tier) = tier.filter(|&tier| profile.model(tier).is_none()) {
+        reasons.push(format!("the profile of {} names no {tier} model, so it uses its own default", profile.name));
+    }
+    let unknown = scope.config.routing.failover.iter().filter(|name| picker.registry.get(name).is_none());
+    let unknown = unknown.map(|name| format!("FAILOVER names {name:?}, which is no harness"));
+    let route = Route {
+        task_id: format!("route-{:016x}", fastrand::u64(..)),
+        tier,
+        harness: profile.name.clone(),
+        model: tier.and_then(|tier| profile.model(tier)).map(str::to_owned),
+        reason: reasons.join("; "),
+        warnings: router.warnings.iter().cloned().chain(unknown).collect(),
+        sensitive: task.sensitive.is_some(),
+        is_guess: request.tier.is_none() && !request.checked && !task.guess.is_prescribed,
+        ladder: tier.map(|tier| policy::rungs_after(tier, &scope.config.routing.ladder)).unwrap_or_default(),
+        is_pinned: task.harness.is_some_and(|preference| preference.is_binding),
+        ..Route::default()
+    };
+    let (kind, guess) = (task.guess.kind, has_task.then_some(task.guess.tier));
+    records::insert(scope, NewTask { route: &route, session, text: &request.task, kind, guess }).await?;
+    Ok(Decision { route, profile, kind, score: task.guess.score, is_forced })
+}
+
+fn host_spawn(host: Host, registry: &Registry, tier: Tier, kind: Kind, task: &str) -> HostSpawn {
+    let role = match kind {
+        Kind::Review => "reviewer",
+        Kind::Search | Kind::Investigate => "investigator",
+        Kind::Design => "architect",
+        Kind::Test => "tester",
+        _ => "implementer",
+    };
+    // Briefing a subagent costs more than a small edit does.
+    let method = if tier == Tier::Low { Method::DirectEdit } else { Method::HostTask };
+    HostSpawn { method, ..host.spawn(registry, tier, task, role) }
+}
+
+fn estimate(prices: &Prices, profile: &Profile, tier: Tier) -> Estimate {
+    let on = |model_tier: Tier| match profile.local {
+        true => Some(0.0),
+        false => prices.estimate(profile.model(model_tier)?, tier).map(|usd| (usd * 1e4).round() / 1e4),
+    };
+    Estimate {
+        cost_usd: on(tier),
+        high_tier_cost_usd: on(Tier::High),
+        cost_rank: Some(profile.cost_rank),
+        is_local: profile.local,
+    }
+}

@@ -1,0 +1,77 @@
+//! `tommy drift`: compares the latest commits with the rules.
+
+use serde_json::json;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::corpus::{CommitSpan, Drift, Drifted},
+};
+
+use super::{
+    judge::{Case, Outcome, examine},
+    manage,
+    rules::documents,
+    tree::{self, Repository, Snapshot},
+};
+use crate::base::{git, service::Context};
+
+/// tommy-orchestrator's name for a sweep by words. Clients compare it, so it stays.
+const MODE: &str = "recall_fallback";
+const CHUNK: u64 = 4000;
+/// Rules that merely share a word are many, and the weakest say nothing.
+const MOST_RELATED: usize = 25;
+
+pub async fn handle_drift(cx: Context, op: Drift) -> Result<Drifted> {
+    let mut span = CommitSpan { commits_requested: op.commits, ..CommitSpan::default() };
+    cx.unless_cancelled(sweep(&cx, &op, &mut span)).await?.map_err(|error| {
+        let fields = json!(span).as_object().cloned().unwrap_or_default().into_iter();
+        fields.fold(error.detail("ok", false).detail("mode", MODE), |error, (name, value)| error.detail(&name, value))
+    })
+}
+
+async fn sweep(cx: &Context, op: &Drift, span: &mut CommitSpan) -> Result<Drifted> {
+    let (scope, shelf) = &manage::open(cx, &op.workspace, &op.namespace).await?;
+    if let Some(error) = scope.config.yaml_error.clone() {
+        return Err(error);
+    }
+    let (env, dir) = (&cx.caller.process.env, &scope.dir);
+    let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;
+    let no_commits = || Error::new(Code::NotFound, format!("the repository in {} has no commits", dir.display()));
+    let head = documents::head(scope).await.ok_or_else(no_commits)?;
+    // `HEAD~N` follows first parents, so only those can be counted back.
+    let count: i64 =
+        git::text(&mut git::command(env, dir, ["rev-list", "--count", "--first-parent", &head])).await?.parse()?;
+    span.commits_available = count - 1;
+    span.commits_used = op.commits.clamp(0, span.commits_available);
+    span.clamped = span.commits_used != op.commits;
+
+    let base = format!("{head}~{}", span.commits_used);
+    let from = &Snapshot { tree: repository.tree_of(dir, &base).await?, ..Snapshot::default() };
+    let to = &Snapshot { tree: repository.tree_of(dir, &head).await?, ..Snapshot::default() };
+    let case = Case { scope, shelf, source: None, repository, from, to, checkout: None, keeps_removed_rules: false };
+    let found = examine(&case).await?;
+    let with = |wanted: Outcome| {
+        found.entries.iter().filter(move |(outcome, _)| *outcome == wanted).map(|(_, entry)| entry.clone())
+    };
+    let leads = with(Outcome::Broken).chain(with(Outcome::Suspected)).chain(with(Outcome::Related).take(MOST_RELATED));
+    let unchecked = with(Outcome::Unknown).map(|entry| format!("{}: {}", entry.rule.source, entry.explanation));
+    let note = match found.characters {
+        0 => "These commits change nothing, so nothing was checked.",
+        _ => {
+            "Entries with checked: true failed a pattern check. The others only share words with the change: they are \
+              leads to read, not violations. Commands were not run."
+        }
+    };
+    Ok(Drifted {
+        ok: true,
+        mode: MODE.into(),
+        note: note.into(),
+        span: *span,
+        diff_chars: found.characters,
+        chunks_checked: found.characters.div_ceil(CHUNK),
+        chunks_available: found.characters.div_ceil(CHUNK),
+        chunks_truncated: false,
+        possibly_relevant_constraints: leads.collect(),
+        violations: with(Outcome::Broken).collect(),
+        check_failures: found.failures.iter().cloned().chain(unchecked).collect(),
+    })
+}

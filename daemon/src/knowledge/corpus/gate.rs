@@ -1,0 +1,162 @@
+//! Finds the rules that bear on a text, and tells a task of them before it starts.
+
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use tommy_proto::{
+    Result,
+    ops::{
+        corpus::{Match, Matched, Rule},
+        session::{Mode, Session},
+    },
+    text::one_line,
+};
+
+use super::rules::{Shelf, documents, records, share, words};
+use crate::{
+    base::{
+        disk,
+        service::{Context, lock, spawn_logged},
+    },
+    state::config::Scope,
+    team::memnos,
+};
+
+const MOST_MATCHES: usize = 10;
+/// A task's first few pages say what it is about.
+const MOST_WORDS_SENT: usize = 1200;
+const GATE_DEADLINE: Duration = Duration::from_secs(10);
+/// Routing asks on every call, and a team's routing rules seldom change.
+const KEEP_REMOTE_RULES: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Gate {
+    /// For the reply to a dispatch.
+    pub result: Option<Value>,
+    /// The `corpus-gate` layer.
+    pub prompt: Option<String>,
+}
+
+/// Both steps below, for a launch that has nothing to do between them.
+pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Gate {
+    gate_for_launch(scope, session, ingest_for_launch(cx, scope, session.mode).await).await
+}
+
+/// Auto-ingest. A failure goes to `gate_for_launch`, and never stops the launch.
+pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Result<()> {
+    let refreshed = match mode {
+        Mode::Headless => documents::refresh(scope).await,
+        Mode::Interactive => documents::refresh_hurriedly(scope).await,
+    };
+    match &refreshed {
+        Ok(()) => documents::show_warnings(cx, scope),
+        Err(error) => cx.warn(format!("auto-ingest failed: {}", error.message)),
+    }
+    refreshed
+}
+
+/// Shares the rules, and for a headless run is the gate, which never stops a launch either.
+pub async fn gate_for_launch(scope: &Scope, session: &Session, refreshed: Result<()>) -> Gate {
+    let (config, is_headless) = (&scope.config, session.mode == Mode::Headless);
+    if matches!(memnos::Client::of(scope), Ok(Some(_))) {
+        let scope = scope.clone();
+        spawn_logged("sharing rules", async move { share::publish(&scope, &Shelf::own(&scope)).await });
+    }
+    let failed = |error: String| Matched { ok: false, constraints: Vec::new(), error: Some(error) };
+    let matched = match (refreshed, &session.task) {
+        _ if !is_headless || !config.corpus_gate => return Gate::default(),
+        (Err(error), _) => failed(error.message),
+        (_, task) => {
+            let matched = matches(scope, &Shelf::own(scope), task.as_deref().unwrap_or_default()).await;
+            matched.unwrap_or_else(|error| failed(error.message))
+        }
+    };
+    Gate { prompt: Some(layer(&matched)), result: Some(json!(matched)) }
+}
+
+/// The project's rules that share words with `text`, best first. memnos is left out if it does not answer.
+pub async fn rules_for(scope: &Scope, text: &str) -> Result<Vec<Rule>> {
+    documents::refresh(scope).await?;
+    Ok(matches(scope, &Shelf::own(scope), text).await?.constraints)
+}
+
+/// By server, namespace and prefix.
+#[derive(Default)]
+struct RemoteRules(Mutex<HashMap<String, (Instant, Vec<Rule>)>>);
+
+/// All the project's rules that start with `prefix`, its own first. It waits only briefly for memnos.
+pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
+    // Whoever launches or lists reports a failure here, and the rules stored so far still apply.
+    let _ = documents::refresh_hurriedly(scope).await;
+    let shelf = Shelf::own(scope);
+    let mut rules = records::rules(&scope.core.store, &shelf).await?;
+    if let Ok(Some(client)) = memnos::Client::of(scope) {
+        let (cache, key) =
+            (scope.core.state::<RemoteRules>(), format!("{} {} {prefix}", client.url(), scope.project.id));
+        let known = lock(&cache.0).get(&key).cloned();
+        if known.as_ref().is_none_or(|(asked, _)| asked.elapsed() > KEEP_REMOTE_RULES) {
+            let (cache, key, owned, words) = (cache.clone(), key.clone(), scope.clone(), search_words(prefix));
+            // Spawned, so that an answer too late for this call serves the next.
+            let asking = tokio::spawn(disk::may_block(async move {
+                let found = share::search(&owned, &shelf, &words, None).await;
+                let found = found.unwrap_or_else(|_| known.map(|(_, rules)| rules).unwrap_or_default());
+                lock(&cache.0).insert(key, (Instant::now(), found));
+            }));
+            memnos::hurried(scope, asking).await;
+        }
+        rules.extend(lock(&cache.0).get(&key).into_iter().flat_map(|(_, rules)| rules.clone()));
+    }
+    let starts = |rule: &Rule| rule.content.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    rules.retain(|rule| rule.status == "active" && starts(rule));
+    Ok(rules)
+}
+
+pub async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
+    let (scope, shelf) = super::manage::open(&cx, "", &op.namespace).await?;
+    matches(&scope, &shelf, &op.snippet).await
+}
+
+/// If memnos fails, the embedded store's matches come with the error.
+async fn matches(scope: &Scope, shelf: &Shelf, text: &str) -> Result<Matched> {
+    let mut rules = records::rules(&scope.core.store, shelf).await?;
+    let text = scope.redactor().redact(&text[..text.floor_char_boundary(1 << 20)]).into_owned();
+    let error = match tokio::time::timeout(GATE_DEADLINE, share::search(scope, shelf, &search_words(&text), None)).await
+    {
+        Ok(Ok(remote)) => {
+            rules.extend(remote);
+            None
+        }
+        Ok(Err(error)) => Some(error.message),
+        Err(_) => Some("memnos did not answer in time".to_owned()),
+    };
+    let constraints = tokio::task::spawn_blocking(move || words::rank(rules, &text, MOST_MATCHES)).await?;
+    Ok(Matched { ok: error.is_none(), constraints, error })
+}
+
+fn search_words(text: &str) -> Vec<String> {
+    words::terms(&text[..text.floor_char_boundary(16 << 10)]).into_values().take(MOST_WORDS_SENT).collect()
+}
+
+fn layer(matched: &Matched) -> String {
+    let mut text = "## Project rules\n\n".to_owned();
+    if !matched.constraints.is_empty() {
+        text += "These rules share words with your task. Follow those that apply, and say so if the task conflicts \
+                 with one. A check in brackets will be run on your changes.\n\n";
+    } else if matched.ok {
+        text += "No rule shares words with your task. Others may still apply: `tommy corpus list` shows them all.\n";
+    }
+    for rule in &matched.constraints {
+        let check = rule.check.as_ref().map(|check| format!(" [{check}]")).unwrap_or_default();
+        let status = if rule.status == "active" { String::new() } else { format!(" ({})", one_line(&rule.status, 40)) };
+        text += &format!("- [{}] {}{check}{status}\n", one_line(&rule.source, 200), one_line(&rule.content, 2000));
+    }
+    if let Some(error) = &matched.error {
+        let error = one_line(error, 400);
+        text += &format!("\nThe search for rules failed ({error}), so rules that are not shown here may apply.\n");
+    }
+    text
+}

@@ -1,0 +1,186 @@
+//! `tommy generate`: writes the project's settings into the files that other agents read.
+
+use std::{fs, io::ErrorKind, ops::Range, path::Path};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use tommy_proto::{
+    Code, Error, IoContext, Result,
+    ops::corpus::{Generate, Generated, Target, TargetAction},
+    text::one_line,
+};
+
+use super::rules::extract::{fence_of, outside_code};
+use crate::{
+    base::service::Context,
+    state::config::{self, Config, Scope},
+};
+
+const BEGIN: &str = "<!-- TOMMY:BEGIN -->";
+const END: &str = "<!-- TOMMY:END -->";
+
+struct Adapter {
+    name: &'static str,
+    file: &'static str,
+    /// What shows that the project uses this agent.
+    sign: &'static str,
+    /// What a new file starts with.
+    preamble: &'static str,
+}
+
+const ADAPTERS: [Adapter; 4] = [
+    Adapter { name: "claude", file: "CLAUDE.md", sign: "CLAUDE.md", preamble: "" },
+    Adapter {
+        name: "cursor",
+        file: ".cursor/rules/tommy.mdc",
+        sign: ".cursor",
+        preamble: "---\ndescription: This project's Tommy settings\nalwaysApply: true\n---\n",
+    },
+    Adapter { name: "windsurf", file: ".windsurfrules", sign: ".windsurfrules", preamble: "" },
+    Adapter { name: "copilot", file: ".github/copilot-instructions.md", sign: ".github", preamble: "" },
+];
+
+pub async fn handle_generate(cx: Context, op: Generate) -> Result<Generated> {
+    let (asked_root, yaml) = (op.root.clone().unwrap_or_default(), op.tommy_yaml.as_ref().map(|path| path.as_path()));
+    let scope = Scope::with_yaml(&cx, asked_root.as_path(), yaml).await?;
+    if let Some(error) = scope.config.yaml_error {
+        return Err(error);
+    }
+    scope.show_warnings(&cx);
+    let yaml_dir = scope.config.yaml_path.as_deref().and_then(Path::parent).filter(|_| op.root.is_none());
+    let (root, block) = (yaml_dir.unwrap_or(&scope.dir).canonicalize()?, block(&scope.config));
+    let write_all = move || {
+        let targets = ADAPTERS.iter().map(|adapter| {
+            let (action, reason) = if op.create_missing || root.join(adapter.sign).exists() {
+                let written = write(&root, adapter, &block, op.dry_run);
+                written.map_or_else(|error| (TargetAction::Failed, Some(error.message)), |action| (action, None))
+            } else {
+                (TargetAction::Skipped, Some(format!("there is no {}", adapter.sign)))
+            };
+            Target { name: adapter.name.into(), path: adapter.file.into(), action, reason }
+        });
+        Generated { targets: targets.collect(), root: root.display().to_string(), dry_run: op.dry_run, block }
+    };
+    Ok(tokio::task::spawn_blocking(write_all).await?)
+}
+
+fn block(config: &Config) -> String {
+    let switch = |on: bool| if on { "on" } else { "off" }.to_owned();
+    let rows = [
+        ("Project", config.project_name.clone().unwrap_or_default()),
+        ("Project key", config.project_key.clone().unwrap_or_default()),
+        ("Memory namespace", config.shared_namespace().to_owned()),
+        ("Design docs, whose rules apply to all work", config.design_docs.join(", ")),
+        ("Corpus gate", switch(config.corpus_gate)),
+        ("Auto-ingest", switch(config.auto_ingest)),
+        ("Merge gate", switch(config.merge_gate)),
+        ("Wave limit", if config.wave_limit == 0 { "none".into() } else { config.wave_limit.to_string() }),
+        ("Harness", config.harness.clone()),
+        ("Default model", config.default_model.clone()),
+        ("Smart routing", switch(config.smart_routing)),
+    ];
+    // A value must not be able to spell a marker.
+    let row =
+        |(name, value): &(&str, String)| format!("- {name}: {}\n", one_line(value, 2000).replace("<!--", "&lt;!--"));
+    format!(
+        "{BEGIN}\n<!-- Do not edit this block. Change tommy.yaml, then run `tommy generate`. -->\n\n\
+         ## Tommy settings\n\n{}\n{END}",
+        rows.iter().filter(|(_, value)| !value.is_empty()).map(row).collect::<String>()
+    )
+}
+
+fn write(root: &Path, adapter: &Adapter, block: &str, dry_run: bool) -> Result<TargetAction> {
+    let path = root.join(adapter.file);
+    // A cloned repository could point any part of the path at the user's own files.
+    let existing_part = path.ancestors().find(|part| part.symlink_metadata().is_ok()).unwrap_or(root);
+    config::inside(root, existing_part)?;
+    let (old, action) = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => (adapter.preamble.into(), TargetAction::Created),
+        read => (read.doing("read", &path)?, TargetAction::Updated),
+    };
+    let (text, encoding) = decode_exactly(&old)
+        .ok_or_else(|| Error::new(Code::Config, format!("{} is not text that can be edited safely", path.display())))?;
+    let new = encode(&splice(&text, block), encoding);
+    if new == old {
+        return Ok(TargetAction::UpToDate);
+    }
+    if !dry_run {
+        config::replace_file(&path, &new, 0o644)?;
+    }
+    Ok(action)
+}
+
+/// Text that `encode` turns back into the very same bytes.
+fn decode_exactly(bytes: &[u8]) -> Option<(String, &'static Encoding)> {
+    let encoding = match Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => encoding,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    };
+    let text = encoding.decode_without_bom_handling(bytes).0.into_owned();
+    (!text.contains('\0') && encode(&text, encoding) == bytes).then_some((text, encoding))
+}
+
+fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        encoding.encode(text).0.into_owned()
+    }
+}
+
+/// `text` with `block` in place of the old one, or else after it, in the file's own line ends.
+fn splice(text: &str, block: &str) -> String {
+    let newline = if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" };
+    let block = block.replace('\n', newline);
+    if let Some(old) = find_block(text) {
+        return [&text[..old.start], &block, &text[old.end..]].concat();
+    }
+    let line_ends = text.chars().rev().filter(|c| *c != '\r').take_while(|c| *c == '\n').count();
+    let gap = if text.trim_start_matches('\u{feff}').is_empty() { 0 } else { 2usize.saturating_sub(line_ends) };
+    [text, &newline.repeat(gap), &block, newline].concat()
+}
+
+/// The first END and the nearest BEGIN before it, so that a stray marker never takes the user's text into the block.
+/// Markers in code only describe the block.
+fn find_block(text: &str) -> Option<Range<usize>> {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let (mut begin, mut offset, mut code_ends) = (None, 0, 0);
+    for (number, line) in lines.iter().enumerate() {
+        if let Some(open) = fence_of(line.trim()).filter(|_| number >= code_ends) {
+            let closes = |later: &&str| fence_of(later.trim()).is_some_and(|close| close.starts_with(open));
+            code_ends = lines[number + 1..].iter().position(closes).map_or(0, |length| number + length + 2);
+        }
+        if number >= code_ends {
+            begin = outside_code(line, BEGIN).map(|at| offset + at).or(begin);
+            if let Some((begin, end)) = begin.zip(outside_code(line, END)).filter(|(begin, end)| *begin < offset + end)
+            {
+                return Some(begin..offset + end + END.len());
+            }
+        }
+        offset += line.len();
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn text_with_no_block_is_kept_whole_by_every_later_run(
+            text in "(<!-- TOMMY:END -->\n)?(<!-- TOMMY:BEGIN -->|```|`|é|mine|\r\n|\n){0,20}",
+        ) {
+            let (first, second) = (format!("{BEGIN}\none\n{END}"), format!("{BEGIN}\ntwo\n{END}"));
+            let once = splice(&text, &first);
+            prop_assert!(once.starts_with(&text));
+            prop_assert_eq!(splice(&once, &second), once.replace("one", "two"));
+        }
+    }
+}

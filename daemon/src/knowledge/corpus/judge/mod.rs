@@ -1,0 +1,167 @@
+//! Compares the change between two trees with the rules.
+
+mod command;
+mod overlap;
+mod pattern;
+mod scan;
+
+use std::{collections::HashSet, path::Path};
+
+use tommy_proto::{
+    Result,
+    ops::corpus::{Entry, Rule},
+};
+
+use super::{
+    rules::{
+        Shelf,
+        check::{Compiled, Test},
+        documents::{self, Documents},
+        extract, records, share, wording,
+    },
+    tree::{Changed, Repository, Snapshot, lines},
+};
+use crate::state::config::Scope;
+
+/// What to judge, and by which rules.
+pub struct Case<'a> {
+    pub scope: &'a Scope,
+    pub shelf: &'a Shelf,
+    /// Use only this source's rules.
+    pub source: Option<&'a str>,
+    pub repository: &'a Repository,
+    pub from: &'a Snapshot,
+    pub to: &'a Snapshot,
+    /// The checkout where commands may run, if it still holds `to`. With `None` they are left out.
+    pub checkout: Option<&'a Path>,
+    /// Also apply rules that the change took out of the design documents.
+    pub keeps_removed_rules: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// A machine check failed.
+    Broken,
+    /// The words suggest a breach.
+    Suspected,
+    /// A machine check passed.
+    Held,
+    /// It shares words with the change, in a way that suggests nothing.
+    Related,
+    /// Its check covers none of the changed files.
+    Untouched,
+    /// Its check could not run.
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub changed: Vec<Changed>,
+    /// Of the lines that were added or removed.
+    pub characters: u64,
+    /// In the order of `Outcome`, and best matches first.
+    pub entries: Vec<(Outcome, Entry)>,
+    pub rule_count: usize,
+    /// What kept rules from being applied at all.
+    pub failures: Vec<String>,
+    /// Changed paths whose content is not in the snapshot.
+    pub unseen: Vec<String>,
+}
+
+pub async fn examine(case: &Case<'_>) -> Result<Findings> {
+    let Case { scope, repository, .. } = *case;
+    let mut found =
+        Findings { changed: repository.changed(&case.from.tree, &case.to.tree).await?, ..Findings::default() };
+    let newly_left_out = case.to.left_out.iter().filter(|file| !case.from.left_out.contains(file));
+    found.unseen.extend(newly_left_out.map(|file| file.path.clone()));
+    found.unseen.extend(found.changed.iter().filter(|file| file.is_submodule).map(|file| format!("{}/", file.path)));
+    if found.changed.is_empty() && found.unseen.is_empty() {
+        return Ok(found);
+    }
+    let rules = gather_rules(case, &mut found).await?;
+    found.rule_count = rules.len();
+
+    let mut scan = scan::Scan::new(scope.redactor(), found.unseen.clone());
+    let mut commands = command::Runner::new(case);
+    for rule in rules {
+        match rule.check.as_ref().map(Compiled::new) {
+            None => scan.words.add(rule),
+            Some(Ok(Compiled { test: Test::Run(name), paths })) => {
+                let is_touched =
+                    found.changed.iter().any(|file| paths.cover(&file.path) || paths.cover(&file.old_path));
+                found.entries.extend(commands.judge(rule, &name, is_touched).await);
+            }
+            Some(Ok(Compiled { test: Test::Forbid(regex), paths })) => {
+                scan.patterns.push(pattern::Watch::forbid(rule, regex, paths))
+            }
+            Some(Ok(Compiled { test: Test::Require(regex), paths })) => {
+                scan.patterns.push(pattern::Watch::require(rule, regex, paths))
+            }
+            Some(Err(problem)) => found.entries.push(pattern::unusable(rule, &problem)),
+        }
+    }
+    let (repository, changed) = (repository.clone(), found.changed.clone());
+    let (entries, characters) = tokio::task::spawn_blocking(move || scan.run(&repository, &changed)).await??;
+    found.characters = characters;
+    found.entries.extend(entries);
+    found.entries.sort_by(|(a, first), (b, second)| a.cmp(b).then(second.rule.score.total_cmp(&first.rule.score)));
+    Ok(found)
+}
+
+async fn gather_rules(case: &Case<'_>, found: &mut Findings) -> Result<Vec<Rule>> {
+    let Case { scope, shelf, .. } = *case;
+    documents::refresh(scope).await?;
+    let mut rules = records::rules(&scope.core.store, shelf).await?;
+    if case.keeps_removed_rules && shelf.is_projects_own {
+        let mut earlier = earlier_rules(case, &found.changed).await?;
+        let key = |rule: &Rule| (rule.content.clone(), rule.check.as_ref().map(ToString::to_string));
+        let present: HashSet<_> = rules.iter().map(key).collect();
+        earlier.retain(|old| !present.contains(&key(old)));
+        rules.extend(earlier);
+    }
+    match remote_rules(case, &found.changed).await {
+        Ok(remote) => {
+            // What memnos has from this machine under an older name, or in an ancestor namespace, counts once.
+            let own: HashSet<&String> = rules.iter().map(|rule| &rule.content).collect();
+            let new: Vec<Rule> = remote.into_iter().filter(|rule| !own.contains(&rule.content)).collect();
+            rules.extend(new);
+        }
+        Err(error) => found.failures.push(format!("the rules on memnos were not applied: {}", error.message)),
+    }
+    rules.retain(|rule| case.source.is_none_or(|name| rule.source == name) && !wording::is_routing(&rule.content));
+    Ok(rules)
+}
+
+/// The rules of the changed design documents as they were before, so that deleting a rule does not satisfy it.
+async fn earlier_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>> {
+    let Some(documents) = Documents::of(case.scope)? else { return Ok(Vec::new()) };
+    let edited: Vec<Changed> = changed.iter().filter(|file| documents.include(&file.old_path)).cloned().collect();
+    if edited.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (repository, shelf, redactor) = (case.repository.clone(), case.shelf.clone(), case.scope.redactor());
+    let read = move || {
+        let (mut contents, mut rules) = (repository.contents()?, Vec::new());
+        for file in edited {
+            for mut draft in extract::rules(&lines::text(&mut contents.get(file.old.as_deref())?)?)? {
+                draft.content = redactor.redact(&draft.content).into_owned();
+                rules.push(draft.into_rule(0, &file.old_path, &shelf));
+            }
+        }
+        Ok(rules)
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
+/// memnos is sent the change's vocabulary and not its code, so the size of the change hardly matters.
+async fn remote_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>> {
+    if crate::team::memnos::Client::of(case.scope)?.is_none() {
+        return Ok(Vec::new());
+    }
+    let (repository, changed, redactor) = (case.repository.clone(), changed.to_vec(), case.scope.redactor());
+    let words = tokio::task::spawn_blocking(move || scan::vocabulary(&repository, &changed, &redactor)).await??;
+    let rules = share::search(case.scope, case.shelf, &words, case.source).await?;
+    // memnos has just answered, so this is a good moment. A failure changes nothing about this verdict.
+    share::try_publish(case.scope, case.shelf).await;
+    Ok(rules)
+}

@@ -1,0 +1,128 @@
+//! Forbidden and required patterns, which give a definite result.
+
+use regex::Regex;
+use tommy_proto::{
+    ops::corpus::{Check, Entry, Finding, Method, Rule},
+    text::one_line,
+};
+
+use super::Outcome;
+use crate::{
+    base::redact::Redactor,
+    knowledge::corpus::{
+        rules::check::Paths,
+        tree::{Changed, lines::Line},
+    },
+};
+
+pub const MOST_FINDINGS: usize = 20;
+
+/// One rule's pattern, as the files go by.
+pub struct Watch {
+    rule: Rule,
+    regex: Regex,
+    paths: Paths,
+    is_required: bool,
+    files: usize,
+    findings: Vec<Finding>,
+    breaches: usize,
+    /// The present file was moved in from a path that the rule does not cover, so all of it is new to the rule.
+    is_newcomer: bool,
+    /// The last line of the present file that matched.
+    matched_at: Option<u32>,
+}
+
+impl Watch {
+    pub fn forbid(rule: Rule, regex: Regex, paths: Paths) -> Self {
+        let (files, findings, breaches, is_newcomer, matched_at) = Default::default();
+        Self { rule, regex, paths, is_required: false, files, findings, breaches, is_newcomer, matched_at }
+    }
+
+    pub fn require(rule: Rule, regex: Regex, paths: Paths) -> Self {
+        Self { is_required: true, ..Self::forbid(rule, regex, paths) }
+    }
+
+    /// Itself, if the rule is about this file.
+    pub fn enter(&mut self, file: &Changed) -> Option<&mut Self> {
+        let is_gone = file.new.is_none() && !file.is_submodule || file.path != file.old_path;
+        if let Some(Check::Require { paths, .. }) = &self.rule.check
+            && is_gone
+            && paths.contains(&file.old_path)
+        {
+            self.breach(&file.old_path, None, || "the file is gone".into());
+        }
+        // The document that forbids a pattern has to spell it.
+        if file.new.is_none() || !self.paths.cover(&file.path) || !self.is_required && file.path == self.rule.source {
+            return None;
+        }
+        (self.files, self.matched_at, self.is_newcomer) = (self.files + 1, None, !self.paths.cover(&file.old_path));
+        Some(self)
+    }
+
+    pub fn see(&mut self, file: &Changed, line: &Line, redactor: &Redactor) {
+        let matters = match self.is_required {
+            true => self.matched_at.is_none(),
+            false => (line.is_changed || self.is_newcomer) && self.matched_at != Some(line.number),
+        };
+        if let Some(found) = matters.then(|| self.regex.find(line.text)).flatten() {
+            self.matched_at = Some(line.number);
+            if !self.is_required {
+                self.breach(&file.path, Some(line.number), || excerpt(line.text, found.start(), redactor));
+            }
+        }
+    }
+
+    pub fn leave(&mut self, file: &Changed) {
+        if self.is_required && self.matched_at.is_none() {
+            self.breach(&file.path, None, || "no line matches".into());
+        }
+    }
+
+    /// `unseen` names changed files whose content could not be read.
+    pub fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
+        let missed = unseen.iter().find(|path| !path.ends_with('/') && self.paths.cover(path));
+        let (outcome, explanation) = match (self.breaches, missed, self.files, self.is_required) {
+            (0, Some(path), ..) => (
+                Outcome::Unknown,
+                format!(
+                    "{path} was not read: it is unreadable, too large for a snapshot, encrypted, or missing from Git LFS"
+                ),
+            ),
+            (0, None, 0, _) => (Outcome::Untouched, "no added or edited file is in its paths".into()),
+            (0, None, files, true) => (Outcome::Held, format!("the pattern is in every changed file ({files} read)")),
+            (0, None, files, false) => {
+                (Outcome::Held, format!("no added line matches ({} read)", counted(files, "file")))
+            }
+            (breaches, .., true) => {
+                (Outcome::Broken, format!("the pattern is missing from {}", counted(breaches, "file")))
+            }
+            (breaches, .., false) => {
+                (Outcome::Broken, format!("the pattern is in {}", counted(breaches, "added line")))
+            }
+        };
+        let (rule, findings, checked) = (self.rule, self.findings, outcome != Outcome::Unknown);
+        (outcome, Entry { rule, checked, method: Method::Pattern, explanation, findings, ..Entry::default() })
+    }
+
+    fn breach(&mut self, path: &str, line: Option<u32>, text: impl FnOnce() -> String) {
+        self.breaches += 1;
+        if self.findings.len() < MOST_FINDINGS {
+            self.findings.push(Finding { file: path.to_owned(), line, text: text() });
+        }
+    }
+}
+
+pub fn unusable(rule: Rule, problem: &str) -> (Outcome, Entry) {
+    let explanation = format!("its check is invalid: {problem}");
+    (Outcome::Unknown, Entry { rule, method: Method::Pattern, explanation, ..Entry::default() })
+}
+
+/// Secrets go before the line is cut, since half of one would not be recognised.
+pub fn excerpt(line: &str, at: usize, redactor: &Redactor) -> String {
+    let clean = redactor.redact(line);
+    one_line(&clean[clean.floor_char_boundary(at.min(clean.len()).saturating_sub(100))..], 200)
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,117 @@
+//! Reads the changed files once, and shows each line to every rule. It blocks.
+
+use std::collections::{BTreeMap, HashSet};
+
+use tommy_proto::{Code, Error, Result, ops::corpus::Entry};
+
+use super::{Outcome, overlap::Overlap, pattern::Watch};
+use crate::{
+    base::redact::Redactor,
+    knowledge::corpus::{
+        rules::words,
+        tree::{
+            Changed, Repository,
+            lines::{Comparison, Line},
+        },
+    },
+};
+
+/// Asking memnos about this many takes about a minute.
+const LARGEST_VOCABULARY: usize = 300_000;
+
+pub struct Scan {
+    pub patterns: Vec<Watch>,
+    pub words: Overlap,
+    redactor: Redactor,
+    unseen: Vec<String>,
+}
+
+impl Scan {
+    pub fn new(redactor: Redactor, unseen: Vec<String>) -> Self {
+        Self { patterns: Vec::new(), words: Overlap::default(), redactor, unseen }
+    }
+
+    /// What was found, and how many characters changed.
+    pub fn run(mut self, repository: &Repository, changed: &[Changed]) -> Result<(Vec<(Outcome, Entry)>, u64)> {
+        let (mut contents, mut characters) = (repository.contents()?, 0);
+        for file in changed {
+            let mut watching: Vec<&mut Watch> =
+                self.patterns.iter_mut().filter_map(|watch| watch.enter(file)).collect();
+            // Files in Git LFS are large, so they are read only for a pattern that covers them.
+            let mut read = |id: &Option<String>| match watching.is_empty() {
+                true => contents.get(id.as_deref()).map(Some),
+                false => contents.get_unfiltered(id.as_deref()),
+            };
+            let (Some(old), Some(new)) = (read(&file.old)?, read(&file.new)?) else {
+                characters += file.path.chars().count() as u64;
+                self.unseen.push(file.path.clone());
+                continue;
+            };
+            let Comparison { mut old, mut new } = Comparison::new(old, new)?;
+            // A file that states rules shares every word with them.
+            let reads_words = !old.is_binary
+                && !new.is_binary
+                && !self.words.has_source(&file.path)
+                && !self.words.has_source(&file.old_path);
+            characters += file.path.chars().count() as u64;
+            let mut count =
+                |line: &Line| characters += if line.is_changed { line.text.chars().count() as u64 + 1 } else { 0 };
+            old.visit(|line| {
+                count(&line);
+                if reads_words && line.is_changed {
+                    self.words.see_removed(&line);
+                }
+            })?;
+            new.visit(|line| {
+                count(&line);
+                watching.iter_mut().for_each(|watch| watch.see(file, &line, &self.redactor));
+                if reads_words && line.is_changed {
+                    self.words.see_added(&line);
+                }
+            })?;
+            watching.into_iter().for_each(|watch| watch.leave(file));
+            self.words.leave(file, &self.redactor);
+        }
+        let checked = self.patterns.into_iter().map(|watch| watch.conclude(&self.unseen));
+        Ok((checked.chain(self.words.conclude()).collect(), characters))
+    }
+}
+
+/// One word for each stem in the changed lines, in alphabetical order and without secrets.
+pub fn vocabulary(repository: &Repository, changed: &[Changed], redactor: &Redactor) -> Result<Vec<String>> {
+    let (mut contents, mut seen) = (repository.contents()?, HashSet::<String>::new());
+    for file in changed {
+        let (old, new) = (contents.get(file.old.as_deref())?, contents.get(file.new.as_deref())?);
+        let Comparison { old, new } = Comparison::new(old, new)?;
+        for mut version in [old, new].into_iter().filter(|version| !version.is_binary) {
+            // As a stream, since a private key is known by a line before it.
+            let mut cleaned = crate::base::redact::Stream::new(redactor.clone());
+            let mut learn = |text: &str| {
+                // Long runs of letters, digits and nothing else are hashes or encoded data.
+                for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| run.len() <= 60) {
+                    words::each_word(run, |word| {
+                        if word.len() >= 4
+                            && word.is_ascii()
+                            && seen.len() <= LARGEST_VOCABULARY
+                            && !seen.contains(word)
+                        {
+                            seen.insert(word.to_owned());
+                        }
+                    });
+                }
+            };
+            version.visit(|line| {
+                if line.is_changed {
+                    learn(&cleaned.push(format!("{}\n", line.text).as_bytes()));
+                }
+            })?;
+            learn(&cleaned.finish());
+        }
+    }
+    if seen.len() > LARGEST_VOCABULARY {
+        return Err(Error::new(Code::TooLarge, format!("the change has over {LARGEST_VOCABULARY} different words")));
+    }
+    let by_stem: BTreeMap<_, _> =
+        seen.iter().filter_map(|word| Some((words::stem(word)?, word.to_lowercase()))).collect();
+    Ok(by_stem.into_values().collect())
+}

@@ -1,0 +1,177 @@
+//! Turns a checkout, uncommitted and untracked files included, into a git tree, and writes nothing to its repository.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    io::{self, Seek, Write},
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tommy_proto::{Code, Error, IoContext, Result};
+
+use super::repository::{Repository, not_a_repository};
+use crate::{base::git, state::project};
+
+/// Data that lies about in a checkout is not worth copying at every launch, and is remembered by size and time.
+const LARGEST_AT_START: u64 = 8 << 20;
+const LARGEST_AT_END: u64 = 1 << 30;
+const ATTEMPTS: usize = 4;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub tree: String,
+    /// Files that are too large or unreadable, and nested repositories, whose paths end in `/`.
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    size: u64,
+    modified: (i64, i64),
+}
+
+/// A snapshot that has begun. Beginning takes microseconds, and fixes the moment that it is of.
+pub struct Capture {
+    repository: Repository,
+    root: PathBuf,
+    is_incomplete_clone: bool,
+    /// git replaces its index and never rewrites it, so an open one stays as it was.
+    index: Option<File>,
+    scratch: TempDir,
+    /// By the file system's clock, which lags the system's.
+    began: (i64, i64),
+    /// Set this once something may be changing the checkout. Files changed since `began` then stay as git last saw
+    /// them, so that the change counts as later than the snapshot.
+    pub is_racing: Arc<AtomicBool>,
+}
+
+impl Capture {
+    pub fn begin(repository: &Repository, dir: &Path) -> Result<Self> {
+        let project::Location { root, git_dir, .. } = project::locate(dir)?;
+        let git_dir = git_dir.ok_or_else(|| not_a_repository(dir))?;
+        let index = match File::open(git_dir.join("index")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            index => Some(index.doing("read", git_dir.join("index"))?),
+        };
+        let scratch = tempfile::tempdir_in(&repository.store).doing("write to", &repository.store)?;
+        let is_partial =
+            fs::read_to_string(repository.common_dir.join("config")).is_ok_and(|it| it.contains("promisor"));
+        Ok(Self {
+            repository: repository.clone(),
+            is_incomplete_clone: is_partial || git_dir.join("info/sparse-checkout").exists(),
+            began: changed_at(&scratch.path().metadata()?),
+            is_racing: Arc::default(),
+            root,
+            index,
+            scratch,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// `earlier` is the snapshot that this one will be compared with, if there is one.
+    pub async fn finish(self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+        let capture = Arc::new(self);
+        for _ in 0..ATTEMPTS {
+            let this = capture.clone();
+            tokio::task::spawn_blocking(move || this.copy_index()).await??;
+            let dirty =
+                git::output(&mut capture.git(["ls-files", "-z", "-m", "-d", "-o", "--exclude-standard"])).await?;
+            let (this, earlier) = (capture.clone(), earlier.cloned());
+            let (paths, left_out) = tokio::task::spawn_blocking(move || this.choose(&dirty, earlier.as_ref())).await?;
+            let updated = capture.update_index(&paths).await;
+            if paths.iter().any(|path| capture.changed_since_began(path)) {
+                continue;
+            }
+            updated?;
+            return Ok(Snapshot { tree: git::text(&mut capture.git(["write-tree", "--missing-ok"])).await?, left_out });
+        }
+        Err(Error::new(Code::Conflict, "files kept changing while the snapshot was taken"))
+    }
+
+    fn git<const N: usize>(&self, args: [&str; N]) -> tokio::process::Command {
+        let mut git = self.repository.isolated(&self.root, args);
+        git.env("GIT_INDEX_FILE", self.scratch.path().join("index"));
+        // Only where git cannot do without them, because it updates the times of objects that it finds there.
+        if self.is_incomplete_clone {
+            self.repository.lend_objects(&mut git);
+        }
+        git
+    }
+
+    fn copy_index(&self) -> io::Result<()> {
+        let path = self.scratch.path().join("index");
+        let Some(mut index) = self.index.as_ref() else { return fs::remove_file(path).or(Ok(())) };
+        let mut copy = File::create(path)?;
+        index.rewind()?;
+        io::copy(&mut index, &mut copy)?;
+        // git rereads files that are as new as the index, since their times prove nothing.
+        copy.set_modified(index.metadata()?.modified()?)
+    }
+
+    /// The paths to take from the disk, and those to leave out.
+    fn choose(&self, dirty: &[u8], earlier: Option<&Snapshot>) -> (Vec<PathBuf>, Vec<LeftOut>) {
+        let mut dirty: Vec<&[u8]> = git::fields(dirty).collect();
+        dirty.sort_unstable();
+        dirty.dedup();
+        let (mut taken, mut left_out) = (Vec::new(), Vec::new());
+        for path in dirty.into_iter().map(|path| Path::new(OsStr::from_bytes(path))) {
+            if self.changed_since_began(path) {
+                continue;
+            }
+            let mut entry = LeftOut { path: path.to_string_lossy().into_owned(), size: 0, modified: (0, 0) };
+            let file = self.root.join(path).symlink_metadata().ok().filter(|found| found.is_file());
+            let is_left_out = entry.path.ends_with('/')
+                || file.is_some_and(|file| {
+                    (entry.size, entry.modified) = (file.len(), (file.mtime(), file.mtime_nsec()));
+                    let is_skipped = earlier.map_or(file.len() > LARGEST_AT_START, |it| it.left_out.contains(&entry));
+                    is_skipped || file.len() > LARGEST_AT_END || File::open(self.root.join(path)).is_err()
+                });
+            if is_left_out { left_out.push(entry) } else { taken.push(path.to_owned()) }
+        }
+        (taken, left_out)
+    }
+
+    /// A deleted file goes by the nearest folder that is left.
+    fn changed_since_began(&self, path: &Path) -> bool {
+        let nearest = || self.root.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
+        self.is_racing.load(Ordering::SeqCst) && nearest().is_some_and(|found| changed_at(&found) >= self.began)
+    }
+
+    async fn update_index(&self, paths: &[PathBuf]) -> Result<()> {
+        let (displaced, plain): (Vec<_>, Vec<_>) = paths.iter().partition(|path| self.is_displaced(path));
+        for (removal, paths) in [("--force-remove", displaced), ("--remove", plain)] {
+            if paths.is_empty() {
+                continue;
+            }
+            let entries: Vec<&[u8]> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
+            let mut list = tempfile::tempfile_in(self.scratch.path())?;
+            list.write_all(&entries.concat())?;
+            list.rewind()?;
+            git::output(self.git(["update-index", "--add", removal, "--replace", "-z", "--stdin"]).stdin(list)).await?;
+        }
+        Ok(())
+    }
+
+    /// A folder has taken the file's place, or a link has taken its folder's. git refuses to look at either.
+    fn is_displaced(&self, path: &Path) -> bool {
+        let kind = |path: &Path| self.root.join(path).symlink_metadata().ok().map(|found| found.file_type());
+        kind(path).is_some_and(|kind| kind.is_dir()) && kind(&path.join(".git")).is_none()
+            || path.ancestors().skip(1).any(|folder| kind(folder).is_some_and(|kind| kind.is_symlink()))
+    }
+}
+
+fn changed_at(file: &fs::Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
+}

@@ -1,0 +1,137 @@
+//! The snapshots at a session's start and end, in the `corpus_snapshots` table.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, Weak, atomic::Ordering},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use tokio::sync::{OwnedMutexGuard, oneshot};
+use tommy_proto::{
+    Env, OsText, Result, SessionId,
+    ops::session::{Mode, Session},
+};
+
+use super::{Capture, Repository, Snapshot};
+use crate::{
+    base::{
+        service::{Core, lock, spawn_logged},
+        store,
+    },
+    state::config::Scope,
+};
+
+/// Objects are filed by week, so that old ones go by deleting a folder, with no search for what is still in use.
+const WEEKS_KEPT: i64 = 4;
+/// A headless run waits this long for an exact snapshot. After that it starts, as an interactive one does at once.
+const HEADLESS_WAIT: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub week: i64,
+    pub root: OsText,
+    pub common_dir: OsText,
+    /// As it was before the task could edit tommy.yaml.
+    pub merge_gate: bool,
+    pub start: Result<Snapshot>,
+    pub end: Option<Result<Snapshot>>,
+    /// In milliseconds.
+    pub end_taken_at: Option<i64>,
+}
+
+/// A lock for each session whose snapshot is being taken.
+#[derive(Default)]
+struct Busy(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
+
+async fn turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
+    let mutex = {
+        let busy = core.state::<Busy>();
+        let mut busy = lock(&busy.0);
+        busy.retain(|_, mutex| mutex.strong_count() > 0);
+        let mutex = busy.get(id).and_then(Weak::upgrade).unwrap_or_default();
+        busy.insert(id.clone(), Arc::downgrade(&mutex));
+        mutex
+    };
+    mutex.lock_owned().await
+}
+
+/// Call it just before the harness first starts. A failure shows in the verdict, and does not stop the launch.
+pub async fn snapshot_start(scope: &Scope, session: &Session) {
+    let (core, id, week) = (scope.core.clone(), session.id.clone(), week_now());
+    let Ok(repository) = Repository::containing(&core.paths, &scope.caller.process.env, &session.workspace, week)
+    else {
+        return;
+    };
+    let turn = turn(&core, &id).await;
+    let capture = Capture::begin(&repository, &session.workspace);
+    let is_racing = capture.as_ref().map(|capture| capture.is_racing.clone()).unwrap_or_default();
+    let root: PathBuf = capture.as_ref().map_or(&*session.workspace, Capture::root).into();
+    let (merge_gate, (announce, taken)) = (scope.config.merge_gate, oneshot::channel());
+    is_racing.store(session.mode == Mode::Interactive, Ordering::SeqCst);
+    spawn_logged("the snapshot of a task's start", async move {
+        let start = async { capture?.finish(None).await }.await;
+        let _ = announce.send(());
+        let (root, common_dir) = (root.into(), repository.common_dir.into());
+        let record = Record { week, root, common_dir, merge_gate, start, end: None, end_taken_at: None };
+        // A later attempt at the same task keeps the first one's start.
+        let insert = sqlx::query("INSERT OR IGNORE INTO corpus_snapshots (session_id, week, record) VALUES (?, ?, ?)");
+        insert.bind(id.as_str()).bind(week).bind(Json(record)).execute(core.store.writer()).await?;
+        drop(turn);
+        Ok(())
+    });
+    if session.mode == Mode::Headless && tokio::time::timeout(HEADLESS_WAIT, taken).await.is_err() {
+        is_racing.store(true, Ordering::SeqCst);
+    }
+}
+
+/// Call it once the harness has ended. A later call replaces the result.
+pub async fn snapshot_end(core: &Core, env: &Env, session: &Session) {
+    let _turn = turn(core, &session.id).await;
+    let taken = async {
+        let Some(mut record) = load(core, &session.id).await? else { return Ok(()) };
+        let Ok(start) = &record.start else { return Ok(()) };
+        let end = async {
+            let repository = Repository::at(&core.paths, env, record.common_dir.as_path().into(), record.week)?;
+            Capture::begin(&repository, record.root.as_path())?.finish(Some(start)).await
+        };
+        (record.end_taken_at, record.end) = (Some(store::now()), Some(end.await));
+        let update = sqlx::query("UPDATE corpus_snapshots SET record = ? WHERE session_id = ?").bind(Json(record));
+        update.bind(session.id.as_str()).execute(core.store.writer()).await?;
+        Ok::<_, tommy_proto::Error>(())
+    };
+    if let Err(error) = taken.await {
+        tracing::error!("the snapshot of the end of {} failed: {error}", session.id);
+    }
+    spawn_logged("deleting old snapshots", delete_old(core.clone()));
+}
+
+/// Waits for a snapshot that is being taken.
+pub async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Record>> {
+    let _turn = turn(core, id).await;
+    load(core, id).await
+}
+
+pub fn week_now() -> i64 {
+    store::now() / (7 * 86_400_000)
+}
+
+async fn load(core: &Core, id: &SessionId) -> Result<Option<Record>> {
+    let query = sqlx::query_scalar("SELECT record FROM corpus_snapshots WHERE session_id = ?").bind(id.as_str());
+    Ok(query.fetch_optional(core.store.reader()).await?.map(|record: Json<Record>| record.0))
+}
+
+async fn delete_old(core: Core) -> Result<()> {
+    let oldest_kept = week_now() - WEEKS_KEPT;
+    for store in std::fs::read_dir(Repository::stores(&core.paths)).into_iter().flatten().flatten() {
+        if store.file_name().to_str().and_then(|week| week.parse::<i64>().ok()).is_some_and(|week| week < oldest_kept) {
+            let forget = sqlx::query("DELETE FROM corpus_snapshots WHERE week < ?").bind(oldest_kept);
+            forget.execute(core.store.writer()).await?;
+            // Another session's end may be deleting it too.
+            let _ = tokio::fs::remove_dir_all(store.path()).await;
+        }
+    }
+    Ok(())
+}

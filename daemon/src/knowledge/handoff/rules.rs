@@ -1,0 +1,152 @@
+//! The states of a handoff, and its hops. No I/O.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::handoff::{Handoff, Step},
+    text::one_line,
+};
+
+use super::codec::Record;
+use crate::base::redact;
+
+pub const OFFERED: &str = "offered";
+const ESCALATED: &str = "escalated";
+const IN_ORDER: [&str; 4] = [OFFERED, "accepted", "in_progress", "completed"];
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub record: Record,
+    pub at: Option<Timestamp>,
+}
+
+/// The records of one handoff, by hop and then by time. The last is its state.
+pub struct Chain<'a>(Vec<&'a Entry>);
+
+pub fn parse_state(given: &str) -> Result<&'static str> {
+    let given = given.trim().to_lowercase().replace('-', "_");
+    IN_ORDER.into_iter().chain([ESCALATED]).find(|state| *state == given).ok_or_else(|| {
+        Error::new(Code::Usage, format!("there is no handoff state {:?}", one_line(&given, 40)))
+            .next("use accepted, in_progress, completed or escalated")
+    })
+}
+
+/// Hops are counted over all of a task's handoffs, so that two agents cannot pass it back and forth for ever.
+pub fn next_hop_of_task(entries: &[Entry], task_id: &str, limit: u32) -> Result<u32> {
+    let of_task = entries.iter().filter(|entry| entry.record.task_id == task_id);
+    let hops = of_task.map(|entry| entry.record.hop).max().unwrap_or(0);
+    if hops < limit {
+        return Ok(hops + 1);
+    }
+    Err(at_the_cap(task_id, hops, limit).next("ask a person to take it over").detail("task_id", task_id))
+}
+
+impl<'a> Chain<'a> {
+    pub fn of(entries: &'a [Entry], id: &str) -> Option<Self> {
+        let own: Vec<&Entry> = entries.iter().filter(|entry| entry.record.handoff_id == id).collect();
+        (!own.is_empty()).then(|| Self::new(own))
+    }
+
+    pub fn all(entries: &'a [Entry]) -> Vec<Self> {
+        let mut by_id = BTreeMap::<&str, Vec<&Entry>>::new();
+        for entry in entries {
+            by_id.entry(&entry.record.handoff_id).or_default().push(entry);
+        }
+        by_id.into_values().map(Self::new).collect()
+    }
+
+    fn new(mut entries: Vec<&'a Entry>) -> Self {
+        entries.sort_by_key(|entry| (entry.record.hop, entry.at));
+        // A write whose reply was lost is there twice.
+        entries.dedup_by(|later, earlier| later.record == earlier.record);
+        Self(entries)
+    }
+
+    /// The record that moves it to `state`.
+    pub fn advance(&self, state: &str, note: String, limit: u32) -> Result<Record> {
+        let latest = self.latest();
+        let (id, allowed) = (latest.handoff_id.as_str(), successors(&latest.state));
+        if !allowed.contains(&state) {
+            let by = author(latest).map(|name| format!(" by {name}")).unwrap_or_default();
+            let message = match latest.state == state {
+                true => format!("handoff {id} is already {state}{by}"),
+                false => format!("handoff {id} is {}, and cannot become {state}", one_line(&latest.state, 40)),
+            };
+            let next = if allowed.is_empty() {
+                "offer a new handoff".into()
+            } else {
+                format!("it can become {}", allowed.join(" or "))
+            };
+            return Err(Error::new(Code::Conflict, message)
+                .next(next)
+                .detail("handoff_id", id)
+                .detail("state", &*latest.state));
+        }
+        // Escalation is the way out at the cap.
+        if latest.hop >= limit && state != ESCALATED {
+            return Err(at_the_cap(&latest.task_id, latest.hop, limit).next("escalate it").detail("handoff_id", id));
+        }
+        Ok(Record { state: state.into(), hop: latest.hop.saturating_add(1), note: Some(note), ..latest.clone() })
+    }
+
+    /// tommy-orchestrator takes no lease, so it may have written the same hop just before we did.
+    pub fn check_first(&self, own: &Record) -> Result<()> {
+        match self.0.iter().find(|entry| entry.record.hop == own.hop) {
+            Some(first) if author(&first.record) != author(own) && first.record.state == own.state => {
+                Err(Error::new(Code::Conflict, format!("handoff {} is already {}", own.handoff_id, own.state)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn shown(&self, namespace: &str) -> Handoff {
+        // Another program may have written it.
+        let (latest, clean) = (self.latest().clone(), |text: &str| redact::text(text).into_owned());
+        let step = |Entry { record, at }: &&Entry| Step {
+            state: record.state.clone(),
+            hop: record.hop,
+            note: clean(record.note.as_deref().unwrap_or_default()),
+            by: author(record).map(str::to_owned),
+            at: *at,
+        };
+        Handoff {
+            is_terminal: successors(&latest.state).is_empty(),
+            handoff_id: latest.handoff_id,
+            task_id: latest.task_id,
+            state: latest.state,
+            to_harness: latest.to_harness,
+            hop: latest.hop,
+            priority: latest.priority,
+            context_summary: clean(&latest.context_summary),
+            expected_deliverable: clean(&latest.expected_deliverable),
+            context_bundle: clean(&latest.context_bundle),
+            namespace: namespace.to_owned(),
+            history: self.0.iter().map(step).collect(),
+        }
+    }
+
+    pub fn latest(&self) -> &Record {
+        &self.0[self.0.len() - 1].record
+    }
+}
+
+fn successors(state: &str) -> Vec<&'static str> {
+    let next = IN_ORDER.windows(2).find(|pair| pair[0] == state).map(|pair| pair[1]);
+    next.map(|next| vec![next, ESCALATED]).unwrap_or_default()
+}
+
+fn author(record: &Record) -> Option<&str> {
+    record.written_by.as_ref().filter(|author| author.hop == record.hop).map(|author| author.name.as_str())
+}
+
+fn at_the_cap(task_id: &str, hops: u32, limit: u32) -> Error {
+    Error::new(
+        Code::Refused,
+        format!("{} has used {hops} hops, and handoff_hop_limit is {limit}", one_line(task_id, 60)),
+    )
+    .detail("reason", "hop_limit_exceeded")
+    .detail("hop_count", hops)
+    .detail("hop_limit", limit)
+}

@@ -1,0 +1,113 @@
+//! Finds a run's own transcript. When it cannot be sure, it finds none.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use tommy_proto::{Result, ops::session::Mode};
+
+use super::{
+    Format, Run, Source, records,
+    transcript::{self, Listed, Transcript, first_records},
+};
+use crate::state::session;
+
+/// The transcripts of the conversation that the harness calls `id`.
+pub(super) fn by_id(source: &Source, id: &str) -> Vec<Transcript> {
+    let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let (Some(format), Some(root), true) = (source.format, &source.path, is_plain) else { return Vec::new() };
+    let in_each_folder = |name: String| children(root).map(|folder| folder.join(&name)).collect();
+    let paths: Vec<PathBuf> = match format {
+        Format::Goose | Format::Opencode | Format::Hermes => {
+            return vec![Transcript { id: Some(id.to_owned()), ..Transcript::file(Some(format), root.clone()) }];
+        }
+        Format::Aider => Vec::new(),
+        Format::Vibe => vec![root.join(id)],
+        Format::Copilot => vec![root.join(id).join("events.jsonl")],
+        Format::Claude => in_each_folder(format!("{id}.jsonl")),
+        Format::Cursor => in_each_folder(format!("agent-transcripts/{id}/{id}.jsonl")),
+        Format::Codex => Vec::from_iter(rollouts(root).find(|path| name_ends(path, &format!("-{id}.jsonl")))),
+        Format::Gemini => {
+            let ending = format!("-{}.jsonl", &id[..id.len().min(8)]);
+            let chats = children(root).flat_map(|project| children(&project.join("chats")));
+            let is_its = |path: &PathBuf| first_records(path).next().is_some_and(|header| header["sessionId"] == id);
+            chats.filter(|path| name_ends(path, &ending)).filter(is_its).collect()
+        }
+    };
+    paths.into_iter().filter(|path| path.exists()).map(|path| Transcript::file(Some(format), path)).collect()
+}
+
+/// The id of a conversation that the harness never reported: the one with the run's title, or else the only one
+/// begun in its folder while it ran, provided that no other run could have begun it.
+pub(super) async fn unreported_id(run: &Run<'_>, source: &Source, began: i64) -> Result<Option<String>> {
+    let (Some(format), Some(store)) = (source.format, &source.path) else { return Ok(None) };
+    let mut candidates = Vec::new();
+    for listed in transcript::list(format, store.clone(), began).await? {
+        let is_here = || fs::canonicalize(&listed.folder).ok() == fs::canonicalize(&run.session.workspace).ok();
+        if source.title.as_ref().map_or_else(is_here, |title| *title == listed.title) {
+            let mut names = by_id(source, &listed.id).into_iter().map(|transcript| transcript.name());
+            let name = names.next().unwrap_or_default();
+            if records::cursor(run.core.store.reader(), &run.session.project_id, &name).await?.is_none() {
+                candidates.push(listed);
+            }
+        }
+    }
+    let Ok([Listed { id, .. }]) = <[Listed; 1]>::try_from(candidates) else { return Ok(None) };
+    if source.title.is_some() {
+        return Ok(Some(id));
+    }
+    let others = session::in_project(run.core, &run.session.project_id, began).await?;
+    let could_own_it = |other: &tommy_proto::ops::session::Session| {
+        let is_alike = other.harness == run.session.harness && other.workspace == run.session.workspace;
+        let is_unidentified = other.native_id.is_none() && other.mode == Mode::Interactive;
+        other.id != run.session.id && is_alike && (is_unidentified || other.native_id.as_ref() == Some(&id))
+    };
+    Ok((!others.iter().any(could_own_it)).then_some(id))
+}
+
+/// The files in which the conversation's subagents are recorded.
+pub(super) fn subagents(main: &Path, format: Option<Format>) -> Vec<PathBuf> {
+    match format {
+        Some(Format::Claude) => {
+            children(&main.with_extension("").join("subagents")).filter(|path| name_ends(path, ".jsonl")).collect()
+        }
+        Some(Format::Codex) => {
+            let header = |path: &Path| first_records(path).next().unwrap_or_default()["payload"].take();
+            let mut family = vec![header(main)["id"].take()];
+            let root = main.ancestors().nth(4).filter(|root| root.ends_with("sessions") && family[0].is_string());
+            // Names sort by the second in which they were made, so a parent comes no later than its children.
+            let second = |path: &Path| {
+                path.file_name().map(|name| name.as_encoded_bytes().iter().take(27).copied().collect::<Vec<_>>())
+            };
+            let later = root.into_iter().flat_map(rollouts).take_while(|path| second(path) >= second(main));
+            let mut later: Vec<PathBuf> = later.filter(|path| path != main).collect();
+            later.reverse();
+            later.retain(|path| {
+                let mut header = header(path);
+                let is_child = family.contains(&header["parent_thread_id"]);
+                family.extend(Some(header["id"].take()).filter(|id| is_child && id.is_string()));
+                is_child
+            });
+            later
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Codex's files, newest first.
+pub(super) fn rollouts(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let days = children(root).flat_map(|year| children(&year)).flat_map(|month| children(&month));
+    days.flat_map(|day| children(&day)).filter(|path| name_ends(path, ".jsonl"))
+}
+
+/// In descending order of name.
+pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    paths.sort_unstable();
+    paths.into_iter().rev()
+}
+
+pub(super) fn name_ends(path: &Path, ending: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes())
+}

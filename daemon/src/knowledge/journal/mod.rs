@@ -1,0 +1,290 @@
+//! Records what each session said and did, from its own transcript, and sums it up for the next one.
+//!
+//! Every function here may be called again with the same arguments, as it is after a crash, and then adds nothing.
+
+mod find;
+mod follow;
+mod history;
+mod records;
+mod scribe;
+mod source;
+mod summary;
+pub(crate) mod transcript;
+
+use std::{path::PathBuf, sync::Arc};
+
+use follow::{Follower, Pass};
+use records::Progress;
+pub use records::edited_files;
+use scribe::{Prompt, Scribe};
+pub use source::{Format, Source};
+use tommy_proto::{
+    Result, SessionId,
+    ops::session::{Mode, Session, State},
+};
+use transcript::{Item, Speaker, Transcript};
+
+use crate::{
+    base::{
+        agent::AgentEvent,
+        redact::Redactor,
+        service::{Core, Routes},
+        store,
+    },
+    knowledge::memory::{self, Shelf},
+    state::spend::{self, Attempt, Reading, Witness},
+};
+
+/// How much of the raw output stands for the answer of a harness that has no other voice.
+const OUTPUT_BYTES: usize = 8000;
+const DIGEST_BYTES: usize = 12_000;
+const DIGEST_TURN_BYTES: usize = 1500;
+/// Starts the lines that a keeper adds to the output.
+const KEEPERS_MARK: &str = "[tommy] ";
+/// Stands for the tool call of every edit that the keeper saw.
+const LIVE_CALL: &str = "live";
+
+pub struct Run<'a> {
+    pub core: &'a Core,
+    pub session: &'a Session,
+    pub redactor: &'a Redactor,
+}
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(history::import);
+}
+
+/// Begins the journal of the session's current attempt.
+pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> Result<()> {
+    let session = run.session;
+    let earlier = records::progress(run.core.store.reader(), &session.id).await?;
+    if earlier.as_ref().is_some_and(|earlier| earlier.attempt >= session.attempt) {
+        return Ok(());
+    }
+    let source = source.unwrap_or_default();
+    let mut progress = Progress {
+        attempt: session.attempt,
+        sought: Vec::from_iter(source.native_id.clone()),
+        native_id: source.native_id.clone(),
+        skipped: earlier.as_ref().map_or(0, |earlier| earlier.skipped),
+        ..Progress::default()
+    };
+    let is_transcript = |path: &&PathBuf| {
+        matches!(source.format, None | Some(Format::Aider)) || path.extension().is_some_and(|it| it == "jsonl")
+    };
+    for path in source.path.iter().filter(is_transcript).chain(&source.usage_path) {
+        progress.follow(Transcript::file(source.format, session.workspace.join(path)));
+    }
+    progress.source = source;
+    let attempt = Attempt {
+        work_id: session.id.to_string(),
+        number: session.attempt,
+        project_id: session.project_id.clone(),
+        ticket: session.ticket.clone(),
+        harness: session.harness.clone(),
+        tier: session.tier,
+        model: session.model.clone(),
+        failed: false,
+        started_at: store::now(),
+    };
+    // An interactive session's "task" only says what it is about, and a later attempt's is the first one again.
+    let asked =
+        match task.filter(|_| session.mode == Mode::Headless && earlier.is_none() && !progress.source.is_off_record) {
+            Some(task) => scribe(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
+            None => Vec::new(),
+        };
+    let mut tx = run.core.store.begin().await?;
+    spend::begin(&mut tx, &attempt).await?;
+    records::hold(&mut tx, &session.id, asked).await?;
+    records::save_progress(&mut *tx, &session.id, &progress).await?;
+    Ok(tx.commit().await?)
+}
+
+/// Takes note of something that a driver or a hook reported. `key` is the same if the event is given again.
+pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()> {
+    let (store, id) = (&run.core.store, &run.session.id);
+    match event {
+        AgentEvent::Identified { native_id, transcript } => {
+            let mut progress = progress(run).await?;
+            match transcript.as_ref().filter(|path| !path.as_os_str().is_empty()) {
+                Some(path) => {
+                    progress.sought.retain(|sought| Some(sought) != native_id.as_ref());
+                    progress.follow(Transcript::file(progress.source.format, run.session.workspace.join(path)));
+                }
+                None if *native_id != progress.native_id => progress.sought.extend(native_id.clone()),
+                None => {}
+            }
+            progress.native_id = native_id.clone().or(progress.native_id);
+            records::save_progress(store.writer(), id, &progress).await
+        }
+        AgentEvent::Prompt { text } => hold(run, Speaker::User, text).await,
+        AgentEvent::Text { text } | AgentEvent::Result { text } => hold(run, Speaker::Assistant, text).await,
+        AgentEvent::ToolCall { edits, .. } if !edits.is_empty() => {
+            let edit = |path: &PathBuf| Item::Edited { call: LIVE_CALL.into(), path: path.display().to_string() };
+            let (scribe, mut tx) = (scribe(run).await?, store.begin().await?);
+            scribe.note_edits(&mut tx, &edits.iter().map(edit).collect::<Vec<_>>()).await?;
+            Ok(tx.commit().await?)
+        }
+        AgentEvent::Usage(usage) => {
+            let (attempt, key, usage) = (progress(run).await?.attempt, key.to_string(), usage.clone());
+            let witness = if run.session.resumed_from.is_some() { Witness::LiveResumed } else { Witness::Live };
+            let reading = Reading { conversation: String::new(), witness, key, usage, at: None };
+            spend::record(&mut *store.writer().acquire().await?, id.as_str(), attempt, &reading).await
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Journals the turns that have ended since the last call.
+pub async fn catch_up(run: &Run<'_>) -> Result<()> {
+    let follower = follow(run, Pass::AfterTurn).await?;
+    if follower.progress.source.format.is_none() && follower.progress.transcripts.is_empty() {
+        release_held(&follower).await?;
+    }
+    Ok(())
+}
+
+/// Journals all that there is, and writes the session's record anew. A session that has not ended is taken to be
+/// detached if it is interactive, and otherwise to have failed an attempt.
+pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
+    let (store, session) = (&run.core.store, run.session);
+    if records::progress(store.reader(), &session.id).await?.is_none() {
+        return Ok(());
+    }
+    let is_detached = session.mode == Mode::Interactive && !session.state.is_final();
+    let follower = follow(run, if is_detached { Pass::OnDetach } else { Pass::AtEnd }).await?;
+    release_held(&follower).await?;
+    let Follower { scribe, mut progress, .. } = follower;
+
+    // A screen is no stand-in for a transcript that is merely empty: it holds only the harness's own banner.
+    let is_voiceless = !progress.has_spoken
+        && !progress.is_output_kept
+        && (session.mode == Mode::Headless || (progress.transcripts.is_empty() && progress.source.format.is_none()));
+    let identity = format!("{}:{}", session.id, progress.attempt);
+    let whole = scribe.turns(Speaker::Assistant, &identity, if is_voiceless { final_output } else { "" }, None);
+    let lines = whole.iter().flat_map(|turn| turn.text.lines()).filter(|line| !line.starts_with(KEEPERS_MARK));
+    let whole = lines.collect::<Vec<_>>().join("\n");
+    let mut output = scribe.turns(Speaker::Assistant, &identity, last_lines(&whole, OUTPUT_BYTES), None);
+    if !is_detached {
+        let mut tx = store.begin().await?;
+        if scribe.add(&mut tx, std::mem::take(&mut output)).await? > 0 {
+            progress.is_output_kept = true;
+            records::save_progress(&mut *tx, &session.id, &progress).await?;
+        }
+        // How a person leaves a session says nothing of its work.
+        let failed = session.mode == Mode::Headless && session.state != State::Done;
+        spend::settle(&mut tx, session.id.as_str(), progress.attempt, failed).await?;
+        tx.commit().await?;
+    }
+
+    let mut account = scribe.account(store).await?;
+    account.turns.extend(output);
+    account.task = session.task.as_deref().map(|task| memory::strip_recalled(task).into_owned());
+    account.ending = summary::ending(session);
+    account.left_out = summary::left_out(progress.skipped, progress.problem.as_deref());
+    scribe.sum_up(store, account, None).await
+}
+
+/// What another harness needs in order to go on with this session: its record and its last turns.
+pub async fn digest(core: &Core, session: &Session) -> Result<String> {
+    let run = Run { core, session, redactor: &Redactor::default() };
+    let mut account = scribe(&run).await?.account(&core.store).await?;
+    account.task = session.task.clone();
+    account.ending = summary::ending(session);
+    let mut room = DIGEST_BYTES;
+    let said = account
+        .turns
+        .iter()
+        .rev()
+        .map(|turn| format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES)));
+    let mut latest: Vec<String> = said
+        .take_while(|line| {
+            room = room.saturating_sub(line.len());
+            room > 0
+        })
+        .collect();
+    latest.reverse();
+    let record = tokio::task::spawn_blocking(move || summary::write(&account)).await?;
+    let (id, harness, latest) = (&session.id, &session.harness, latest.join("\n"));
+    // Memory's frame keeps it from being journalled again.
+    Ok(memory::framed_lines(&format!(
+        "The work that you are continuing, from session {id} on {harness}:\n{record}\n\nIts last turns:\n{latest}"
+    )))
+}
+
+/// The harness's id for the conversation, which for some harnesses is only known from their store.
+pub async fn native_id(core: &Core, id: &SessionId) -> Result<Option<String>> {
+    Ok(records::progress(core.store.reader(), id).await?.and_then(|progress| progress.native_id))
+}
+
+async fn progress(run: &Run<'_>) -> Result<Progress> {
+    if records::progress(run.core.store.reader(), &run.session.id).await?.is_none() {
+        open(run, None, run.session.task.as_deref()).await?;
+    }
+    Ok(records::progress(run.core.store.reader(), &run.session.id).await?.unwrap_or_default())
+}
+
+async fn scribe(run: &Run<'_>) -> Result<Scribe> {
+    let Run { core, session, redactor } = *run;
+    let progress = records::progress(core.store.reader(), &session.id).await?;
+    Ok(Scribe {
+        is_off_record: progress.is_some_and(|progress| progress.source.is_off_record),
+        shelf: Shelf::of_session(core, session).await?,
+        session: session.id.to_string(),
+        harness: session.harness.clone(),
+        workspace: session.workspace.clone(),
+        redactor: redactor.clone(),
+        prompt: Prompt::load(&core.paths.run_files(&session.id), redactor),
+    })
+}
+
+async fn follow<'a>(run: &'a Run<'a>, pass: Pass) -> Result<Follower<'a>> {
+    let mut follower = Follower { run, scribe: Arc::new(scribe(run).await?), progress: progress(run).await?, pass };
+    follower.catch_up().await?;
+    Ok(follower)
+}
+
+/// Keys go by the words alone, since a driver reports the task again, and its last message as the result too.
+async fn hold(run: &Run<'_>, speaker: Speaker, text: &str) -> Result<()> {
+    let (id, mut progress) = (&run.session.id, progress(run).await?);
+    let turns = scribe(run).await?.turns(speaker, id.as_str(), text, None);
+    if turns.is_empty() {
+        return Ok(());
+    }
+    progress.has_spoken |= speaker == Speaker::Assistant;
+    let mut tx = run.core.store.begin().await?;
+    records::hold(&mut tx, id, turns).await?;
+    records::save_progress(&mut *tx, id, &progress).await?;
+    Ok(tx.commit().await?)
+}
+
+/// Journals what the keeper saw, or drops it if a transcript has told the same story better. The closing message is
+/// kept if the transcript lacks it, as it does when a harness is ended before it has saved.
+async fn release_held(follower: &Follower<'_>) -> Result<()> {
+    const LOOK_BACK: usize = 40;
+    let Follower { run, scribe, progress, .. } = follower;
+    let written = memory::session_turns(&run.core.store, &scribe.shelf, &scribe.session, LOOK_BACK).await?;
+    let ink = |text: &str| text.split_whitespace().collect::<String>();
+    let written: String = written.iter().filter(|it| it.speaker == "assistant").map(|it| ink(&it.text)).collect();
+    let mut closing = None;
+    loop {
+        let mut tx = run.core.store.begin().await?;
+        let mut held = records::take_held(&mut tx, &run.session.id).await?;
+        let is_last = held.is_empty();
+        if progress.is_transcribed {
+            records::drop_edits(&mut tx, &scribe.session, LIVE_CALL).await?;
+            closing = held.drain(..).rfind(|turn| turn.speaker == "assistant").or(closing);
+            held.extend(closing.take_if(|turn| is_last && !written.contains(&ink(&turn.text))));
+        }
+        scribe.add(&mut tx, held).await?;
+        tx.commit().await?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
+fn last_lines(output: &str, max_bytes: usize) -> &str {
+    let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(max_bytes))..];
+    tail.split_once('\n').filter(|_| tail.len() < output.len()).map_or(tail, |(_, whole_lines)| whole_lines)
+}

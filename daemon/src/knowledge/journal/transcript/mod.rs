@@ -1,0 +1,99 @@
+//! Reads each harness's record of a conversation into the same few kinds of item, a bounded batch at a time.
+
+mod aider;
+mod chat;
+mod claude;
+mod codex;
+mod copilot;
+mod database;
+mod gemini;
+mod goose;
+mod hermes;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
+mod lines;
+mod opencode;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod vibe;
+
+use std::path::PathBuf;
+
+pub use database::Listed;
+pub use lines::first_records;
+pub use reader::{Cursor, Item, Reader, Speaker};
+use serde::{Deserialize, Serialize};
+use tommy_proto::{IoContext, Result};
+
+use super::Format;
+use crate::base::disk;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    /// `None`: told from the content.
+    pub format: Option<Format>,
+    /// A file, a database, or Vibe's folder.
+    pub path: PathBuf,
+    /// Which of a database's conversations.
+    #[serde(default)]
+    pub id: Option<String>,
+}
+
+impl Transcript {
+    pub fn file(format: Option<Format>, path: PathBuf) -> Self {
+        // A hook and a search may reach one file by different links, and the file may not exist yet.
+        let given = path.clone();
+        let real = disk::read(&path, move || {
+            let real =
+                given.ancestors().find_map(|part| Some((part.canonicalize().ok()?, given.strip_prefix(part).ok()?)));
+            Ok(real.map(|(existing, rest)| existing.iter().chain(rest).collect::<PathBuf>()))
+        });
+        Self { format, path: real.ok().flatten().unwrap_or(path), id: None }
+    }
+
+    /// The same for the same conversation, in whichever session it is read.
+    pub fn name(&self) -> String {
+        format!("{}{}", self.path.display(), self.id.as_ref().map(|id| format!("#{id}")).unwrap_or_default())
+    }
+
+    /// The next batch after `cursor`. Unless `is_over`, what the harness may still be writing is left for later.
+    pub async fn read(&self, cursor: Cursor, is_over: bool) -> Result<Reader> {
+        let mut reader = Reader::new(cursor, self.format, is_over);
+        if !disk::exists(&self.path)? {
+            return Ok(reader);
+        }
+        if let Some((schema, id)) = self.format.and_then(schema).zip(self.id.as_deref()) {
+            return database::read(&self.path, schema, id, &mut reader).await.map(|()| reader);
+        }
+        let (format, path) = (self.format, self.path.clone());
+        let read = move || {
+            match format {
+                Some(Format::Vibe) if path.is_dir() => vibe::read(&path, &mut reader),
+                _ => lines::read(&path, &mut reader),
+            }
+            .doing("read", &path)
+            .map(|()| reader)
+        };
+        disk::read(&self.path, read)
+    }
+}
+
+/// The conversations that began at or after `since`, for a harness that keeps them all in one store.
+pub async fn list(format: Format, store: PathBuf, since: i64) -> Result<Vec<Listed>> {
+    match schema(format) {
+        _ if !disk::exists(&store)? => Ok(Vec::new()),
+        Some(schema) => database::list(&store, schema, since).await,
+        None if format == Format::Vibe => disk::read(&store.clone(), move || Ok(vibe::list(&store, since))),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn schema(format: Format) -> Option<&'static database::Schema> {
+    match format {
+        Format::Goose => Some(&goose::SCHEMA),
+        Format::Opencode => Some(&opencode::SCHEMA),
+        Format::Hermes => Some(&hermes::SCHEMA),
+        _ => None,
+    }
+}

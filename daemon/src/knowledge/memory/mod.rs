@@ -1,0 +1,39 @@
+//! What a project remembers: notes, the turns of its sessions and their summaries. docs/memory.md describes it.
+
+mod briefing;
+pub(crate) mod constraints;
+mod forget;
+mod frame;
+mod hits;
+mod index;
+mod key;
+mod notes;
+mod prose;
+mod query;
+mod rank;
+mod recall;
+mod remote;
+mod search;
+mod seen;
+mod shelf;
+pub mod terms;
+mod transfer;
+mod turns;
+pub mod words;
+
+pub use briefing::briefing;
+pub(crate) use briefing::preview_briefing;
+pub use frame::{framed_lines, strip_recalled};
+pub use prose::{excerpt, is_correction};
+pub use query::Query;
+pub use recall::{context, on_hook, search};
+pub use shelf::Shelf;
+pub use tommy_proto::ops::memory::Hit;
+pub use turns::{Turn, add_turns, rate_session, rejected_among, session_turns, set_summary};
+
+use crate::base::service::Routes;
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(notes::remember).add(recall::recall).add(forget::forget);
+    routes.add(transfer::import).add(transfer::export);
+}

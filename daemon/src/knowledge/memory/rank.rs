@@ -1,0 +1,260 @@
+//! Orders memories for a query, and drops those that only happen to share a word. No I/O.
+//!
+//! The score is BM25 over a memory and, at less weight, the turns around it: an answer rarely repeats its question.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    key::Key,
+    query::{Query, QueryTerm, TermSet},
+    terms::{self, Form},
+};
+use crate::base::store::impl_from_row;
+
+/// BM25's `k1` and `b`. Length counts for less than is usual, because a longer turn mostly does say more.
+const SATURATION: f32 = 1.2;
+const LENGTH_WEIGHT: f32 = 0.5;
+/// What a term counts for in the turns at these distances.
+const NEIGHBOURS: [(i64, f32); 4] = [(-2, 0.25), (-1, 0.5), (1, 0.35), (2, 0.15)];
+pub const REACH: i64 = 2;
+/// The weight of how well the whole session fits.
+const SESSION_WEIGHT: f32 = 0.5;
+/// Someone chose to keep a note, and it has no neighbours or session to add to its score.
+const NOTE_FACTOR: f32 = 2.0;
+const SPEAKER_FACTOR: f32 = 1.5;
+/// Added in full for a memory that has the query's words in the query's order, as a pasted error message does.
+const PHRASE_BONUS: f32 = 0.3;
+const RECENCY_BONUS: f32 = 0.1;
+const RECENCY_HALF_LIFE_DAYS: f32 = 30.0;
+const ACCEPTED_FACTOR: f32 = 1.2;
+const REJECTED_FACTOR: f32 = 0.7;
+/// A hit that scores less than this share of the best is noise beside it.
+const RELATIVE_FLOOR: f32 = 0.15;
+/// From this many memories on, a word that none of them holds is a sign of a foreign subject.
+const WELL_STOCKED: f32 = 300.0;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Statistics {
+    pub memories: f32,
+    pub mean_length: f32,
+}
+
+#[derive(Debug)]
+pub struct Candidate {
+    pub key: i64,
+    pub thread: Option<i64>,
+    pub position: Option<i64>,
+    pub accepted: Option<bool>,
+    pub created_at: i64,
+    pub digest: i64,
+    pub terms: String,
+}
+
+impl_from_row!(Candidate { key, thread, position, accepted, created_at, digest, terms });
+
+#[derive(Debug)]
+pub struct Ranked<'a> {
+    pub candidate: &'a Candidate,
+    pub score: f32,
+    /// The query's terms that it holds itself.
+    pub matched: TermSet,
+    /// Good enough to offer when nobody asked.
+    pub is_strong: bool,
+    is_verbatim: bool,
+}
+
+impl Statistics {
+    fn rarity(self, frequency: f32) -> f32 {
+        (1.0 + ((self.memories - frequency).max(0.0) + 0.5) / (frequency + 0.5)).ln()
+    }
+
+    fn dilution(self, length: f32) -> f32 {
+        1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / self.mean_length.max(1.0)
+    }
+}
+
+fn saturated(count: f32) -> f32 {
+    count * (SATURATION + 1.0) / (count + SATURATION)
+}
+
+/// The memories worth reading, judged by the index alone. `postings` has the holders of each of the query's terms.
+pub fn shortlist(query: &Query, postings: &[Vec<Key>], statistics: Statistics, size: usize) -> Vec<Key> {
+    let weighted = query.terms.iter().zip(postings).flat_map(|(term, keys)| {
+        let rarity = statistics.rarity(term.frequency);
+        keys.iter().map(move |&key| (key, rarity))
+    });
+    let mut weighted: Vec<(Key, f32)> = weighted.collect();
+    // Each list is in this order already, so the sort only merges them.
+    weighted.sort_by_key(|&(key, _)| std::cmp::Reverse(key));
+    let score = |same: &[(Key, f32)]| {
+        let (key, rarity) = (same[0].0, same.iter().map(|(_, rarity)| rarity).sum::<f32>());
+        let factor = if key.is_turn() { 1.0 } else { NOTE_FACTOR };
+        (key, factor * rarity * saturated(1.0 / statistics.dilution(key.length())))
+    };
+    let mut scored: Vec<(Key, f32)> = weighted.chunk_by(|a, b| a.0 == b.0).map(score).collect();
+    if scored.len() > size {
+        scored.select_nth_unstable_by(size, |a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+        scored.truncate(size);
+    }
+    scored.into_iter().map(|(key, _)| key).collect()
+}
+
+/// The relevant candidates, best first, with repeats of one text left in.
+pub fn rank<'a>(query: &Query, candidates: &'a [Candidate], statistics: Statistics, now: i64) -> Vec<Ranked<'a>> {
+    let places: HashMap<&str, usize> = query.terms.iter().enumerate().map(|(at, term)| (&*term.text, at)).collect();
+    let readings: Vec<Reading> = candidates.iter().map(|it| Reading::of(it, query, &places, statistics)).collect();
+    let rarities: Vec<f32> = query.terms.iter().map(|term| statistics.rarity(term.frequency)).collect();
+    let bm25 =
+        |counts: &[f32]| counts.iter().zip(&rarities).map(|(&count, rarity)| rarity * saturated(count)).sum::<f32>();
+
+    let mut turns: HashMap<(i64, i64), &Reading> = HashMap::new();
+    let mut sessions: HashMap<i64, Vec<f32>> = HashMap::new();
+    for (candidate, reading) in candidates.iter().zip(&readings) {
+        if let Some((thread, position)) = candidate.thread.zip(candidate.position) {
+            turns.insert((thread, position), reading);
+            add(sessions.entry(thread).or_insert_with(|| vec![0.0; rarities.len()]), &reading.counts, 1.0);
+        }
+    }
+
+    let relevance = Relevance::of(query, statistics);
+    let mut ranked = Vec::new();
+    for (candidate, reading) in candidates.iter().zip(&readings) {
+        let (mut counts, mut nearby, mut session_fit) = (reading.counts.clone(), reading.matched, 0.0);
+        if let Some((thread, position)) = candidate.thread.zip(candidate.position) {
+            for (distance, weight) in NEIGHBOURS {
+                if let Some(neighbour) = turns.get(&(thread, position + distance)) {
+                    add(&mut counts, &neighbour.counts, weight);
+                    nearby |= neighbour.matched;
+                }
+            }
+            session_fit = bm25(&sessions[&thread]) / (SATURATION + 1.0);
+        }
+        let is_turn = Key(candidate.key).is_turn();
+        if relevance.admits(nearby, is_turn) {
+            let fit: f32 = bm25(&counts) + SESSION_WEIGHT * session_fit;
+            let score = fit * reading.factor * standing(candidate, now);
+            let is_strong = relevance.is_strong(reading.matched, is_turn);
+            ranked.push(Ranked {
+                candidate,
+                score,
+                matched: reading.matched,
+                is_strong,
+                is_verbatim: reading.is_verbatim,
+            });
+        }
+    }
+    ranked.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.candidate.key.cmp(&a.candidate.key)));
+    let floor = ranked.first().map_or(0.0, |best| best.score * RELATIVE_FLOOR);
+    ranked.retain(|hit| hit.score >= floor || hit.matched == relevance.all);
+    newest_first_among_related(&mut ranked);
+    ranked
+}
+
+fn add(sums: &mut [f32], counts: &[f32], weight: f32) {
+    sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += weight * count);
+}
+
+/// What one memory has of the query.
+struct Reading {
+    /// For each of the query's terms, diluted by the memory's length.
+    counts: Vec<f32>,
+    matched: TermSet,
+    factor: f32,
+    /// The query may be a quotation, and this has all of it in its order.
+    is_verbatim: bool,
+}
+
+impl Reading {
+    fn of(candidate: &Candidate, query: &Query, places: &HashMap<&str, usize>, statistics: Statistics) -> Self {
+        let (mut counts, mut matched, mut phrases) = (vec![0.0; query.terms.len()], 0, HashSet::new());
+        let (mut length, mut previous) = (0.0, None);
+        for term in terms::stored(&candidate.terms) {
+            let place = places.get(term).copied();
+            if let Some(place) = place {
+                counts[place] += 1.0;
+                matched |= 1 << place;
+            }
+            phrases.extend(previous.zip(place).filter(|pair| query.phrases.contains(pair)));
+            (length, previous) = (length + 1.0, place);
+        }
+        counts.iter_mut().for_each(|count| *count /= statistics.dilution(length));
+        let names_speaker = terms::stored_speaker(&candidate.terms).is_some_and(|name| places.contains_key(name));
+        let in_order = phrases.len() as f32 / query.phrases.len().max(1) as f32;
+        let factor = (1.0 + PHRASE_BONUS * in_order) * if names_speaker { SPEAKER_FACTOR } else { 1.0 };
+        Self { counts, matched, factor, is_verbatim: query.is_quotation && phrases.len() == query.phrases.len() }
+    }
+}
+
+/// What a memory is worth whatever the query.
+fn standing(candidate: &Candidate, now: i64) -> f32 {
+    let days = ((now - candidate.created_at).max(0) / 86_400_000) as f32;
+    let recency = 1.0 + RECENCY_BONUS * 0.5f32.powf(days / RECENCY_HALF_LIFE_DAYS);
+    let outcome = candidate.accepted.map_or(1.0, |accepted| if accepted { ACCEPTED_FACTOR } else { REJECTED_FACTOR });
+    recency * outcome * if Key(candidate.key).is_turn() { 1.0 } else { NOTE_FACTOR }
+}
+
+/// Whether a match is about the query's subject, which a score alone cannot say.
+struct Relevance {
+    all: TermSet,
+    telling: TermSet,
+    identifiers: TermSet,
+    /// How many of the query's words no memory holds, discounted while there are few memories.
+    foreign_words: f32,
+}
+
+impl Relevance {
+    fn of(query: &Query, statistics: Statistics) -> Self {
+        // A number that differs, such as a line's or a year, is no change of subject.
+        let is_word = |term: &QueryTerm| term.form == Form::Word && term.text.contains(char::is_alphabetic);
+        let foreign = query.those(|term| term.frequency == 0.0 && term.is_telling && is_word(term));
+        Self {
+            all: query.those(|_| true),
+            telling: query.those(|term| term.is_telling),
+            identifiers: query.those(|term| term.form == Form::Identifier),
+            foreign_words: foreign.count_ones() as f32 * (statistics.memories / WELL_STOCKED).min(1.0),
+        }
+    }
+
+    /// Talk touches on everything, so a turn has to outweigh the foreign words. A note needs one telling term.
+    fn admits(&self, matched: TermSet, is_turn: bool) -> bool {
+        let telling = (matched & self.telling).count_ones();
+        // Each further word in common makes chance much less likely.
+        let outweighs = matched.count_ones().pow(2) as f32 >= self.foreign_words;
+        matched == self.all || matched & self.identifiers != 0 || (telling > 0 && (!is_turn || outweighs))
+    }
+
+    fn is_strong(&self, matched: TermSet, is_turn: bool) -> bool {
+        let (shared, asked) = ((matched & self.telling).count_ones(), self.telling.count_ones());
+        let needed = if is_turn { asked.div_ceil(2).clamp(2, 6) } else { asked.div_ceil(3).clamp(asked.min(2), 3) };
+        matched & self.identifiers != 0 || shared >= needed.max(1)
+    }
+}
+
+/// Of notes that answer the query alike and say much the same, the newest is likeliest to be true.
+fn newest_first_among_related(ranked: &mut [Ranked]) {
+    /// Comparing every pair costs too much further down, where the order hardly matters.
+    const DEPTH: usize = 50;
+    let depth = ranked.len().min(DEPTH);
+    let mut start = 0;
+    while start < depth {
+        let mut end = start + 1;
+        for other in start + 1..depth {
+            if are_related(&ranked[start], &ranked[other]) {
+                ranked[end..=other].rotate_right(1);
+                end += 1;
+            }
+        }
+        ranked[start..end].sort_by_key(|hit| std::cmp::Reverse((hit.candidate.created_at, hit.candidate.key)));
+        start = end;
+    }
+}
+
+fn are_related(a: &Ranked, b: &Ranked) -> bool {
+    let is_note = |hit: &Ranked| !Key(hit.candidate.key).is_turn();
+    let fit = |hit: &Ranked| (hit.matched, hit.is_verbatim, hit.candidate.accepted);
+    if !is_note(a) || !is_note(b) || fit(a) != fit(b) {
+        return false;
+    }
+    let [ours, theirs] = [a, b].map(|hit| terms::stored(&hit.candidate.terms).take(200).collect::<HashSet<_>>());
+    b.score >= a.score / 2.0 && ours.intersection(&theirs).count() * 4 >= ours.len().min(theirs.len())
+}

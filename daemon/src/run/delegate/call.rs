@@ -1,0 +1,180 @@
+//! Puts one prompt to a list of backends, until one answers.
+
+use std::time::Duration;
+
+use tommy_proto::{
+    Code, Error, IoContext, Result,
+    ops::{
+        delegate::{Answered, UsageEstimate},
+        routing::Tier,
+        session::Launch,
+    },
+};
+
+use super::{backend::Backend, endpoint::Server, refusal::Refusal, subtasks::Tracked, utility};
+use crate::{
+    base::{agent::Usage, service::Context, store},
+    decide::routing,
+    run::launch,
+    state::{
+        config::{Scope, sections::spend::Endpoint},
+        session,
+        spend::{self, Attempt, Reading, Witness},
+    },
+};
+
+/// A keeper ends a harness this long after the call's own limit, in case it is paused and then forgotten.
+const PAUSE_ALLOWANCE: Duration = Duration::from_secs(3600);
+
+pub struct Call<'a> {
+    pub cx: &'a Context,
+    pub scope: &'a Scope,
+    pub tracked: &'a Tracked,
+    /// Without secrets.
+    pub prompt: String,
+    pub tier: Tier,
+    pub effort: Option<&'a str>,
+    /// For each backend that is tried.
+    pub limit: Duration,
+    /// A harness is told what the project remembers.
+    pub with_briefing: bool,
+    /// What an endpoint's usage is recorded under.
+    pub work_id: String,
+}
+
+pub struct Reply {
+    /// Its `result` is the answer as the backend gave it.
+    pub answered: Answered,
+    pub is_cut_short: bool,
+    /// The work and attempt that its usage is recorded under.
+    pub spent_as: (String, u32),
+}
+
+struct Served {
+    text: String,
+    is_cut_short: bool,
+    spent_as: (String, u32),
+}
+
+impl Call<'_> {
+    pub async fn try_each(&self, backends: &[Backend]) -> Result<Reply> {
+        let (began, mut failures) = (std::time::Instant::now(), Vec::<Error>::new());
+        for (attempt, backend) in (1..).zip(backends) {
+            self.tracked.update(|it| (it.provider, it.model, it.session) = (backend.name.clone(), None, None)).await?;
+            let served = match &backend.endpoint {
+                Some(endpoint) => self.on_endpoint(backend, endpoint, attempt).await,
+                None => self.on_harness(backend).await,
+            };
+            match served {
+                Ok(served) => return self.reply(backend, served, attempt > 1, began.elapsed()).await,
+                Err(error) if error.code == Code::Cancelled => return Err(error),
+                Err(error) => failures.push(Error { message: format!("{}: {}", backend.name, error.message), ..error }),
+            }
+        }
+        let messages = failures.iter().map(|failure| failure.message.as_str()).collect::<Vec<_>>().join("; ");
+        let last = failures.pop().unwrap_or_else(|| Refusal::RoutingUnavailable.because(""));
+        Err(Error { message: self.scope.redactor().redact(&messages).into_owned(), ..last })
+    }
+
+    async fn on_endpoint(&self, backend: &Backend, endpoint: &Endpoint, number: u32) -> Result<Served> {
+        let (core, started_at) = (&self.cx.core, store::now());
+        let server = Server::new(endpoint, &self.scope.caller.process.env)?;
+        let model = self.cx.unless_cancelled(server.model(self.tier)).await??;
+        self.tracked.update(|subtask| subtask.model = Some(model.clone())).await?;
+        let cap = routing::tuning(core, &self.scope.project.id).await?.budget_hard_cap_tokens;
+        let completing =
+            server.complete(&model, &self.prompt, self.effort, u64::try_from(cap).ok().filter(|&it| it > 0));
+        let completion = self.cx.unless_cancelled(self.tracked.within(self.limit, completing)).await??;
+
+        let is_empty = completion.text.trim().is_empty();
+        let attempt = Attempt {
+            work_id: self.work_id.clone(),
+            number,
+            project_id: self.scope.project.id.clone(),
+            ticket: session::enclosing(self.cx).await?.and_then(|session| session.ticket),
+            harness: backend.name.clone(),
+            tier: Some(self.tier),
+            model: Some(model),
+            failed: is_empty,
+            started_at,
+        };
+        let usage = Usage { cost_usd: (backend.cost_rank == 0).then_some(0.0), ..completion.usage };
+        let reading =
+            Reading { conversation: String::new(), witness: Witness::Live, key: number.to_string(), usage, at: None };
+        let mut tx = core.store.begin().await?;
+        spend::begin(&mut tx, &attempt).await?;
+        spend::record(&mut tx, &self.work_id, number, &reading).await?;
+        tx.commit().await?;
+        served(completion.text, completion.is_cut_short, (self.work_id.clone(), number))
+    }
+
+    async fn on_harness(&self, backend: &Backend) -> Result<Served> {
+        let core = &self.cx.core;
+        let id = session::new_id(core).await?;
+        let folder = core.paths.session(&id);
+        let scratch = tempfile::tempdir_in(&folder).doing("write in", &folder)?;
+        let args = utility::arguments(&backend.name, self.effort, scratch.path());
+        if self.effort.is_some() && args.is_empty() {
+            self.cx.warn(format!("{} takes no effort setting, so it was ignored", backend.name));
+        }
+        let launch = Launch {
+            task: Some(self.prompt.clone()),
+            harness: Some(backend.name.clone()),
+            tier: Some(self.tier),
+            args,
+            timeout_seconds: Some((self.limit + PAUSE_ALLOWANCE).as_secs()),
+            idle_seconds: Some(0),
+            skip_briefing: !self.with_briefing,
+            ..Launch::default()
+        };
+        let extras = launch::Extras { id: Some(id.clone()), skip_verify: true, read_only: true, ..Default::default() };
+        let model = launch::start(self.cx, launch, extras).await?.session.model;
+        let waited = async {
+            self.tracked.update(|subtask| (subtask.session, subtask.model) = (Some(id.clone()), model)).await?;
+            self.cx
+                .unless_cancelled(self.tracked.within(self.limit, utility::answer(core, &id, scratch.path())))
+                .await?
+        };
+        let answer = waited.await;
+        if answer.is_err() {
+            utility::end(core, Some(&id)).await;
+        }
+        let answer = answer?;
+        // The harness may have run the user's own model in place of the tier's.
+        let model = session::find(core, id.as_str()).await?.model;
+        self.tracked.update(|subtask| subtask.model = model).await?;
+        served(answer, false, (id.to_string(), 1))
+    }
+
+    async fn reply(&self, backend: &Backend, served: Served, fallback_used: bool, took: Duration) -> Result<Reply> {
+        let (subtask, used) = (self.tracked.now(), spend::work_totals(&self.cx.core, &served.spent_as.0).await?);
+        let answered = Answered {
+            result: served.text,
+            provider: backend.name.clone(),
+            provider_id: backend.name.clone(),
+            model: subtask.model,
+            tier: self.tier,
+            is_free: backend.cost_rank == 0,
+            cost_rank: backend.cost_rank,
+            fallback_used,
+            wall_time_seconds: took.as_millis() as f64 / 1000.0,
+            task_id: subtask.task_id,
+            usage_estimate: UsageEstimate {
+                input_tokens: used.input_tokens + used.cache_read_tokens + used.cache_write_tokens,
+                output_tokens: used.output_tokens,
+                cost_usd: used.est_cost_usd,
+                measured: used.output_tokens > 0 && !used.tokens_estimated,
+            },
+            all_diffs: Vec::new(),
+            held: None,
+        };
+        Ok(Reply { answered, is_cut_short: served.is_cut_short, spent_as: served.spent_as })
+    }
+}
+
+fn served(text: String, is_cut_short: bool, spent_as: (String, u32)) -> Result<Served> {
+    if text.trim().is_empty() {
+        return Err(Refusal::ProviderFailed.because("its answer is empty"));
+    }
+    Ok(Served { text, is_cut_short, spent_as })
+}

@@ -1,0 +1,180 @@
+//! Carries out a delegated write or holds it for the user, and keeps the audit trail.
+
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::{
+        delegate::{DecideWrite, Decided, FileDiff, Grant, HeldWrites, InspectWriteAudit, Write, WriteAudit},
+        routing::Tier,
+    },
+};
+
+use super::{diff, edit, refusal::Refusal, target::Target};
+use crate::{
+    base::{
+        redact::Redactor,
+        service::{Context, Core},
+        store,
+        store::impl_from_row,
+    },
+    state::{config::Scope, session},
+};
+
+/// Whose answer is to be written.
+pub struct Author<'a> {
+    pub task_id: &'a str,
+    pub provider: &'a str,
+    pub tier: Tier,
+}
+
+pub enum Outcome {
+    Written(FileDiff),
+    Held { token: String },
+}
+
+/// The answer is kept and not the new text, which may hold secrets that the file had already.
+#[derive(Serialize, Deserialize)]
+struct Pending {
+    target: Target,
+    answer: String,
+    diff: String,
+}
+
+struct Row {
+    token: String,
+    task_id: String,
+    path: String,
+    provider: String,
+    tier: String,
+    mode: String,
+    grant_reason: Option<String>,
+    held: Option<Json<Pending>>,
+    at: i64,
+}
+
+impl_from_row!(Row { token, task_id, path, provider, tier, mode, grant_reason, held, at });
+
+/// Writes the answer if there is a grant, and otherwise holds it.
+pub async fn submit(
+    scope: &Scope,
+    author: Author<'_>,
+    target: Target,
+    grant: Option<Grant>,
+    answer: &str,
+) -> Result<Outcome> {
+    let redactor = scope.redactor();
+    let preview = {
+        let (target, answer, redactor) = (target.clone(), answer.to_owned(), redactor.clone());
+        move || {
+            let before = target.reopen()?;
+            edit::apply(target.mode, &before, &answer).map(|after| describe(&target, &before, &after, &redactor))
+        }
+    };
+    let change = tokio::task::spawn_blocking(preview).await??;
+    if grant.is_none() && redactor.redact(answer) != answer {
+        return Err(
+            Refusal::InvalidOutput.because("the answer seems to hold a secret, so it cannot be kept for approval")
+        );
+    }
+    let pending = Pending { target: target.clone(), answer: answer.to_owned(), diff: change.diff.clone() };
+    let token = format!("{:012x}", fastrand::u64(..) >> 16);
+    let mut tx = scope.core.store.begin().await?;
+    sqlx::query("INSERT INTO delegated_writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+        .bind(&token)
+        .bind(&scope.project.id)
+        .bind(author.task_id)
+        .bind(&change.path)
+        .bind(author.provider)
+        .bind(author.tier.as_str())
+        .bind(store::word(&target.mode))
+        .bind(grant.map(|grant| store::word(&grant)))
+        .bind(grant.is_none().then_some(Json(pending)))
+        .bind(store::now())
+        .execute(&mut *tx)
+        .await?;
+    if grant.is_some() {
+        carry_out(target, answer.to_owned()).await?;
+    }
+    tx.commit().await?;
+    Ok(if grant.is_some() { Outcome::Written(change) } else { Outcome::Held { token } })
+}
+
+pub async fn handle_held(cx: Context, op: HeldWrites) -> Result<Vec<Write>> {
+    held(&cx.core, op.token.as_deref()).await?.into_iter().map(Row::shown).collect()
+}
+
+/// Anyone may reject a write. Only a person may approve one.
+pub async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decided> {
+    let row = held(&cx.core, Some(&op.token)).await?.remove(0);
+    if op.approve && !(cx.caller.is_mcp() && op.confirmed) {
+        session::refuse_inside_session(&cx, "approve a write outside the workspace").await.map_err(|error| {
+            let next = format!("the user can run `tommy inspect writes approve {}` in a terminal", op.token);
+            Refusal::ApprovalRequired.because(error.message).next(next)
+        })?;
+    }
+    let mut tx = cx.core.store.begin().await?;
+    let query = match op.approve {
+        true => sqlx::query(
+            "UPDATE delegated_writes SET grant_reason = ?, held = NULL, at = ? WHERE token = ? AND held IS NOT NULL",
+        )
+        .bind(store::word(&Grant::UserApproval))
+        .bind(store::now()),
+        false => sqlx::query("DELETE FROM delegated_writes WHERE token = ? AND held IS NOT NULL"),
+    };
+    if query.bind(&op.token).execute(&mut *tx).await?.rows_affected() == 0 {
+        return Err(not_held(&op.token));
+    }
+    if let Some(Json(Pending { target, answer, .. })) = row.held.filter(|_| op.approve) {
+        carry_out(target, answer).await?;
+    }
+    tx.commit().await?;
+    Ok(Decided { preview_token: op.token, path: row.path, applied: op.approve })
+}
+
+pub async fn handle_audit(cx: Context, op: InspectWriteAudit) -> Result<WriteAudit> {
+    let sql = "SELECT * FROM delegated_writes WHERE held IS NULL AND (? OR grant_reason != 'workspace')
+               ORDER BY at DESC, rowid DESC LIMIT ?";
+    let query = sqlx::query_as(sql).bind(op.all).bind(op.limit.unwrap_or(50).clamp(1, 500));
+    let rows: Vec<Row> = query.fetch_all(cx.core.store.reader()).await?;
+    Ok(WriteAudit { entries: rows.into_iter().map(Row::shown).collect::<Result<_>>()? })
+}
+
+/// Call it inside the transaction that records it: then the trail has a row only if the write happened, and two
+/// writes to one file cannot both find it unchanged.
+async fn carry_out(target: Target, answer: String) -> Result<()> {
+    tokio::task::spawn_blocking(move || target.write(&edit::apply(target.mode, &target.reopen()?, &answer)?)).await?
+}
+
+async fn held(core: &Core, token: Option<&str>) -> Result<Vec<Row>> {
+    let sql = "SELECT * FROM delegated_writes WHERE held IS NOT NULL AND token = ifnull(?, token) ORDER BY at";
+    let rows = sqlx::query_as(sql).bind(token).fetch_all(core.store.reader()).await?;
+    token.filter(|_| rows.is_empty()).map_or(Ok(rows), |token| Err(not_held(token)))
+}
+
+fn not_held(token: &str) -> Error {
+    Error::new(Code::NotFound, format!("no write is held under {token:?}"))
+        .next("`tommy inspect writes` lists the held writes")
+        .detail("error", "invalid_preview_token")
+}
+
+fn describe(target: &Target, before: &str, after: &str, redactor: &Redactor) -> FileDiff {
+    let path = target.path.display().to_string();
+    FileDiff { diff: diff::unified(&path, &redactor.redact(before), &redactor.redact(after)), path }
+}
+
+impl Row {
+    fn shown(self) -> Result<Write> {
+        Ok(Write {
+            token: self.token,
+            task_id: self.task_id,
+            path: self.path,
+            provider: self.provider,
+            tier: store::from_word(&self.tier)?,
+            mode: store::from_word(&self.mode)?,
+            ts: store::timestamp(self.at),
+            grant_reason: self.grant_reason.as_deref().map(store::from_word).transpose()?,
+            diff: self.held.map(|held| held.0.diff),
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! The event log: JSON lines that a keeper appends and the daemon follows from a stored offset.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tommy_proto::{ops::session::State, text};
+
+use crate::base::{
+    agent::{AgentEvent, Failure},
+    platform::ProcessId,
+    redact::Redactor,
+};
+
+const FILE: &str = "events.jsonl";
+const LONGEST_TEXT: usize = 256 << 10;
+/// One read returns about this much, so a long log never sits in memory whole.
+const BATCH_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        harness: Option<ProcessId>,
+        at: Timestamp,
+    },
+    Agent {
+        what: AgentEvent,
+    },
+    /// The transcript has probably grown.
+    TurnEnded,
+    Status(Status),
+    Checked {
+        passed: bool,
+    },
+    /// The keeper now waits to be told whether to try again.
+    AttemptFailed {
+        attempt: u32,
+        failure: Failure,
+    },
+    Ended(Ending),
+    /// Written by a later release, or torn by a crash.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub blocked_on: Option<String>,
+    pub attached: bool,
+    pub queued_messages: u32,
+    /// The model of the user's own settings, if it runs in place of the tier's.
+    pub own_model: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub state: State,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub reason: Option<String>,
+    pub at: Timestamp,
+}
+
+impl Ending {
+    pub fn new(state: State, reason: Option<String>) -> Self {
+        Self { state, exit_code: None, signal: None, reason, at: Timestamp::now() }
+    }
+}
+
+pub(super) struct EventLog {
+    file: File,
+    /// What a full disk has refused so far. It is written before anything newer.
+    unwritten: Vec<u8>,
+    pub length: u64,
+}
+
+impl EventLog {
+    pub fn create(session_dir: &Path) -> io::Result<Self> {
+        let file = File::options().create(true).append(true).open(session_dir.join(FILE))?;
+        Ok(Self { file, unwritten: Vec::new(), length: 0 })
+    }
+
+    pub fn append(&mut self, event: &Event, redactor: &Redactor) {
+        let mut json = serde_json::to_value(event).unwrap_or_default();
+        clean(&mut json, redactor);
+        self.unwritten.extend(json.to_string().bytes().chain([b'\n']));
+        self.flush();
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.unwritten.is_empty()
+    }
+
+    /// Whether everything is written.
+    pub fn flush(&mut self) -> bool {
+        while !self.unwritten.is_empty() {
+            let Ok(written @ 1..) = self.file.write(&self.unwritten) else { return false };
+            self.unwritten.drain(..written);
+            self.length += written as u64;
+        }
+        self.unwritten = Vec::new();
+        true
+    }
+}
+
+fn clean(json: &mut Value, redactor: &Redactor) {
+    // Masking Tommy's own words, or an id, would make the event unreadable.
+    const VERBATIM: [&str; 8] = ["event", "type", "state", "kind", "at", "id", "native_id", "transcript"];
+    match json {
+        Value::String(string) => *string = text::clip(&redactor.redact(string), LONGEST_TEXT),
+        Value::Array(items) => items.iter_mut().for_each(|item| clean(item, redactor)),
+        Value::Object(fields) => {
+            let texts = fields.iter_mut().filter(|(name, _)| !VERBATIM.contains(&name.as_str()));
+            texts.for_each(|(_, value)| clean(value, redactor));
+        }
+        _ => {}
+    }
+}
+
+/// The next whole events after `offset`, each with the offset of its end.
+pub fn read(session_dir: &Path, offset: u64) -> io::Result<Vec<(u64, Event)>> {
+    let mut log = match File::open(session_dir.join(FILE)) {
+        Ok(file) => BufReader::new(file),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(error),
+    };
+    log.seek(SeekFrom::Start(offset))?;
+    let (mut events, mut end, mut line) = (Vec::new(), offset, Vec::new());
+    while end - offset < BATCH_BYTES && log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        end += line.len() as u64;
+        events.push((end, serde_json::from_slice(&line).unwrap_or(Event::Unknown)));
+        line.clear();
+    }
+    Ok(events)
+}

@@ -1,0 +1,173 @@
+//! Turns a session's present route into a prompt and a command line.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{IoContext, OsText, Paths, Result, SessionId, ops::session::Session};
+
+use crate::{
+    base::service::Context,
+    decide::prompt,
+    harness::{self, Registry, Style},
+    knowledge::journal,
+    run::keeper::protocol::Attempt,
+    state::{
+        check::{self, Check, Place},
+        config::Scope,
+        session,
+    },
+    team::memnos,
+};
+
+/// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub task: Option<String>,
+    pub args: Vec<OsText>,
+    pub layers: Vec<(String, String)>,
+    pub has_terminal: bool,
+    pub skip_briefing: bool,
+    pub check: Option<String>,
+    /// Where the check runs, from the project's top.
+    #[serde(default)]
+    pub check_folder: Option<PathBuf>,
+    pub may_retry: bool,
+    pub budget_usd: Option<f64>,
+    /// The harness's own id for the conversation to continue.
+    pub resume: Option<String>,
+    #[serde(default)]
+    pub barred_harnesses: Vec<String>,
+    #[serde(default)]
+    pub is_lean: bool,
+    #[serde(default)]
+    pub no_memory: bool,
+    #[serde(default)]
+    pub start_dir: Option<OsText>,
+    /// Nothing of the user's asked for the tier, so their own model comes first.
+    #[serde(default)]
+    pub tier_is_guess: bool,
+}
+
+impl Recipe {
+    /// The folder in which the harness's process starts.
+    pub fn dir<'a>(&'a self, session: &'a Session) -> &'a Path {
+        self.start_dir.as_ref().map_or(session.workspace.as_path(), OsText::as_path)
+    }
+
+    pub(super) fn check(&self, session: &Session) -> Option<Check> {
+        // An older release stored no folder, and ran the check where the session works.
+        let folder = self.check_folder.clone().unwrap_or_else(|| session.workspace.clone());
+        Some(Check { folder, ..Check::new("verify", self.check.as_ref()?) })
+    }
+
+    pub fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
+        let path = paths.run_files(id).join("recipe.json");
+        Ok(serde_json::from_slice(&fs::read(&path).doing("read", &path)?)?)
+    }
+}
+
+/// `announcement` says why this attempt follows an earlier one.
+pub async fn prepare(
+    cx: &Context,
+    scope: &Scope,
+    registry: &Registry,
+    session: &Session,
+    recipe: &Recipe,
+    announcement: Option<String>,
+) -> Result<Attempt> {
+    let (paths, id, env) = (&scope.core.paths, &session.id, &scope.caller.process.env);
+    let (task, mode) = (recipe.task.as_deref(), session.mode);
+    let profile = registry.pick(&session.harness, env)?;
+    let briefing = if recipe.skip_briefing { String::new() } else { prompt::briefing(scope, session, task).await? };
+    let (harness, extra, warn) = (&session.harness, recipe.layers.clone(), &|warning| cx.warn(warning));
+    let parts = prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn };
+    let prompt = if recipe.is_lean { prompt::lean(&parts) } else { prompt::assemble(scope, parts).await };
+
+    let files = paths.run_files(id);
+    fs::create_dir_all(&files).doing("create", &files)?;
+    let mut variables: Vec<(String, OsText)> = vec![
+        ("PWD".into(), recipe.dir(session).into()),
+        ("TOMMY_HOME".into(), paths.home().into()),
+        ("TOMMY_SESSION".into(), id.as_str().into()),
+        ("TOMMY_PROMPT_FILE".into(), write(&files, "prompt.md", prompt.as_bytes())?),
+    ];
+    if let Some(task) = task {
+        variables.push(("TOMMY_TASK_FILE".into(), write(&files, "task.md", task.as_bytes())?));
+    }
+    variables.extend(session.tier.map(|tier| ("TOMMY_TIER".into(), tier.as_str().into())));
+    variables.extend(memnos::harness_env(scope).into_iter().map(|(name, value)| (name, value.into())));
+    if session.attempt == 1 {
+        write(&files, "recipe.json", &serde_json::to_vec(recipe)?)?;
+    }
+
+    let title = match scope.active_project() {
+        Some(project) => format!("Tommy | {} | {id}", project.key.to_uppercase()),
+        None => format!("Tommy | {id}"),
+    };
+    let request = harness::Request {
+        paths,
+        id,
+        mode,
+        has_terminal: recipe.has_terminal,
+        dir: recipe.dir(session),
+        env,
+        prompt: &prompt,
+        task,
+        model: session.model.as_deref(),
+        skip_permissions: session.skip_permissions,
+        read_only: session.read_only,
+        args: &recipe.args,
+        resume: recipe.resume.as_deref(),
+        title: &title,
+    };
+    let timeout_seconds = scope.config.session.verify_timeout.as_secs();
+    let check = match recipe.check(session) {
+        Some(check) => {
+            let place = Place::in_checkout(&scope.project.root);
+            Some(check::exec(scope, &Check { timeout_seconds, ..check }, &place).await?)
+        }
+        None => None,
+    };
+    let style = if recipe.is_lean { Style::Lean } else { Style::Full };
+    let mut invocation = harness::prepare_as(style, profile, request)?;
+    if let Some(driver) = &mut invocation.driver {
+        let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
+        let tier_and_model = session.tier.zip(session.model.as_deref());
+        let recap = recap(scope, session, recipe).await?;
+        let circumstances = harness::Circumstances {
+            typed_task: if is_typed { task } else { None },
+            model_is_built_in: tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model)),
+            tier_is_guess: recipe.tier_is_guess,
+            recap: recap.as_deref(),
+            args: &recipe.args,
+            env,
+        };
+        circumstances.tell(driver);
+    }
+    if recipe.no_memory {
+        invocation.journal.get_or_insert_default().is_off_record = true;
+    }
+    Ok(Attempt {
+        number: session.attempt,
+        invocation,
+        env: variables,
+        announcement,
+        check,
+        may_retry: recipe.may_retry,
+    })
+}
+
+/// An account of the session that the harness is asked to resume, in case it turns out that it cannot.
+async fn recap(scope: &Scope, session: &Session, recipe: &Recipe) -> Result<Option<String>> {
+    let (Some(id), Some(_)) = (&session.resumed_from, &recipe.resume) else { return Ok(None) };
+    let earlier = session::find(&scope.core, id.as_str()).await?;
+    journal::digest(&scope.core, &earlier).await.map(Some)
+}
+
+fn write(dir: &Path, name: &str, content: &[u8]) -> Result<OsText> {
+    let path = dir.join(name);
+    fs::write(&path, content).doing("write", &path).map(|()| path.into())
+}

@@ -1,0 +1,64 @@
+//! A keeper with no harness. It holds a swarm's environment, and runs its commands.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use tommy_proto::{Caller, IoContext, Result, SessionId};
+
+use crate::{
+    base::{platform, service::Core},
+    run::keeper::{
+        Starting,
+        protocol::{Follow, Order, Spec},
+    },
+    state::session::Link,
+};
+
+/// Starts the keeper, unless it is running.
+pub async fn hold(core: &Core, id: &SessionId, caller: &Caller) -> Result<()> {
+    if Link::new(core, id).origin().await.is_err() {
+        end_orphans(core, id).await;
+        let dir = core.paths.session(id);
+        fs::create_dir_all(&dir).and_then(|()| fs::write(marker(core, id), "")).doing("write to", &dir)?;
+        let keeper = Starting::spawn(&core.paths, id)?.brief(&Spec { caller: caller.clone(), work: None }).await?;
+        if let Err(error) = fs::write(marker(core, id), serde_json::to_vec(&keeper)?) {
+            release(core, id).await?;
+            return Err(error).doing("write to", &dir);
+        }
+    }
+    tether(core, id);
+    Ok(())
+}
+
+/// Returns once the keeper has gone, and with it everything that it started.
+pub async fn release(core: &Core, id: &SessionId) -> Result<()> {
+    if let Ok(mut wire) = Link::new(core, id).connect().await
+        && wire.call(&Order::Release).await.is_ok()
+    {
+        let _ = tokio::time::timeout(Duration::from_secs(15), wire.reader.next()).await;
+    }
+    end_orphans(core, id).await;
+    let _ = fs::remove_file(core.paths.keeper_socket(id));
+    Ok(())
+}
+
+pub(super) fn is_holder(core: &Core, id: &SessionId) -> bool {
+    marker(core, id).exists()
+}
+
+/// Stays connected, so that the keeper notices if the daemon dies.
+pub(super) fn tether(core: &Core, id: &SessionId) {
+    let link = Link::new(core, id);
+    tokio::spawn(async move { link.connect().await?.call(&Follow {}).await });
+}
+
+/// Ends the commands of a keeper that was killed. It is then forgotten, since its pid will be another's.
+async fn end_orphans(core: &Core, id: &SessionId) {
+    let Ok(keeper) = serde_json::from_slice(&fs::read(marker(core, id)).unwrap_or_default()) else { return };
+    platform::end_all(Duration::from_secs(2), || platform::kept_by(keeper)).await;
+    let _ = fs::write(marker(core, id), "");
+}
+
+/// Marks the keeper as a holder, and names its process while it may have one.
+fn marker(core: &Core, id: &SessionId) -> PathBuf {
+    core.paths.session(id).join("holder")
+}

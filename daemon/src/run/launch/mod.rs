@@ -1,0 +1,61 @@
+//! Starts sessions and supervises them to their end. This is where config, memory, leases and routing meet.
+
+mod attempt;
+mod drop_in;
+mod ending;
+mod find;
+mod holder;
+mod hooks;
+mod live;
+mod queue;
+mod recovery;
+mod request;
+mod retention;
+mod settle;
+mod start;
+mod summary;
+mod supervisor;
+
+use std::path::PathBuf;
+
+pub use holder::{hold, release};
+pub use live::inherit_from_session;
+pub use retention::DailySweep;
+pub use settle::settle;
+pub use start::start;
+use tommy_proto::{
+    Result, SessionId,
+    ops::session::{Launch, Launched},
+};
+
+use crate::base::service::{Context, Routes};
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(find::handle_latest).add(find::handle_find_continued).add(summary::handle_summarise);
+    routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
+    routes.add(drop_in::is_harness).add(drop_in::plan);
+}
+
+/// What only the daemon's own swarms and delegations can ask of a launch.
+#[derive(Default)]
+pub struct Extras {
+    /// A swarm or session. By default, the session that the caller is inside.
+    pub parent: Option<SessionId>,
+    /// From `session::new_id`, for a caller that has to record the id first.
+    pub id: Option<SessionId>,
+    /// Run here, but with the settings and project of the caller's folder.
+    pub dir: Option<PathBuf>,
+    /// Further layers of the prompt, each with its label.
+    pub layers: Vec<(String, String)>,
+    pub model: Option<String>,
+    /// The caller checks the work itself.
+    pub skip_verify: bool,
+    /// The run may look but not change.
+    pub read_only: bool,
+    /// Harnesses that neither routing nor a failover may choose.
+    pub barred_harnesses: Vec<String>,
+}
+
+async fn handle_launch(cx: Context, op: Launch) -> Result<Launched> {
+    start(&cx, op, Extras::default()).await
+}

@@ -1,0 +1,55 @@
+//! Holds each caller to its `wave_limit`, first come first served.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tommy_proto::SessionId;
+
+use crate::base::service::Core;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wave {
+    /// The parent session or MCP connection.
+    pub group: String,
+    pub limit: u32,
+}
+
+/// Each group's unfinished sessions, oldest first.
+#[derive(Default)]
+struct Queues(watch::Sender<HashMap<String, Vec<SessionId>>>);
+
+/// A session's place in its group, until it is dropped.
+pub struct Place {
+    queues: Arc<Queues>,
+    id: SessionId,
+    wave: Wave,
+}
+
+impl Place {
+    pub fn join(core: &Core, id: &SessionId, wave: Wave) -> Self {
+        let queues = core.state::<Queues>();
+        queues.0.send_modify(|groups| groups.entry(wave.group.clone()).or_default().push(id.clone()));
+        Self { queues, id: id.clone(), wave }
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.queues.0.borrow()[&self.wave.group].iter().take(self.wave.limit as usize).any(|id| *id == self.id)
+    }
+
+    /// Returns when the session may start, which without a place is at once.
+    pub async fn turn(place: Option<&Self>) {
+        let Some(place) = place else { return };
+        let mut changes = place.queues.0.subscribe();
+        while !place.is_admitted() && changes.changed().await.is_ok() {}
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.queues.0.send_modify(|groups| {
+            groups.entry(self.wave.group.clone()).or_default().retain(|id| *id != self.id);
+            groups.retain(|_, members| !members.is_empty());
+        });
+    }
+}

@@ -1,0 +1,71 @@
+//! Takes up the keepers that an earlier daemon left running.
+
+use std::{fs, sync::Arc};
+
+use tommy_proto::{
+    Caller, Process, Result, SessionId,
+    ops::session::{State, Steering},
+};
+
+use super::{
+    holder,
+    live::{self, Claim},
+    queue::Place,
+    supervisor::{Supervision, Supervisor},
+};
+use crate::{
+    base::service::{Core, spawn_logged},
+    run::keeper::protocol::Order,
+    state::session::{self, Link},
+};
+
+/// Calls start waiting before this returns, and so before the first of them is accepted.
+pub fn resume_supervision(core: Core) -> impl Future<Output = Result<()>> {
+    let unsettled = live::unsettle(&core);
+    async move {
+        let mut sessions = session::unfinished(&core).await?;
+        // What is running has to be ahead of what is queued.
+        sessions.sort_by_key(|session| session.state == State::Queued);
+        for session in sessions {
+            let Some(claim) = Claim::take(&core, &session.id) else { continue };
+            let supervision: Supervision = session::supervision(&core, &session.id).await?;
+            let place = supervision.wave.clone().map(|wave| Place::join(&core, &session.id, wave));
+            // This stands in for the real caller only if the keeper has gone.
+            let process = Process { env: std::env::vars_os().collect(), ..Process::default() };
+            let caller = Arc::new(Caller { cwd: supervision.config_dir.clone().into(), process, ..Caller::default() });
+            let claim = claim.behind(&core);
+            Supervisor {
+                core: core.clone(),
+                session,
+                supervision,
+                caller,
+                redactor: None,
+                place,
+                claim,
+                is_unsaved: false,
+            }
+            .spawn();
+        }
+        drop(unsettled);
+        for id in session::keepers(&core) {
+            if holder::is_holder(&core, &id) {
+                holder::tether(&core, &id);
+            } else if let Some(claim) = Claim::take(&core, &id) {
+                spawn_logged("dismissing a keeper", dismiss(core.clone(), id, claim));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For a keeper whose session is finished, or was never recorded.
+async fn dismiss(core: Core, id: SessionId, _claim: Claim) -> Result<()> {
+    let link = Link::new(&core, &id);
+    if link.steer(Steering::Abort, false).await.is_err() || link.call(&Order::Release).await.is_err() {
+        let _ = fs::remove_file(core.paths.keeper_socket(&id));
+    }
+    if session::get(&core, &id).await?.is_none() {
+        let _ = fs::remove_dir_all(core.paths.run_files(&id));
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! What a launch may do, and with which limits. No I/O happens here.
+
+use std::time::Duration;
+
+use tommy_proto::{
+    Caller, Code, Error, Result, Via,
+    ops::session::{Launch, Mode, Session},
+};
+
+use crate::{
+    run::keeper::protocol::{AllowedCommands, Limits},
+    state::config::Config,
+};
+
+const DEEPEST: u32 = 2;
+/// The most that every supported harness takes as one prompt.
+const LONGEST_TASK: usize = 1_000_000;
+
+pub fn validate(op: &Launch) -> Result<()> {
+    let task = op.task.as_deref().unwrap_or_default();
+    let problem = if op.mode == Mode::Headless && op.resume.is_none() && task.trim().is_empty() {
+        "the task is empty"
+    } else if task.contains('\0') {
+        "the task holds a NUL byte, so it is not text"
+    } else if op.budget_usd.is_some_and(|budget| !budget.is_finite() || budget < 0.0) {
+        "the budget must be an amount in US dollars"
+    } else if op.verify.as_ref().is_some_and(|check| check.trim().is_empty()) {
+        "the check is empty"
+    } else if op.verify.is_some() && op.mode == Mode::Interactive {
+        "only a headless run can have a check"
+    } else if !op.allow.is_empty() && op.mode == Mode::Interactive {
+        "only a headless run can be allowed commands; an interactive harness asks on its own screen"
+    } else if op.model.as_ref().is_some_and(|model| model.trim().is_empty() || model.starts_with('-')) {
+        "the model must be a name that the harness knows"
+    } else if task.len() > LONGEST_TASK {
+        return Err(Error::new(
+            Code::TooLarge,
+            format!("the task has {} bytes, and the limit is {LONGEST_TASK}", task.len()),
+        )
+        .next("put the material in a file, and name that file in the task"));
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Usage, problem))
+}
+
+/// How many dispatches will lie between the user and the new session.
+pub fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32> {
+    match enclosing.map_or(u32::from(caller.is_mcp()), |session| session.depth + 1) {
+        depth if depth <= DEEPEST => Ok(depth),
+        _ => Err(Error::new(
+            Code::Refused,
+            format!("dispatches can nest only {DEEPEST} deep, and this session is at that depth"),
+        )
+        .next("do the work in this session")),
+    }
+}
+
+pub fn allow_dispatch(config: &Config) -> Result<()> {
+    config.dispatch.then_some(()).ok_or_else(|| {
+        Error::new(Code::Refused, "dispatching is turned off by DISPATCH=off in tommy.conf")
+            .next("do the work in this session, or ask the user to run `tommy run`")
+    })
+}
+
+pub fn bar_from_failover(config: &mut Config, barred: &[String]) {
+    config.routing.failover.retain(|name| !barred.iter().any(|barred| barred.eq_ignore_ascii_case(name)));
+}
+
+/// The sessions that share a `wave_limit`. Only dispatches over MCP queue.
+pub fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Option<String> {
+    let Via::Mcp { connection, .. } = &caller.via else { return None };
+    Some(enclosing.map_or(connection.clone(), |session| session.id.to_string()))
+}
+
+/// The run's check, each of the project's checks that it is made of, and what `--allow` names.
+pub(super) fn allowed_commands(
+    op: &Launch,
+    check: Option<&str>,
+    checks: &[(String, String)],
+) -> Result<AllowedCommands> {
+    let mut allowed = AllowedCommands::default();
+    if let Some(check) = check {
+        allowed.exact.push(check.trim().to_owned());
+        if op.verify.is_none() {
+            allowed.exact.extend(checks.iter().map(|(_, command)| command.trim().to_owned()));
+        }
+    }
+    for pattern in op.allow.iter().map(|pattern| pattern.trim()) {
+        if pattern.is_empty() || pattern == "*" {
+            return Err(Error::new(Code::Usage, "--allow needs a command, such as \"cargo test\" or \"npm run *\"")
+                .next("SKIP_PERMISSIONS=on in tommy.conf allows everything"));
+        }
+        match pattern.strip_suffix(" *") {
+            Some(prefix) => allowed.prefixes.push(prefix.trim_end().to_owned()),
+            None => allowed.exact.push(pattern.to_owned()),
+        }
+    }
+    Ok(allowed)
+}
+
+pub fn limits(op: &Launch, config: &Config) -> Limits {
+    let settings = &config.session;
+    let headless_default = |limit: Duration| if op.mode == Mode::Headless { limit.as_secs() } else { 0 };
+    let unless_zero = |seconds: u64| (seconds > 0).then_some(seconds);
+    Limits {
+        wall_clock: unless_zero(op.timeout_seconds.unwrap_or(headless_default(settings.run_timeout))),
+        idle: unless_zero(op.idle_seconds.unwrap_or(headless_default(settings.run_idle))),
+        abandoned: unless_zero(settings.detached_idle.as_secs()),
+        answer: settings.answer_timeout.as_secs(),
+        background: unless_zero(settings.background_timeout.as_secs()),
+    }
+}

@@ -1,0 +1,375 @@
+//! From a request to a session whose keeper is running.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tommy_proto::{
+    Caller, Code, Error, Result, SessionId,
+    ops::{
+        check::{CheckResult, CheckState},
+        routing::Tier,
+        session::{Launch, Launched, Mode, Session, State},
+    },
+    text,
+};
+
+use super::{
+    Extras,
+    attempt::{self, Recipe},
+    live::Claim,
+    queue::{self, Place},
+    request, retention,
+    supervisor::{Supervision, Supervisor},
+};
+use crate::{
+    base::{
+        redact::Redactor,
+        service::{Context, Core, spawn_logged},
+        store,
+    },
+    decide::{learning, routing},
+    harness::Registry,
+    knowledge::{corpus, journal},
+    run::keeper::{
+        Starting,
+        protocol::{AllowedCommands, Spec, Work},
+    },
+    state::{
+        check::{self, Check},
+        config::Scope,
+        session,
+    },
+    team::{lease, memnos, secret},
+};
+
+/// Enough to recognise a task by. The journal has all of it.
+const TASK_EXCERPT: usize = 2000;
+const CONTINUE: &str = "Continue the earlier session's work from where it stopped.";
+
+/// Returns once the session is recorded. Its harness never starts before that.
+pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launched> {
+    request::validate(&op)?;
+    let enclosing = session::enclosing(cx).await?;
+    let depth = request::depth(&cx.caller, enclosing.as_ref())?;
+    op.no_memory |= cx.caller.no_memory;
+    let earlier = resumed(&cx.core, &mut op).await?;
+    let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
+    scope.show_warnings(cx);
+    scope.check_launchable(op.ticket.is_some())?;
+    // A person is asked on their terminal, and a swarm keeps the guards that it started with.
+    if op.mode == Mode::Headless && !extras.skip_verify {
+        scope.check_trust_holds()?;
+    }
+    if cx.caller.is_mcp() && extras.id.is_none() && extras.parent.is_none() {
+        request::allow_dispatch(&scope.config)?;
+    }
+    let id = match extras.id.clone() {
+        Some(id) => id,
+        None => session::new_id(&cx.core).await?,
+    };
+    let launch = Launching { cx, op, extras, scope, id: id.clone(), depth, enclosing, earlier };
+    let launched = launch.run().await;
+    if launched.is_err() && session::get(&cx.core, &id).await?.is_none() {
+        let _ = std::fs::remove_dir_all(cx.core.paths.session(&id));
+        // The caller hears at once, and the ticket is given back as soon as that can be recorded.
+        if lease::release_session(&cx.core, &id).await.is_err() {
+            let core = cx.core.clone();
+            let release = async move { store::patiently(|| lease::release_session(&core, &id)).await };
+            spawn_logged("giving back a ticket", release);
+        }
+    }
+    launched
+}
+
+/// The session to resume, whose folder, harness, tier and ticket become the defaults.
+async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
+    let Some(id) = &op.resume else { return Ok(None) };
+    let earlier = session::find(core, id.as_str()).await?;
+    if !earlier.state.is_final() {
+        let way_back = if earlier.mode == Mode::Interactive { "attach" } else { "logs -f" };
+        return Err(Error::new(Code::Conflict, format!("session {id} is still {}", earlier.state.as_str()))
+            .next(format!("`tommy {way_back} {id}` returns to it, and `tommy stop {id}` ends it")));
+    }
+    op.workspace.get_or_insert_with(|| earlier.workspace.display().to_string());
+    op.harness.get_or_insert_with(|| earlier.harness.clone());
+    op.ticket = op.ticket.take().or(earlier.ticket.clone());
+    if op.model.is_none() {
+        op.tier = op.tier.or(earlier.tier);
+        // A run with a model but no tier was given that model by name.
+        if op.tier.is_none() && op.mode == Mode::Headless && op.harness.as_ref() == Some(&earlier.harness) {
+            op.model.clone_from(&earlier.model);
+        }
+    }
+    op.sensitive |= routing::was_sensitive(core, id).await?;
+    let supervision: Supervision = session::supervision(core, &earlier.id).await?;
+    op.no_memory |= supervision.is_off_record();
+    op.lean |= supervision.is_lean;
+    if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
+        op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
+    }
+    Ok(Some(earlier))
+}
+
+struct Launching<'a> {
+    cx: &'a Context,
+    op: Launch,
+    extras: Extras,
+    scope: Scope,
+    id: SessionId,
+    depth: u32,
+    enclosing: Option<Session>,
+    earlier: Option<Session>,
+}
+
+impl Launching<'_> {
+    async fn run(self) -> Result<Launched> {
+        let Self { cx, op, scope, id, .. } = &self;
+        let core = &cx.core;
+        let claim = Claim::take(core, id).ok_or_else(|| Error::new(Code::Conflict, format!("{id} is in use")))?;
+        let starting = Starting::spawn(&core.paths, id)?;
+        let registry = Registry::load(&core.paths)?;
+        registry.warnings().iter().for_each(|warning| cx.warn(warning));
+        let check = match op.mode == Mode::Headless && !self.extras.skip_verify {
+            true => check::for_run(scope, op.verify.as_deref())?,
+            false => None,
+        };
+        if let Some(check) = &check {
+            check::start::require(scope, check, op.task.as_deref().unwrap_or_default()).await?;
+        }
+        let allowed = self.allowed_commands(check.as_ref().map(|check| check.command.as_str())).await?;
+        let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
+        let route = self.route(&registry, check.is_some()).await?;
+        let secrets = secret::resolve(scope).await?;
+        let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
+        let mut session = self.record(&route, &redactor);
+        session.check = check.as_ref().map(|check| CheckResult {
+            command: redactor.redact(&check.command).into_owned(),
+            state: CheckState::Unverified,
+            notes: Vec::new(),
+        });
+        let (task, parent) = (op.task.as_deref(), session.parent.as_ref());
+        let wanted = lease::Claim {
+            session: id,
+            parent,
+            ticket: op.ticket.as_deref(),
+            task,
+            local: op.local_lease,
+            mode: op.mode,
+        };
+        session.ticket = match lease::claim(cx, scope, wanted).await {
+            // The user asked for no ticket, and the bare harness would start on this branch.
+            Err(held) if op.lean && op.ticket.is_none() && held.code == Code::TicketHeld => {
+                cx.warn(held.message);
+                None
+            }
+            ticket => ticket?,
+        };
+
+        let mut recipe = self.recipe(&registry, &route, check).await?;
+        let gate = corpus::gate_for_launch(scope, &session, ingested).await;
+        recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
+        let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
+        let journal = first.invocation.journal.clone();
+        let secrets_resolved: Vec<String> = secrets.iter().map(|(name, _)| name.clone()).collect();
+        let work = Work {
+            mode: op.mode,
+            dir: recipe.dir(&session).to_owned(),
+            terminal: op.terminal.clone().filter(|_| op.mode == Mode::Interactive),
+            await_attach: op.await_attach && op.mode == Mode::Interactive,
+            detach_key: scope.config.session.detach_key,
+            secrets,
+            limits: request::limits(op, &scope.config),
+            first: Some(first),
+            allowed,
+        };
+        if !op.no_memory {
+            memnos::enlist(scope, id).await?;
+        }
+        let caller = Arc::new(self.caller());
+        let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
+
+        let limit = scope.config.wave_limit;
+        let group = request::queue_group(&cx.caller, self.enclosing.as_ref()).filter(|_| self.extras.parent.is_none());
+        let wave = group.filter(|_| limit > 0).map(|group| queue::Wave { group, limit });
+        let place = wave.clone().map(|wave| Place::join(core, id, wave));
+        if place.as_ref().is_some_and(|place| !place.is_admitted()) {
+            session.state = State::Queued;
+        }
+        let has_secrets = !secrets_resolved.is_empty();
+        let config_dir = scope.dir.clone();
+        let is_lean = op.lean;
+        let supervision =
+            Supervision { keeper, route, journal, wave, has_secrets, is_lean, config_dir, ..Default::default() };
+        if let Err(error) = session::insert(core, &session, &supervision).await {
+            keeper.signal(nix::sys::signal::Signal::SIGKILL);
+            let _ = std::fs::remove_file(core.paths.keeper_socket(id));
+            return Err(error);
+        }
+        // The session exists now, and must get its supervisor whatever else fails.
+        memnos::on_launch(cx, scope, &session).await.unwrap_or_else(|error| cx.warn(error.to_string()));
+        // A queued session's tree is taken when its turn comes.
+        if session.state == State::Running {
+            corpus::snapshot_start(scope, &session).await;
+        }
+        Supervisor {
+            core: core.clone(),
+            session: session.clone(),
+            supervision,
+            caller,
+            redactor: Some(redactor),
+            place,
+            claim,
+            is_unsaved: false,
+        }
+        .spawn();
+        retention::sweep_daily(core, scope.config.session.keep_output_days);
+
+        // Through the alias, a detached session is only mentioned to a launch that would continue it.
+        let detached = if op.lean { Vec::new() } else { detached_beside(core, &session).await? };
+        let namespace = scope.config.namespace.clone();
+        Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
+    }
+
+    /// Only a person's launch allows anything. An agent may name a check, but has to ask before it runs one itself.
+    async fn allowed_commands(&self, check: Option<&str>) -> Result<AllowedCommands> {
+        if check.is_none() && self.op.allow.is_empty() {
+            return Ok(AllowedCommands::default());
+        }
+        match session::refuse_inside_session(self.cx, "allow commands").await {
+            Ok(()) => request::allowed_commands(&self.op, check, &self.scope.config.checks),
+            Err(_) if self.op.allow.is_empty() => Ok(AllowedCommands::default()),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
+        let Launch { task, harness, tier, sensitive, .. } = &self.op;
+        let harness = harness.as_deref().filter(|name| !name.is_empty());
+        let wish = routing::Wish {
+            session: &self.id,
+            task: task.as_deref(),
+            harness,
+            tier: *tier,
+            sensitive: *sensitive,
+            has_check,
+        };
+        let (mut scope, barred) = (self.scope.clone(), &self.extras.barred_harnesses);
+        // The documents have just been searched.
+        scope.config.auto_ingest = false;
+        request::bar_from_failover(&mut scope.config, barred);
+        let mut route = routing::for_launch(&scope, registry, wish).await?;
+        if barred.contains(&route.harness) {
+            let message = format!("the task was routed to {}, which may not be started for it", route.harness);
+            return Err(Error::new(Code::Refused, message).next("name another harness"));
+        }
+        route.warnings.drain(..).for_each(|warning| self.cx.warn(warning));
+        if self.op.mode == Mode::Interactive && tier.is_none() {
+            // A person keeps the model that they chose in the harness, whatever the session is about.
+            route = routing::Route { tier: None, model: None, ladder: vec![], ..route };
+            if let Some(about) = task
+                && let Err(floor) = routing::Router::load(&scope).await?.check_tier(about, Tier::Medium)
+            {
+                self.cx.warn(format!("{}; the model is left as it is, and --tier high sets it", floor.message));
+            }
+        }
+        route.model = self.extras.model.clone().or(route.model);
+        if let Some(model) = &self.op.model {
+            // A higher tier or another harness would replace the model that the user named.
+            route =
+                routing::Route { model: Some(model.clone()), tier: *tier, ladder: vec![], is_pinned: true, ..route };
+        }
+        Ok(route)
+    }
+
+    fn record(&self, route: &routing::Route, redactor: &Redactor) -> Session {
+        let read_only = self.extras.read_only || self.enclosing.as_ref().is_some_and(|parent| parent.read_only);
+        Session {
+            read_only,
+            id: self.id.clone(),
+            state: State::Running,
+            harness: route.harness.clone(),
+            ticket: None,
+            exit_code: None,
+            signal: None,
+            reason: None,
+            mode: self.op.mode,
+            attached: self.op.await_attach,
+            task: self.op.task.as_ref().map(|task| text::clip(&redactor.redact(task), TASK_EXCERPT)),
+            tier: route.tier,
+            model: route.model.clone(),
+            project_id: self.scope.project.id.clone(),
+            workspace: self.extras.dir.clone().unwrap_or_else(|| self.scope.dir.clone()),
+            parent: self.extras.parent.clone().or(self.enclosing.as_ref().map(|parent| parent.id.clone())),
+            depth: self.depth,
+            skip_permissions: self.scope.config.skip_permissions
+                && !read_only
+                && !self.op.lean
+                && self.enclosing.as_ref().is_none_or(|parent| parent.skip_permissions),
+            native_id: None,
+            resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
+            attempt: 1,
+            queued_messages: 0,
+            check: None,
+            created_at: Timestamp::now(),
+            started_at: None,
+            ended_at: None,
+        }
+    }
+
+    async fn recipe(&self, registry: &Registry, route: &routing::Route, check: Option<Check>) -> Result<Recipe> {
+        let Self { op, scope, extras, .. } = self;
+        let may_fail_over = op.mode == Mode::Headless && routing::may_fail_over(scope);
+        let mut recipe = Recipe {
+            task: op.task.clone(),
+            args: op.args.clone(),
+            layers: extras.layers.clone(),
+            has_terminal: op.terminal.is_some(),
+            skip_briefing: op.skip_briefing || op.no_memory,
+            is_lean: op.lean,
+            no_memory: op.no_memory,
+            start_dir: op.start_dir.clone(),
+            may_retry: check.is_some() || may_fail_over,
+            budget_usd: op.budget_usd,
+            resume: None,
+            tier_is_guess: route.is_guess,
+            barred_harnesses: extras.barred_harnesses.clone(),
+            check_folder: check.as_ref().map(|check| check.folder.clone()),
+            check: check.map(|check| check.command),
+        };
+        if let Some(task) = &op.task
+            && !op.lean
+            && !op.no_memory
+        {
+            let guidance = learning::guidance(&scope.core, &scope.project.id, task).await?;
+            recipe.layers.extend(guidance.map(|guidance| ("learned-agent".into(), guidance)));
+        }
+        if let Some(earlier) = &self.earlier {
+            let profile = registry.pick(&route.harness, &scope.caller.process.env)?;
+            recipe.resume =
+                earlier.native_id.clone().filter(|_| earlier.harness == route.harness && profile.can_resume(op.mode));
+            if recipe.resume.is_none() {
+                recipe.layers.push(("resumed-session".into(), journal::digest(&scope.core, earlier).await?));
+            }
+        }
+        Ok(recipe)
+    }
+
+    /// The caller as the session's own calls will inherit it.
+    fn caller(&self) -> Caller {
+        Caller {
+            cwd: self.scope.dir.clone().into(),
+            project: None,
+            no_memory: self.op.no_memory,
+            ..Caller::clone(&self.cx.caller)
+        }
+    }
+}
+
+async fn detached_beside(core: &Core, session: &Session) -> Result<Vec<SessionId>> {
+    if session.mode == Mode::Headless {
+        return Ok(Vec::new());
+    }
+    let is_detached = |other: &Session| other.mode == Mode::Interactive && !other.attached && other.id != session.id;
+    let others = session::unfinished(core).await?.into_iter().filter(|other| other.project_id == session.project_id);
+    Ok(others.filter(is_detached).map(|other| other.id).collect())
+}

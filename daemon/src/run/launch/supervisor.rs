@@ -1,0 +1,288 @@
+//! Follows one keeper's event log, and turns it into the session's record.
+//!
+//! The offset is saved after an event's effects, so a crash repeats events and every effect has to allow that.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{
+    Caller, IoContext, Result,
+    ops::{
+        check::CheckState,
+        session::{Session, State},
+    },
+};
+
+use super::{
+    attempt::Recipe,
+    live::{self, Claim},
+    queue::{Place, Wave},
+};
+use crate::{
+    base::{
+        agent::AgentEvent,
+        disk,
+        platform::{self, ProcessId},
+        redact::Redactor,
+        service::{Context, Core},
+        store,
+    },
+    decide::routing::{self, Route},
+    knowledge::{corpus, journal},
+    run::keeper::{
+        events::{self, Ending, Event, Status},
+        protocol::{Follow, Order, SecretValues},
+    },
+    state::{
+        config::Scope,
+        session::{self, Link},
+    },
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// What a restarted daemon needs to take a session up again.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Supervision {
+    pub keeper: ProcessId,
+    pub harness: Option<ProcessId>,
+    /// How much of the event log has taken effect.
+    pub offset: u64,
+    pub route: Route,
+    pub journal: Option<journal::Source>,
+    pub wave: Option<Wave>,
+    /// Whose settings apply. A swarm's subtask works elsewhere.
+    pub config_dir: PathBuf,
+    pub has_secrets: bool,
+    /// It was started as `tommy HARNESS`, and is resumed in the same way.
+    pub is_lean: bool,
+    /// Why there was no further attempt.
+    pub barred: Option<String>,
+}
+
+pub struct Supervisor {
+    pub core: Core,
+    pub session: Session,
+    pub supervision: Supervision,
+    pub caller: Arc<Caller>,
+    /// `None` until the keeper has said what to mask.
+    pub redactor: Option<Redactor>,
+    pub place: Option<Place>,
+    pub claim: Claim,
+    /// Events have taken effect that the stored record does not show yet.
+    pub is_unsaved: bool,
+}
+
+impl Supervisor {
+    pub fn spawn(mut self) {
+        if self.redactor.is_some() {
+            self.claim.remember(&self.caller);
+        }
+        self.claim.note_saved(&self.session, self.supervision.offset);
+        tokio::spawn(async move {
+            let mut pause = FIRST_PAUSE;
+            loop {
+                match disk::may_block(self.follow()).await {
+                    Ok(true) => return,
+                    _ if self.core.stopping.is_cancelled() => return,
+                    Ok(false) => {}
+                    Err(error) => {
+                        tracing::error!("supervising {}: {error}", self.session.id);
+                        if store::is_disk_full(&error) {
+                            pause = store::FULL_DISK_PAUSE;
+                        }
+                    }
+                }
+                tokio::time::sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        });
+    }
+
+    /// Whether the session has ended. If not, the keeper could not be reached.
+    async fn follow(&mut self) -> Result<bool> {
+        let mut is_started = false;
+        if let Ok(mut wire) = self.link().connect().await
+            && self.learn_secrets().await.is_ok()
+        {
+            wire.begin(&Follow {}).await?;
+            loop {
+                tokio::select! {
+                    biased;
+                    () = Place::turn(self.place.as_ref()), if !is_started => {
+                        is_started = true;
+                        self.begin().await?;
+                    }
+                    nudge = wire.reader.next() => {
+                        if self.catch_up().await? {
+                            return Ok(true);
+                        }
+                        if !matches!(nudge, Ok(Some(_))) {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+        if self.supervision.keeper.is_alive() {
+            return Ok(false);
+        }
+        if !self.catch_up().await? {
+            self.end_orphans().await;
+            self.finish(Ending::new(State::Lost, Some("its keeper died".into()))).await?;
+        }
+        Ok(true)
+    }
+
+    async fn begin(&mut self) -> Result<()> {
+        if self.session.state == State::Queued {
+            if let Ok(scope) = Scope::of(&self.context()).await {
+                corpus::snapshot_start(&scope, &self.session).await;
+            }
+            let running = Session { state: State::Running, ..self.session.clone() };
+            session::save(&self.core, &running, &self.supervision).await?;
+            self.session = running;
+        }
+        self.link().call(&Order::Start).await.map(drop)
+    }
+
+    async fn learn_secrets(&mut self) -> Result<()> {
+        if self.redactor.is_none() {
+            self.caller = Arc::new(self.link().origin().await?);
+            self.claim.remember(&self.caller);
+            let values = self.link().call(&SecretValues {}).await?;
+            self.redactor = Some(Redactor::for_env(&self.caller.process.env).with(values));
+        }
+        Ok(())
+    }
+
+    async fn end_orphans(&self) {
+        let Supervision { keeper, harness, .. } = self.supervision;
+        let harness_tree =
+            || harness.filter(|harness| harness.is_alive()).map(|harness| platform::descendants(harness.pid));
+        let find = || platform::kept_by(keeper).into_iter().chain(harness_tree().into_iter().flatten()).collect();
+        platform::end_all(Duration::from_secs(2), find).await;
+    }
+
+    /// Applies the events that are new. Returns whether the session has ended.
+    async fn catch_up(&mut self) -> Result<bool> {
+        let dir = self.core.paths.session(&self.session.id);
+        loop {
+            let batch = events::read(&dir, self.supervision.offset).doing("read the events in", &dir)?;
+            let is_ending = batch.iter().any(|(_, event)| matches!(event, Event::Ended(_)));
+            let _unsettled = is_ending.then(|| live::unsettle(&self.core));
+            self.claim.caught_up();
+            if batch.is_empty() && !self.is_unsaved {
+                return Ok(false);
+            }
+            self.is_unsaved = true;
+            for (end, event) in batch {
+                if let Event::Ended(ending) = event {
+                    return self.finish(ending).await.map(|()| true);
+                }
+                self.apply(end, event).await?;
+                self.supervision.offset = end;
+            }
+            session::save(&self.core, &self.session, &self.supervision).await?;
+            self.claim.note_saved(&self.session, self.supervision.offset);
+            self.is_unsaved = false;
+        }
+    }
+
+    async fn apply(&mut self, key: u64, event: Event) -> Result<()> {
+        match event {
+            Event::Started { harness, at } => {
+                self.supervision.harness = harness;
+                self.session.started_at.get_or_insert(at);
+                self.session.state = State::Running;
+                let task = Recipe::load(&self.core.paths, &self.session.id).ok().and_then(|recipe| recipe.task);
+                let source = self.supervision.journal.clone().filter(|_| self.may_read_transcript());
+                journal::open(&self.run(&self.redactor()), source, task.as_deref()).await?;
+            }
+            Event::Agent { mut what } => {
+                if let AgentEvent::Identified { native_id, transcript } = &mut what {
+                    self.session.native_id = native_id.clone().or(self.session.native_id.take());
+                    transcript.take_if(|_| !self.may_read_transcript());
+                }
+                journal::on_event(&self.run(&self.redactor()), key, &what).await?;
+            }
+            Event::TurnEnded if self.may_read_transcript() => {
+                self.tolerate("reading the transcript", journal::catch_up(&self.run(&self.redactor())).await)?;
+            }
+            Event::Status(status) => self.show(status).await?,
+            Event::Checked { passed } => {
+                if let Some(check) = &mut self.session.check {
+                    check.state = if passed { CheckState::Passed } else { CheckState::Failed };
+                }
+                routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?
+            }
+            Event::AttemptFailed { attempt, failure } if attempt == self.session.attempt => {
+                self.try_again(failure).await?
+            }
+            Event::TurnEnded | Event::AttemptFailed { .. } | Event::Ended(_) | Event::Unknown => {}
+        }
+        Ok(())
+    }
+
+    async fn show(&mut self, Status { blocked_on, attached, queued_messages, own_model }: Status) -> Result<()> {
+        if own_model.is_some() {
+            self.session.model = own_model;
+            self.session.tier = None;
+        }
+        let has_detached = self.session.attached && !attached;
+        if self.session.state != State::Queued {
+            self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };
+        }
+        (self.session.reason, self.session.attached, self.session.queued_messages) =
+            (blocked_on, attached, queued_messages);
+        if has_detached { self.consolidate(&self.session).await } else { Ok(()) }
+    }
+
+    pub(super) async fn consolidate(&self, session: &Session) -> Result<()> {
+        const FINAL_OUTPUT_LINES: usize = 200;
+        if !self.may_read_transcript() {
+            tracing::warn!(
+                "{} is not journalled further: its secrets, which must be masked, died with its keeper",
+                session.id
+            );
+            return Ok(());
+        }
+        let output = session::output::tail(&self.core, session, FINAL_OUTPUT_LINES).await.unwrap_or_default();
+        let run = journal::Run { core: &self.core, session, redactor: &self.redactor() };
+        self.tolerate("journalling", journal::consolidate(&run, &output).await)
+    }
+
+    /// For steps whose failure must not keep the session from ending. On a full disk they are tried again instead.
+    pub(super) fn tolerate(&self, step: &str, result: Result<()>) -> Result<()> {
+        match result {
+            Err(error) if !store::is_disk_full(&error) => {
+                tracing::error!("{step} of {} failed: {error}", self.session.id);
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// A transcript may echo resolved secrets, so it is read only while their values are known.
+    fn may_read_transcript(&self) -> bool {
+        self.redactor.is_some() || !self.supervision.has_secrets
+    }
+
+    fn redactor(&self) -> Redactor {
+        self.redactor.clone().unwrap_or_default()
+    }
+
+    fn run<'a>(&'a self, redactor: &'a Redactor) -> journal::Run<'a> {
+        journal::Run { core: &self.core, session: &self.session, redactor }
+    }
+
+    pub(super) fn context(&self) -> Context {
+        Context::background(self.core.clone(), Caller::clone(&self.caller))
+    }
+
+    pub(super) fn link(&self) -> Link {
+        Link::new(&self.core, &self.session.id)
+    }
+}

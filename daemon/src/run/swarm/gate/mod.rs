@@ -1,0 +1,234 @@
+//! The verify gate: runs the checks on the work, and again without it where they fail.
+
+mod bench;
+mod report;
+
+use std::{collections::HashMap, path::Path};
+
+pub use bench::Bench;
+pub use report::{Standing, evidence, objection, standing};
+use tokio::task::spawn_blocking;
+use tommy_proto::{
+    Result,
+    ops::{keeper::Executed, swarm::VerifyReport},
+    text::one_line,
+};
+
+use super::repo::Repo;
+pub(crate) use crate::state::check::{Check, for_plan as choose};
+use crate::{
+    knowledge::corpus::review,
+    state::{
+        check::{self, Judgement, Outcome, Place, blind, edits::Change, start},
+        config::{Scope, sections::swarm::GATE_IS_OFF},
+        session::Link,
+    },
+};
+
+/// The shell's exit code for a program that is missing.
+const NOT_FOUND: i32 = 127;
+
+pub struct Gate {
+    scope: Scope,
+    checks: Vec<Check>,
+    link: Link,
+    bench: Option<Bench>,
+    /// What each check gave on a commit, by the check's place.
+    known: HashMap<(String, usize), Outcome>,
+}
+
+/// What the work is compared with.
+#[derive(Clone, Copy)]
+pub struct Before<'a> {
+    pub repo: &'a Repo,
+    /// For required checks, so that what one subtask has fixed, a later one may not break.
+    pub tip: &'a str,
+    /// For the others, whose new failures are merged and must not then pass for old ones.
+    pub start: &'a str,
+}
+
+/// What to tell a user whose swarm has no checks.
+pub fn why_none(scope: &Scope) -> &'static str {
+    if !scope.config.swarm.gate_enabled {
+        GATE_IS_OFF
+    } else if !scope.config.trusted && check::has_detected(scope) {
+        "nothing verifies the work: the project's own checks run only after `tommy trust`"
+    } else {
+        "nothing verifies the work: add `verify` to the plan, or tommy.verify to tommy.yaml"
+    }
+}
+
+impl Gate {
+    pub fn new(scope: Scope, checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
+        Self { scope, checks, link, bench, known: HashMap::new() }
+    }
+
+    /// A report, if some check is sure not to start on `commit`. `task` is all that the agents are asked to do.
+    pub async fn find_unstartable(&mut self, repo: &Repo, commit: &str, task: &str) -> Result<Option<VerifyReport>> {
+        let Some(bench) = &mut self.bench else { return Ok(None) };
+        let mut report = VerifyReport::default();
+        for check in self.checks.iter().filter(|check| check.required && !(check.detected && check.may_be_missing)) {
+            // Setting a worktree up takes time, and the checkout can often vouch for a check without one.
+            if !start::depends_on_files(check) && start::obstacle(&self.scope, check, &repo.root, task).await?.is_none()
+            {
+                continue;
+            }
+            if bench.load(repo, &self.link, commit).await?.is_some() {
+                // The first subtask meets the same failure, and reports it.
+                return Ok(None);
+            }
+            if let Some(why) = start::obstacle(&self.scope, check, &bench.place(repo).work, task).await? {
+                let why = self.scope.redactor().redact(&why).into_owned();
+                let doubt = Some(format!("it cannot start in a fresh worktree: {why}"));
+                let done = Executed { exit_code: NOT_FOUND, timed_out: false, output: String::new() };
+                let check = Check { may_be_missing: false, ..check.clone() };
+                report::add(&mut report, &check, &done, Judgement { doubt, ..Judgement::default() }, false);
+            }
+        }
+        Ok((!report.signals.is_empty()).then_some(report))
+    }
+
+    /// `None` if there are no checks.
+    pub async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
+        if self.checks.is_empty() {
+            return Ok(None);
+        }
+        self.known.retain(|(known, _), _| known == before.tip || known == before.start);
+        let all: Vec<usize> = (0..self.checks.len()).collect();
+        if let Some(failed) = self.learn(before.repo, commit, &all).await? {
+            let setup = self.bench.as_ref().and_then(|bench| bench.furnishing.setup.as_deref());
+            return Ok(Some(report::of_failed_setup(setup.unwrap_or_default(), &failed)));
+        }
+        let now: Vec<Outcome> =
+            all.iter().filter_map(|&at| self.known.get(&(commit.to_owned(), at)).cloned()).collect();
+        let mut report = self.compare(&now, Some(before)).await?;
+        let paths = &self.scope.core.paths;
+        let env = &self.scope.caller.process.env;
+        let review = review::of_commits(paths, env, &before.repo.root, &self.checks, [before.start, commit]).await?;
+        report.notes.extend(review::to_show(Ok(review.notes), &self.scope.redactor()));
+        if standing(&report) == Standing::Good {
+            self.test_sight(before.repo, commit, now, review.changes, &mut report).await?;
+        }
+        Ok(Some(report))
+    }
+
+    /// Judges the checkout as it is. With nothing before it, every failure is new.
+    pub async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
+        let place = Place::in_checkout(dir);
+        let mut now = Vec::new();
+        for check in &self.checks {
+            now.push(check::run(&self.scope, &self.link, check, &place).await?);
+        }
+        let mut report = self.compare(&now, before).await?;
+        if let Some(before) = before {
+            let env = &self.scope.caller.process.env;
+            let notes = review::of_checkout(&self.scope.core.paths, env, dir, &self.checks, before.start).await;
+            report.notes.extend(review::to_show(notes, &self.scope.redactor()));
+        }
+        Ok(report)
+    }
+
+    async fn compare(&mut self, now: &[Outcome], before: Option<Before<'_>>) -> Result<VerifyReport> {
+        let mut report = VerifyReport::default();
+        for (at, outcome) in now.iter().enumerate() {
+            let mut earlier = None;
+            let mut awaits_a_file = false;
+            if let Some(before) = before
+                && outcome.is_in_question(&self.checks[at])
+            {
+                let commit = if self.checks[at].required { before.tip } else { before.start };
+                // If set-up fails there, nothing is known of it, and every failure counts as new.
+                self.learn(before.repo, commit, &[at]).await?;
+                earlier = self.known.get(&(commit.to_owned(), at));
+                awaits_a_file = self.awaits_a_file(before.repo, at, outcome).await?;
+            }
+            let check = &self.checks[at];
+            let mut found = check::judge(outcome, earlier);
+            found.doubt = found.doubt.map(|why| self.scope.redactor().redact(&why).into_owned());
+            report::add(&mut report, check, &outcome.done, found, awaits_a_file);
+            if outcome.ran_no_tests() {
+                report.notes.push(format!("{} passes, but ran no tests", check.name));
+            } else if earlier.is_some_and(|earlier| !earlier.done.passed() && outcome.fell_silent(earlier)) {
+                report.notes.push(format!("{} passes now, but no longer reports on its tests", check.name));
+            }
+        }
+        Ok(report)
+    }
+
+    /// A plan that was let start in spite of an obstacle to its own check is to remove that obstacle.
+    async fn awaits_a_file(&self, repo: &Repo, at: usize, outcome: &Outcome) -> Result<bool> {
+        let check = &self.checks[at];
+        match &self.bench {
+            Some(bench) if check.must_pass && start::failure(&outcome.done).is_some() => {
+                Ok(start::obstacle(&self.scope, check, &bench.place(repo).work, "").await?.is_some())
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Where the checks may be reading the user's checkout, breaks the changed files to see whether they notice.
+    async fn test_sight(
+        &mut self,
+        repo: &Repo,
+        commit: &str,
+        outcomes: Vec<Outcome>,
+        changes: Vec<Change>,
+        report: &mut VerifyReport,
+    ) -> Result<()> {
+        let Some(bench) = &mut self.bench else { return Ok(()) };
+        let place = bench.place(repo);
+        let evidence = blind::Evidence {
+            place: place.clone(),
+            checks: self.checks.clone(),
+            outcomes: outcomes.clone(),
+            changes,
+            borrowed: bench.borrowed.clone(),
+        };
+        let caller = self.scope.caller.clone();
+        let suspicion = spawn_blocking(move || blind::suspect(&caller.process.env, &evidence)).await?;
+        let Some(blind::Suspicion { cause, sources }) = suspicion else { return Ok(()) };
+        let files = one_line(&sources.join(", "), 160);
+        let work = place.work.clone();
+        let breaking = move || blind::break_sources(&work, &sources);
+        bench.load(repo, &self.link, commit).await?;
+        bench.holds = None;
+        spawn_blocking(breaking).await??;
+        if bench.furnishing.set_up(&self.link, &place.work).await?.is_some() {
+            // Set-up builds the work.
+            return Ok(());
+        }
+        let mut unseeing = Vec::new();
+        let mut has_seen = false;
+        for (check, outcome) in self.checks.iter().zip(&outcomes).filter(|(check, _)| check.required) {
+            let broken = check::run(&self.scope, &self.link, check, &place).await?;
+            if check::judge(&broken, Some(outcome)).is_good() {
+                unseeing.push(format!("{}: it still passes with {files} broken on purpose; {cause}", check.name));
+            } else {
+                has_seen |= start::failure(&outcome.done).is_none();
+            }
+        }
+        // A project may well have one check that is not about these files, as long as another is.
+        let list = if has_seen { &mut report.notes } else { &mut report.unverified };
+        list.extend(unseeing);
+        report::conclude(report);
+        Ok(())
+    }
+
+    /// Runs those of `wanted` that have not run on `commit`. Gives the set-up command's result if that failed.
+    async fn learn(&mut self, repo: &Repo, commit: &str, wanted: &[usize]) -> Result<Option<Executed>> {
+        let missing: Vec<usize> =
+            wanted.iter().copied().filter(|&at| !self.known.contains_key(&(commit.to_owned(), at))).collect();
+        let Some(bench) = &mut self.bench else { return Ok(None) };
+        if missing.is_empty() {
+            return Ok(None);
+        }
+        if let Some(failed) = bench.load(repo, &self.link, commit).await? {
+            return Ok(Some(failed));
+        }
+        for at in missing {
+            let outcome = check::run(&self.scope, &self.link, &self.checks[at], &bench.place(repo)).await?;
+            self.known.insert((commit.to_owned(), at), outcome);
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,121 @@
+//! The gate's report: what goes into it, and what it means for the work. No I/O happens here.
+
+use tommy_proto::{
+    ops::{
+        keeper::Executed,
+        swarm::{Signal, Verdict, VerifyReport},
+    },
+    text::one_line,
+};
+
+use crate::{
+    decide::plan::brief::ending,
+    state::check::{self, Check, Judgement},
+};
+
+const MAX_FAILURES_PER_CHECK: usize = 25;
+const MAX_OUTPUT_BYTES: usize = 4000;
+
+/// What a report means for the work that it is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Good,
+    /// It brought failures.
+    Broken,
+    /// Nothing is known of it, through no fault of its own.
+    Unverified,
+    /// It broke nothing, and the plan's own check does not pass yet.
+    Unfinished,
+}
+
+pub fn standing(report: &VerifyReport) -> Standing {
+    if !first_blocker(report).is_empty() {
+        Standing::Broken
+    } else if !report.unverified.is_empty() {
+        Standing::Unverified
+    } else if !report.unmet.is_empty() {
+        Standing::Unfinished
+    } else {
+        Standing::Good
+    }
+}
+
+/// One line for people, unless the work is good.
+pub fn objection(report: &VerifyReport) -> Option<String> {
+    match standing(report) {
+        Standing::Good => None,
+        Standing::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
+        Standing::Unverified => Some(format!("the work is unverified ({})", one_line(&report.unverified[0], 500))),
+        Standing::Unfinished => Some(format!("the plan's verify does not pass ({})", one_line(&report.unmet[0], 200))),
+    }
+}
+
+/// The first new failure that rejects the work.
+fn first_blocker(report: &VerifyReport) -> &str {
+    let blocks = |failure: &&String| {
+        report.signals.iter().any(|(name, signal)| signal.required && failure.starts_with(&format!("{name}: ")))
+    };
+    report.new_failures.iter().find(blocks).map_or("", String::as_str)
+}
+
+/// What an agent needs to know to repair the failures.
+pub fn evidence(report: &VerifyReport) -> String {
+    let mut sections = Vec::new();
+    for (title, failures) in [("New failures", &report.new_failures), ("These have to pass too", &report.unmet)] {
+        let listed: Vec<&str> = failures.iter().take(MAX_FAILURES_PER_CHECK).map(String::as_str).collect();
+        if !listed.is_empty() {
+            sections.push(format!("{title}:\n- {}", listed.join("\n- ")));
+        }
+    }
+    let failing = report.signals.values().filter(|signal| !signal.output.is_empty());
+    sections.extend(failing.map(|signal| format!("$ {}\n{}", signal.command, signal.output)));
+    sections.join("\n\n")
+}
+
+pub(super) fn of_failed_setup(command: &str, done: &Executed) -> VerifyReport {
+    let mut report = VerifyReport::default();
+    let judgement = Judgement { new: vec!["it fails on this tree".to_owned()], ..Judgement::default() };
+    add(&mut report, &Check::new("setup", command), done, judgement, false);
+    report
+}
+
+/// `awaits_a_file` is for a check that cannot start until the plan has written its script.
+pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, found: Judgement, awaits_a_file: bool) {
+    let named = |line: &String| format!("{}: {line}", check.name);
+    let listed = |failures: &[String]| failures.iter().take(MAX_FAILURES_PER_CHECK).map(named).collect::<Vec<_>>();
+    let cannot_start = found.doubt.is_some() && check::start::failure(done).is_some();
+    if cannot_start && check.required && !awaits_a_file {
+        report.degraded_signals.push(check.name.clone());
+    }
+    let counts = check.required && !(cannot_start && check.may_be_missing);
+    if counts && !done.passed() && found.new.is_empty() {
+        if check.must_pass && (awaits_a_file || !cannot_start) {
+            report.unmet.extend(listed(if found.old.is_empty() { found.doubt.as_slice() } else { &found.old }));
+        } else {
+            report.unverified.extend(found.doubt.iter().map(named));
+        }
+    }
+    report.new_failures.extend(listed(&found.new));
+    if !check.must_pass && (found.doubt.is_none() || !check.required) {
+        report.preexisting_failures.extend(listed(&found.old));
+    }
+    let passed = done.passed() && found.new.is_empty();
+    let is_quiet = passed || found.new.is_empty() && !(counts && (check.must_pass || found.doubt.is_some()));
+    let signal = Signal {
+        command: check.command.clone(),
+        required: check.required,
+        passed,
+        exit_code: done.exit_code,
+        output: if is_quiet { String::new() } else { ending(&done.output, MAX_OUTPUT_BYTES) },
+    };
+    report.signals.insert(check.name.clone(), signal);
+    conclude(report);
+}
+
+pub(super) fn conclude(report: &mut VerifyReport) {
+    report.verdict = match standing(report) {
+        Standing::Good if report.signals.values().all(|signal| signal.passed) => Verdict::Pass,
+        Standing::Good => Verdict::Warn,
+        _ => Verdict::Rejected,
+    };
+}

@@ -1,0 +1,67 @@
+//! Works out which subtask each entry of a report is about. No entry is dropped.
+
+use tommy_proto::{
+    ops::{plan::Subtask, swarm::AgentReport},
+    text::{clip, one_line},
+};
+
+use crate::{
+    decide::plan::{paths::PathSet, topology::free_id},
+    run::swarm::record::{Record, Stage, Task},
+};
+
+const MAX_DESCRIPTION_BYTES: usize = 2000;
+
+/// The place of each entry's subtask. An agent that the plan does not have is added to it.
+pub fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<usize> {
+    let mut places: Vec<Option<usize>> = entries.iter().map(|entry| by_name(record, entry)).collect();
+    for (number, entry) in entries.iter().enumerate() {
+        if places[number].is_none() {
+            places[number] =
+                Some(by_likeness(record, wave, entry, &places).unwrap_or_else(|| add(record, wave, entry)));
+        }
+    }
+    places.into_iter().flatten().collect()
+}
+
+pub fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
+    let prefix = format!("{}:", record.id);
+    [&entry.task_id, &entry.id, &entry.spawn_id].into_iter().find_map(|name| {
+        let id = name.strip_prefix(&prefix).unwrap_or(name);
+        record.plan.subtasks.iter().position(|subtask| subtask.id == id)
+    })
+}
+
+/// Among the wave's unreported subtasks: the one whose text or files it has, or the next if it says nothing of itself.
+fn by_likeness(record: &Record, wave: usize, entry: &AgentReport, taken: &[Option<usize>]) -> Option<usize> {
+    let is_open = |&at: &usize| {
+        record.tasks[at].wave == wave && record.tasks[at].stage == Stage::Pending && !taken.contains(&Some(at))
+    };
+    let open = || (0..record.tasks.len()).filter(is_open);
+    let has_its_files = |&at: &usize| {
+        let files = PathSet::new(&record.plan.subtasks[at].target_files);
+        entry.touched_files.iter().any(|path| files.holds(path))
+    };
+    let has_its_text = |&at: &usize| {
+        let description = &record.plan.subtasks[at].description;
+        [&entry.prompt, &entry.description]
+            .into_iter()
+            .flatten()
+            .any(|text| text.trim_end().ends_with(description.trim_end()))
+    };
+    let is_anonymous = entry.id.is_empty() && entry.task_id.is_empty() && entry.description.is_none();
+    open().find(has_its_files).or_else(|| open().find(has_its_text)).or_else(|| open().next().filter(|_| is_anonymous))
+}
+
+fn add(record: &mut Record, wave: usize, entry: &AgentReport) -> usize {
+    let name = [&entry.id, &entry.task_id, &entry.spawn_id].into_iter().find(|name| !name.trim().is_empty());
+    let id = free_id(&record.plan.subtasks, &name.map_or("unplanned".to_owned(), |name| one_line(name, 60)));
+    // A prompt from Tommy holds history and rules before its task.
+    let from_prompt = entry.prompt.as_deref().and_then(|prompt| prompt.rsplit("\n\nTASK: ").next());
+    let description = clip(entry.description.as_deref().or(from_prompt).unwrap_or_default(), MAX_DESCRIPTION_BYTES);
+    let tier = entry.tier.as_deref().and_then(|tier| tier.parse().ok());
+    let last_wave = record.tasks.iter().map(|task| task.wave).max().unwrap_or(0);
+    record.plan.subtasks.push(Subtask { id, description, tier, ..Subtask::default() });
+    record.tasks.push(Task { wave: wave.min(last_wave + 1), ..Task::default() });
+    record.tasks.len() - 1
+}

@@ -1,0 +1,86 @@
+//! Swarms whose agents the calling host starts itself. Tommy hands out the waves, and keeps the books.
+
+mod close;
+mod entries;
+mod report;
+mod waves;
+
+pub use report::handle_report;
+use tokio::sync::OwnedMutexGuard;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::{
+        routing::{Guard, Tier},
+        swarm::{ExpandPlan, Expanded, Runner, SpawnWave},
+    },
+};
+
+use super::{growth::Grower, record::Record, records, secrets};
+use crate::{
+    base::service::Context,
+    decide::{plan::grow::Finding, routing},
+    state::config::Scope,
+    team::secret,
+};
+
+/// Records a new run, and gives its waves and its guard.
+pub async fn open(scope: &Scope, record: &Record) -> Result<(Vec<SpawnWave>, Option<Guard>)> {
+    records::save(&scope.core, record).await?;
+    waves::track(scope, record, 0).await?;
+    Ok((waves::pending(scope, record, |_| true).await?, Some(guard(scope, record).await?)))
+}
+
+pub async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {
+    let (scope, mut record, _turn) = find_run(&cx, op.swarm_id, &op.workspace).await?;
+    if record.state.is_final() {
+        return Err(Error::new(
+            Code::Conflict,
+            format!("swarm {} is {}, and cannot grow", record.id, record.state.as_str()),
+        )
+        .next("plan the remaining work anew, or use resume_swarm_confirm"));
+    }
+    let redactor = secret::redactor(&scope).await;
+    let mut findings = Vec::new();
+    for path in &op.discovered_files {
+        let change = op.descriptions.get(path).or(op.reason.as_ref());
+        let change = change.map(|text| secrets::conceal(&cx.core, &redactor, &mut record, text));
+        findings.push(Finding { path: path.clone(), change });
+    }
+    let first_new = record.tasks.len();
+    let expansion = Grower::load(&scope, &record).await?.add_files(&mut record, findings, None)?;
+    records::save(&cx.core, &record).await?;
+    waves::track(&scope, &record, first_new).await?;
+    guard(&scope, &record).await?;
+    let host_spawn_waves = waves::pending(&scope, &record, |at| at >= first_new).await?;
+    Ok(Expanded { swarm_id: record.id, plan_revision: record.revision, expansion, host_spawn_waves })
+}
+
+/// The run that the caller names, or else the workspace's latest open one, with the scope that it was planned in.
+async fn find_run(cx: &Context, id: Option<String>, workspace: &str) -> Result<(Scope, Record, OwnedMutexGuard<()>)> {
+    let id = match id {
+        Some(id) => id,
+        None => {
+            let project = Scope::at(cx, workspace).await?.project;
+            records::latest_open_host_run(&cx.core, &project.id).await?.ok_or_else(|| {
+                Error::new(Code::Usage, "no run was named, and this workspace has none open")
+                    .next("pass the swarm_id or host_run_id that came with the plan")
+            })?
+        }
+    };
+    let (record, turn) = records::find_in_turn(&cx.core, &id).await?;
+    if record.runner != Runner::Host {
+        return Err(Error::new(
+            Code::Conflict,
+            format!("the daemon runs swarm {}, and keeps its books itself", record.id),
+        )
+        .next("inspect_swarm shows its progress"));
+    }
+    Ok((Scope::at(cx, &record.dir.to_string_lossy()).await?, record, turn))
+}
+
+async fn guard(scope: &Scope, record: &Record) -> Result<Guard> {
+    let writers = || record.plan.subtasks.iter().filter(|subtask| !subtask.is_read_only());
+    let files: Vec<String> = writers().flat_map(|subtask| subtask.target_files.iter().cloned()).collect();
+    let tier = writers().filter_map(|subtask| subtask.tier).max().unwrap_or(Tier::Medium);
+    routing::guard_plan(scope, record.id.as_str(), tier, &files).await
+}

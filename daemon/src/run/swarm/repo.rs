@@ -1,0 +1,196 @@
+//! A swarm's work in git. Only objects, its own refs and its own worktrees are written, and no hook is run.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tokio::{process::Command, sync::Mutex};
+use tommy_proto::{Code, Env, Error, IoContext, Result};
+
+use crate::{base::git, state::project};
+
+const SETTINGS: [&str; 4] = [
+    // Ref locks are brief, and agents run git at the same time as the daemon does.
+    "core.filesRefLockTimeout=10000",
+    "core.packedRefsTimeout=10000",
+    // A worktree's reflog tells where its agent has been.
+    "core.logAllRefUpdates=true",
+    "submodule.recurse=false",
+];
+/// `merge-tree --write-tree` came with this release.
+const OLDEST_GIT: (u32, u32) = (2, 38);
+/// Longer than a checkout of a very large repository takes.
+const ORPHAN_DEADLINE: Duration = Duration::from_secs(120);
+/// About a megabyte.
+const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 256;
+
+/// Git reads every worktree's files as it adds or lists them, and fails on any that is half made or half removed.
+pub static REGISTER: Mutex<()> = Mutex::const_new(());
+
+pub struct Repo {
+    env: Env,
+    pub root: PathBuf,
+    pub common_dir: PathBuf,
+    fence: Option<File>,
+}
+
+/// What merging two commits gives.
+pub struct Merge {
+    pub tree: String,
+    pub conflicts: Vec<String>,
+}
+
+impl Repo {
+    pub fn open(env: &Env, root: &Path) -> Result<Self> {
+        let common_dir = project::locate(root)?.common_dir.ok_or_else(|| {
+            Error::new(Code::Usage, format!("{} is not in a git repository, and a swarm needs one", root.display()))
+                .next("run `git init` there, and commit the files")
+        })?;
+        Ok(Self { env: env.clone(), root: root.to_owned(), common_dir, fence: None })
+    }
+
+    /// Git refuses to commit for a user who has not given it a name.
+    pub async fn ensure_identity(&mut self) {
+        for role in ["AUTHOR", "COMMITTER"] {
+            if self.text(["var", &format!("GIT_{role}_IDENT")]).await.is_err() {
+                self.env.set(format!("GIT_{role}_NAME"), "Tommy");
+                self.env.set(format!("GIT_{role}_EMAIL"), "tommy@localhost");
+            }
+        }
+    }
+
+    pub async fn check_version(&self) -> Result<()> {
+        let version = self.text(["version"]).await?;
+        let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
+        if numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_GIT) {
+            let (major, minor) = OLDEST_GIT;
+            return Err(Error::new(
+                Code::Unavailable,
+                format!("swarms need git {major}.{minor} or later, and this is {version}"),
+            )
+            .next("upgrade git"));
+        }
+        Ok(())
+    }
+
+    /// Waits for any git that a killed daemon left running, so that a repeated step never races its first run.
+    /// Each git gets the locked, empty file as its input, and so holds the lock for as long as it lives.
+    pub async fn fence(&mut self, path: &Path) -> Result<()> {
+        fs::create_dir_all(path.parent().unwrap_or(path)).doing("create the folder of", path)?;
+        let file = File::options().read(true).append(true).create(true).open(path).doing("open", path)?;
+        let locking = async {
+            while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::time::timeout(ORPHAN_DEADLINE, locking).await.map_err(|_| {
+            Error::new(Code::Conflict, format!("a git command from an earlier daemon still holds {}", path.display()))
+        })?;
+        self.fence = Some(file);
+        Ok(())
+    }
+
+    pub fn command<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
+        let mut command = git::unattended(&self.env, dir, &SETTINGS, args);
+        // A killed git leaves its lock files behind.
+        command.env("GIT_LITERAL_PATHSPECS", "1").kill_on_drop(false);
+        if let Some(Ok(fence)) = self.fence.as_ref().map(File::try_clone) {
+            command.stdin(fence);
+        }
+        command
+    }
+
+    pub async fn text<const N: usize>(&self, args: [&str; N]) -> Result<String> {
+        git::text(&mut self.command(&self.root, args)).await
+    }
+
+    /// The object that a revision names, if there is one.
+    pub async fn resolve(&self, revision: &str) -> Option<String> {
+        self.text(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).await.ok()
+    }
+
+    pub async fn contains(&self, descendant: &str, commit: &str) -> bool {
+        self.text(["merge-base", "--is-ancestor", commit, descendant]).await.is_ok()
+    }
+
+    /// The full names of the refs that match `filters`, which are arguments of `git for-each-ref`.
+    pub async fn refs(&self, filters: &[&str]) -> Result<Vec<String>> {
+        let listed = git::text(self.command(&self.root, ["for-each-ref", "--format=%(refname)"]).args(filters)).await?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
+    /// Git does not always say why it could not write.
+    pub fn is_short_of_space(&self) -> bool {
+        let disk = nix::sys::statvfs::statvfs(&self.common_dir);
+        disk.is_ok_and(|disk| disk.blocks() > 0 && disk.blocks_available() < FEWEST_FREE_BLOCKS)
+    }
+
+    /// Merges without touching any checkout.
+    pub async fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
+        let mut merge = self.command(&self.root, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
+        merge.args(["--allow-unrelated-histories", ours, theirs]);
+        let done = merge.output().await.doing("run git in", &self.root)?;
+        let mut fields = names(&done.stdout).into_iter();
+        match (done.status.code(), fields.next()) {
+            (Some(0), Some(tree)) => Ok(Merge { tree, conflicts: Vec::new() }),
+            (Some(1), Some(tree)) => {
+                let conflicts: Vec<String> = fields.collect();
+                // Some conflicts, such as a folder renamed two ways, belong to no one file.
+                Ok(Merge { tree, conflicts: if conflicts.is_empty() { vec![".".to_owned()] } else { conflicts } })
+            }
+            _ => {
+                Err(Error::new(Code::Io, format!("git cannot merge: {}", String::from_utf8_lossy(&done.stderr).trim())))
+            }
+        }
+    }
+
+    pub async fn commit(&self, tree: &str, parents: &[impl AsRef<str>], message: &str) -> Result<String> {
+        let mut args = vec!["commit-tree", tree, "-m", message];
+        for parent in parents {
+            args.extend(["-p", parent.as_ref()]);
+        }
+        git::text(&mut self.command(&self.root, args)).await
+    }
+
+    pub async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        let args = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=none", from, to];
+        Ok(names(&git::output(&mut self.command(&self.root, args)).await?))
+    }
+
+    /// Moves a branch only if it is at `from`, or makes it if `from` is empty.
+    pub async fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<()> {
+        // Moving a branch under a checkout would make that checkout look changed.
+        if !from.is_empty() && self.is_checked_out(branch).await? {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("the branch {branch} is checked out, so Tommy may not move it"),
+            )
+            .next("switch that checkout to another branch, or use `git switch --detach`"));
+        }
+        self.text(["update-ref", &format!("refs/heads/{branch}"), to, from]).await.map(drop)
+    }
+
+    /// Whether any worktree is on the branch, or will return to it after a rebase or a bisection.
+    pub async fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        let listed = {
+            let _alone = REGISTER.lock().await;
+            git::output(&mut self.command(&self.root, ["worktree", "list", "--porcelain", "-z"])).await?
+        };
+        let linked = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let mut git_dirs = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]);
+        let returns_to_it = |git_dir: PathBuf| {
+            let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+            let mut names = notes.iter().filter_map(|note| fs::read_to_string(git_dir.join(note)).ok());
+            names.any(|name| name.trim().trim_start_matches("refs/heads/") == branch)
+        };
+        Ok(names(&listed).contains(&format!("branch refs/heads/{branch}")) || git_dirs.any(returns_to_it))
+    }
+}
+
+/// The fields of `-z` output, as text.
+pub fn names(output: &[u8]) -> Vec<String> {
+    git::fields(output).map(|field| String::from_utf8_lossy(field).into_owned()).collect()
+}

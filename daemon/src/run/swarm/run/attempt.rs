@@ -1,0 +1,240 @@
+//! One attempt at a subtask: its worktree, its session, and the commit of what it left.
+
+use std::sync::Arc;
+
+use tommy_proto::{
+    Result, SessionId,
+    ops::session::{Launch, Session, State},
+    text::{clip, one_line},
+};
+
+use super::{
+    driver::Run,
+    merge,
+    retry::{self, Setback},
+    salvage::{Salvaged, salvage},
+};
+use crate::{
+    base::{disk, git, service::Core, store},
+    decide::{plan::brief::ending, routing},
+    harness::Registry,
+    run::{
+        launch,
+        swarm::{
+            briefing, capture,
+            growth::Grower,
+            record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
+            repo::Repo,
+            start::barred_harnesses,
+            worktree::Worktree,
+        },
+    },
+    state::{session, spend},
+};
+
+/// Enough for a look's list of files.
+const ANSWER_LINES: usize = 400;
+const MAX_DIFF_BYTES: usize = 8000;
+const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
+    merges them, so do not commit, switch branches or push.";
+
+/// Makes the worktree and launches the agent.
+pub async fn start(run: &Run, at: usize) -> Result<Stage> {
+    let (core, record) = (&run.cx.core, run.record().await);
+    let start = merge::tip(run, &record).await?;
+    let worktree = Worktree::named(core, &run.repo, &run.id, &name(at, record.tasks[at].attempts.len() + 1));
+    // Only the set-up command is cut short by a cancel, since git must be left to finish.
+    worktree.create(&run.repo, &start).await?;
+    let furnishing = record.terms.furnishing.apply(&run.repo, &run.link, &worktree);
+    let Some(furnished) = run.cancelled.run_until_cancelled(furnishing).await else {
+        return run.advance(at, |record| record.tasks[at].stage = Stage::Cancelled).await;
+    };
+    if let Some(setup) = furnished? {
+        let reason = format!("the set-up command failed (exit {}): {}", setup.exit_code, ending(&setup.output, 400));
+        return run.advance(at, |record| retry::give_up(record, at, &reason)).await;
+    }
+    let earlier = carry_over(run, &record, at, &worktree, &start).await?;
+    capture::note_beginning(&run.repo, &worktree).await?;
+    let (op, mut extras) = request(run, &record, at, earlier).await?;
+    let session = session::new_id(core).await?;
+    let running = Stage::Running { session: session.clone(), start };
+    let stage = run.advance(at, |record| {
+        record.tasks[at].attempts.push(Attempt { session: Some(session.clone()), ..Attempt::default() });
+        record.tasks[at].stage = running;
+    });
+    let stage = stage.await?;
+    (extras.id, extras.dir) = (Some(session.clone()), Some(worktree.dir));
+    match launch::start(&run.cx, op, extras).await {
+        Ok(launched) => run.advance(at, |record| note_session(record, at, &launched.session, None)).await,
+        Err(_) if session::get(core, &session).await?.is_some() => Ok(stage),
+        Err(error) if core.stopping.is_cancelled() || store::is_disk_full(&error) => Err(error),
+        Err(refusal) => {
+            let refused = |record: &mut Record| {
+                record.tasks[at].attempts.pop();
+                retry::give_up(record, at, &format!("it could not start: {refusal}"));
+            };
+            run.advance(at, refused).await
+        }
+    }
+}
+
+/// Waits for the agent, saves what it left, and decides what follows.
+pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> Result<Stage> {
+    let core = &run.cx.core;
+    if session::get(core, id).await?.is_none() {
+        // The daemon died before the launch was recorded, so no agent has run.
+        let unlaunched = |record: &mut Record| {
+            record.tasks[at].attempts.pop();
+            record.tasks[at].stage = Stage::Pending;
+        };
+        return run.advance(at, unlaunched).await;
+    }
+    let ended = match run.cancelled.run_until_cancelled(session::wait(core, id)).await {
+        Some(ended) => ended?,
+        None => session::stop(core, id).await?,
+    };
+    let record = run.record().await;
+    let answer = session::output::tail(core, &ended, ANSWER_LINES).await.unwrap_or_default();
+    let answer = run.secrets.mend_paths(&answer);
+    let saved = salvage(core, &run.repo, &record, at, start).await?;
+    let cost = spend::session_cost(core, id).await?;
+    // A writer that says "not done" has failed, but only after the gate has said what else is wrong.
+    let admission = ended.reason.clone().filter(|reason| session::outcome::is_admission(reason));
+    let state = if admission.is_some() { State::Done } else { ended.state };
+    let is_read_only = record.plan.subtasks[at].is_read_only();
+    let grower = match record.plan.subtasks[at].adds {
+        Some(_) => Some(Grower::load(&run.scope, &record).await?),
+        None => None,
+    };
+    let config = &run.scope.config;
+    let decide = |record: &mut Record| {
+        note_session(record, at, &ended, cost);
+        let task = &mut record.tasks[at];
+        task.result = ending(&answer, MAX_RESULT_BYTES);
+        task.admission = admission;
+        saved.note_in(task);
+        let Salvaged { changes, conflicted, strayed, set_aside, .. } = saved;
+        // Another attempt could succeed, and the swarm would then complete without this work.
+        let stranded = set_aside.or(if is_read_only { None } else { strayed });
+        match (state, stranded) {
+            (_, Some(why)) => retry::give_up(record, at, &why),
+            (State::Done, _) if !is_read_only && !conflicted.is_empty() => {
+                let reason = format!("it left conflict markers in {}", one_line(&conflicted.join(", "), 200));
+                let setback = Setback { reason, evidence: "Resolve those conflicts.".to_owned() };
+                retry::after_failure(record, at, setback, config.swarm.retries, &config.routing.ladder)
+            }
+            (State::Done, _) if !is_read_only => {
+                task.stage = Stage::Merging { work: changes.unwrap_or_else(|| start.to_owned()), approved: None }
+            }
+            (State::Done, _) => {
+                task.stage = Stage::Done;
+                task.reason = changes.map(|_| "it was to change nothing, so its changes are not merged".to_owned());
+                grower.map(|grower| grower.after_answer(record, at, &answer)).transpose()?;
+                record.add_checkpoint(
+                    true,
+                    format!("{} finished", record.plan.subtasks[at].id),
+                    record.last_commit().cloned(),
+                );
+            }
+            _ if run.cancelled.is_cancelled() => task.stage = Stage::Cancelled,
+            (State::Stopped, _) => retry::give_up(record, at, "its session was stopped"),
+            (State::Lost, _) => retry::after_loss(record, at),
+            _ => {
+                retry::after_failure(record, at, setback(&ended, &answer), config.swarm.retries, &config.routing.ladder)
+            }
+        }
+        Ok(record.tasks[at].stage.clone())
+    };
+    let stage = run.update(decide).await?;
+    let worktree = worktree(core, &run.repo, &record, at);
+    run.chores.spawn(disk::may_block(async move { worktree.remove().await }));
+    Ok(stage)
+}
+
+/// The worktree of the subtask's latest attempt.
+pub fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
+    Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
+}
+
+/// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
+pub fn saved_ref(swarm: &SessionId, at: usize, attempt: usize) -> String {
+    format!("refs/tommy/{swarm}/{}", name(at, attempt))
+}
+
+fn name(at: usize, attempt: usize) -> String {
+    format!("{}-{attempt}", at + 1)
+}
+
+fn note_session(record: &mut Record, at: usize, session: &Session, cost_usd: Option<f64>) {
+    if let Some(attempt) = record.tasks[at].attempts.last_mut() {
+        (attempt.harness, attempt.cost_usd) = (Some(session.harness.clone()), cost_usd);
+    }
+}
+
+fn setback(ended: &Session, answer: &str) -> Setback {
+    let cause = ended.reason.clone().or(ended.exit_code.map(|code| format!("exit code {code}"))).unwrap_or_default();
+    let evidence = format!("The end of its output:\n{}", ending(answer, MAX_RESULT_BYTES));
+    Setback { reason: format!("the agent failed: {}", one_line(&cause, 300)), evidence }
+}
+
+/// Lays the last attempt's work over the branch as it is now, and says what the next attempt should know of it.
+/// Where the two conflict the branch wins, so conflict markers can never be merged.
+async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, start: &str) -> Result<String> {
+    let (repo, task) = (&run.repo, &record.tasks[at]);
+    let mut account = task
+        .evidence
+        .as_ref()
+        .map(|evidence| format!("An earlier attempt was not merged: {evidence}"))
+        .unwrap_or_default();
+    let Some(saved) = task.saved_work.as_ref().filter(|_| !record.plan.subtasks[at].is_read_only()) else {
+        return Ok(account);
+    };
+    let Some(work) = repo.resolve(saved).await else { return Ok(account) };
+    let merged = repo.merge(start, &work).await?;
+    let mut undone = merge::protected_changes(record, &repo.changed_files(start, &merged.tree).await?);
+    undone.extend(merged.conflicts.iter().cloned());
+    worktree.overlay(repo, &merged.tree, &undone).await?;
+    account += "\n\nThe earlier attempt's changes are in your files. Go on from them, and do not weaken any check.";
+    if !merged.conflicts.is_empty() {
+        let mut diff = repo.command(&repo.root, ["diff-tree", "-p", &format!("{work}^"), &work, "--"]);
+        let diff = git::text(diff.args(&merged.conflicts)).await?;
+        account += &format!(
+            "\n\nExcept in {}, where they conflict with other agents' work. Those files now hold that work. Make this \
+             change to them again, and keep theirs:\n{}",
+            merged.conflicts.join(", "),
+            clip(&diff, MAX_DIFF_BYTES)
+        );
+    }
+    Ok(account)
+}
+
+async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Result<(Launch, launch::Extras)> {
+    let subtask = &record.plan.subtasks[at];
+    let harness = subtask.harness.clone().or_else(|| record.terms.harness.clone());
+    let mut brief = briefing::of(record, at, harness.as_deref().unwrap_or(""), |_| None);
+    let checks: String = record.terms.checks.iter().map(|check| format!("\n- {}", check.shown_from_top())).collect();
+    if !subtask.is_read_only() {
+        brief.sections.push(GIT_IS_OURS.to_owned());
+        brief
+            .sections
+            .extend((!checks.is_empty()).then(|| format!("Your work is merged only if it breaks none of:{checks}")));
+    }
+    brief.sections.extend([briefing::rules(&run.scope, record, at).await?, earlier]);
+    let op = Launch {
+        task: Some(run.secrets.reveal(&subtask.description)),
+        harness,
+        tier: subtask.tier,
+        sensitive: routing::is_sensitive(&run.scope, &run.secrets.reveal(&record.plan.goal)).await,
+        timeout_seconds: Some(run.scope.config.swarm.timeout.as_secs()),
+        ..Launch::default()
+    };
+    let extras = launch::Extras {
+        parent: Some(run.id.clone()),
+        layers: vec![("swarm".to_owned(), run.secrets.reveal(&brief.render()))],
+        skip_verify: true,
+        read_only: subtask.is_read_only(),
+        barred_harnesses: barred_harnesses(&run.scope, &Registry::load(&run.cx.core.paths)?),
+        ..launch::Extras::default()
+    };
+    Ok((op, extras))
+}

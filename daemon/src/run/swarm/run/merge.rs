@@ -1,0 +1,282 @@
+//! Merges finished subtasks into the swarm's branch, one at a time and only through the gates.
+
+use std::sync::Arc;
+
+use tommy_proto::{
+    Code, Error, Result,
+    ops::{
+        corpus::{Entry, Finding, Reason},
+        swarm::VerifyReport,
+    },
+    text::{clip, one_line},
+};
+
+use super::{
+    driver::Run,
+    retry::{self, Setback},
+};
+use crate::{
+    base::disk,
+    decide::{learning, plan::paths::PathSet, routing},
+    knowledge::corpus,
+    run::swarm::{
+        gate::{self, Before, Gate, Standing},
+        record::{Record, Stage, Task},
+        repo::Repo,
+        secrets,
+    },
+    team::lease,
+};
+
+const CHANGED_NOTHING: &str = "it changed nothing";
+
+enum Ruling {
+    /// The branch has all of the work already, or the subtask needed none.
+    Redundant,
+    /// Nothing was changed, and no check fails that another attempt could go by.
+    Idle,
+    Rejected(Setback),
+    Approved {
+        commit: String,
+        files: Vec<String>,
+        report: Option<VerifyReport>,
+    },
+}
+
+/// Gives the subtask's next stage, or `None` if the swarm is cancelled or halted and the work has to wait.
+pub async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>> {
+    let mut gate = run.gate.lock().await;
+    let record = run.record().await;
+    if record.reason.is_some() {
+        return Ok(None);
+    }
+    let tip = tip(run, &record).await?;
+    let Some(ruling) = run.cancelled.run_until_cancelled(rule(run, &mut gate, &record, at, &tip, work)).await else {
+        return Ok(None);
+    };
+    let stage = match ruling? {
+        Ruling::Redundant => run.advance(at, |record| succeed(record, at, Stage::Done, &tip)).await?,
+        Ruling::Idle => run.advance(at, |record| retry::give_up(record, at, CHANGED_NOTHING)).await?,
+        Ruling::Rejected(setback) => run.set_back(at, setback).await?,
+        Ruling::Approved { commit, files, report } => {
+            let approved = Stage::Merging { work: work.to_owned(), approved: Some(commit.clone()) };
+            let approve = |record: &mut Record| {
+                (record.tasks[at].stage, record.tasks[at].touched_files) = (approved, files);
+                record.verify_report = report;
+            };
+            run.advance(at, approve).await?;
+            if let Err(fault) = run.repo.move_branch(&record.branch(), &tip, &commit).await {
+                // If the user has added a commit meanwhile, the work is judged again on top of it.
+                let has_moved = self::tip(run, &record).await? != tip;
+                return if has_moved {
+                    Ok(Some(Stage::Merging { work: work.to_owned(), approved: None }))
+                } else {
+                    Err(fault)
+                };
+            }
+            run.advance(at, |record| succeed(record, at, Stage::Merged { commit: commit.clone() }, &commit)).await?
+        }
+    };
+    if stage.has_succeeded() {
+        run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
+    }
+    Ok(Some(stage))
+}
+
+/// Finishes a merge that reached the branch just before the daemon died.
+pub async fn recover(run: &Arc<Run>) -> Result<()> {
+    let record = run.record().await;
+    ensure_branch(&run.repo, &record).await?;
+    for (at, task) in record.tasks.iter().enumerate() {
+        if let Stage::Merging { approved: Some(commit), .. } = &task.stage
+            && run.repo.contains(&tip(run, &record).await?, commit).await
+        {
+            run.advance(at, |record| succeed(record, at, Stage::Merged { commit: commit.clone() }, commit)).await?;
+            run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
+        }
+    }
+    Ok(())
+}
+
+/// Makes the branch, or makes it again where it last was if it has been deleted.
+pub async fn ensure_branch(repo: &Repo, record: &Record) -> Result<()> {
+    match (repo.resolve(&format!("refs/heads/{}", record.branch())).await, record.last_commit()) {
+        (None, Some(commit)) => repo.move_branch(&record.branch(), "", commit).await,
+        _ => Ok(()),
+    }
+}
+
+pub async fn tip(run: &Run, record: &Record) -> Result<String> {
+    let tip = run.repo.resolve(&format!("refs/heads/{}", record.branch())).await;
+    tip.ok_or_else(|| Error::new(Code::NotFound, format!("the branch {} is gone", record.branch())))
+}
+
+pub fn protected_changes(record: &Record, changed: &[String]) -> Vec<String> {
+    let protected = PathSet::new(&record.plan.do_not_touch);
+    changed.iter().filter(|path| protected.holds(path)).cloned().collect()
+}
+
+async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str, work: &str) -> Result<Ruling> {
+    let rejected = |reason: String, evidence: String| Ok(Ruling::Rejected(Setback { reason, evidence }));
+    let merged = run.repo.merge(tip, work).await?;
+    if !merged.conflicts.is_empty() {
+        return rejected(format!("merge conflict in {}", merged.conflicts.join(", ")), String::new());
+    }
+    let files = run.repo.changed_files(tip, &merged.tree).await?;
+    let trespass = protected_changes(record, &files).join(", ");
+    if !trespass.is_empty() {
+        return rejected(
+            format!("it changed {trespass}, which is in do_not_touch"),
+            "Those changes are undone.".to_owned(),
+        );
+    }
+    let commit = match files.is_empty() {
+        true => tip.to_owned(),
+        false => run.repo.commit(&merged.tree, &[tip], &message(record, at)).await?,
+    };
+    let before = Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) };
+    let mut report = gate.judge_commit(&commit, before).await?;
+    report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
+    // The work of an agent that changed nothing is the commit that it started from.
+    let is_idle = files.is_empty() && run.repo.contains(tip, work).await;
+    // The swarm's report is about its branch, which unmerged changes are no part of.
+    if files.is_empty() {
+        run.advance(at, |record| record.verify_report.clone_from(&report)).await?;
+    }
+    if is_idle && !record.plan.subtasks[at].may_change_nothing || record.tasks[at].admission.is_some() {
+        return Ok(fall_short(&record.tasks[at], report.as_ref()));
+    }
+    if let Some(report) = &report
+        && let Some(setback) = weigh(run, record, at, &files, report).await?
+    {
+        return Ok(Ruling::Rejected(setback));
+    }
+    if files.is_empty() {
+        return Ok(Ruling::Redundant);
+    }
+    if record.terms.merge_gate
+        && let Some(violations) = broken_rules(run, tip, &commit).await?
+    {
+        return rejected("the merge gate found that it breaks the project's rules".to_owned(), violations);
+    }
+    await_lease(run, record).await?;
+    Ok(Ruling::Approved { commit, files, report })
+}
+
+/// For a writer that changed nothing or said "not done", which fails whatever the gate found.
+fn fall_short(task: &Task, report: Option<&VerifyReport>) -> Ruling {
+    let has_failed = |report: &&VerifyReport| report.signals.values().any(|signal| signal.required && !signal.passed);
+    let failing = report.filter(has_failed);
+    // An agent that found nothing to do is sent back only for a check that it could make pass.
+    let is_mendable = failing.is_some_and(|report| gate::standing(report) != Standing::Unverified);
+    let mut reason = task.admission.clone().unwrap_or(CHANGED_NOTHING.to_owned());
+    let mut evidence = format!("Its report:\n{}", task.result);
+    if let Some(report) = failing {
+        reason += &format!(", and {}", gate::objection(report).unwrap_or("a check still fails".to_owned()));
+        evidence += &format!("\n\n{}", gate::evidence(report));
+    }
+    if is_mendable || task.admission.is_some() { Ruling::Rejected(Setback { reason, evidence }) } else { Ruling::Idle }
+}
+
+/// Work that cannot be verified is no fault of the agent's, and so it is an error: the work waits for a resume.
+async fn weigh(
+    run: &Run,
+    record: &Record,
+    at: usize,
+    files: &[String],
+    report: &VerifyReport,
+) -> Result<Option<Setback>> {
+    let reason = gate::objection(report).unwrap_or_default();
+    let mut others = record.plan.subtasks.iter().zip(&record.tasks).enumerate().filter(|(other, _)| *other != at);
+    let is_last_writer = others.all(|(_, (subtask, task))| subtask.is_read_only() || task.stage.has_succeeded());
+    let passed = match gate::standing(report) {
+        Standing::Good => true,
+        // The plan's check may pass only once all of its parts are there.
+        Standing::Unfinished if !is_last_writer => return Ok(None),
+        Standing::Unfinished | Standing::Broken => false,
+        Standing::Unverified => {
+            run.advance(at, |record| record.verify_report = Some(report.clone())).await?;
+            return Err(Error::new(Code::Unavailable, reason));
+        }
+    };
+    let learned = learn(run, record, at, files, passed).await;
+    learned.unwrap_or_else(|error| tracing::warn!("cannot record a check: {error}"));
+    Ok((!passed).then(|| Setback { reason, evidence: gate::evidence(report) }))
+}
+
+/// The gate knows better than the session's exit code whether the work was good.
+async fn learn(run: &Run, record: &Record, at: usize, files: &[String], passed: bool) -> Result<()> {
+    let (subtask, task) = (&record.plan.subtasks[at], &record.tasks[at]);
+    let Some(session) = task.attempts.last().and_then(|attempt| attempt.session.as_ref()) else { return Ok(()) };
+    routing::record_session_check(&run.cx.core, session, passed).await?;
+    let work = learning::Work {
+        project_id: record.project_id.clone(),
+        key: session.to_string(),
+        task: subtask.description.clone(),
+        tier: subtask.tier,
+        succeeded: passed,
+        escalated: task.failures > 0,
+        output: task.result.clone(),
+        files: files.to_vec(),
+        ..Default::default()
+    };
+    learning::observe(&run.cx.core, work).await
+}
+
+/// If the rules cannot be checked, that is no fault of the agent's, and so it is an error.
+async fn broken_rules(run: &Run, from: &str, to: &str) -> Result<Option<String>> {
+    let mut scope = run.scope.clone();
+    scope.config.merge_gate = true;
+    let verdict = corpus::judge(&scope, &run.repo.root, from, to).await;
+    let describe = |entry: &Entry| {
+        let place = |finding: &Finding| format!("\n  {}: {}", finding.file, finding.text);
+        let places: String = entry.findings.iter().take(10).map(place).collect();
+        format!("- {} ({}){places}", entry.rule.content, entry.explanation)
+    };
+    match verdict.merge_blocked_reason {
+        _ if !verdict.merge_blocked => Ok(None),
+        Reason::Violations => Ok(Some(verdict.violated.iter().map(describe).collect::<Vec<_>>().join("\n"))),
+        _ => {
+            let cause = verdict.error.or(verdict.unverified.first().map(describe)).unwrap_or_default();
+            Err(Error::new(Code::Unavailable, format!("the merge gate cannot check the project's rules: {cause}")))
+        }
+    }
+}
+
+/// An unconfirmed lease is renewed or lost within its lifetime.
+async fn await_lease(run: &Run, record: &Record) -> Result<()> {
+    // The lease goes when the swarm's keeper does, and a lease that is gone would pass for a confirmed one.
+    if record.terms.ticket.is_some() {
+        run.link.origin().await?;
+    }
+    let mut changes = run.cx.core.changes();
+    let confirmed =
+        async { while !lease::is_confirmed(&run.cx.core, &run.id).await && changes.changed().await.is_ok() {} };
+    let patience = run.scope.config.team.lease_ttl;
+    tokio::time::timeout(patience, confirmed).await.map_err(|_| {
+        let ticket = record.terms.ticket.as_deref().unwrap_or("its ticket");
+        Error::new(Code::TicketHeld, format!("the lease on {ticket} is not confirmed, so nothing may merge"))
+            .next("`tommy lease list` shows who holds it")
+    })
+}
+
+fn message(record: &Record, at: usize) -> String {
+    let subtask = &record.plan.subtasks[at];
+    let text = tommy_proto::text::printable(subtask.description.trim());
+    let subject = one_line(text.lines().next().unwrap_or_default(), 72);
+    let body = if subject == text { String::new() } else { format!("{}\n\n", clip(&text, 2000)) };
+    format!("{subject}\n\n{body}Tommy-Swarm: {}\nTommy-Subtask: {}", record.id, subtask.id)
+}
+
+fn succeed(record: &mut Record, at: usize, stage: Stage, tip: &str) {
+    let task = &mut record.tasks[at];
+    (task.stage, task.reason, task.evidence, task.saved_work) = (stage, None, None, None);
+    record.add_checkpoint(true, format!("{} merged", record.plan.subtasks[at].id), Some(tip.to_owned()));
+}
+
+async fn drop_saved_work(run: Arc<Run>, at: usize) -> Result<()> {
+    for attempt in 1..=run.record().await.tasks[at].attempts.len() {
+        run.repo.text(["update-ref", "-d", &super::attempt::saved_ref(&run.id, at, attempt)]).await?;
+    }
+    Ok(())
+}

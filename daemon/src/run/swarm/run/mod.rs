@@ -1,0 +1,224 @@
+//! Swarms that the daemon runs. The store and git are their only memory, and every step may be repeated.
+
+mod attempt;
+mod driver;
+mod merge;
+mod preflight;
+mod retry;
+mod salvage;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+};
+
+pub use salvage::salvage;
+use tokio_util::sync::CancellationToken;
+use tommy_proto::{
+    Caller, Code, Error, Result, SessionId,
+    ops::{
+        session::Mode,
+        swarm::{CancelSwarm, ResumeSwarm, Runner, Swarm, SwarmState},
+    },
+};
+
+use super::{
+    budget, gate,
+    record::Record,
+    records,
+    repo::Repo,
+    secrets::{self, Secrets},
+    start,
+};
+use crate::{
+    base::{
+        disk,
+        service::{Context, Core, lock, spawn_logged},
+        store,
+    },
+    decide::routing,
+    run::launch,
+    state::{
+        config::Scope,
+        session::{self, Link},
+    },
+    team::lease,
+};
+
+/// The swarms that this daemon is driving, each with the token that cancels it.
+#[derive(Default)]
+struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
+
+/// Records a new swarm, makes its branch and starts it.
+pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
+    let _turn = records::take_turn(&cx.core, &record.id).await;
+    if record.terms.checks.is_empty() {
+        cx.warn(gate::why_none(scope));
+    }
+    // The record comes first, so that a daemon that is killed now leaves no keeper or lease that nothing names.
+    records::save(&cx.core, record).await?;
+    let started = take_up(cx, scope, record).await;
+    if started.is_err() {
+        let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
+        // Left as it is, it would show as running, with nobody to drive it.
+        if records::delete(&cx.core, &record.id).await.is_err() {
+            let (core, id) = (cx.core.clone(), record.id.clone());
+            spawn_logged("ending a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
+        }
+    }
+    started
+}
+
+pub async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
+    budget::check_amount(op.budget_usd)?;
+    let (mut record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
+    if record.runner == Runner::Host {
+        return Err(Error::new(Code::Conflict, format!("swarm {} is run by a host's own subagents", record.id))
+            .next("the host can restart it with resume_swarm_confirm"));
+    }
+    if record.state == SwarmState::Completed || cancellation(&cx.core, &record.id).is_some() {
+        if op.budget_usd.is_some() {
+            cx.warn(format!("the swarm is {}, so its budget stays as it is", record.state.as_str()));
+        }
+        return Ok(record.view());
+    }
+    let scope = Scope::at(&cx, &record.dir.to_string_lossy()).await?;
+    if record.state.is_final() {
+        // The user may have corrected a check or the set-up command. Losing its trust must not remove the gate.
+        if record.terms.checks.is_empty() || scope.config.trusted {
+            record.terms.read_checks(&scope, &record.plan.verify)?;
+        }
+        record.reopen();
+    }
+    record.terms.budget_usd = op.budget_usd.or(record.terms.budget_usd);
+    record.terms.local_lease |= op.local_lease;
+    start::choose_harnesses(&scope, &mut record)?;
+    take_up(&cx, &scope, &mut record).await?;
+    Ok(record.view())
+}
+
+pub async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
+    let (core, mut changes) = (&cx.core, cx.core.changes());
+    let (mut record, turn) = records::find_in_turn(core, &op.id).await?;
+    if record.runner == Runner::Host && !record.state.is_final() {
+        record.end(SwarmState::Cancelled);
+        records::save(core, &record).await?;
+        routing::lift_guard(core, record.id.as_str()).await?;
+    } else if !record.state.is_final() {
+        if cancellation(core, &record.id).is_none() {
+            record.is_cancelled = true;
+            records::save(core, &record).await?;
+            // Its own keeper may be gone, and saving its work needs nothing of the original caller's.
+            drive(core, Caller::clone(&cx.caller), &record);
+        }
+        cancellation(core, &record.id).inspect(|token| token.cancel());
+    }
+    drop(turn);
+    while !record.state.is_final() {
+        cx.unless_cancelled(changes.changed()).await??;
+        record = records::find_in_turn(core, record.id.as_str()).await?.0;
+    }
+    Ok(record.view())
+}
+
+/// Goes on with the swarms that an earlier daemon was driving, and lets go of the keepers of those that had ended.
+pub async fn pick_up(core: Core) -> Result<()> {
+    let unfinished = records::unfinished(&core).await?.into_iter().map(|record| record.id);
+    for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
+        // Each on its own, so that one which has to wait, or fails, holds up no other.
+        let core = core.clone();
+        spawn_logged("picking up a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
+    }
+    Ok(())
+}
+
+async fn pick_up_one(core: &Core, id: &SessionId) -> Result<()> {
+    let Ok((mut record, _turn)) = records::find_in_turn(core, id.as_str()).await else { return Ok(()) };
+    if record.runner == Runner::Host || record.state.is_final() {
+        return let_go(core, id).await;
+    } else if cancellation(core, id).is_some() {
+        return Ok(());
+    } else if let Ok(caller) = Link::new(core, id).origin().await {
+        drive(core, caller, &record);
+        return Ok(());
+    }
+    record.reason = Some("it was interrupted, and the environment that it ran in is gone".to_owned());
+    record.end(SwarmState::Failed);
+    let_go(core, id).await?;
+    records::save(core, &record).await
+}
+
+/// Takes the swarm's keeper and lease, saves it and drives it. The caller has its turn.
+async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
+    // It may hold the gates, and work that they have not seen must not merge.
+    scope.config.yaml_error.clone().map_or(Ok(()), Err)?;
+    scope.check_launchable(record.terms.ticket.is_some())?;
+    let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..Caller::clone(&cx.caller) };
+    let enclosing = session::enclosing(cx).await?;
+    if let Some(parent) = &enclosing {
+        // Its agents get no more than that session has, even once it has ended.
+        caller.process.env.set("TOMMY_SESSION", parent.id.as_str());
+        caller.ask_permissions |= !parent.skip_permissions;
+    }
+    let secrets = Secrets::find(scope, record);
+    secrets.require(record)?;
+    secrets.lend(&mut caller.process.env);
+    let id = record.id.clone();
+    let taking = async {
+        launch::hold(&cx.core, &id, &caller).await?;
+        let (ticket, task) = (record.terms.ticket.as_deref(), Some(record.plan.goal.as_str()));
+        let parent = enclosing.as_ref().map(|parent| &parent.id);
+        let claim =
+            lease::Claim { session: &id, parent, ticket, task, local: record.terms.local_lease, mode: Mode::Headless };
+        record.terms.ticket = lease::claim(cx, scope, claim).await?;
+        merge::ensure_branch(&Repo::open(&caller.process.env, &record.root)?, record).await?;
+        records::save(&cx.core, record).await
+    };
+    match taking.await {
+        Ok(()) => {
+            drive(&cx.core, caller, record);
+            Ok(())
+        }
+        Err(error) => let_go(&cx.core, &id).await.and(Err(error)),
+    }
+}
+
+fn drive(core: &Core, caller: Caller, record: &Record) {
+    let cancelled = CancellationToken::new();
+    lock(&driven(core).0).insert(record.id.clone(), cancelled.clone());
+    let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..caller };
+    secrets::take_back(core, record, &mut caller.process.env);
+    let (core, record) = (core.clone(), record.clone());
+    spawn_logged("a swarm", async move {
+        let (id, cx) = (record.id.clone(), Context::background(core.clone(), caller));
+        let driving = tokio::spawn(disk::may_block(driver::drive(cx, record, cancelled)));
+        let Some(driven) = core.stopping.run_until_cancelled(driving).await else {
+            return Ok(());
+        };
+        conclude(&core, &id, driven.map_err(Error::from).and_then(|result| result)).await
+    });
+}
+
+async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()> {
+    let _turn = records::take_turn(core, id).await;
+    lock(&driven(core).0).remove(id);
+    let mut record = records::find(core, id.as_str()).await?;
+    record.reason = record.reason.take().or(result.err().map(|error| error.to_string()));
+    retry::settle(&mut record);
+    store::patiently(|| lease::release_session(core, id)).await?;
+    store::patiently(|| records::save(core, &record)).await?;
+    launch::release(core, id).await
+}
+
+async fn let_go(core: &Core, id: &SessionId) -> Result<()> {
+    let released = lease::release_session(core, id).await;
+    launch::release(core, id).await.and(released)
+}
+
+fn driven(core: &Core) -> Arc<Driven> {
+    core.state::<Driven>()
+}
+
+fn cancellation(core: &Core, id: &SessionId) -> Option<CancellationToken> {
+    lock(&driven(core).0).get(id).cloned()
+}

@@ -1,0 +1,258 @@
+//! Keeps a plan's secrets out of the store, and puts them back into what runs.
+//!
+//! A record has `[REDACTED][1]` in place of its first secret, and a short fingerprint by which to know that value again.
+//! The values are only ever in memory: the daemon's, and the environment of the swarm's keeper.
+
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{LazyLock, Mutex},
+};
+
+use regex::{Captures, Regex};
+use sha2::{Digest, Sha256};
+use tommy_proto::{
+    Code, Env, Error, Result,
+    ops::{plan::Plan, swarm::VerifyReport},
+    text::one_line,
+};
+
+use super::{gate::Check, record::Record};
+use crate::{
+    base::{
+        redact::{MARK, Redactor},
+        service::{Core, lock},
+    },
+    decide::plan,
+    state::config::Scope,
+    team::secret,
+};
+
+/// Enough to tell a value from the others at hand, and too few to tell what a strong one is.
+const FINGERPRINT_BYTES: usize = 4;
+
+/// A word or path with marks in it, numbered or not.
+static MARKED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:[\w./-]*\[REDACTED\](?:\[\d+\])?)+[\w./-]*").expect("the pattern is valid"));
+
+/// The secrets that this daemon has met, by fingerprint.
+#[derive(Default)]
+struct Remembered(Mutex<HashMap<String, String>>);
+
+/// What it takes to turn a record's texts back into what was written.
+pub struct Secrets {
+    /// By the places of the record's fingerprints.
+    values: Vec<Option<String>>,
+    /// The values in the caller's environment that are masked in all output.
+    masked: Vec<String>,
+    root: PathBuf,
+}
+
+/// Call it before a new record is saved. `file` is the plan's file, if it came from one.
+pub async fn conceal_plan(scope: &Scope, record: &mut Record, file: Option<PathBuf>) {
+    let redactor = secret::redactor(scope).await;
+    let mut plan = record.plan.clone();
+    for text in prose(&mut plan) {
+        *text = conceal(&scope.core, &redactor, record, text);
+    }
+    for entry in &mut plan.verify {
+        let Some(at) = record.terms.checks.iter().position(|check| check.command == *entry) else { continue };
+        *entry = conceal(&scope.core, &redactor, record, entry);
+        record.terms.checks[at].command.clone_from(entry);
+    }
+    record.plan = plan;
+    if !record.terms.secrets.is_empty() {
+        // A name such as /dev/stdin means something else to the daemon.
+        record.terms.plan_file = file.filter(|path| !path.starts_with("/dev") && !path.starts_with("/proc"));
+    }
+}
+
+/// Gives `text` as it may be stored, and adds its secrets to the record's.
+pub fn conceal(core: &Core, redactor: &Redactor, record: &mut Record, text: &str) -> String {
+    let mut concealed = String::new();
+    for (plain, value) in split(redactor, text) {
+        concealed += &plain;
+        if value.is_empty() {
+            continue;
+        }
+        let print = remember(core, record, value);
+        let prints = &mut record.terms.secrets;
+        let at = prints.iter().position(|known| *known == print).unwrap_or(prints.len());
+        if at == prints.len() {
+            prints.push(print);
+        }
+        concealed += &placeholder(at);
+    }
+    concealed
+}
+
+/// A report quotes the commands as they ran, and is stored.
+pub fn conceal_commands(record: &Record, report: &mut VerifyReport) {
+    for check in &record.terms.checks {
+        if let Some(signal) = report.signals.get_mut(&check.name) {
+            signal.command.clone_from(&check.command);
+        }
+    }
+}
+
+/// Undoes `Secrets::lend`, so that no agent inherits a secret that was meant for another.
+pub fn take_back(core: &Core, record: &Record, env: &mut Env) {
+    for name in (0..record.terms.secrets.len()).map(variable) {
+        if let Some(value) = env.get(&name) {
+            remember(core, record, value);
+        }
+        env.remove(&name);
+    }
+}
+
+impl Secrets {
+    /// Looks in the daemon's memory, the caller's environment and the plan's file.
+    pub fn find(scope: &Scope, record: &Record) -> Self {
+        let redactor = scope.redactor();
+        let in_env: Vec<&str> = scope.caller.process.env.iter().filter_map(|(_, value)| value.to_str()).collect();
+        let remembered = scope.core.state::<Remembered>();
+        let value = |print: &String| {
+            let known = lock(&remembered.0).get(print).cloned();
+            let is_it = |value: &String| fingerprint(record, value) == *print;
+            known
+                .or_else(|| in_env.iter().map(|value| (*value).to_owned()).find(is_it))
+                .or_else(|| in_file(&redactor, record.terms.plan_file.as_deref()?)?.into_iter().find(is_it))
+        };
+        let masked = in_env.iter().filter(|value| redactor.redact(value) == MARK).map(|value| (*value).to_owned());
+        Self {
+            values: record.terms.secrets.iter().map(value).collect(),
+            masked: masked.collect(),
+            root: record.root.clone(),
+        }
+    }
+
+    /// Refuses a swarm that would have to run a text with a secret missing.
+    pub fn require(&self, record: &Record) -> Result<()> {
+        let to_do = record.plan.subtasks.iter().zip(&record.tasks).filter(|(_, task)| !task.stage.has_succeeded());
+        let mut texts =
+            to_do.map(|(subtask, _)| &subtask.description).chain(&record.plan.verify).chain([&record.plan.goal]);
+        let missing: Vec<String> =
+            (0..self.values.len()).filter(|&at| self.values[at].is_none()).map(placeholder).collect();
+        let Some(line) = texts.find_map(|text| text.lines().find(|line| missing.iter().any(|it| line.contains(it))))
+        else {
+            return Ok(());
+        };
+        let problem = format!("the plan had a secret, which is not stored and is now unknown: {}", one_line(line, 200));
+        Err(Error::new(Code::Unavailable, problem).next("put its value in any environment variable, and try again"))
+    }
+
+    /// Adds the values to the environment of the swarm's keeper, which outlives the daemon.
+    pub fn lend(&self, env: &mut Env) {
+        for (at, value) in self.values.iter().enumerate() {
+            if let Some(value) = value.as_deref().filter(|value| !value.contains('\0')) {
+                env.set(variable(at), value);
+            }
+        }
+    }
+
+    /// Fills in the plan's secrets, and does what `mend_paths` does. The result must not be stored.
+    pub fn reveal(&self, text: &str) -> String {
+        let reveal_word = |found: &Captures| {
+            let mut word = found[0].to_owned();
+            for (at, value) in self.values.iter().enumerate() {
+                if let Some(value) = value {
+                    word = word.replace(&placeholder(at), value);
+                }
+            }
+            if word == found[0] { self.real_path(&word).unwrap_or(word) } else { word }
+        };
+        MARKED.replace_all(text, reveal_word).into_owned()
+    }
+
+    /// Mends the paths in an agent's or a check's output, where a password such as `postgres` cost a folder its name.
+    pub fn mend_paths(&self, text: &str) -> String {
+        let mend = |found: &Captures| self.real_path(&found[0]).unwrap_or_else(|| found[0].to_owned());
+        MARKED.replace_all(text, mend).into_owned()
+    }
+
+    pub fn plan(&self, record: &Record) -> Plan {
+        let mut plan = record.plan.clone();
+        prose(&mut plan).for_each(|text| *text = self.reveal(text));
+        plan.verify.iter_mut().for_each(|text| *text = self.reveal(text));
+        plan
+    }
+
+    pub fn checks(&self, record: &Record) -> Vec<Check> {
+        record
+            .terms
+            .checks
+            .iter()
+            .map(|check| Check { command: self.reveal(&check.command), ..check.clone() })
+            .collect()
+    }
+
+    /// The path with a masked value in place of its marks, if the project has a file or folder of that name.
+    fn real_path(&self, marked: &str) -> Option<String> {
+        let word = marked.trim_end_matches('.');
+        if !word.contains(['/', '.']) || word.contains("][") {
+            return None;
+        }
+        let last_mark = word.rfind(MARK)?;
+        let known_part = &word[..word[last_mark..].find('/').map_or(word.len(), |slash| last_mark + slash)];
+        let value = self.masked.iter().find(|value| self.root.join(known_part.replace(MARK, value)).exists())?;
+        Some(marked.replace(MARK, value))
+    }
+}
+
+fn prose(plan: &mut Plan) -> impl Iterator<Item = &mut String> {
+    plan.subtasks.iter_mut().map(|subtask| &mut subtask.description).chain(&mut plan.notes).chain([&mut plan.goal])
+}
+
+/// Each stretch of `text` that may be stored, with the secret that follows it. The last has none.
+fn split<'a>(redactor: &Redactor, text: &'a str) -> Vec<(String, &'a str)> {
+    let clean = redactor.redact(text);
+    if clean == text {
+        return vec![(text.to_owned(), "")];
+    }
+    let stretches: Vec<&str> = clean.split(MARK).collect();
+    let mut rest = text;
+    let mut parts = Vec::new();
+    for (at, stretch) in stretches.iter().enumerate() {
+        rest = rest.strip_prefix(stretch).unwrap_or(rest);
+        let end = match &stretches[at + 1..] {
+            [] => None,
+            [last] => rest.strip_suffix(last).map(str::len),
+            [next, ..] => rest.find(next),
+        };
+        let (value, after) = rest.split_at(end.unwrap_or(rest.len()));
+        parts.push(((*stretch).to_owned(), value));
+        rest = after;
+    }
+    parts
+}
+
+fn in_file(redactor: &Redactor, path: &Path) -> Option<Vec<String>> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut plan = plan::parse_file(&path.to_string_lossy(), &fs::read(path).ok()?).ok()?;
+    let mut texts = plan.verify.clone();
+    texts.extend(prose(&mut plan).map(std::mem::take));
+    Some(texts.iter().flat_map(|text| split(redactor, text)).map(|(_, value)| value.to_owned()).collect())
+}
+
+/// Gives the value's fingerprint.
+fn remember(core: &Core, record: &Record, value: &str) -> String {
+    let print = fingerprint(record, value);
+    lock(&core.state::<Remembered>().0).insert(print.clone(), value.to_owned());
+    print
+}
+
+fn fingerprint(record: &Record, value: &str) -> String {
+    hex::encode(&Sha256::new().chain_update(&record.project_id).chain_update(value).finalize()[..FINGERPRINT_BYTES])
+}
+
+fn placeholder(at: usize) -> String {
+    format!("{MARK}[{}]", at + 1)
+}
+
+/// Its name makes the keeper mask the value in the output of checks.
+fn variable(at: usize) -> String {
+    format!("TOMMY_PLAN_{}_SECRET", at + 1)
+}

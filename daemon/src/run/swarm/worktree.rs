@@ -1,0 +1,244 @@
+//! A swarm's private checkouts. They are detached, so they need no branch and leave none behind.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io::{BufRead, BufReader, ErrorKind},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::{process::Command, task::spawn_blocking};
+use tommy_proto::{IoContext, Result, SessionId};
+
+use super::repo::{REGISTER, Repo, names};
+use crate::{
+    base::{git, service::Core},
+    decide::plan::paths,
+    state::project,
+};
+
+pub struct Worktree {
+    pub dir: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+/// What copying and the set-up command put there, which is never committed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Fittings {
+    /// Files, and folders that are ignored as a whole.
+    pub added: BTreeSet<String>,
+    /// Tracked files, with the fingerprint that set-up left them with.
+    pub changed: BTreeMap<String, Option<String>>,
+}
+
+impl Worktree {
+    /// Holds all of one swarm's worktrees.
+    pub fn folder(core: &Core, swarm: &SessionId) -> PathBuf {
+        core.paths.worktrees().join(swarm.as_str())
+    }
+
+    pub fn named(core: &Core, repo: &Repo, swarm: &SessionId, name: &str) -> Self {
+        let name = format!("{swarm}-{name}");
+        Self { dir: Self::folder(core, swarm).join(&name), git_dir: repo.common_dir.join("worktrees").join(name) }
+    }
+
+    /// Every worktree of the swarm that has a folder or is known to git.
+    pub fn all(core: &Core, repo: &Repo, swarm: &SessionId) -> Vec<Self> {
+        let places = [Self::folder(core, swarm), repo.common_dir.join("worktrees")];
+        let entries = places.iter().flat_map(|place| fs::read_dir(place).into_iter().flatten().flatten());
+        let own_name =
+            |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_prefix(&format!("{swarm}-"))?.to_owned());
+        let names: BTreeSet<String> = entries.filter_map(own_name).collect();
+        let all = names.iter().map(|name| Self::named(core, repo, swarm, name));
+        // The user may have a worktree of their own with the swarm's id in its name.
+        let leads_elsewhere = |tree: &Self| {
+            let target = fs::read_to_string(tree.git_dir.join("gitdir")).unwrap_or_default();
+            let parent = Path::new(target.trim()).ancestors().nth(2).and_then(Path::file_name);
+            parent.is_some_and(|parent| parent != swarm.as_str())
+        };
+        all.filter(|tree| !leads_elsewhere(tree)).collect()
+    }
+
+    /// Replaces whatever an interrupted earlier try left.
+    pub async fn create(&self, repo: &Repo, commit: &str) -> Result<()> {
+        self.remove().await?;
+        {
+            let _alone = REGISTER.lock().await;
+            let mut add = repo.command(&repo.root, ["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
+            git::output(add.arg(&self.dir).arg(commit)).await?;
+        }
+        self.copy_git_crypt_keys(repo).await?;
+        self.reset(repo, commit).await
+    }
+
+    /// Makes it hold exactly `commit`, apart from ignored files and fittings.
+    pub async fn switch_to(&self, repo: &Repo, commit: &str) -> Result<()> {
+        self.reset(repo, commit).await?;
+        if self.git_dir.join("modules").exists() {
+            git::output(&mut repo.command(&self.dir, ["submodule", "--quiet", "update", "--force", "--recursive"]))
+                .await?;
+        }
+        let fittings = self.fittings();
+        let strays = git::output(&mut self.git(repo, ["ls-files", "-z", "--others", "--exclude-standard"])).await?;
+        for stray in names(&strays).iter().filter(|path| !fittings.has_added(path)) {
+            // What cannot be removed can only make a check stricter.
+            let _ = fs::remove_file(self.dir.join(stray));
+        }
+        Ok(())
+    }
+
+    /// Call this after set-up, and before anyone else works here.
+    pub async fn note_fittings(&self, repo: &Repo) -> Result<()> {
+        let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
+        let mut fittings = Fittings::default();
+        for entry in names(&git::output(&mut self.git(repo, args)).await?) {
+            match entry.split_at_checked(3) {
+                Some(("?? " | "!! " | "A  ", path)) => _ = fittings.added.insert(path.trim_end_matches('/').to_owned()),
+                Some((_, path)) => {
+                    _ = fittings.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await)
+                }
+                None => {}
+            }
+        }
+        fs::write(self.fittings_file(), serde_json::to_vec(&fittings)?).doing("write", self.fittings_file())
+    }
+
+    /// Puts `tree` in place as uncommitted changes, except that the paths in `keep` stay as HEAD has them.
+    pub async fn overlay(&self, repo: &Repo, tree: &str, keep: &[String]) -> Result<()> {
+        git::output(&mut self.git(repo, ["read-tree", "--reset", "-u", tree])).await?;
+        for path in keep {
+            // It fails for a path that neither side has, where there is nothing to restore.
+            let _ =
+                git::output(&mut self.git(repo, ["restore", "--source=HEAD", "--staged", "--worktree", "--", path]))
+                    .await;
+        }
+        Ok(())
+    }
+
+    /// Keeps the files as a plain folder, for work that git could not take.
+    pub fn set_aside(&self) -> Result<PathBuf> {
+        let aside = self.dir.with_file_name(format!("kept-{}", self.dir.file_name().unwrap_or_default().display()));
+        if self.dir.exists() {
+            let _ = fs::remove_file(self.dir.join(".git"));
+            let modules = self.git_dir.join("modules");
+            if fs::read_dir(&modules).is_ok_and(|mut entries| entries.next().is_some()) {
+                fs::rename(&modules, self.dir.join(".git-modules")).doing("set aside", &modules)?;
+            }
+            fs::rename(&self.dir, &aside).doing("set aside", &self.dir)?;
+        }
+        Ok(aside)
+    }
+
+    /// Not `git worktree prune`, which would also drop the user's worktrees that are out of reach just now.
+    pub async fn remove(&self) -> Result<()> {
+        let (dir, git_dir) = (self.dir.clone(), self.git_dir.clone());
+        spawn_blocking(move || remove_folder(&dir)).await??;
+        let _alone = REGISTER.lock().await;
+        // Git passes over an entry without this file, so agents' own commands never meet a half-removed one.
+        let _ = fs::remove_file(git_dir.join("gitdir"));
+        spawn_blocking(move || remove_folder(&git_dir)).await?
+    }
+
+    /// git-crypt looks for its keys in each worktree's own git directory. Unlike a link, a copy cannot be used to
+    /// delete the user's.
+    async fn copy_git_crypt_keys(&self, repo: &Repo) -> Result<()> {
+        let users = project::locate(&repo.root)?.git_dir.into_iter().chain([repo.common_dir.clone()]);
+        let Some(keys) = users.map(|dir| dir.join("git-crypt/keys")).find(|keys| keys.is_dir()) else { return Ok(()) };
+        let copies = self.git_dir.join("git-crypt/keys");
+        let copy = move || {
+            fs::create_dir_all(&copies).doing("create", &copies)?;
+            let mut all = fs::read_dir(&keys).doing("list", &keys)?.flatten();
+            all.try_for_each(|key| {
+                fs::copy(key.path(), copies.join(key.file_name())).map(drop).doing("copy", key.path())
+            })
+        };
+        spawn_blocking(copy).await?
+    }
+
+    async fn reset(&self, repo: &Repo, commit: &str) -> Result<()> {
+        git::output(&mut self.git(repo, ["reset", "--quiet", "--hard", commit])).await.map(drop)
+    }
+
+    /// Names the repository outright: if an agent deleted `.git`, git would look in the folders above.
+    pub fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
+        let mut command = repo.command(&self.dir, args);
+        command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.dir);
+        command
+    }
+
+    fn fittings_file(&self) -> PathBuf {
+        self.git_dir.join("tommy-fittings.json")
+    }
+
+    pub fn fittings(&self) -> Fittings {
+        fs::read(self.fittings_file()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    /// The hash of a file, or the commit of a submodule.
+    pub async fn fingerprint(&self, repo: &Repo, path: &Path) -> Option<String> {
+        let path = self.dir.join(path);
+        if path.join(".git").exists() {
+            return git::text(&mut repo.command(&path, ["rev-parse", "HEAD"])).await.ok();
+        }
+        spawn_blocking(move || hash(&path)).await.ok()?
+    }
+}
+
+impl Fittings {
+    pub fn has_added(&self, path: &str) -> bool {
+        paths::and_its_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
+    }
+}
+
+/// `None` if it is no file that can be read.
+pub fn hash(path: &Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut file = BufReader::new(File::open(path).ok()?);
+    let mut hasher = Sha256::new();
+    while let block @ [_, ..] = file.fill_buf().ok()? {
+        hasher.update(block);
+        let length = block.len();
+        file.consume(length);
+    }
+    Some(hex::encode(hasher.finalize()))
+}
+
+/// A walk that passes over nothing, hidden or ignored.
+pub fn walk(dir: &Path) -> ignore::WalkBuilder {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.standard_filters(false);
+    walk
+}
+
+/// The files and links below `folder`, as paths from `top`, but for those of any repository inside it.
+pub async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut walk = walk(&top.join(folder));
+    let top = top.to_owned();
+    let list = move || {
+        let entries = walk.filter_entry(|entry| entry.file_name() != ".git" && !entry.path().join(".git").exists());
+        let is_file = |kind: fs::FileType| kind.is_file() || kind.is_symlink();
+        let files = entries.build().flatten().filter(|entry| entry.file_type().is_some_and(is_file));
+        files.filter_map(|file| Some(file.path().strip_prefix(&top).ok()?.to_owned())).collect()
+    };
+    Ok(spawn_blocking(list).await?)
+}
+
+/// Some tools, such as Go's, make their folders read-only.
+pub fn remove_folder(dir: &Path) -> Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            let entries = walk(dir).build().flatten();
+            for folder in entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
+                let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
+            }
+            fs::remove_dir_all(dir).doing("remove", dir)
+        }
+        other => other.doing("remove", dir),
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs a check: under a keeper if there is one, and otherwise under the daemon.
+
+use std::{
+    io::{Read, Seek, SeekFrom},
+    os::unix::process::ExitStatusExt,
+    process::Stdio,
+    time::Duration,
+};
+
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use tempfile::NamedTempFile;
+use tokio::{process::Command, task::spawn_blocking};
+use tommy_proto::{
+    IoContext, Result,
+    ops::keeper::{Exec, Executed},
+};
+
+use super::{Check, Outcome, Place, environment};
+use crate::state::{config::Scope, session::Link};
+
+/// Runs its arguments, and kills its process group when standard input closes, as it does even if the daemon is killed.
+const TETHERED: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec "$@" 3<&-"#;
+const OUTPUT_READ: u64 = 64 << 10;
+
+/// Runs a check under a keeper, and reads what it reported.
+pub(crate) async fn run(scope: &Scope, keeper: &Link, check: &Check, place: &Place) -> Result<Outcome> {
+    let mut exec = environment::exec(scope, check, place).await?;
+    let state = scope.core.paths.state();
+    // The Python hook writes to this file. Its time is also the start, by the clock that dates the check's reports.
+    let (mark, began) = spawn_blocking(move || -> Result<_> {
+        let mark = NamedTempFile::new_in(&state).doing("write to", &state)?;
+        let began = mark.as_file().metadata()?.modified()?;
+        Ok((mark, began))
+    })
+    .await??;
+    environment::set_variable(&mut exec, "TOMMY_CHECK_MARK", mark.path());
+    let done = keeper.exec(&exec).await?;
+    let check = check.clone();
+    let work = place.work.clone();
+    let outcome = spawn_blocking(move || {
+        let has_guided_python = mark.as_file().metadata().is_ok_and(|file| file.len() > 0);
+        Outcome { has_guided_python, ..Outcome::read(&check, done, &work, began) }
+    });
+    Ok(outcome.await?)
+}
+
+/// Runs a command under the daemon, for a caller that has no keeper. Dropping the future ends it.
+pub(crate) async fn run_tethered(scope: &Scope, exec: &Exec, limit: Duration) -> Result<Executed> {
+    let state = scope.core.paths.state();
+    let mut log = spawn_blocking(move || tempfile::tempfile_in(state)).await??;
+    let process = scope.caller.process.clone();
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", TETHERED, "sh"]).args(&exec.argv).current_dir(&exec.dir);
+    command.env_clear().envs(process.env.iter()).env("PWD", &exec.dir).process_group(0).kill_on_drop(true);
+    // SAFETY: `adopt_limits` only makes system calls that are allowed between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            process.adopt_limits();
+            Ok(())
+        })
+    };
+    command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let mut child = command.spawn().doing("run sh in", &exec.dir)?;
+    // `wait` would close it.
+    let _tether = child.stdin.take();
+    let _group = child.id().map(|pid| Group(Pid::from_raw(pid as i32)));
+    let status = tokio::time::timeout(limit, child.wait()).await.ok().transpose()?;
+    let tail = spawn_blocking(move || -> Result<Vec<u8>> {
+        let skipped = log.metadata()?.len().saturating_sub(OUTPUT_READ);
+        let mut tail = Vec::new();
+        log.seek(SeekFrom::Start(skipped))?;
+        log.take(OUTPUT_READ).read_to_end(&mut tail)?;
+        if skipped > 0 {
+            // The first line may have lost the start by which a secret is known.
+            tail.drain(..memchr::memchr(b'\n', &tail).map_or(tail.len(), |end| end + 1));
+        }
+        Ok(tail)
+    });
+    let tail = tail.await??;
+    let output = scope.redactor().redact(&String::from_utf8_lossy(&tail)).into_owned();
+    let exit_code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+    Ok(Executed { exit_code: exit_code.unwrap_or(1), timed_out: status.is_none(), output })
+}
+
+/// Ends whatever a command left running, even if the call is dropped.
+struct Group(Pid);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = killpg(self.0, Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,46 @@
+//! The files that `tommy --install` writes. To ship another, add it to `all`.
+
+use std::path::Path;
+
+use tommy_proto::{
+    Paths, Result,
+    ops::config::{Install, Installed},
+};
+
+use super::{
+    Config,
+    install::{Asset, Kind},
+};
+use crate::base::service::Context;
+
+pub fn coordinator_prompt(prompts_dir: &Path) -> Asset {
+    let text = include_str!("../../../../prompts/coordinator.md");
+    Asset { path: prompts_dir.join("core.md"), text, kind: Kind::Markdown }
+}
+
+pub fn worker_prompt(prompts_dir: &Path) -> Asset {
+    let text = include_str!("../../../../prompts/worker.md");
+    Asset { path: prompts_dir.join("worker.md"), text, kind: Kind::Markdown }
+}
+
+fn user_conf(paths: &Paths) -> Asset {
+    Asset { path: paths.conf(), text: include_str!("tommy.conf"), kind: Kind::Private }
+}
+
+/// Everything but tommy.conf.
+fn all(prompts_dir: &Path) -> Vec<Asset> {
+    vec![coordinator_prompt(prompts_dir), worker_prompt(prompts_dir)]
+}
+
+pub async fn handle_install(cx: Context, op: Install) -> Result<Installed> {
+    let install = move || {
+        // It comes first because it says where the prompts go, and so that `--force` can replace a broken one.
+        let mut files = vec![user_conf(&cx.core.paths).install(op.force)?];
+        let config = Config::of_user(&cx.core.paths, &cx.caller)?;
+        for asset in all(&config.prompts_dir) {
+            files.push(asset.install(op.force)?);
+        }
+        Ok(Installed { files })
+    };
+    tokio::task::spawn_blocking(install).await?
+}

@@ -1,0 +1,109 @@
+//! The record of every session, and the ways to reach one that is running. Starting one is `launch`'s job.
+
+mod link;
+pub(crate) mod outcome;
+pub mod output;
+mod records;
+
+use std::time::Duration;
+
+pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
+pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
+use tommy_proto::{
+    Code, Empty, Error, Result, SessionId,
+    ops::session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
+};
+
+use crate::base::service::{Context, Core, Routes};
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
+    routes.add(handle_tail).add(handle_logs);
+}
+
+/// Returns once the session has ended and is journalled.
+pub async fn wait(core: &Core, id: &SessionId) -> Result<Session> {
+    let mut changes = core.changes();
+    loop {
+        let session = find(core, id.as_str()).await?;
+        if session.state.is_final() {
+            return Ok(session);
+        }
+        changes.changed().await?;
+    }
+}
+
+/// Ends the session and everything that it started. Stopping a finished session is harmless.
+pub async fn stop(core: &Core, id: &SessionId) -> Result<Session> {
+    let session = find(core, id.as_str()).await?;
+    if session.state.is_final() {
+        return Ok(session);
+    }
+    // A paused keeper would never obey.
+    records::keeper(core, id).await?.signal(nix::sys::signal::Signal::SIGCONT);
+    // A keeper that does not answer has ended or died, and its supervisor records either.
+    let _ = Link::new(core, id).steer(Steering::Abort, false).await;
+    wait(core, id).await
+}
+
+/// Steers on Tommy's own behalf.
+pub async fn steer(core: &Core, id: &SessionId, steering: Steering) -> Result<Steered> {
+    Link::new(core, id).steer(steering, false).await
+}
+
+/// Tells every keeper that the daemon is stopping on purpose, so that none starts it again.
+pub async fn say_goodbye(core: &Core) {
+    let links: Vec<Link> = keepers(core).iter().map(|id| Link::new(core, id)).collect();
+    let goodbyes = links.iter().map(|link| tokio::time::timeout(Duration::from_secs(2), link.goodbye()));
+    futures_util::future::join_all(goodbyes).await;
+}
+
+/// Every id with a keeper's socket, live or stale.
+pub fn keepers(core: &Core) -> Vec<SessionId> {
+    let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let of_keepers = sockets.filter(|path| !path.ends_with(core.paths.socket().file_name().unwrap_or_default()));
+    of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
+}
+
+async fn handle_get(cx: Context, op: Get) -> Result<Session> {
+    find(&cx.core, &op.id).await
+}
+
+async fn handle_wait(cx: Context, op: Wait) -> Result<Session> {
+    let id = find(&cx.core, &op.id).await?.id;
+    cx.unless_cancelled(wait(&cx.core, &id)).await?
+}
+
+async fn handle_stop(cx: Context, op: Stop) -> Result<Session> {
+    let id = find(&cx.core, &op.id).await?.id;
+    cx.unless_cancelled(stop(&cx.core, &id)).await?
+}
+
+async fn handle_steer(cx: Context, op: Steer) -> Result<Steered> {
+    let session = find(&cx.core, &op.id).await?;
+    if session.state.is_final() {
+        return Err(Error::new(
+            Code::Conflict,
+            format!("session {} is already {}", session.id, session.state.as_str()),
+        )
+        .next(format!("`tommy resume {}` continues it", session.id)));
+    }
+    if let Steering::Pivot { message } | Steering::Answer { message } | Steering::Inform { message } = &op.steering
+        && message.trim().is_empty()
+    {
+        return Err(Error::new(Code::Usage, "this action needs a message"));
+    }
+    let by_person = refuse_inside_session(&cx, "answer").await.is_ok();
+    Link::new(&cx.core, &session.id).steer(op.steering, by_person).await
+}
+
+async fn handle_tail(cx: Context, op: Tail) -> Result<Output> {
+    let session = find(&cx.core, &op.id).await?;
+    let output = output::tail(&cx.core, &session, op.lines).await?;
+    Ok(Output { session, output })
+}
+
+async fn handle_logs(cx: Context, op: Logs) -> Result<Empty> {
+    output::stream(&cx, &find(&cx.core, &op.id).await?, op.follow, op.offset).await?;
+    Ok(Empty {})
+}

@@ -1,0 +1,132 @@
+//! The `sessions` table.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::types::Json;
+use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session, text::one_line};
+
+use crate::base::{
+    platform::ProcessId,
+    service::{Core, lock},
+};
+
+/// The unfinished sessions that this daemon has written, as it wrote them.
+#[derive(Default)]
+struct Written(Mutex<HashMap<SessionId, Session>>);
+
+/// An id that no session or swarm has. Making its folder reserves it.
+pub async fn new_id(core: &Core) -> Result<SessionId> {
+    std::fs::create_dir_all(core.paths.sessions()).doing("create", core.paths.sessions())?;
+    loop {
+        let id = SessionId::from_bits(fastrand::u32(..));
+        let dir = core.paths.session(&id);
+        if get(core, &id).await?.is_none() && !dir.exists() {
+            return std::fs::create_dir(&dir).doing("create", &dir).map(|()| id);
+        }
+    }
+}
+
+pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serialize + Sync)) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO sessions (id, project_id, state, record, supervision, created_at) VALUES (?, ?, ?, ?, ?, ?)",
+    )
+    .bind(session.id.as_str())
+    .bind(&session.project_id)
+    .bind(session.state.as_str())
+    .bind(Json(session))
+    .bind(Json(supervision))
+    .bind(session.created_at.as_millisecond())
+    .execute(core.store.writer())
+    .await?;
+    note_saved(core, session);
+    Ok(())
+}
+
+/// Only a session's supervisor may call this.
+pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize + Sync)) -> Result<()> {
+    sqlx::query("UPDATE sessions SET state = ?, record = ?, supervision = ?, ended_at = ? WHERE id = ?")
+        .bind(session.state.as_str())
+        .bind(Json(session))
+        .bind(Json(supervision))
+        .bind(session.ended_at.map(|time| time.as_millisecond()))
+        .bind(session.id.as_str())
+        .execute(core.store.writer())
+        .await?;
+    note_saved(core, session);
+    Ok(())
+}
+
+fn note_saved(core: &Core, session: &Session) {
+    let written = core.state::<Written>();
+    match session.state.is_final() {
+        true => lock(&written.0).remove(&session.id),
+        false => lock(&written.0).insert(session.id.clone(), session.clone()),
+    };
+    core.announce_change();
+}
+
+/// The session unless it has ended. It seldom needs the database, since hooks ask at every step of an agent.
+pub async fn get_unfinished(core: &Core, id: &SessionId) -> Result<Option<Session>> {
+    let written = lock(&core.state::<Written>().0).get(id).cloned();
+    match written {
+        Some(session) => Ok(Some(session)),
+        None => Ok(get(core, id).await?.filter(|session| !session.state.is_final())),
+    }
+}
+
+pub async fn supervision<T: DeserializeOwned>(core: &Core, id: &SessionId) -> Result<T> {
+    let query = sqlx::query_scalar("SELECT supervision FROM sessions WHERE id = ?").bind(id.as_str());
+    let json: String = query.fetch_one(core.store.reader()).await?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
+    #[derive(serde::Deserialize)]
+    struct Kept {
+        keeper: ProcessId,
+    }
+    Ok(supervision::<Kept>(core, id).await?.keeper)
+}
+
+pub async fn get(core: &Core, id: &SessionId) -> Result<Option<Session>> {
+    let query = sqlx::query_scalar("SELECT record FROM sessions WHERE id = ?").bind(id.as_str());
+    Ok(records(query.fetch_all(core.store.reader()).await?)?.pop())
+}
+
+/// The session with this id, or the only one whose id starts with these four or more characters.
+pub async fn find(core: &Core, id: &str) -> Result<Session> {
+    let end = if id.len() < 4 { id.to_owned() } else { format!("{id}~") };
+    let query = sqlx::query_scalar("SELECT record FROM sessions WHERE id BETWEEN ? AND ? LIMIT 2").bind(id).bind(end);
+    let mut found = records(query.fetch_all(core.store.reader()).await?)?;
+    let problem = match (found.pop(), found.pop()) {
+        (Some(only), None) => return Ok(only),
+        (None, _) => format!("there is no session {:?}", one_line(id, 60)),
+        _ => format!("more than one session starts with {id:?}"),
+    };
+    Err(Error::new(Code::NotFound, problem).next("`tommy ps --all` lists the sessions"))
+}
+
+/// Of all projects, oldest first.
+pub async fn unfinished(core: &Core) -> Result<Vec<Session>> {
+    let query = sqlx::query_scalar("SELECT record FROM sessions WHERE ended_at IS NULL ORDER BY created_at, rowid");
+    records(query.fetch_all(core.store.reader()).await?)
+}
+
+/// The newest sessions of all projects, oldest first.
+pub async fn list(core: &Core, limit: Option<u32>) -> Result<Vec<Session>> {
+    let query = sqlx::query_scalar("SELECT record FROM sessions ORDER BY created_at DESC, rowid DESC LIMIT ?");
+    let mut sessions = records(query.bind(limit.map_or(-1, i64::from)).fetch_all(core.store.reader()).await?)?;
+    sessions.reverse();
+    Ok(sessions)
+}
+
+/// The sessions of a project that were unfinished at or after `since` (in milliseconds), oldest first.
+pub async fn in_project(core: &Core, project_id: &str, since: i64) -> Result<Vec<Session>> {
+    let sql = "SELECT record FROM sessions WHERE project_id = ? AND ifnull(ended_at >= ?, 1) ORDER BY created_at";
+    records(sqlx::query_scalar(sql).bind(project_id).bind(since).fetch_all(core.store.reader()).await?)
+}
+
+fn records(rows: Vec<String>) -> Result<Vec<Session>> {
+    rows.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
+}

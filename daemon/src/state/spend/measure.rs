@@ -1,0 +1,139 @@
+//! From readings to costs, and from costs to the comparison with always using the high tier.
+
+use std::collections::{BTreeSet, HashMap};
+
+use tommy_proto::ops::routing::Tier;
+
+use super::{Attempt, Prices, Reading, Witness, ledger::Entry, prices::Price};
+use crate::base::agent::Usage;
+
+/// What one attempt used of one model. An attempt that reported nothing has one line, of unknown cost.
+pub(super) struct Line<'a> {
+    pub attempt: &'a Attempt,
+    pub usage: Usage,
+    pub cost: Option<f64>,
+    /// What it would have cost on the high tier alone, if its task can be compared.
+    pub always_high: Option<f64>,
+}
+
+pub fn tokens(usage: &Usage) -> u64 {
+    [usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens]
+        .into_iter()
+        .fold(usage.input_tokens, u64::saturating_add)
+}
+
+/// The lines in the entries' order, which keeps each task's attempts together.
+pub(super) fn lines<'a>(entries: &'a [Entry], prices: &Prices) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    for (attempt, readings) in entries {
+        let believed = believe(readings);
+        if believed.is_empty() {
+            let usage = Usage { model: attempt.model.clone(), ..Usage::default() };
+            lines.push(Line { attempt, usage, cost: None, always_high: None });
+        }
+        lines.extend(believed.into_iter().map(|usage| {
+            let cost = usage.cost_usd.or_else(|| Some(prices.of(usage.model.as_deref()?)?.cost(usage)));
+            Line { attempt, usage: usage.clone(), cost, always_high: None }
+        }));
+    }
+    compare(&mut lines, prices);
+    lines
+}
+
+/// The sum of the costs that are known, unless none is.
+pub(super) fn known_cost<'a>(lines: impl IntoIterator<Item = &'a Line<'a>>) -> Option<f64> {
+    lines.into_iter().filter_map(|line| line.cost).reduce(|sum, cost| sum + cost)
+}
+
+/// Chooses between witnesses of the same tokens.
+///
+/// A transcript's running total also covers side calls, but is missing after a crash, so the larger of it and the
+/// calls is right. Live reports may undercount too, and so may a store that the harness had no time to finish: again
+/// the larger is right, except in a resumed conversation.
+fn believe(readings: &[Reading]) -> Vec<&Usage> {
+    let of = |witness: Witness, conversation: &str| -> Vec<&Usage> {
+        let matching = readings.iter().filter(|it| it.witness == witness && it.conversation == conversation);
+        matching.map(|reading| &reading.usage).collect()
+    };
+    let size = |usages: &[&Usage]| usages.iter().map(|usage| tokens(usage)).sum::<u64>();
+    let rank = |usages: &[&Usage]| (size(usages), usages.iter().any(|usage| usage.cost_usd.is_some()));
+    let mut written = Vec::new();
+    for conversation in readings.iter().map(|reading| reading.conversation.as_str()).collect::<BTreeSet<_>>() {
+        let (calls, totals) = (of(Witness::Calls, conversation), of(Witness::Totals, conversation));
+        written.extend(if rank(&totals) > rank(&calls) { totals } else { calls });
+    }
+    let (live, resumed) = (of(Witness::Live, ""), of(Witness::LiveResumed, ""));
+    let may_repeat_the_past = !written.is_empty() && size(&resumed) > size(&written);
+    let live = if live.is_empty() && !may_repeat_the_past { resumed } else { live };
+    if written.is_empty() || rank(&live) > rank(&written) { live } else { written }
+}
+
+/// What the high tier of a harness charges.
+#[derive(Clone, Copy)]
+enum HighRate {
+    Listed(Price),
+    PerToken(f64),
+}
+
+/// Always-high would have made only the last attempt, so the others save nothing, and nor does a task that failed.
+fn compare(lines: &mut [Line], prices: &Prices) {
+    let rates = high_rates(lines, prices);
+    for task in lines.chunk_by_mut(|a, b| a.attempt.work_id == b.attempt.work_id) {
+        let last = task[task.len() - 1].attempt;
+        let Some(tier) = last.tier else { continue };
+        let rate =
+            rates.get(last.harness.as_str()).copied().or_else(|| prices.high(&last.harness).map(HighRate::Listed));
+        let always_high = |line: &Line| match (line.cost?, rate) {
+            _ if line.attempt.number != last.number => Some(0.0),
+            (cost, _) if tier == Tier::High => Some(cost),
+            _ if last.failed => Some(0.0),
+            _ if tokens(&line.usage) == 0 => None,
+            (_, Some(HighRate::Listed(price))) => Some(price.cost(&line.usage)),
+            (_, Some(HighRate::PerToken(rate))) => Some(rate * tokens(&line.usage) as f64),
+            (_, None) => None,
+        };
+        if let Some(costs) = task.iter().map(always_high).collect::<Option<Vec<_>>>() {
+            task.iter_mut().zip(costs).for_each(|(line, cost)| line.always_high = Some(cost));
+        }
+    }
+}
+
+fn high_rates<'a>(lines: &[Line<'a>], prices: &Prices) -> HashMap<&'a str, HighRate> {
+    let mut by_harness: HashMap<&str, Vec<&Line>> = HashMap::new();
+    let is_evidence =
+        |line: &&Line| line.attempt.tier == Some(Tier::High) && line.cost.is_some() && tokens(&line.usage) > 0;
+    for line in lines.iter().filter(is_evidence) {
+        by_harness.entry(&line.attempt.harness).or_default().push(line);
+    }
+    let rate = |seen: &[&Line]| {
+        let main = seen.iter().max_by_key(|line| (line.attempt.started_at, tokens(&line.usage)))?;
+        let listed = main.usage.model.as_deref().and_then(|model| prices.of(model));
+        let used: u64 = seen.iter().map(|line| tokens(&line.usage)).sum();
+        let paid: f64 = seen.iter().filter_map(|line| line.cost).sum();
+        Some(listed.map_or(HighRate::PerToken(paid / used as f64), HighRate::Listed))
+    };
+    by_harness.into_iter().filter_map(|(harness, seen)| Some((harness, rate(&seen)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn believed(live: Witness, said: u64, written: u64) -> u64 {
+        let reading = |(witness, conversation, output_tokens): (Witness, &str, u64)| Reading {
+            conversation: conversation.into(),
+            witness,
+            key: String::new(),
+            usage: Usage { output_tokens, ..Usage::default() },
+            at: None,
+        };
+        let readings = [(live, "", said), (Witness::Calls, "transcript", written)].map(reading);
+        believe(&readings).into_iter().map(tokens).sum()
+    }
+
+    #[test]
+    fn the_fuller_witness_is_believed_unless_it_may_repeat_the_past() {
+        assert_eq!([believed(Witness::Live, 3, 2), believed(Witness::Live, 1, 2)], [3, 2]);
+        assert_eq!(believed(Witness::LiveResumed, 3, 2), 2);
+    }
+}

@@ -1,0 +1,61 @@
+//! What the work cost: measured usage, prices, and the comparison with always using the high tier.
+
+mod ledger;
+mod measure;
+mod prices;
+mod report;
+
+use std::collections::HashMap;
+
+pub use ledger::{Attempt, Reading, Witness, begin, drop_inherited, record, settle};
+pub use measure::tokens;
+pub use prices::{Price, Prices, typical_tokens};
+use tommy_proto::{
+    Result, SessionId,
+    ops::spend::{InspectSpend, Spend, Totals},
+};
+
+use crate::{
+    base::{
+        service::{Context, Core, Routes},
+        store,
+    },
+    state::project,
+};
+
+const DEFAULT_WINDOW: &str = "7d";
+const DEFAULT_RECEIPTS: usize = 10;
+
+pub fn routes(routes: &mut Routes) {
+    routes.add(inspect);
+}
+
+/// What all of a session's attempts are known to have cost.
+pub async fn session_cost(core: &Core, id: &SessionId) -> Result<Option<f64>> {
+    let totals = work_totals(core, id.as_str()).await?;
+    Ok(totals.est_cost_usd.filter(|_| totals.attempt_count > 0))
+}
+
+/// The usage of one session or delegated call.
+pub async fn work_totals(core: &Core, work_id: &str) -> Result<Totals> {
+    let entries = ledger::of_work(&core.store, work_id).await?;
+    let lines = measure::lines(&entries, &*Prices::load(&core.paths)?);
+    Ok(report::totals(&lines.iter().collect::<Vec<_>>()))
+}
+
+async fn inspect(cx: Context, op: InspectSpend) -> Result<Spend> {
+    let window = op.since.filter(|since| !since.is_empty()).unwrap_or_else(|| DEFAULT_WINDOW.into());
+    let since = report::window(&window)?.map_or(0, |length| store::now() - length);
+    let prices = Prices::load(&cx.core.paths)?;
+    let entries = ledger::since(&cx.core.store, since).await?;
+    let mut project_names = HashMap::new();
+    for id in entries.iter().map(|(attempt, _)| attempt.project_id.as_str()) {
+        if !project_names.contains_key(id) {
+            let root = project::first_root(&cx.core.store, id).await?;
+            project_names.insert(id, root.map_or_else(|| id.to_owned(), |root| root.display().to_string()));
+        }
+    }
+    let lines = measure::lines(&entries, &prices);
+    let spend = report::build(&lines, &project_names, op.receipts.unwrap_or(DEFAULT_RECEIPTS));
+    Ok(Spend { window, prices_as_of: prices.as_of.clone(), ..spend })
+}

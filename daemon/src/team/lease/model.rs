@@ -1,0 +1,230 @@
+//! A lease, who shares it, and who may take it. No I/O.
+
+use serde::{Deserialize, Serialize};
+use tommy_proto::{
+    Error, SessionId,
+    ops::lease::{self as shown, LeaseState},
+};
+
+use super::{
+    holder::{Holding, unique_id},
+    remote::Terms,
+    ticket,
+};
+use crate::{
+    base::{platform::ProcessId, store::timestamp},
+    team::memnos::Credential,
+};
+
+/// Times are wall-clock milliseconds, which go on while a laptop sleeps.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    /// Also its `holder_id` in memnos.
+    pub id: String,
+    pub namespace: String,
+    pub ticket: String,
+    pub person: String,
+    pub members: Vec<Member>,
+    /// None without memnos.
+    pub server: Option<Credential>,
+    pub standing: Standing,
+    /// Taken with `--local-lease`.
+    pub is_local_enough: bool,
+    pub ttl_millis: i64,
+    pub acquired_at: i64,
+    /// When the last request that memnos granted was sent.
+    pub renewed_at: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Standing {
+    /// memnos is being asked for the first time.
+    Claiming,
+    Held,
+    Unconfirmed {
+        reason: String,
+    },
+    Lost {
+        to: Holding,
+    },
+    /// Everyone has left, and memnos has yet to hear of it.
+    Releasing {
+        since: i64,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub who: Who,
+    pub joined_at: i64,
+    /// It was launched for this ticket, and so cannot let go of it.
+    pub is_bound: bool,
+    pub knows_of_loss: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Who {
+    /// Or a swarm.
+    Session { id: SessionId },
+    /// An MCP server outside any session, for as long as it runs.
+    Editor { process: ProcessId },
+    /// `tommy lease acquire` outside any session, for one TTL.
+    Person,
+}
+
+pub enum Decision {
+    Joined(Box<Lease>),
+    /// memnos has to be asked next, if there is one.
+    Created(Box<Lease>),
+    Refused(Box<Lease>),
+    /// Another claim on the ticket is under way, and its outcome decides.
+    Wait,
+}
+
+/// How far a claimant may share a lease that this daemon already has.
+pub struct Sharing {
+    /// Whose leases it shares.
+    pub kin: Vec<Who>,
+    pub joins_any: bool,
+    pub can_wait: bool,
+}
+
+/// `wanted` is the lease to create, whose one member is the claimant.
+pub fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Decision {
+    let claimant = &wanted.members[0];
+    let is_kin = |lease: &Lease| {
+        // Two people at two terminals look the same, so a second `lease acquire` is refused.
+        (claimant.who != Who::Person && lease.has(&claimant.who)) || sharing.kin.iter().any(|who| lease.has(who))
+    };
+    let stands_in_the_way = |lease: &&mut Lease| {
+        let is_live = lease.is_ours() || lease.standing == Standing::Claiming;
+        is_live && lease.ticket == wanted.ticket && (lease.namespace == wanted.namespace || is_kin(lease))
+    };
+    let Some(lease) = leases.iter_mut().find(stands_in_the_way) else {
+        leases.push(wanted.clone());
+        return Decision::Created(Box::new(wanted.clone()));
+    };
+    if lease.standing == Standing::Claiming && sharing.can_wait {
+        return Decision::Wait;
+    }
+    if !sharing.joins_any && !is_kin(lease) {
+        return Decision::Refused(Box::new(lease.clone()));
+    }
+    lease.join(claimant.clone());
+    Decision::Joined(Box::new(lease.clone()))
+}
+
+/// Removes the members that `leaves` picks. Gives the leases that changed, as they were.
+pub fn remove_members(leases: &mut Vec<Lease>, now: i64, leaves: impl Fn(&Lease, &Member) -> bool) -> Vec<Lease> {
+    let mut left = Vec::new();
+    leases.retain_mut(|lease| {
+        let staying: Vec<Member> = lease.members.iter().filter(|member| !leaves(lease, member)).cloned().collect();
+        if staying.len() == lease.members.len() {
+            return true;
+        }
+        left.push(lease.clone());
+        lease.members = staying;
+        let may_be_in_memnos = lease.server.is_some() && !matches!(lease.standing, Standing::Lost { .. });
+        if lease.members.is_empty() {
+            lease.standing = Standing::Releasing { since: now };
+        }
+        may_be_in_memnos || !lease.members.is_empty()
+    });
+    left
+}
+
+impl Lease {
+    pub fn has(&self, who: &Who) -> bool {
+        self.members.iter().any(|member| &member.who == who)
+    }
+
+    pub fn join(&mut self, member: Member) {
+        if !self.has(&member.who) {
+            self.members.push(member);
+        }
+    }
+
+    /// As far as this daemon knows.
+    pub fn is_ours(&self) -> bool {
+        matches!(self.standing, Standing::Held | Standing::Unconfirmed { .. })
+    }
+
+    pub fn is_renewed(&self) -> bool {
+        self.server.is_some() && self.members.iter().any(|member| member.who != Who::Person)
+    }
+
+    pub fn state(&self, now: i64) -> LeaseState {
+        match self.standing {
+            Standing::Held if self.server.is_none() || now < self.renewed_at + self.ttl_millis => LeaseState::Held,
+            Standing::Lost { .. } => LeaseState::Lost,
+            _ => LeaseState::Unconfirmed,
+        }
+    }
+
+    pub fn sessions(&self) -> Vec<SessionId> {
+        self.members.iter().filter_map(|member| member.who.as_session().cloned()).collect()
+    }
+
+    pub fn terms(&self) -> Terms {
+        let (namespace, holder_id) = (self.namespace.clone(), self.id.clone());
+        Terms { namespace, key: ticket::key(&self.ticket), holder_id, ttl_seconds: self.ttl_millis / 1000 }
+    }
+
+    /// What another claimant on this machine is told. The lease is the user's own, so they can end it.
+    pub fn refusal(&self) -> Error {
+        self.holding().refusal(&self.ticket).next(match self.sessions().first() {
+            Some(id) => {
+                format!("that session is yours: `tommy stop {id}` ends it, and `tommy lease list` shows all leases")
+            }
+            None => format!("that lease is yours: `tommy lease release {}` gives it back", self.ticket),
+        })
+    }
+
+    /// Names a session that still shares it, which need not be the one that took it.
+    fn holding(&self) -> Holding {
+        let lapses = self.server.is_some() || self.members.iter().all(|member| member.who == Who::Person);
+        Holding {
+            key: ticket::key(&self.ticket),
+            holder_id: Some(unique_id(&self.person, self.sessions().first())),
+            acquired_at: Some(timestamp(self.acquired_at)),
+            expires_at: lapses.then(|| timestamp(self.renewed_at + self.ttl_millis)),
+        }
+    }
+
+    pub fn shown(&self, now: i64) -> shown::Lease {
+        let Holding { key, acquired_at, expires_at, .. } = self.holding();
+        let reason = match &self.standing {
+            Standing::Unconfirmed { reason } => Some(reason.clone()),
+            Standing::Lost { to } => Some(format!("taken by {}", to.name())),
+            _ => None,
+        };
+        shown::Lease {
+            ticket: self.ticket.clone(),
+            key,
+            namespace: self.namespace.clone(),
+            holder: self.person.clone(),
+            sessions: self.sessions(),
+            state: self.state(now),
+            reason,
+            is_ours: true,
+            is_shared: self.server.is_some(),
+            acquired_at,
+            expires_at,
+        }
+    }
+}
+
+impl Who {
+    pub fn session(id: &SessionId) -> Self {
+        Self::Session { id: id.clone() }
+    }
+
+    pub fn as_session(&self) -> Option<&SessionId> {
+        match self {
+            Self::Session { id } => Some(id),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Whether the caller's memnos can be used, and if not, why.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tommy_proto::{
+    Code, Error, Result,
+    ops::memnos::{CheckMemnos, MemnosHealth, Namespaces},
+};
+
+use super::{
+    Cause, Client, Failure,
+    access::{Installation, is_same_server},
+    namespaces, outbox,
+};
+use crate::{base::service::Context, state::config::Scope};
+
+const DEADLINE: Duration = Duration::from_secs(6);
+
+pub(super) async fn check(cx: Context, _: CheckMemnos) -> Result<MemnosHealth> {
+    let scope = Scope::of(&cx).await?;
+    scope.show_warnings(&cx);
+    let mut health = MemnosHealth::default();
+    match Client::if_configured(&scope) {
+        Ok(Some(client)) => {
+            let namespaces = namespaces::resolve(&scope, client.address());
+            if !cx.caller.no_memnos_check {
+                health.problem = probe(&client.insisting().within(DEADLINE), &namespaces).await.err().map(Error::from);
+            }
+            health.for_other_servers = outbox::for_other_servers(&cx.core, &client.credential().url).await?;
+            (health.configured, health.url, health.namespaces) = (true, Some(client.url().into()), Some(namespaces));
+        }
+        Ok(None) => health.problem = missing_token(&scope),
+        Err(error) => (health.configured, health.problem) = (true, Some(error)),
+    }
+    health.outbox = outbox::summary(&cx.core).await?;
+    Ok(health)
+}
+
+/// The default address stands in many a tommy.conf whose owner has no memnos, so only another one shows intent.
+pub(super) fn missing_token(scope: &Scope) -> Option<Error> {
+    let defaults = [Installation::default().url(), Installation::read(&scope.core.paths).url()];
+    let url = scope.config.memnos_url.as_deref().filter(|url| !url.is_empty())?;
+    let error = Error::new(Code::Config, "MEMNOS_URL is set, but there is no token for it");
+    (!defaults.iter().any(|default| is_same_server(url, default)))
+        .then(|| error.next("set MEMNOS_TOKEN, in tommy.conf or the environment"))
+}
+
+async fn probe(client: &Client, namespaces: &Namespaces) -> Result<(), Failure> {
+    if client.get("/readyz").await?["ready"] != true {
+        return Err(Failure::new(Cause::NotMemnos, format!("{} does not answer as memnos does", client.url())));
+    }
+    let mut written = vec![&namespaces.notes, &namespaces.team];
+    written.dedup();
+    for namespace in written.into_iter().chain(&namespaces.journal) {
+        // Renewing a lease that nobody holds needs a write grant, and stores nothing.
+        client
+            .post("/lease/heartbeat", json!({ "namespace": namespace, "key": "probe", "holder_id": "nobody" }))
+            .await?;
+    }
+    Ok(())
+}

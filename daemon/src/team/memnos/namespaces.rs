@@ -1,0 +1,91 @@
+//! Which namespace each kind of write goes to, and which ones recall reads.
+
+use std::{collections::HashMap, path::Path};
+
+use serde::{Deserialize, de::DeserializeOwned};
+use tommy_proto::{Code, Error, Result, ops::memnos::Namespaces};
+
+use super::access::Address;
+use crate::state::config::Scope;
+
+/// Repeats `MEMNOS_NS` when Tommy set it for one project, so that a call about another project can disregard it.
+pub(super) const SCOPED_VARIABLE: &str = "TOMMY_SCOPED_NS";
+
+/// Where everyone on the project looks, so never a personal binding.
+pub fn team_namespace(scope: &Scope) -> &str {
+    scope.config.shared_namespace()
+}
+
+/// The namespace without its surrounding space, if memnos would take it.
+pub fn check_namespace(namespace: &str) -> Result<&str> {
+    let namespace = namespace.trim();
+    if (1..=200).contains(&namespace.chars().count()) && !namespace.contains(char::is_control) {
+        return Ok(namespace);
+    }
+    Err(Error::new(Code::Usage, "a namespace is one line of 1 to 200 characters").next("write it like org:acme:app"))
+}
+
+pub(super) fn resolve(scope: &Scope, address: &Address) -> Namespaces {
+    let (config, env) = (&scope.config, &scope.caller.process.env);
+    let from_env = env.get("MEMNOS_NS").filter(|name| *name != "auto" && env.get(SCOPED_VARIABLE) != Some(name));
+    let personal = bound(scope).or(from_env.map(str::to_owned));
+    let notes = config.namespace.as_ref().or(personal.as_ref()).unwrap_or(&config.default_ns).clone();
+    // The default is the same for everyone, so on a shared server it would mix people's journals.
+    let journal = (config.tommy_ns_is_set || address.is_loopback).then(|| config.tommy_ns.clone());
+    let mut searched = vec![notes.clone()];
+    for other in [personal, Some(config.default_ns.clone()), journal.clone()].into_iter().flatten() {
+        if !searched.contains(&other) {
+            searched.push(other);
+        }
+    }
+    Namespaces { notes, team: team_namespace(scope).to_owned(), journal, searched }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BindingsCache {
+    bindings: Vec<Binding>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Binding {
+    key_type: String,
+    key: String,
+    host_id: Option<String>,
+    namespace: String,
+}
+
+/// The namespace that memnos's own tools would use here, from the files that they keep.
+fn bound(scope: &Scope) -> Option<String> {
+    let home = scope.core.paths.memnos_home();
+    let BindingsCache { bindings } = read(&home.join("bindings_cache.json"));
+    let host = host_id(&nix::unistd::gethostname().unwrap_or_default().to_string_lossy());
+    let is_repository = |key: &str| scope.project.origin.as_deref() == Some(&key.to_lowercase());
+    let is_folder = |key: &str| Path::new(key).canonicalize().is_ok_and(|d| d == scope.dir || d == scope.project.root);
+    let of_type = |key_type: &str, fits: &dyn Fn(&str) -> bool| {
+        let is_here = |binding: &Binding| key_type == "repo" || binding.host_id.as_ref() == Some(&host);
+        let found =
+            bindings.iter().find(|binding| binding.key_type == key_type && is_here(binding) && fits(&binding.key));
+        found.map(|binding| binding.namespace.clone())
+    };
+    let overridden = || {
+        let mut overrides: HashMap<String, String> = read(&home.join("ns_overrides.json"));
+        [&scope.dir, &scope.project.root].into_iter().find_map(|dir| overrides.remove(dir.to_str()?))
+    };
+    of_type("repo", &is_repository)
+        .or_else(|| of_type("host_repo", &is_repository))
+        .or_else(|| of_type("host_path", &is_folder))
+        .or_else(overridden)
+        .filter(|namespace| check_namespace(namespace).is_ok())
+}
+
+/// memnos's tools also take a missing or broken file as empty.
+fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
+    std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+fn host_id(host_name: &str) -> String {
+    let words = host_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}

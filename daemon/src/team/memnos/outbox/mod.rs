@@ -1,0 +1,112 @@
+//! Writes for memnos, committed with the local change that they copy and delivered at least once.
+
+mod deliver;
+mod parked;
+
+use std::{collections::HashSet, sync::Mutex};
+
+pub use parked::warn_if_parked;
+pub(super) use parked::{for_other_servers, summary, warn_of_parked};
+use serde_json::{Value, json};
+use sqlx::types::Json;
+use tommy_proto::Result;
+
+use super::{
+    Destination, digest,
+    piece::{self, Tag},
+    sift::{SESSION_FACT, text_digest},
+};
+use crate::base::{
+    service::{Core, Routes, lock},
+    store::{self, Transaction},
+};
+
+const CONSOLIDATE: &str = "/consolidate";
+/// memnos refuses any other type, so other kinds are only named in the tag.
+const TYPES: [&str; 5] = ["decision", "incident", "constraint", "skill", "fact"];
+
+pub struct Record<'a> {
+    /// Its id in the local store.
+    pub id: &'a str,
+    pub kind: &'a str,
+    /// Of any length, with secrets already removed.
+    pub text: &'a str,
+    pub session: Option<&'a str>,
+    pub speaker: Option<&'a str>,
+    /// A constraint retires the earlier one with its subject.
+    pub subject: Option<&'a str>,
+}
+
+/// The servers and namespaces that were written to since their last consolidation.
+#[derive(Default)]
+struct Unconsolidated(Mutex<HashSet<(String, String)>>);
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add(parked::get).add(parked::list).add(parked::retry).add(parked::discard).on_start(deliver::run);
+}
+
+/// Delivery starts when `tx` commits. A record that was queued before with the same text is skipped.
+pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record: Record<'_>) -> Result<()> {
+    let (id, kind) = (piece::word(record.id), piece::word(record.kind));
+    let tag = Tag { is_journal: to.is_journal, kind, id, project: to.project_tag.clone() };
+    let pieces = piece::pieces(record.text, &tag);
+    let sql = "INSERT OR IGNORE INTO memnos_records (id, digest, local_id, project_id, pieces) VALUES (?, ?, ?, ?, ?)";
+    let query = sqlx::query(sql).bind(&tag.id).bind(digest(&[&to.credential.url, &to.namespace, record.text]));
+    let query = query.bind(record.id).bind(&to.project_id).bind(pieces.len() as i64);
+    if query.execute(&mut **tx).await?.rows_affected() == 0 {
+        return Ok(());
+    }
+    let memory_type = Some(record.kind).filter(|kind| !to.is_journal && TYPES.contains(kind));
+    for (number, text) in pieces.iter().enumerate() {
+        // By default the subject would come from the tagged text, and the same rule said twice would be pinned twice.
+        let derived = || format!("tommy:{}", text_digest(piece::untag(text).0));
+        let given = record.subject.filter(|_| number == 0).map(str::to_owned);
+        let subject = (memory_type == Some("constraint")).then(|| given.unwrap_or_else(derived));
+        let body = json!({
+            "text": text,
+            "type": memory_type,
+            "constraint_subject": subject,
+            "speaker": record.speaker,
+            "session_id": record.session,
+            "extract": (record.kind == SESSION_FACT).then_some(false),
+            "async": true,
+        });
+        insert(tx, to, "/remember", &body, Some(&tag.id), record.kind).await?;
+    }
+    lock(&core.state::<Unconsolidated>().0).insert(lane_of(to));
+    deliver::wake(core);
+    Ok(())
+}
+
+/// Queues a consolidation behind everything queued so far, in place of any earlier one.
+pub(super) async fn consolidate(core: &Core, tx: &mut Transaction, to: &Destination) -> Result<()> {
+    let earlier = sqlx::query("DELETE FROM memnos_outbox WHERE record_id IS NULL AND url = ? AND namespace = ?");
+    earlier.bind(&to.credential.url).bind(&to.namespace).execute(&mut **tx).await?;
+    insert(tx, to, CONSOLIDATE, &json!({}), None, "consolidation").await?;
+    lock(&core.state::<Unconsolidated>().0).remove(&lane_of(to));
+    deliver::wake(core);
+    Ok(())
+}
+
+pub(super) fn has_unconsolidated(core: &Core, to: &Destination) -> bool {
+    lock(&core.state::<Unconsolidated>().0).contains(&lane_of(to))
+}
+
+fn lane_of(to: &Destination) -> (String, String) {
+    (to.credential.url.clone(), to.namespace.clone())
+}
+
+async fn insert(
+    tx: &mut Transaction,
+    to: &Destination,
+    route: &str,
+    body: &Value,
+    record_id: Option<&str>,
+    kind: &str,
+) -> Result<()> {
+    let sql = "INSERT INTO memnos_outbox (url, namespace, credential, route, body, record_id, kind, created_at) \
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+    let query = sqlx::query(sql).bind(&to.credential.url).bind(&to.namespace).bind(Json(&to.credential));
+    query.bind(route).bind(Json(body)).bind(record_id).bind(kind).bind(store::now()).execute(&mut **tx).await?;
+    Ok(())
+}
