@@ -6,6 +6,7 @@
 mod base;
 mod decide;
 pub mod harness;
+mod in_memory;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod invariants;
 mod knowledge;

@@ -3,6 +3,23 @@
 //! Nothing in the daemon uses these, and nothing new belongs here. `harness`, `setup` and `server` keep their own paths.
 //! `tests/compat/check-exports` compares all of it with the last release.
 
+use std::{
+    any::{Any, TypeId},
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+pub(crate) type States = Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>;
+
+impl service::Core {
+    /// The daemon's one `T`, made on first use. The daemon's own state is in `in_memory`.
+    pub fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut states = service::lock(&self.in_memory.released);
+        let state = states.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        Arc::clone(state).downcast().expect("a state is stored under its own type's id")
+    }
+}
+
 pub mod agent {
     pub use crate::base::agent::{
         Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage, as_message,

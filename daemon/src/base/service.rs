@@ -1,7 +1,6 @@
-//! What a handler is given, and the table that finds it. This knows none of the folders that use it.
+//! What a handler is given, and the table that finds it.
 
 use std::{
-    any::{Any, TypeId},
     collections::HashMap,
     ops::Deref,
     pin::Pin,
@@ -17,7 +16,10 @@ use tommy_proto::{
     ops::daemon::Notice,
 };
 
-use crate::base::{disk, store::Store};
+use crate::{
+    base::{disk, store::Store},
+    in_memory::InMemory,
+};
 
 /// What lives as long as the daemon does. Clones share it.
 #[derive(Clone)]
@@ -29,20 +31,18 @@ pub struct Shared {
     /// Cancelled when the daemon is asked to stop.
     pub stopping: CancellationToken,
     changes: watch::Sender<()>,
-    states: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    pub(crate) in_memory: InMemory,
 }
 
 impl Core {
     pub fn new(paths: Paths, store: Store) -> Self {
-        let (stopping, changes, states) = Default::default();
-        Self(Arc::new(Shared { paths, store, stopping, changes, states }))
-    }
-
-    /// The daemon's one `T`, made on first use. A folder keeps its in-memory state in a private type this way.
-    pub fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut states = lock(&self.states);
-        let state = states.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
-        Arc::clone(state).downcast().expect("a state is stored under its own type's id")
+        Self(Arc::new(Shared {
+            paths,
+            store,
+            stopping: CancellationToken::new(),
+            changes: watch::Sender::default(),
+            in_memory: InMemory::default(),
+        }))
     }
 
     /// Wakes everyone who waits on `changes`. Call it after committing a change that `tommy watch` would show.

@@ -21,6 +21,11 @@ use crate::base::{
     store::Store,
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    started_at: routes::StartedAt,
+}
+
 /// How long calls in progress get to finish once the daemon is asked to stop.
 const DRAIN: Duration = Duration::from_secs(3);
 /// Each read that hangs keeps a thread, and at tokio's limit of 512 nobody else would get one.

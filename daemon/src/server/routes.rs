@@ -7,11 +7,11 @@ use tommy_proto::{
     ops::daemon::{Changes, DaemonInfo, Status, Stop},
 };
 
-use crate::base::service::{Context, Core, Routes};
+use crate::base::service::{Context, Routes};
 
 pub fn all() -> Routes {
     let mut routes = Routes::default();
-    routes.add(status).add(stop).add(changes).on_start(note_start);
+    routes.add(status).add(stop).add(changes);
     crate::state::config::routes(&mut routes);
     crate::knowledge::corpus::routes(&mut routes);
     crate::run::delegate::routes(&mut routes);
@@ -34,7 +34,7 @@ pub fn all() -> Routes {
     routes
 }
 
-struct StartedAt(Timestamp);
+pub(super) struct StartedAt(Timestamp);
 
 impl Default for StartedAt {
     fn default() -> Self {
@@ -42,13 +42,8 @@ impl Default for StartedAt {
     }
 }
 
-async fn note_start(core: Core) -> Result<()> {
-    core.state::<StartedAt>();
-    Ok(())
-}
-
 async fn status(cx: Context, _: Status) -> Result<DaemonInfo> {
-    let started_at = cx.core.state::<StartedAt>().0;
+    let started_at = cx.core.in_memory.server.started_at.0;
     Ok(DaemonInfo { pid: std::process::id(), version: RELEASE.to_owned(), protocol: PROTOCOL.1, started_at })
 }
 

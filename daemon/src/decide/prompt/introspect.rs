@@ -55,7 +55,7 @@ pub struct Tool {
 
 /// By a digest of the server's entry, which holds keys.
 #[derive(Default)]
-struct Answers(Mutex<HashMap<Vec<u8>, Answer>>);
+pub(super) struct Answers(Mutex<HashMap<Vec<u8>, Answer>>);
 
 struct Answer {
     tools: Option<Vec<Tool>>,
@@ -64,7 +64,7 @@ struct Answer {
 
 /// `None` if the server does not start, or does not answer in time.
 pub async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
-    let (answers, key) = (scope.core.state::<Answers>(), Sha256::digest(json!(server).to_string()).to_vec());
+    let (answers, key) = (&scope.core.in_memory.prompt.tool_lists, Sha256::digest(json!(server).to_string()).to_vec());
     if let Some(known) = lock(&answers.0).get(&key).filter(|known| known.expires > Instant::now()) {
         return known.tools.clone();
     }

@@ -16,6 +16,11 @@ use crate::{
     state::config::{self, Scope, assets},
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    tool_lists: introspect::Answers,
+}
+
 const UNATTENDED: &str = "This run is unattended. Do not greet anyone, and do not end your turn with a question or a plan: \
     where the task is unclear, take the most reasonable reading, and state that assumption in your report.";
 

@@ -26,10 +26,10 @@ pub struct Lessons {
 
 /// Loading happens under the lock, so that a load cannot overwrite a later `expire`.
 #[derive(Default)]
-struct Cache(Mutex<HashMap<String, Arc<Lessons>>>);
+pub(super) struct Cache(Mutex<HashMap<String, Arc<Lessons>>>);
 
 pub async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
-    let cache = core.state::<Cache>();
+    let cache = &core.in_memory.routing.lessons;
     let mut projects = cache.0.lock().await;
     if let Some(lessons) = projects.get(project_id) {
         return Ok(lessons.clone());
@@ -42,7 +42,7 @@ pub async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
 
 /// Call this after committing a change to the project's outcomes or tuning.
 pub async fn expire(core: &Core, project_id: &str) {
-    core.state::<Cache>().0.lock().await.remove(project_id);
+    core.in_memory.routing.lessons.0.lock().await.remove(project_id);
 }
 
 impl Lessons {

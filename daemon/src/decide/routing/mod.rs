@@ -29,6 +29,11 @@ pub use tune::tuning;
 
 use crate::base::service::Routes;
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    lessons: lessons::Cache,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(route::handle_route).add(guard::handle_validate).add(tune::handle_show).add(tune::handle_tune);
     routes.add(outcomes::handle_record).add(outcomes::handle_stats).add(outcomes::handle_inspect);

@@ -86,7 +86,7 @@ pub async fn rules_for(scope: &Scope, text: &str) -> Result<Vec<Rule>> {
 
 /// By server, namespace and prefix.
 #[derive(Default)]
-struct RemoteRules(Mutex<HashMap<String, (Instant, Vec<Rule>)>>);
+pub(super) struct RemoteRules(Mutex<HashMap<String, (Instant, Vec<Rule>)>>);
 
 /// All the project's rules that start with `prefix`, its own first. It waits only briefly for memnos.
 pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
@@ -95,16 +95,18 @@ pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
     let shelf = Shelf::own(scope);
     let mut rules = records::rules(&scope.core.store, &shelf).await?;
     if let Ok(Some(client)) = memnos::Client::of(scope) {
-        let (cache, key) =
-            (scope.core.state::<RemoteRules>(), format!("{} {} {prefix}", client.url(), scope.project.id));
+        let cache = &scope.core.in_memory.corpus.remote_rules;
+        let key = format!("{} {} {prefix}", client.url(), scope.project.id);
         let known = lock(&cache.0).get(&key).cloned();
         if known.as_ref().is_none_or(|(asked, _)| asked.elapsed() > KEEP_REMOTE_RULES) {
-            let (cache, key, owned, words) = (cache.clone(), key.clone(), scope.clone(), search_words(prefix));
+            let key = key.clone();
+            let owned = scope.clone();
+            let words = search_words(prefix);
             // Spawned, so that an answer too late for this call serves the next.
             let asking = tokio::spawn(disk::may_block(async move {
                 let found = share::search(&owned, &shelf, &words, None).await;
                 let found = found.unwrap_or_else(|_| known.map(|(_, rules)| rules).unwrap_or_default());
-                lock(&cache.0).insert(key, (Instant::now(), found));
+                lock(&owned.core.in_memory.corpus.remote_rules.0).insert(key, (Instant::now(), found));
             }));
             memnos::hurried(scope, asking).await;
         }

@@ -23,6 +23,15 @@ pub use verdict::judge;
 
 use crate::base::service::Routes;
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    pending_warnings: rules::documents::Untold,
+    reading_lock: rules::documents::ReadingLock,
+    remote_rules: gate::RemoteRules,
+    sharing_lock: rules::share::Deliveries,
+    snapshot_locks: tree::snapshots::Busy,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(manage::handle_add).add(manage::handle_list).add(manage::handle_remove).add(gate::handle_match);
     routes.add(verdict::handle_verdict).add(verdict::handle_check_tree).add(drift::handle_drift);

@@ -47,7 +47,7 @@ pub struct Book {
 }
 
 #[derive(Default)]
-struct LocalLock(tokio::sync::Mutex<()>);
+pub(super) struct LocalLock(tokio::sync::Mutex<()>);
 
 impl Ledger {
     /// Offers go to the first. The others hold what tommy-orchestrator offered, and what was offered before memnos.
@@ -132,7 +132,7 @@ impl Ledger {
         change: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let Some(client) = &self.client else {
-            let lock = self.core.state::<LocalLock>();
+            let lock = &self.core.in_memory.handoff.local_lock;
             let _turn = lock.0.lock().await;
             return change.await;
         };

@@ -28,6 +28,11 @@ use crate::{
     team::{lease, secret},
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    local_lock: ledger::LocalLock,
+}
+
 /// As many as tommy-orchestrator recalls.
 const BUNDLED_NOTES: usize = 8;
 const BYTES_PER_NOTE: usize = 500;

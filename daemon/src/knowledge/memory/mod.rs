@@ -33,6 +33,11 @@ pub use turns::{Turn, add_turns, rate_session, rejected_among, session_turns, se
 
 use crate::base::service::Routes;
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    seen: seen::Seen,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(notes::remember).add(recall::recall).add(forget::forget);
     routes.add(transfer::import).add(transfer::export);

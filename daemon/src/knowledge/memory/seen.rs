@@ -15,10 +15,10 @@ const SESSIONS_KEPT: usize = 200;
 
 /// The session that was shown something longest ago comes first.
 #[derive(Default)]
-struct Seen(Mutex<VecDeque<(SessionId, HashSet<String>)>>);
+pub(super) struct Seen(Mutex<VecDeque<(SessionId, HashSet<String>)>>);
 
 pub fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
-    let seen = core.state::<Seen>();
+    let seen = &core.in_memory.memory.seen;
     let mut sessions = lock(&seen.0);
     let known = sessions.iter().position(|(id, _)| id == session).and_then(|at| sessions.remove(at));
     let mut shown = known.map(|(_, shown)| shown).unwrap_or_default();
@@ -31,12 +31,12 @@ pub fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = Stri
 
 /// For a session that has lost all but these.
 pub(super) fn reset(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
-    lock(&core.state::<Seen>().0).retain(|(id, _)| id != session);
+    lock(&core.in_memory.memory.seen.0).retain(|(id, _)| id != session);
     mark(core, session, ids);
 }
 
 pub fn by(core: &Core, session: &SessionId) -> HashSet<String> {
-    let seen = core.state::<Seen>();
+    let seen = &core.in_memory.memory.seen;
     let sessions = lock(&seen.0);
     sessions.iter().find(|(id, _)| id == session).map(|(_, shown)| shown.clone()).unwrap_or_default()
 }

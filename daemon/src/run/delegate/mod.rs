@@ -40,6 +40,11 @@ use crate::{
     state::{config::Scope, session, spend},
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    subtasks: subtasks::Active,
+}
+
 const DEFAULT_TIMEOUT: i64 = 120;
 const LONGEST_TIMEOUT: i64 = 600;
 const LONGEST_PROMPT: usize = 500_000;

@@ -22,7 +22,7 @@ const KEPT: u32 = 1000;
 
 /// The calls in progress, by project and task id.
 #[derive(Default)]
-struct Active(Mutex<HashMap<(String, String), watch::Sender<Subtask>>>);
+pub(super) struct Active(Mutex<HashMap<(String, String), watch::Sender<Subtask>>>);
 
 /// A call in progress. Dropping it frees its task id.
 pub struct Tracked {
@@ -36,7 +36,11 @@ impl Tracked {
     pub async fn begin(scope: &Scope, subtask: Subtask) -> Result<Self> {
         let (core, key) = (scope.core.clone(), (scope.project.id.clone(), subtask.task_id.clone()));
         let subtask = watch::Sender::new(subtask);
-        if !lock(&core.state::<Active>().0).entry(key.clone()).or_insert(subtask.clone()).same_channel(&subtask) {
+        if !lock(&core.in_memory.delegate.subtasks.0)
+            .entry(key.clone())
+            .or_insert(subtask.clone())
+            .same_channel(&subtask)
+        {
             return Err(
                 Error::new(Code::Conflict, format!("subtask {} is still running", key.1)).next("use another task_id")
             );
@@ -89,14 +93,14 @@ impl Tracked {
 
 impl Drop for Tracked {
     fn drop(&mut self) {
-        lock(&self.core.state::<Active>().0).remove(&self.key);
+        lock(&self.core.in_memory.delegate.subtasks.0).remove(&self.key);
     }
 }
 
 pub async fn handle_list(cx: Context, _: ListSubtasks) -> Result<Subtasks> {
     let project_id = Scope::of(&cx).await?.project.id;
     let mut active: Vec<Subtask> = {
-        let all = cx.core.state::<Active>();
+        let all = &cx.core.in_memory.delegate.subtasks;
         lock(&all.0).iter().filter(|(key, _)| key.0 == project_id).map(|(_, it)| it.borrow().clone()).collect()
     };
     active.retain(|subtask| subtask.ended_at.is_none());
@@ -123,7 +127,7 @@ pub async fn close_orphans(core: Core) -> Result<()> {
     let query = sqlx::query_as("SELECT number, project_id, record FROM subtasks WHERE is_active = 1");
     let rows: Vec<(i64, String, Json<Subtask>)> = query.fetch_all(core.store.reader()).await?;
     for (number, project_id, Json(mut subtask)) in rows {
-        if !lock(&core.state::<Active>().0).contains_key(&(project_id, subtask.task_id.clone())) {
+        if !lock(&core.in_memory.delegate.subtasks.0).contains_key(&(project_id, subtask.task_id.clone())) {
             close(&mut subtask, Some("the daemon ended during the call".into()));
             save(&core, number, &subtask).await?;
             utility::end(&core, subtask.session.as_ref()).await;
@@ -134,7 +138,7 @@ pub async fn close_orphans(core: Core) -> Result<()> {
 
 async fn set_status(cx: &Context, task_id: String, status: SubtaskStatus) -> Result<Subtask> {
     let key = (Scope::of(cx).await?.project.id, task_id);
-    let active = lock(&cx.core.state::<Active>().0).get(&key).cloned();
+    let active = lock(&cx.core.in_memory.delegate.subtasks.0).get(&key).cloned();
     let is_set = |subtask: &watch::Sender<Subtask>| {
         subtask.send_if_modified(|it| it.ended_at.is_none().then(|| it.status = status).is_some())
     };

@@ -20,27 +20,22 @@ pub(super) struct Live {
     pub(super) settling: Settling,
 }
 
-pub(super) fn of(core: &Core) -> Arc<Live> {
-    core.state::<Live>()
-}
-
 /// The right to look after one keeper, which only one task has.
 pub struct Claim {
-    live: Arc<Live>,
+    core: Core,
     id: SessionId,
     unsettled: Option<DropGuard>,
 }
 
 impl Claim {
     pub fn take(core: &Core, id: &SessionId) -> Option<Self> {
-        let live = of(core);
-        let mut callers = lock(&live.callers);
+        let mut callers = lock(&core.in_memory.launch.live.callers);
         if callers.contains_key(id) {
             return None;
         }
         callers.insert(id.clone(), None);
         drop(callers);
-        Some(Self { live, id: id.clone(), unsettled: None })
+        Some(Self { core: core.clone(), id: id.clone(), unsettled: None })
     }
 
     /// For a session that may have ended while no daemon was running. Calls wait until `caught_up`.
@@ -56,25 +51,25 @@ impl Claim {
     /// The session's stored record shows its event log up to `offset`.
     pub fn note_saved(&self, session: &Session, offset: u64) {
         if session.mode == Mode::Interactive {
-            self.live.settling.note_saved(&self.id, offset);
+            self.core.in_memory.launch.live.settling.note_saved(&self.id, offset);
         }
     }
 
     pub fn remember(&self, caller: &Arc<Caller>) {
-        lock(&self.live.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
+        lock(&self.core.in_memory.launch.live.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&self.live.callers).remove(&self.id);
-        self.live.settling.forget(&self.id);
+        lock(&self.core.in_memory.launch.live.callers).remove(&self.id);
+        self.core.in_memory.launch.live.settling.forget(&self.id);
     }
 }
 
 /// Makes new calls wait, briefly, until the guard is dropped.
 pub fn unsettle(core: &Core) -> DropGuard {
-    of(core).settling.hold()
+    core.in_memory.launch.live.settling.hold()
 }
 
 /// Gives a call from inside a session the flags that the session was launched with.
@@ -82,7 +77,7 @@ pub fn unsettle(core: &Core) -> DropGuard {
 /// An MCP server also gets the launch's environment: its own may be stripped, or hold the session's secrets.
 pub fn inherit_from_session(core: &Core, caller: &mut Caller) {
     let Some(id) = caller.session() else { return };
-    let Some(origin) = lock(&of(core).callers).get(&id).cloned().flatten() else { return };
+    let Some(origin) = lock(&core.in_memory.launch.live.callers).get(&id).cloned().flatten() else { return };
     caller.conf = caller.conf.take().or(origin.conf.clone());
     caller.ask_permissions |= origin.ask_permissions;
     caller.no_memnos_check |= origin.no_memnos_check;

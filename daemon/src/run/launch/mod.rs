@@ -30,6 +30,13 @@ use tommy_proto::{
 
 use crate::base::service::{Context, Routes};
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    live: live::Live,
+    queues: queue::Queues,
+    sweep: retention::Sweep,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(find::handle_latest).add(find::handle_find_continued).add(summary::handle_summarise);
     routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);

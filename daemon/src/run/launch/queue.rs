@@ -1,6 +1,6 @@
 //! Holds each caller to its `wave_limit`, first come first served.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -17,37 +17,40 @@ pub struct Wave {
 
 /// Each group's unfinished sessions, oldest first.
 #[derive(Default)]
-struct Queues(watch::Sender<HashMap<String, Vec<SessionId>>>);
+pub(super) struct Queues(watch::Sender<HashMap<String, Vec<SessionId>>>);
 
 /// A session's place in its group, until it is dropped.
 pub struct Place {
-    queues: Arc<Queues>,
+    core: Core,
     id: SessionId,
     wave: Wave,
 }
 
 impl Place {
     pub fn join(core: &Core, id: &SessionId, wave: Wave) -> Self {
-        let queues = core.state::<Queues>();
+        let queues = &core.in_memory.launch.queues;
         queues.0.send_modify(|groups| groups.entry(wave.group.clone()).or_default().push(id.clone()));
-        Self { queues, id: id.clone(), wave }
+        Self { core: core.clone(), id: id.clone(), wave }
     }
 
     pub fn is_admitted(&self) -> bool {
-        self.queues.0.borrow()[&self.wave.group].iter().take(self.wave.limit as usize).any(|id| *id == self.id)
+        self.core.in_memory.launch.queues.0.borrow()[&self.wave.group]
+            .iter()
+            .take(self.wave.limit as usize)
+            .any(|id| *id == self.id)
     }
 
     /// Returns when the session may start, which without a place is at once.
     pub async fn turn(place: Option<&Self>) {
         let Some(place) = place else { return };
-        let mut changes = place.queues.0.subscribe();
+        let mut changes = place.core.in_memory.launch.queues.0.subscribe();
         while !place.is_admitted() && changes.changed().await.is_ok() {}
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.queues.0.send_modify(|groups| {
+        self.core.in_memory.launch.queues.0.send_modify(|groups| {
             groups.entry(self.wave.group.clone()).or_default().retain(|id| *id != self.id);
             groups.retain(|_, members| !members.is_empty());
         });

@@ -31,10 +31,10 @@ impl DailySweep {
 }
 
 #[derive(Default)]
-struct Sweep(DailySweep);
+pub(super) struct Sweep(DailySweep);
 
 pub fn sweep_daily(core: &Core, keep_days: u64) {
-    if let Some(cutoff) = core.state::<Sweep>().0.cutoff_if_due(keep_days) {
+    if let Some(cutoff) = core.in_memory.launch.sweep.0.cutoff_if_due(keep_days) {
         spawn_logged("deleting old output", sweep(core.clone(), cutoff));
     }
 }

@@ -39,7 +39,7 @@ struct Log {
 
 /// Waits, briefly, until every exit and detach that a user may have seen is recorded.
 pub async fn settle(core: &Core) {
-    let settling = &super::live::of(core).settling;
+    let settling = &core.in_memory.launch.live.settling;
     // A daemon that has just started knows its sessions only after the first wait.
     for _ in 0..2 {
         settling.look_for_partings(core);
@@ -58,7 +58,7 @@ pub async fn settle(core: &Core) {
 /// A session whose harness has exited is listed as ended, even if its journal is still being written.
 pub(super) async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {
     // These come first, since a supervisor drops its log as soon as it has saved the end.
-    let endings = super::live::of(&cx.core).settling.endings();
+    let endings = cx.core.in_memory.launch.live.settling.endings();
     let mut sessions = match op.all {
         true => session::list(&cx.core, op.limit).await?,
         false => session::unfinished(&cx.core).await?,

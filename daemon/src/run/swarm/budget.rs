@@ -76,14 +76,14 @@ pub fn check_amount(budget_usd: Option<f64>) -> Result<()> {
 
 /// Each token, with the request and estimate that it confirms, and when it was given.
 #[derive(Default)]
-struct Previews(Mutex<HashMap<String, (String, Instant)>>);
+pub(super) struct Previews(Mutex<HashMap<String, (String, Instant)>>);
 
 /// Holds a run whose estimate is over its budget, unless the request brings that hold's token.
 pub fn hold(core: &Core, op: &StartSwarm, record: &Record) -> Result<Option<Preview>> {
     let estimate = record.estimate_usd();
     let request = serde_json::to_vec(&(&record.project_id, &op.make, op.budget_usd, rounded(estimate)))?;
     let request = hex::encode(Sha256::digest(request));
-    let previews = core.state::<Previews>();
+    let previews = &core.in_memory.swarm.previews;
     let mut previews = lock(&previews.0);
     previews.retain(|_, (_, given)| given.elapsed() < PREVIEW_LIFE);
     if let Some(token) = &op.preview_token {

@@ -37,6 +37,15 @@ use crate::{
     team::lease,
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    previews: budget::Previews,
+    record_locks: records::Turns,
+    running: run::Driven,
+    secrets: secrets::Remembered,
+    sweep: retention::Sweep,
+}
+
 /// The largest swarm is shown once a second.
 const REST_PER_SUBTASK: Duration = Duration::from_millis(2);
 

@@ -39,12 +39,12 @@ macro_rules! select {
 }
 
 #[derive(Default)]
-struct Turns(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
+pub(super) struct Turns(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
 
 /// Held while starting, ending or otherwise changing a swarm from outside. A running driver saves its steps without it.
 pub async fn take_turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
     let turn = {
-        let turns = core.state::<Turns>();
+        let turns = &core.in_memory.swarm.record_locks;
         let mut turns = service::lock(&turns.0);
         turns.retain(|_, turn| turn.strong_count() > 0);
         let turn = turns.get(id).and_then(Weak::upgrade).unwrap_or_default();

@@ -38,7 +38,7 @@ static MARKED: LazyLock<Regex> =
 
 /// The secrets that this daemon has met, by fingerprint.
 #[derive(Default)]
-struct Remembered(Mutex<HashMap<String, String>>);
+pub(super) struct Remembered(Mutex<HashMap<String, String>>);
 
 /// What it takes to turn a record's texts back into what was written.
 pub struct Secrets {
@@ -111,7 +111,7 @@ impl Secrets {
     pub fn find(scope: &Scope, record: &Record) -> Self {
         let redactor = scope.redactor();
         let in_env: Vec<&str> = scope.caller.process.env.iter().filter_map(|(_, value)| value.to_str()).collect();
-        let remembered = scope.core.state::<Remembered>();
+        let remembered = &scope.core.in_memory.swarm.secrets;
         let value = |print: &String| {
             let known = lock(&remembered.0).get(print).cloned();
             let is_it = |value: &String| fingerprint(record, value) == *print;
@@ -240,7 +240,7 @@ fn in_file(redactor: &Redactor, path: &Path) -> Option<Vec<String>> {
 /// Gives the value's fingerprint.
 fn remember(core: &Core, record: &Record, value: &str) -> String {
     let print = fingerprint(record, value);
-    lock(&core.state::<Remembered>().0).insert(print.clone(), value.to_owned());
+    lock(&core.in_memory.swarm.secrets.0).insert(print.clone(), value.to_owned());
     print
 }
 

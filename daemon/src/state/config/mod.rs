@@ -33,6 +33,11 @@ pub(crate) use yaml::yaml_value;
 
 use crate::base::service::Routes;
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    trust: trust::Answers,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(show::handle_show).add(show::handle_list_projects).add(assets::handle_install);
     routes.add(trust::handle_get).add(trust::handle_trust).add(trust::handle_revoke);

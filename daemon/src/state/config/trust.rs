@@ -20,7 +20,7 @@ use crate::{
 
 /// The table's rows by project, since every call and hook asks.
 #[derive(Default)]
-struct Answers(Mutex<HashMap<String, Arc<[Approval]>>>);
+pub(super) struct Answers(Mutex<HashMap<String, Arc<[Approval]>>>);
 
 /// One version of a tommy.yaml that the user has trusted.
 pub struct Approval {
@@ -94,7 +94,7 @@ pub fn digest(file: Option<&RepoFile>) -> String {
 
 /// The latest first.
 pub async fn approvals(core: &Core, project_id: &str) -> Result<Arc<[Approval]>> {
-    let answers = core.state::<Answers>();
+    let answers = &core.in_memory.config.trust;
     // Held across the query, so that an answer from before a change cannot be kept after it.
     let mut answers = answers.0.lock().await;
     if let Some(answer) = answers.get(project_id) {
@@ -112,5 +112,5 @@ pub async fn approvals(core: &Core, project_id: &str) -> Result<Arc<[Approval]>>
 }
 
 async fn forget_answers(core: &Core) {
-    core.state::<Answers>().0.lock().await.clear();
+    core.in_memory.config.trust.0.lock().await.clear();
 }

@@ -16,6 +16,11 @@ use crate::base::{
     store::{self, Store},
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    known_ids: KnownIds,
+}
+
 #[derive(Debug, Clone)]
 pub struct Project {
     /// Generated once, so it outlives a move of the folder or a change of origin.
@@ -51,7 +56,7 @@ pub async fn resolve_cached(core: &Core, dir: &Path) -> Result<Project> {
 
 /// `resolve_cached`, for a folder that is already located. Every call and hook comes through here.
 pub(crate) async fn identify(core: &Core, location: Location) -> Result<Project> {
-    let known = core.state::<KnownIds>();
+    let known = &core.in_memory.project.known_ids;
     let aliases = location.aliases();
     if let Some(id) = lock(&known.0).get(&aliases).cloned() {
         return Ok(Project::at(location, id));

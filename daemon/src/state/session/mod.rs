@@ -16,6 +16,11 @@ use tommy_proto::{
 
 use crate::base::service::{Context, Core, Routes};
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    unfinished: records::Written,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
     routes.add(handle_tail).add(handle_logs);

@@ -13,7 +13,7 @@ use crate::base::{
 
 /// The unfinished sessions that this daemon has written, as it wrote them.
 #[derive(Default)]
-struct Written(Mutex<HashMap<SessionId, Session>>);
+pub(super) struct Written(Mutex<HashMap<SessionId, Session>>);
 
 /// An id that no session or swarm has. Making its folder reserves it.
 pub async fn new_id(core: &Core) -> Result<SessionId> {
@@ -58,7 +58,7 @@ pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize 
 }
 
 fn note_saved(core: &Core, session: &Session) {
-    let written = core.state::<Written>();
+    let written = &core.in_memory.session.unfinished;
     match session.state.is_final() {
         true => lock(&written.0).remove(&session.id),
         false => lock(&written.0).insert(session.id.clone(), session.clone()),
@@ -68,7 +68,7 @@ fn note_saved(core: &Core, session: &Session) {
 
 /// The session unless it has ended. It seldom needs the database, since hooks ask at every step of an agent.
 pub async fn get_unfinished(core: &Core, id: &SessionId) -> Result<Option<Session>> {
-    let written = lock(&core.state::<Written>().0).get(id).cloned();
+    let written = lock(&core.in_memory.session.unfinished.0).get(id).cloned();
     match written {
         Some(session) => Ok(Some(session)),
         None => Ok(get(core, id).await?.filter(|session| !session.state.is_final())),

@@ -30,6 +30,13 @@ use crate::{
     state::config::Scope,
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    failed_releases: tend::FailedReleases,
+    heartbeats: tend::Tenders,
+    table: table::LastRead,
+}
+
 pub fn routes(routes: &mut Routes) {
     routes.add(commands::acquire).add(commands::release).add(commands::list);
     routes.on_start(|core| async move { store::patiently(|| tend::resume(&core)).await });

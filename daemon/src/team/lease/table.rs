@@ -9,7 +9,7 @@ use crate::base::service::Core;
 
 /// The table as it was last read, until it changes.
 #[derive(Default)]
-struct LastRead(Mutex<Option<Vec<Lease>>>);
+pub(super) struct LastRead(Mutex<Option<Vec<Lease>>>);
 
 /// Oldest first.
 pub async fn all(core: &Core) -> Result<Vec<Lease>> {
@@ -18,7 +18,7 @@ pub async fn all(core: &Core) -> Result<Vec<Lease>> {
 
 /// `all`, for hooks, which ask at every step of an agent.
 pub async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
-    let last_read = core.state::<LastRead>();
+    let last_read = &core.in_memory.lease.table;
     let mut last_read = last_read.0.lock().await;
     match &*last_read {
         Some(leases) => Ok(leases.clone()),
@@ -48,7 +48,7 @@ pub async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) -> T) -> 
             sqlx::query(sql).bind(&lease.id).bind(Json(lease)).execute(&mut *tx).await?;
         }
     }
-    let last_read = core.state::<LastRead>();
+    let last_read = &core.in_memory.lease.table;
     // Held across the commit, so that nobody keeps a reading from before it.
     let mut last_read = last_read.0.lock().await;
     *last_read = None;

@@ -39,7 +39,7 @@ const RELEASE_WAIT: Duration = Duration::from_secs(3);
 const WRAP_UP_SECONDS: u64 = 60;
 
 #[derive(Default)]
-struct Tenders {
+pub(super) struct Tenders {
     tasks: Mutex<HashMap<String, Arc<Notify>>>,
     /// When this daemon took over from the last.
     resumed_at: OnceCell<i64>,
@@ -57,7 +57,7 @@ pub async fn resume(core: &Core) -> Result<()> {
         }
         Ok(now)
     };
-    core.state::<Tenders>().resumed_at.get_or_try_init(take_over).await.map(drop)
+    core.in_memory.lease.heartbeats.resumed_at.get_or_try_init(take_over).await.map(drop)
 }
 
 /// For a claim whose outcome could not be recorded. Until it is gone, every other claim on its ticket waits for it.
@@ -71,7 +71,7 @@ pub fn abandon_claim(core: &Core, id: &str) {
 
 /// Has the lease's task look at it now, and starts that task if need be.
 pub fn wake(core: &Core, id: &str) {
-    let tenders = core.state::<Tenders>();
+    let tenders = &core.in_memory.lease.heartbeats;
     let mut tasks = lock(&tenders.tasks);
     if let Some(task) = tasks.get(id) {
         return task.notify_one();
@@ -88,7 +88,7 @@ pub async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Res
     let heard = async {
         // If memnos was not answering before, it is not waited for now.
         let is_awaited = |lease: &Lease| left.iter().any(|was| was.id == lease.id && was.standing == Standing::Held);
-        let is_failing = |lease: &Lease| lock(&core.state::<FailedReleases>().0).contains(&lease.id);
+        let is_failing = |lease: &Lease| lock(&core.in_memory.lease.failed_releases.0).contains(&lease.id);
         let is_pending = |lease: &Lease| lease.members.is_empty() && is_awaited(lease) && !is_failing(lease);
         while table::all(core).await?.iter().any(is_pending) {
             changes.changed().await?;
@@ -101,7 +101,7 @@ pub async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Res
 
 /// The leases whose release has failed at least once.
 #[derive(Default)]
-struct FailedReleases(Mutex<std::collections::HashSet<String>>);
+pub(super) struct FailedReleases(Mutex<std::collections::HashSet<String>>);
 
 /// Removes the members of the chosen leases that have ended without saying so.
 pub async fn drop_the_departed(core: &Core, chosen: impl Fn(&Lease) -> bool) -> Result<()> {
@@ -150,7 +150,8 @@ async fn is_present(core: &Core, lease: &Lease, member: &Member) -> Result<bool>
         Who::Session { id } => match session::get(core, id).await? {
             Some(session) => !session.state.is_final(),
             None => {
-                let is_ours = core.state::<Tenders>().resumed_at.get().is_some_and(|at| member.joined_at >= *at);
+                let is_ours =
+                    core.in_memory.lease.heartbeats.resumed_at.get().is_some_and(|at| member.joined_at >= *at);
                 let (has_socket, is_launching) =
                     (core.paths.keeper_socket(id).exists(), is_ours && age < LAUNCH_MILLIS);
                 if has_socket {
@@ -181,8 +182,8 @@ async fn tend(core: Core, id: String, woken: Arc<Notify>) {
             () = core.stopping.cancelled() => break,
         }
     }
-    lock(&core.state::<FailedReleases>().0).remove(&id);
-    lock(&core.state::<Tenders>().tasks).remove(&id);
+    lock(&core.in_memory.lease.failed_releases.0).remove(&id);
+    lock(&core.in_memory.lease.heartbeats.tasks).remove(&id);
 }
 
 /// Does what is due, and says when to look again. None when the lease is no more.
@@ -255,7 +256,7 @@ async fn release(core: &Core, lease: &Lease, since: i64) -> Result<bool> {
     };
     if is_released {
         table::edit(core, |leases| leases.retain(|each| each.id != lease.id)).await?;
-    } else if lock(&core.state::<FailedReleases>().0).insert(lease.id.clone()) {
+    } else if lock(&core.in_memory.lease.failed_releases.0).insert(lease.id.clone()) {
         core.announce_change();
     }
     Ok(is_released)

@@ -52,7 +52,7 @@ struct Server {
 }
 
 #[derive(Default)]
-struct Servers(Mutex<HashMap<String, Arc<Server>>>);
+pub(super) struct Servers(Mutex<HashMap<String, Arc<Server>>>);
 
 #[derive(Clone)]
 struct Request {
@@ -78,7 +78,7 @@ impl Client {
     }
 
     fn new(core: &Core, access: Access, conf: Option<OsText>) -> Self {
-        let servers = core.state::<Servers>();
+        let servers = &core.in_memory.memnos.servers;
         let server = Arc::clone(lock(&servers.0).entry(access.address.url.clone()).or_insert_with(|| {
             let (breaker, answered, transports) = Default::default();
             Arc::new(Server { limit: GlobalConcurrencyLimitLayer::new(IN_FLIGHT), breaker, answered, transports })

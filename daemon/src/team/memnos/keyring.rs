@@ -49,7 +49,7 @@ impl Credential {
 }
 
 pub(super) async fn find(core: &Core, credential: &Credential) -> Result<Access, Failure> {
-    let keyring = core.state::<Keyring>();
+    let keyring = &core.in_memory.memnos.keyring;
     let in_memory = || lock(&keyring.seen).get(&(credential.url.clone(), credential.fingerprint.clone())).cloned();
     let in_files = in_files(core, credential);
     if in_files.is_none() && in_memory().is_none() {
@@ -70,19 +70,19 @@ pub(super) async fn find(core: &Core, credential: &Credential) -> Result<Access,
 }
 
 pub(super) fn remember(core: &Core, access: &Access) {
-    let keyring = core.state::<Keyring>();
+    let keyring = &core.in_memory.memnos.keyring;
     if lock(&keyring.seen).insert(key(access), access.clone()).is_none() {
         keyring.arrivals.notify_one();
     }
 }
 
 pub(super) fn of_session(core: &Core, id: &SessionId) -> Option<Access> {
-    lock(&core.state::<Keyring>().sessions).get(id).cloned()
+    lock(&core.in_memory.memnos.keyring.sessions).get(id).cloned()
 }
 
 /// None when the session has ended.
 pub(super) fn set_for_session(core: &Core, id: &SessionId, access: Option<Access>) {
-    let keyring = core.state::<Keyring>();
+    let keyring = &core.in_memory.memnos.keyring;
     match access {
         Some(access) => lock(&keyring.sessions).insert(id.clone(), access),
         None => lock(&keyring.sessions).remove(id),
@@ -90,7 +90,7 @@ pub(super) fn set_for_session(core: &Core, id: &SessionId, access: Option<Access
 }
 
 pub(super) async fn recover_from_sessions(core: Core) -> Result<()> {
-    core.state::<Keyring>().recovered.get_or_init(|| ask_keepers(&core)).await;
+    core.in_memory.memnos.keyring.recovered.get_or_init(|| ask_keepers(&core)).await;
     Ok(())
 }
 

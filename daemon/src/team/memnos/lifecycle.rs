@@ -35,7 +35,7 @@ const HEADLESS_HEALTH_WAIT: Duration = Duration::from_millis(500);
 const BETWEEN_STARTS: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-struct LastStart(Mutex<Option<Instant>>);
+pub(super) struct LastStart(Mutex<Option<Instant>>);
 
 /// Settles where a session's writes go. Call it before the session is recorded: from then on it runs, whatever fails.
 pub async fn enlist(scope: &Scope, session: &SessionId) -> Result<()> {
@@ -145,7 +145,7 @@ fn start_installed(scope: &Scope, client: &Client) -> Option<()> {
         return None;
     }
     let program = which::which_in("memnos", env.get_os("PATH"), paths.user_home()).ok()?;
-    let last_start = scope.core.state::<LastStart>();
+    let last_start = &scope.core.in_memory.memnos.last_start;
     let mut last_start = lock(&last_start.0);
     if last_start.is_none_or(|at| at.elapsed() > BETWEEN_STARTS) {
         let mut start = tokio::process::Command::new(program);

@@ -36,6 +36,18 @@ pub use sift::Remote;
 
 use crate::base::service::Routes;
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    deliveries: outbox::deliver::Deliveries,
+    keyring: keyring::Keyring,
+    last_start: lifecycle::LastStart,
+    servers: client::Servers,
+    time_spent: allowance::Spent,
+    unconsolidated: outbox::Unconsolidated,
+    watches: refresh::Watches,
+    working_credentials: outbox::parked::Proven,
+}
+
 /// Starts the text of a handoff record, here and in tommy-orchestrator.
 pub const HANDOFF_MARK: &str = "[tommy_handoff]";
 

@@ -27,7 +27,7 @@ const LISTED: usize = 1000;
 
 /// By server and namespace.
 #[derive(Default)]
-struct Watches(Mutex<HashMap<(String, String), Watch>>);
+pub(super) struct Watches(Mutex<HashMap<(String, String), Watch>>);
 
 #[derive(Default)]
 struct Watch {
@@ -101,7 +101,7 @@ async fn refresh(core: Core, client: Client, namespace: String) {
 }
 
 fn watch<T>(core: &Core, url: &str, namespace: &str, visit: impl FnOnce(&mut Watch) -> T) -> T {
-    let watches = core.state::<Watches>();
+    let watches = &core.in_memory.memnos.watches;
     let mut watches = lock(&watches.0);
     visit(watches.entry((url.to_owned(), namespace.to_owned())).or_default())
 }

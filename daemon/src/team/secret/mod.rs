@@ -12,6 +12,11 @@ use crate::{
     team::memnos::{Cause, Client},
 };
 
+#[derive(Default)]
+pub(crate) struct InMemory {
+    values: Resolved,
+}
+
 /// For masking alone, which must not hold up a tool call for long.
 const MASKING_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -50,7 +55,7 @@ pub async fn resolve(scope: &Scope) -> Result<Vec<(String, String)>> {
 
 /// For text that the caller wants stored or sent: it also masks the secrets that its harness was given.
 pub async fn redactor(scope: &Scope) -> Redactor {
-    let (env, resolved) = (&scope.caller.process.env, scope.core.state::<Resolved>());
+    let (env, resolved) = (&scope.caller.process.env, &scope.core.in_memory.secret.values);
     let references = &scope.config.secrets;
     // After a restart the daemon has forgotten them, and a harness may hide its environment from its MCP server.
     let is_unknown =
@@ -90,7 +95,7 @@ async fn fetch(scope: &Scope, client: &Client, name: &str) -> Result<String> {
     if value.contains('\0') {
         return Err(Error::new(Code::Config, "its value holds a NUL, which no environment variable can"));
     }
-    let resolved = scope.core.state::<Resolved>();
+    let resolved = &scope.core.in_memory.secret.values;
     let mut resolved = lock(&resolved.0);
     let values = resolved.entry(name.to_owned()).or_default();
     if !values.contains(&value) {

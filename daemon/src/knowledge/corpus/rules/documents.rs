@@ -45,7 +45,11 @@ struct Found {
 
 /// Warnings by project. Whichever call notices a change, the next launch or listing is the one to show them.
 #[derive(Default)]
-struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
+pub(crate) struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
+
+/// Documents are read by one call at a time.
+#[derive(Default)]
+pub(crate) struct ReadingLock(tokio::sync::Mutex<()>);
 
 /// A failure is an error, since the stored rules may then be out of date.
 pub async fn refresh(scope: &Scope) -> Result<()> {
@@ -69,18 +73,16 @@ pub async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
 }
 
 pub fn show_warnings(cx: &Context, scope: &Scope) {
-    let untold = lock(&scope.core.state::<Untold>().0).remove(&scope.project.id);
+    let untold = lock(&scope.core.in_memory.corpus.pending_warnings.0).remove(&scope.project.id);
     untold.into_iter().flatten().for_each(|warning| cx.warn(warning));
 }
 
 /// One at a time, so that a caller who finds nothing new also finds the warnings of the one who did.
 async fn ingest(scope: &Scope, found: (Documents, Found)) -> Result<()> {
-    #[derive(Default)]
-    struct Turn(tokio::sync::Mutex<()>);
-    let turn = scope.core.state::<Turn>();
+    let turn = &scope.core.in_memory.corpus.reading_lock;
     let _turn = turn.0.lock().await;
     let warnings = store(scope, found).await?;
-    lock(&scope.core.state::<Untold>().0).entry(scope.project.id.clone()).or_default().extend(warnings);
+    lock(&scope.core.in_memory.corpus.pending_warnings.0).entry(scope.project.id.clone()).or_default().extend(warnings);
     Ok(())
 }
 

@@ -26,12 +26,12 @@ const NO_RULES: &str = "(none)";
 
 /// One delivery at a time, so that an older version cannot overtake a newer.
 #[derive(Default)]
-struct Deliveries(tokio::sync::Mutex<()>);
+pub(crate) struct Deliveries(tokio::sync::Mutex<()>);
 
 /// Sends every source that memnos does not have in its present version. What fails is sent by a later call.
 pub async fn publish(scope: &Scope, shelf: &Shelf) -> Result<()> {
     let Some(client) = Client::of(scope)? else { return Ok(()) };
-    let (store, deliveries) = (&scope.core.store, scope.core.state::<Deliveries>());
+    let (store, deliveries) = (&scope.core.store, &scope.core.in_memory.corpus.sharing_lock);
     let _turn = deliveries.0.lock().await;
     let destination = format!("{} {}", client.url(), shelf.namespace);
     let mut sources = records::sources(store, shelf).await?;

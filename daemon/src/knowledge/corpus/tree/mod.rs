@@ -3,7 +3,7 @@
 mod capture;
 pub mod lines;
 mod repository;
-mod snapshots;
+pub(super) mod snapshots;
 
 pub use capture::{Capture, Snapshot};
 pub use repository::{Changed, Repository};

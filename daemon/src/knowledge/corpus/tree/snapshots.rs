@@ -44,11 +44,11 @@ pub struct Record {
 
 /// A lock for each session whose snapshot is being taken.
 #[derive(Default)]
-struct Busy(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
+pub(crate) struct Busy(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
 
 async fn turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
     let mutex = {
-        let busy = core.state::<Busy>();
+        let busy = &core.in_memory.corpus.snapshot_locks;
         let mut busy = lock(&busy.0);
         busy.retain(|_, mutex| mutex.strong_count() > 0);
         let mutex = busy.get(id).and_then(Weak::upgrade).unwrap_or_default();

@@ -9,7 +9,7 @@ mod salvage;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Mutex,
 };
 
 pub use salvage::salvage;
@@ -47,7 +47,7 @@ use crate::{
 
 /// The swarms that this daemon is driving, each with the token that cancels it.
 #[derive(Default)]
-struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
+pub(super) struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
 
 /// Records a new swarm, makes its branch and starts it.
 pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
@@ -185,7 +185,7 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
 
 fn drive(core: &Core, caller: Caller, record: &Record) {
     let cancelled = CancellationToken::new();
-    lock(&driven(core).0).insert(record.id.clone(), cancelled.clone());
+    lock(&core.in_memory.swarm.running.0).insert(record.id.clone(), cancelled.clone());
     let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..caller };
     secrets::take_back(core, record, &mut caller.process.env);
     let (core, record) = (core.clone(), record.clone());
@@ -201,7 +201,7 @@ fn drive(core: &Core, caller: Caller, record: &Record) {
 
 async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()> {
     let _turn = records::take_turn(core, id).await;
-    lock(&driven(core).0).remove(id);
+    lock(&core.in_memory.swarm.running.0).remove(id);
     let mut record = records::find(core, id.as_str()).await?;
     record.reason = record.reason.take().or(result.err().map(|error| error.to_string()));
     retry::settle(&mut record);
@@ -215,10 +215,6 @@ async fn let_go(core: &Core, id: &SessionId) -> Result<()> {
     launch::release(core, id).await.and(released)
 }
 
-fn driven(core: &Core) -> Arc<Driven> {
-    core.state::<Driven>()
-}
-
 fn cancellation(core: &Core, id: &SessionId) -> Option<CancellationToken> {
-    lock(&driven(core).0).get(id).cloned()
+    lock(&core.in_memory.swarm.running.0).get(id).cloned()
 }

@@ -18,7 +18,7 @@ use crate::{
         store,
         store::impl_from_row,
     },
-    team::memnos::{Cause, Client, Credential, Failure, keyring::Keyring},
+    team::memnos::{Cause, Client, Credential, Failure},
 };
 
 /// Leaves half of a server's places to recall and leases, for which someone is waiting.
@@ -34,7 +34,7 @@ const STRIKES: u32 = 6;
 type Lane = (String, String);
 
 #[derive(Default)]
-struct Deliveries {
+pub(crate) struct Deliveries {
     work: Notify,
     /// Cuts short the pauses of lanes that are failing.
     impatience: Notify,
@@ -54,20 +54,20 @@ impl_from_row!(Write { seq, credential, route, body });
 
 /// It may be called inside the transaction that adds the work: the outbox is read through the one writing connection.
 pub(super) fn wake(core: &Core) {
-    core.state::<Deliveries>().work.notify_one();
+    core.in_memory.memnos.deliveries.work.notify_one();
 }
 
 pub(super) fn try_again_now(core: &Core) {
-    core.state::<Deliveries>().impatience.notify_waiters();
+    core.in_memory.memnos.deliveries.impatience.notify_waiters();
     wake(core);
 }
 
 pub(super) fn stalled(core: &Core) -> Option<String> {
-    lock(&core.state::<Deliveries>().lanes).values().flatten().next().cloned()
+    lock(&core.in_memory.memnos.deliveries.lanes).values().flatten().next().cloned()
 }
 
 pub(super) async fn run(core: Core) -> Result<()> {
-    let (deliveries, keyring) = (core.state::<Deliveries>(), core.state::<Keyring>());
+    let (deliveries, keyring) = (&core.in_memory.memnos.deliveries, &core.in_memory.memnos.keyring);
     let (mut senders, mut has_new_token) = (JoinSet::new(), true);
     loop {
         if let Err(error) = start_lanes(&core, &mut senders, has_new_token).await {
@@ -91,7 +91,7 @@ async fn start_lanes(core: &Core, senders: &mut JoinSet<()>, has_new_token: bool
     drop(core.store.writer().acquire().await?);
     let query = sqlx::query_as("SELECT DISTINCT url, namespace FROM memnos_outbox WHERE cause IS NULL");
     let (waiting, deliveries): (Vec<Lane>, _) =
-        (query.fetch_all(core.store.reader()).await?, core.state::<Deliveries>());
+        (query.fetch_all(core.store.reader()).await?, &core.in_memory.memnos.deliveries);
     for lane in waiting {
         if let std::collections::hash_map::Entry::Vacant(place) = lock(&deliveries.lanes).entry(lane.clone()) {
             place.insert(None);
@@ -107,11 +107,11 @@ async fn send_lane(core: Core, lane: Lane) {
         set_stalled(&core, &lane, Some(error.message));
         tokio::time::sleep(pause(u32::MAX)).await;
     }
-    lock(&core.state::<Deliveries>().lanes).remove(&lane);
+    lock(&core.in_memory.memnos.deliveries.lanes).remove(&lane);
 }
 
 async fn drain(core: &Core, lane: &Lane) -> Result<()> {
-    let deliveries = core.state::<Deliveries>();
+    let deliveries = &core.in_memory.memnos.deliveries;
     let places = lock(&deliveries.places)
         .entry(lane.0.clone())
         .or_insert_with(|| Semaphore::new(WRITES_IN_FLIGHT).into())
@@ -196,7 +196,7 @@ async fn park(core: &Core, (url, namespace): &Lane, write: &Write, failure: &Fai
 }
 
 fn set_stalled(core: &Core, lane: &Lane, reason: Option<String>) {
-    let before = lock(&core.state::<Deliveries>().lanes).insert(lane.clone(), reason.clone()).flatten();
+    let before = lock(&core.in_memory.memnos.deliveries.lanes).insert(lane.clone(), reason.clone()).flatten();
     if let (None, Some(reason)) = (before, reason) {
         tracing::warn!("writes to {} are waiting: {reason}", lane.1);
     }

@@ -1,7 +1,7 @@
 //! Writes for memnos, committed with the local change that they copy and delivered at least once.
 
-mod deliver;
-mod parked;
+pub(super) mod deliver;
+pub(super) mod parked;
 
 use std::{collections::HashSet, sync::Mutex};
 
@@ -39,7 +39,7 @@ pub struct Record<'a> {
 
 /// The servers and namespaces that were written to since their last consolidation.
 #[derive(Default)]
-struct Unconsolidated(Mutex<HashSet<(String, String)>>);
+pub(super) struct Unconsolidated(Mutex<HashSet<(String, String)>>);
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.add(parked::get).add(parked::list).add(parked::retry).add(parked::discard).on_start(deliver::run);
@@ -73,7 +73,7 @@ pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record
         });
         insert(tx, to, "/remember", &body, Some(&tag.id), record.kind).await?;
     }
-    lock(&core.state::<Unconsolidated>().0).insert(lane_of(to));
+    lock(&core.in_memory.memnos.unconsolidated.0).insert(lane_of(to));
     deliver::wake(core);
     Ok(())
 }
@@ -83,13 +83,13 @@ pub(super) async fn consolidate(core: &Core, tx: &mut Transaction, to: &Destinat
     let earlier = sqlx::query("DELETE FROM memnos_outbox WHERE record_id IS NULL AND url = ? AND namespace = ?");
     earlier.bind(&to.credential.url).bind(&to.namespace).execute(&mut **tx).await?;
     insert(tx, to, CONSOLIDATE, &json!({}), None, "consolidation").await?;
-    lock(&core.state::<Unconsolidated>().0).remove(&lane_of(to));
+    lock(&core.in_memory.memnos.unconsolidated.0).remove(&lane_of(to));
     deliver::wake(core);
     Ok(())
 }
 
 pub(super) fn has_unconsolidated(core: &Core, to: &Destination) -> bool {
-    lock(&core.state::<Unconsolidated>().0).contains(&lane_of(to))
+    lock(&core.in_memory.memnos.unconsolidated.0).contains(&lane_of(to))
 }
 
 fn lane_of(to: &Destination) -> (String, String) {

@@ -25,11 +25,11 @@ const RETRY_WAIT: Duration = Duration::from_secs(5);
 
 /// The tokens whose writes memnos has accepted since the daemon started, with their namespaces.
 #[derive(Default)]
-struct Proven(std::sync::Mutex<Vec<(Credential, String)>>);
+pub(crate) struct Proven(std::sync::Mutex<Vec<(Credential, String)>>);
 
 /// Call after committing a write. It waits for memnos's verdict only until one such write has been accepted.
 pub async fn warn_if_parked(cx: &Context, to: &Destination) {
-    let (proven, key) = (cx.core.state::<Proven>(), (to.credential.clone(), to.namespace.clone()));
+    let (proven, key) = (&cx.core.in_memory.memnos.working_credentials, (to.credential.clone(), to.namespace.clone()));
     let is_proven = crate::base::service::lock(&proven.0).contains(&key);
     let Ok(outbox) = settled(&cx.core, if is_proven { Duration::ZERO } else { VERDICT_WAIT }).await else { return };
     if !is_proven && outbox.parked == 0 && outbox.stalled.is_none() {
