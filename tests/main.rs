@@ -1,5 +1,7 @@
 //! End-to-end tests, through the real binaries. They share this one test binary so that builds stay quick.
 
+#![allow(unreachable_pub, reason = "a test binary exports nothing")]
+
 mod compat;
 mod config;
 mod corpus;

@@ -7,7 +7,7 @@ use tommy_proto::Result;
 use crate::unknown_command;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Split {
+pub(crate) struct Split {
     /// For clap, with any command first.
     pub own: Vec<OsString>,
     /// The name in `tommy claude ARGS`.
@@ -15,7 +15,7 @@ pub struct Split {
     pub forwarded: Vec<OsString>,
 }
 
-pub fn split(definition: &clap::Command, args: &[OsString], is_harness: impl Fn(&str) -> bool) -> Result<Split> {
+pub(crate) fn split(definition: &clap::Command, args: &[OsString], is_harness: impl Fn(&str) -> bool) -> Result<Split> {
     // These two are Tommy's only beside the flag that they qualify. Claude Code has a `--tools` too.
     let has = |mode: &str| args.iter().any(|arg| arg == mode);
     let left_to_harness =

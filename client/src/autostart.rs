@@ -30,7 +30,7 @@ const INHERITED: [&str; 14] = [
     "no_proxy",
 ];
 
-pub fn connect_or_start(client: &Client) -> Result<Connection> {
+pub(crate) fn connect_or_start(client: &Client) -> Result<Connection> {
     let began = Instant::now();
     loop {
         if let Some(connection) = client.connect_if_running()? {

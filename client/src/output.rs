@@ -11,25 +11,25 @@ use serde::Serialize;
 use tommy_proto::{IoContext, Result, text};
 
 /// Writes to stdout, and adds no line end.
-pub fn data(text: &str) -> Result<()> {
+pub(crate) fn data(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(text::printable(text).as_bytes()).and_then(|()| stdout.flush());
     written.doing("write to", "standard output")
 }
 
 /// Writes a line to stderr.
-pub fn remark(line: impl Display) {
+pub(crate) fn remark(line: impl Display) {
     prompt(&format!("{line}\n"));
 }
 
 /// Writes to stderr, and adds no line end.
-pub fn prompt(text: &str) {
+pub(crate) fn prompt(text: &str) {
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(text::printable(text).as_bytes());
 }
 
 /// JSON from which `data` drops nothing. serde_json itself escapes only the first 32 control characters.
-pub fn json(value: &impl Serialize) -> Result<String> {
+pub(crate) fn json(value: &impl Serialize) -> Result<String> {
     let plain = serde_json::to_string(value)?;
     let mut escaped = String::with_capacity(plain.len());
     for c in plain.chars() {
@@ -43,13 +43,13 @@ pub fn json(value: &impl Serialize) -> Result<String> {
 
 /// Makes text of a program's output, however its chunks are cut. Colour codes go whole, and leave no `[31m` behind.
 #[derive(Default)]
-pub struct Decoder {
+pub(crate) struct Decoder {
     /// The start of a character, or of a colour code.
     unfinished: Vec<u8>,
 }
 
 impl Decoder {
-    pub fn push(&mut self, chunk: &[u8]) -> String {
+    pub(crate) fn push(&mut self, chunk: &[u8]) -> String {
         let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
         let (whole, unfinished) = bytes.split_at(end_of_whole_text(&bytes));
         self.unfinished = unfinished.to_vec();

@@ -5,7 +5,7 @@ use super::layouts;
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
-pub struct Scanner {
+pub(super) struct Scanner {
     /// As a control character.
     key: Option<u8>,
     is_pasting: bool,
@@ -14,12 +14,12 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(key: Option<u8>) -> Self {
+    pub(super) fn new(key: Option<u8>) -> Self {
         Self { key, is_pasting: false, recent: [0; 6] }
     }
 
     /// Where the key starts.
-    pub fn find(&mut self, input: &[u8]) -> Option<usize> {
+    pub(super) fn find(&mut self, input: &[u8]) -> Option<usize> {
         let key = self.key?;
         (0..input.len()).find(|&at| {
             self.recent.rotate_left(1);

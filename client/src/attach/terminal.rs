@@ -41,19 +41,19 @@ pub(super) struct RawMode {
 }
 
 impl RawMode {
-    pub fn enter() -> nix::Result<Self> {
+    pub(super) fn enter() -> nix::Result<Self> {
         let mode = Self { original: tcgetattr(io::stdin())?.into() };
         mode.make_raw().map(|()| mode)
     }
 
-    pub fn while_restored<T>(&self, pause: impl FnOnce() -> T) -> nix::Result<T> {
+    pub(super) fn while_restored<T>(&self, pause: impl FnOnce() -> T) -> nix::Result<T> {
         self.restorer()();
         let result = pause();
         self.make_raw().map(|()| result)
     }
 
     /// For a thread that may have to exit the process without unwinding this one.
-    pub fn restorer(&self) -> impl Fn() + Send + use<> {
+    pub(super) fn restorer(&self) -> impl Fn() + Send + use<> {
         let original = self.original;
         move || tcsetattr(io::stdin(), SetArg::TCSANOW, &original.into()).unwrap_or(())
     }

@@ -24,7 +24,7 @@ const EXIT_DEADLINE: Duration = Duration::from_secs(6);
 /// Start, stop or inspect the daemon. Sessions keep running whatever it does
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tommy daemon restart")]
-pub struct Args {
+pub(super) struct Args {
     action: Action,
 }
 
@@ -37,7 +37,7 @@ enum Action {
     Status,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let nobody = json!({ "pid": null, "version": null, "protocol": null });
     match args.action {
         Action::Start => cli.print(&cli.call(&Status {})?, describe),

@@ -25,7 +25,7 @@ const JOBS: [(&str, &str); 9] = [
     ("Plumbing", "daemon service hook help"),
 ];
 
-pub fn overview(definition: &clap::Command) -> String {
+pub(super) fn overview(definition: &clap::Command) -> String {
     let has_job = |name: &&str| JOBS.iter().any(|(_, names)| names.split(' ').any(|listed| listed == *name));
     let commands = definition.get_subcommands().filter(|command| !command.is_hide_set());
     let without_job = commands.map(clap::Command::get_name).filter(|name| !has_job(name));

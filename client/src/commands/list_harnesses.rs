@@ -7,7 +7,7 @@ use tommy_proto::{
 
 use crate::cli::{Cli, table};
 
-pub fn run(cli: &Cli, models: bool) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, models: bool) -> Result<ExitCode> {
     cli.print(&cli.call(&ListHarnesses { models })?, |listed| {
         let reported = listed.harnesses.iter().filter_map(|harness| {
             harness.models.as_ref().map(|models| format!("\n\n{} reports:\n  {}", harness.name, models.join("\n  ")))

@@ -29,9 +29,9 @@ const PLAN: &str = r#"{"goal": "Build a small site", "verify": "test -s README.m
 /// See the whole loop in a throwaway home, with a script in place of a model
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tommy tour")]
-pub struct Args {}
+pub(super) struct Args {}
 
-pub fn run(cli: &Cli, _: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, _: Args) -> Result<ExitCode> {
     // Dying of one of these, as in `tommy tour | head`, would leave the folder and its daemon behind.
     let signal = Arc::new(AtomicUsize::new(0));
     for each in [SIGHUP, SIGINT, SIGPIPE, SIGTERM] {

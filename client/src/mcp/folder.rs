@@ -44,7 +44,7 @@ pub(super) struct Roots(Mutex<Vec<PathBuf>>);
 
 impl Roots {
     /// Asks for each call, since a host may change its folders without a word.
-    pub async fn folder_of_call(
+    pub(super) async fn folder_of_call(
         &self,
         client: &Client,
         params: &CallToolRequestParams,

@@ -31,19 +31,19 @@ struct Report {
 }
 
 impl Progress {
-    pub fn new(request: &RequestContext<RoleServer>, tool: &str) -> Self {
+    pub(super) fn new(request: &RequestContext<RoleServer>, tool: &str) -> Self {
         let latest = Arc::new(Mutex::new(Report { message: format!("{tool} is running"), count: 0 }));
         Self { host: request.peer.clone(), token: request.meta.get_progress_token(), latest }
     }
 
-    pub async fn report(&self, message: String, done: u64, total: Option<u64>) {
+    pub(super) async fn report(&self, message: String, done: u64, total: Option<u64>) {
         let mut latest = self.latest.lock().await;
         *latest = Report { message, count: done.max(latest.count + 1) };
         self.send(&latest.message, latest.count, total.filter(|&total| total >= latest.count)).await;
     }
 
     /// Repeats the latest report, with the time so far, until it is dropped.
-    pub async fn keep_alive(self) {
+    pub(super) async fn keep_alive(self) {
         let began = Instant::now();
         while self.token.is_some() {
             tokio::time::sleep(HEARTBEAT).await;

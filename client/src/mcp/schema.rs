@@ -4,7 +4,7 @@ use rmcp::model::JsonObject;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-pub fn of<A: JsonSchema>() -> JsonObject {
+pub(super) fn of<A: JsonSchema>() -> JsonObject {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
     (settings.inline_subschemas, settings.meta_schema) = (true, None);
     let mut schema = settings.into_generator().into_root_schema_for::<A>().ensure_object().clone();
@@ -45,7 +45,7 @@ fn simplify(schema: &mut Schema) {
 }
 
 /// Refuses unknown arguments where the schema does, and reads `"3"` as 3 where a number is wanted, as models write it.
-pub fn fit(schema: &JsonObject, args: &mut JsonObject) -> Result<(), String> {
+pub(super) fn fit(schema: &JsonObject, args: &mut JsonObject) -> Result<(), String> {
     let is_closed = schema.get("additionalProperties") == Some(&Value::Bool(false));
     if !is_closed {
         args.retain(|name, value| !value.is_null() || schema["properties"][name]["type"].is_null());

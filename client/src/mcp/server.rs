@@ -30,7 +30,7 @@ const INSTRUCTIONS: &str = "Tommy keeps this project's memory between sessions a
     Call tommy_recall before work that may have a history, and tommy_remember when something is decided.";
 const QUESTION_KEY: &str = "confirm";
 
-pub fn serve(client: Client, groups: Vec<Group>, lists_lean: bool) -> Result<()> {
+pub(super) fn serve(client: Client, groups: Vec<Group>, lists_lean: bool) -> Result<()> {
     let active_project = Arc::new(Mutex::new(client.caller.project.clone()));
     let connection = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_millisecond());
     let server = Server {

@@ -3,7 +3,7 @@
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect::Policy};
 
 /// It follows no redirect and uses no proxy but the caller's, since either could take a request to another machine.
-pub fn client(url: &str, proxy: Option<&str>, no_proxy: Option<&str>) -> Result<ClientBuilder, &'static str> {
+pub(crate) fn client(url: &str, proxy: Option<&str>, no_proxy: Option<&str>) -> Result<ClientBuilder, &'static str> {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "the provider with post-quantum key exchange is a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();

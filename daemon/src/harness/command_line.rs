@@ -46,7 +46,7 @@ struct Words {
 }
 
 impl CommandLine {
-    pub fn purpose(&self, args: &[OsText]) -> Purpose {
+    pub(super) fn purpose(&self, args: &[OsText]) -> Purpose {
         let words = self.read(args);
         let names_callers_file = |arg: &OsText| {
             let arg = arg.0.to_string_lossy();
@@ -64,12 +64,12 @@ impl CommandLine {
     }
 
     /// An id is so unlikely to be anything else that the option before it need not be known.
-    pub fn reopens(&self, args: &[OsText], native_id: Option<&str>) -> bool {
+    pub(super) fn reopens(&self, args: &[OsText], native_id: Option<&str>) -> bool {
         let is_named = args.iter().any(|arg| arg.0.to_string_lossy().rsplit('=').next() == native_id);
         is_named && !self.read(args).has_any(&FORKS)
     }
 
-    pub fn reopens_latest(&self, args: &[OsText]) -> bool {
+    pub(super) fn reopens_latest(&self, args: &[OsText]) -> bool {
         let words = self.read(args);
         let means_latest = |(name, value): &(String, Option<String>)| {
             self.continues.contains(name) && matches!(value.as_deref(), None | Some("latest"))
@@ -77,13 +77,13 @@ impl CommandLine {
         words.options.iter().any(means_latest) && !words.has_any(&FORKS)
     }
 
-    pub fn folder(&self, args: &[OsText]) -> Option<PathBuf> {
+    pub(super) fn folder(&self, args: &[OsText]) -> Option<PathBuf> {
         let (_, value) = self.read(args).options.into_iter().rfind(|(name, _)| self.folder.contains(name))?;
         value.map(PathBuf::from)
     }
 
     /// The arguments less the subcommand that the interactive form has already.
-    pub fn without_session_command(&self, args: &[OsText]) -> Vec<OsText> {
+    pub(super) fn without_session_command(&self, args: &[OsText]) -> Vec<OsText> {
         let mut rest = args.to_vec();
         if let Some((at, command)) = self.read(args).command
             && self.session_command.contains(&command)

@@ -19,7 +19,7 @@ pub(crate) struct Circumstances<'a> {
 }
 
 impl Circumstances<'_> {
-    pub fn tell(&self, driver: &mut Spec) {
+    pub(crate) fn tell(&self, driver: &mut Spec) {
         let command = self.typed_task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
         let model_is_guess = self.model_is_built_in && self.tier_is_guess;
         match driver {

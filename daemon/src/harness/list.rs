@@ -20,7 +20,7 @@ use crate::{base::service::Context, state::config::Scope};
 /// OpenCode, the slowest, takes ten seconds from a cold disk.
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
 
-pub async fn list(cx: Context, op: ListHarnesses) -> Result<Harnesses> {
+pub(super) async fn list(cx: Context, op: ListHarnesses) -> Result<Harnesses> {
     let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&cx.core.paths)?);
     registry.warnings().iter().for_each(|warning| cx.warn(warning));
     let (env, wanted) = (&cx.caller.process.env, &scope.config.harness);

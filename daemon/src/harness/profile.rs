@@ -200,7 +200,7 @@ impl Profile {
 }
 
 impl Argument {
-    pub fn words(&self) -> &[String] {
+    pub(super) fn words(&self) -> &[String] {
         match self {
             Self::One(word) => std::slice::from_ref(word),
             Self::Group(args) | Self::Unless { args, .. } => args,

@@ -18,25 +18,25 @@ pub(super) struct Placeholders {
 }
 
 impl Placeholders {
-    pub fn set(&mut self, name: &'static str, value: Option<impl Into<String>>) {
+    pub(super) fn set(&mut self, name: &'static str, value: Option<impl Into<String>>) {
         self.values.insert(name, value.map(Into::into));
     }
 
-    pub fn set_list(&mut self, name: &'static str, args: Vec<OsText>) {
+    pub(super) fn set_list(&mut self, name: &'static str, args: Vec<OsText>) {
         self.lists.insert(name, args);
     }
 
     /// The value, if it went into anything that was kept.
-    pub fn used(&self, name: &str) -> Option<&str> {
+    pub(super) fn used(&self, name: &str) -> Option<&str> {
         self.used.get(name).and_then(|name| self.values.get(name)?.as_deref())
     }
 
-    pub fn text(&mut self, template: &str) -> Option<String> {
+    pub(super) fn text(&mut self, template: &str) -> Option<String> {
         self.all(&[template])?.pop()
     }
 
     /// Parts that lack a value are left out.
-    pub fn json(&mut self, template: &Value) -> Option<Value> {
+    pub(super) fn json(&mut self, template: &Value) -> Option<Value> {
         Some(match template {
             Value::String(text) => self.text(text)?.into(),
             Value::Array(items) => items.iter().filter_map(|item| self.json(item)).collect(),
@@ -47,7 +47,7 @@ impl Placeholders {
         })
     }
 
-    pub fn arguments(&mut self, templates: &[Argument]) -> Vec<OsText> {
+    pub(super) fn arguments(&mut self, templates: &[Argument]) -> Vec<OsText> {
         let mut args = Vec::new();
         for template in templates {
             match template {

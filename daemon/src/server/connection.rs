@@ -22,7 +22,7 @@ use crate::{
     run::launch,
 };
 
-pub async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: UnixStream) {
+pub(super) async fn serve(core: Core, routes: Arc<Routes>, calls: TaskTracker, stream: UnixStream) {
     let Ok(Wire { mut reader, sender, peer_pid }) = Wire::open(stream).await else { return };
     let client = Client { core: core.clone(), routes, sender: sender.clone(), pid: peer_pid };
     // Dropping a guard cancels its call, so a client that goes away cancels all of its own.

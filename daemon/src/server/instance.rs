@@ -17,7 +17,7 @@ use tommy_proto::{IoContext, Paths, Result, socket};
 use crate::base::platform::RemovalWatch;
 
 /// Holds the lock that the kernel frees however the daemon ends.
-pub struct Instance {
+pub(super) struct Instance {
     paths: Paths,
     lock: File,
     /// Made by the service manager, which keeps it open between daemons.
@@ -25,7 +25,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn claim(paths: &Paths) -> Result<Option<Self>> {
+    pub(super) fn claim(paths: &Paths) -> Result<Option<Self>> {
         paths.create()?;
         let path = paths.lock();
         let lock = File::options().create(true).append(true).mode(0o600).open(&path).doing("open", &path)?;
@@ -40,11 +40,11 @@ impl Instance {
         }
     }
 
-    pub fn with_passed_socket(self, passed: Option<net::UnixListener>) -> Self {
+    pub(super) fn with_passed_socket(self, passed: Option<net::UnixListener>) -> Self {
         Self { passed, ..self }
     }
 
-    pub fn listen(&self) -> Result<Listener<'_>> {
+    pub(super) fn listen(&self) -> Result<Listener<'_>> {
         let removals = RemovalWatch::new(&[self.paths.socket_dir(), &self.paths.state()])?;
         let path = self.paths.socket();
         // Under the lock, only the manager's socket can be listening there.
@@ -63,7 +63,7 @@ impl Instance {
     }
 }
 
-pub struct Listener<'a> {
+pub(super) struct Listener<'a> {
     instance: &'a Instance,
     socket: UnixListener,
     /// The inode of the socket's file, unless the service manager made it.
@@ -73,7 +73,7 @@ pub struct Listener<'a> {
 
 impl Listener<'_> {
     /// The next client, or `None` if the home was deleted: without its lock file, a rival could start.
-    pub async fn accept(&mut self) -> Result<Option<UnixStream>> {
+    pub(super) async fn accept(&mut self) -> Result<Option<UnixStream>> {
         loop {
             tokio::select! {
                 accepted = self.socket.accept() => match accepted {
@@ -98,7 +98,7 @@ impl Listener<'_> {
         }
     }
 
-    pub fn close(self) {
+    pub(super) fn close(self) {
         let paths = &self.instance.paths;
         if self.instance.still_holds_lock() || !paths.state().exists() {
             if self.own_file == inode(&paths.socket()) {

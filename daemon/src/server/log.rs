@@ -18,7 +18,7 @@ const DAYS_KEPT: usize = 7;
 /// A fault that repeats in a loop must not fill the disk.
 const BYTES_PER_DAY: usize = 8 << 20;
 
-pub fn start(paths: &Paths) -> Result<()> {
+pub(super) fn start(paths: &Paths) -> Result<()> {
     std::fs::create_dir_all(paths.logs()).doing("create", paths.logs())?;
     let builder = RollingFileAppender::builder().rotation(Rotation::DAILY).max_log_files(DAYS_KEPT);
     let file = builder.filename_prefix("tommyd").filename_suffix("log").build(paths.logs())?;

@@ -26,13 +26,13 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 /// Whether a manager is in charge of this home, and now has the daemon listening.
 /// Where the manager cannot be reached, as in some remote logins, the caller starts the daemon itself.
-pub fn start_through_manager(paths: &Paths) -> bool {
+pub(super) fn start_through_manager(paths: &Paths) -> bool {
     let is_started = Manager::in_charge(paths).is_some_and(|manager| manager.start_daemon().is_ok());
     is_started && wait_for(|| UnixStream::connect(paths.socket()).ok()).is_some()
 }
 
 /// Takes the lock from a daemon that was started without the manager. That ends no session.
-pub fn take_over(paths: &Paths) -> Result<Option<Instance>> {
+pub(super) fn take_over(paths: &Paths) -> Result<Option<Instance>> {
     if let Some(pid) = manager::daemon_pid(paths) {
         let _ = kill(Pid::from_raw(pid), Signal::SIGTERM);
     }
@@ -40,12 +40,12 @@ pub fn take_over(paths: &Paths) -> Result<Option<Instance>> {
 }
 
 /// The listening socket that systemd has passed, if any. Call this once.
-pub fn activation_socket() -> Option<UnixListener> {
+pub(super) fn activation_socket() -> Option<UnixListener> {
     let is_ours = env::var("LISTEN_PID").ok()? == std::process::id().to_string();
     (is_ours && env::var("LISTEN_FDS").ok()? == "1").then(platform::first_passed_descriptor)?.map(UnixListener::from)
 }
 
-pub fn notify_ready() {
+pub(super) fn notify_ready() {
     let Ok(name) = env::var("NOTIFY_SOCKET") else { return };
     let address = match name.strip_prefix('@') {
         #[cfg(target_os = "linux")]

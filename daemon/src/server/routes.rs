@@ -9,7 +9,7 @@ use tommy_proto::{
 
 use crate::base::service::{Context, Routes};
 
-pub fn all() -> Routes {
+pub(super) fn all() -> Routes {
     let mut routes = Routes::default();
     routes.add(status).add(stop).add(changes);
     crate::state::config::routes(&mut routes);

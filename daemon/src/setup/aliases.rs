@@ -28,7 +28,7 @@ struct Shell {
     file: PathBuf,
 }
 
-pub async fn handle_setup_aliases(cx: Context, op: SetupAliases) -> Result<SetupReport> {
+pub(super) async fn handle_setup_aliases(cx: Context, op: SetupAliases) -> Result<SetupReport> {
     if !op.dry_run {
         session::refuse_inside_session(&cx, "change a shell's settings").await?;
     }
@@ -43,7 +43,7 @@ pub async fn handle_setup_aliases(cx: Context, op: SetupAliases) -> Result<Setup
 }
 
 /// Takes out the aliases of these harnesses, or all if none is named. Only a shell that had any is reported.
-pub fn remove(home: &Path, env: &Env, names: &[String], dry_run: bool) -> Vec<HostReport> {
+pub(super) fn remove(home: &Path, env: &Env, names: &[String], dry_run: bool) -> Vec<HostReport> {
     let stays =
         |name: &String, harness: &mut String| !(names.is_empty() || names.contains(name) || names.contains(harness));
     let has_aliases = |shell: &Shell| {

@@ -33,14 +33,14 @@ use crate::{
 const BOM: &str = "\u{feff}";
 
 /// A settings file as it is, and as it is to be.
-pub struct Draft {
+pub(super) struct Draft {
     pub path: PathBuf,
     bom: &'static str,
     before: Option<String>,
     after: String,
 }
 
-pub async fn handle_setup(cx: Context, op: Setup) -> Result<SetupReport> {
+pub(super) async fn handle_setup(cx: Context, op: Setup) -> Result<SetupReport> {
     if !op.dry_run {
         session::refuse_inside_session(&cx, "change other programs' settings").await?;
     }
@@ -109,13 +109,13 @@ fn wanted_assets(host: &Host, op: &Setup, groups: Option<&str>) -> Vec<(Asset, b
 }
 
 /// Tommy's entry in the host's list of servers, or null.
-pub fn entry(host: &Host) -> Result<Value> {
+pub(super) fn entry(host: &Host) -> Result<Value> {
     let text = Draft::read(&host.file)?.after;
     registration::entry(host, &text).map_err(|problem| unusable(&host.file, &problem))
 }
 
 /// The `--tools` to register. Unless the user asks, no host loses a tool that it has.
-pub fn tool_groups<'a>(scope: &Scope, host: &Host, entry: &'a Value, asked: Option<Extent>) -> Result<&'a str> {
+pub(super) fn tool_groups<'a>(scope: &Scope, host: &Host, entry: &'a Value, asked: Option<Extent>) -> Result<&'a str> {
     let needs_routing = guard_hook::file(host).is_some() && is_guarded(scope, host);
     Ok(match (asked, registration::tool_groups(entry)) {
         (Some(Extent::Lean), _) if needs_routing => {
@@ -137,7 +137,7 @@ fn is_guarded(scope: &Scope, host: &Host) -> bool {
 }
 
 /// The files with these groups of tools registered, or for `None` without Tommy. The list of servers comes first.
-pub fn drafts(scope: &Scope, host: &Host, groups: Option<&str>) -> Result<Vec<Draft>> {
+pub(super) fn drafts(scope: &Scope, host: &Host, groups: Option<&str>) -> Result<Vec<Draft>> {
     let programs = programs(scope)?;
     let mut drafts = vec![Draft::read(&host.file)?];
     drafts[0].edit(|text| match groups {
@@ -202,7 +202,7 @@ impl Draft {
         Ok(())
     }
 
-    pub fn is_changed(&self) -> bool {
+    pub(super) fn is_changed(&self) -> bool {
         self.before.as_deref().unwrap_or_default() != self.after
     }
 
@@ -241,13 +241,13 @@ impl Draft {
 }
 
 /// Each starts with `+` or `-`.
-pub fn changed_lines(before: &str, after: &str) -> Vec<String> {
+pub(super) fn changed_lines(before: &str, after: &str) -> Vec<String> {
     let patch = diffy::DiffOptions::new().set_context_len(0).create_patch(before, after).to_string();
     patch.lines().skip(2).filter(|line| line.starts_with(['+', '-'])).map(str::to_owned).collect()
 }
 
 /// `None` if there is no such file. A link that leads nowhere is an error, since writing would replace the link.
-pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(super) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         Ok(found) if !found.is_file() => Err(unusable(path, "it is not a regular file")),
@@ -255,14 +255,14 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-pub fn refuse_read_only(path: &Path) -> Result<()> {
+pub(super) fn refuse_read_only(path: &Path) -> Result<()> {
     if fs::metadata(path).is_ok_and(|found| found.permissions().readonly()) {
         return Err(unusable(path, "it is read-only").next("the same command with --dry-run shows the lines to add"));
     }
     Ok(())
 }
 
-pub fn unusable(path: &Path, problem: &str) -> Error {
+pub(super) fn unusable(path: &Path, problem: &str) -> Error {
     Error::new(Code::Config, format!("{} was left alone: {problem}", path.display()))
         .next("correct the file, then run `tommy setup` again")
 }

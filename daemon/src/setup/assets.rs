@@ -23,11 +23,11 @@ const RULE_COMMANDS: [(&str, &str); 3] = bundled!("commands": "sketch", "drift",
 const SKILLS: [(&str, &str); 6] = bundled!("skills": "plan", "routing", "task", "swarm", "fullstack", "subtasks");
 
 /// What needs only the tools of a lean registration.
-pub fn for_memory(host: &Host) -> Vec<Asset> {
+pub(super) fn for_memory(host: &Host) -> Vec<Asset> {
     commands(host, &MEMORY_COMMANDS)
 }
 
-pub fn beyond_memory(host: &Host) -> Vec<Asset> {
+pub(super) fn beyond_memory(host: &Host) -> Vec<Asset> {
     let skills = SKILLS.into_iter().filter(|_| host.has_skills).map(|(name, text)| Asset {
         path: host.dir.join(format!("skills/tommy-{name}/SKILL.md")),
         text,
@@ -36,7 +36,7 @@ pub fn beyond_memory(host: &Host) -> Vec<Asset> {
     commands(host, &RULE_COMMANDS).into_iter().chain(skills).collect()
 }
 
-pub async fn handle_install_commands(cx: Context, op: InstallCommands) -> Result<Installed> {
+pub(super) async fn handle_install_commands(cx: Context, op: InstallCommands) -> Result<Installed> {
     let install = move || {
         let hosts = hosts::all(cx.core.paths.user_home(), &cx.caller.process.env);
         let all = [&MEMORY_COMMANDS[..], &RULE_COMMANDS[..]].concat();

@@ -21,7 +21,7 @@ use crate::{
 
 const LOW_DISK_BYTES: u64 = 200 << 20;
 
-pub async fn handle_examine(cx: Context, _: Examine) -> Result<Vec<Finding>> {
+pub(super) async fn handle_examine(cx: Context, _: Examine) -> Result<Vec<Finding>> {
     let restore = "run `tommy daemon stop`, then restore the database from a backup, or move it aside to start empty";
     let mut findings = vec![store(&cx.core).await.unwrap_or_else(|error| Finding::fail("store", error, restore))];
     let scope = match Scope::of(&cx).await {

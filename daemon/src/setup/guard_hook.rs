@@ -17,7 +17,7 @@ const ARGUMENTS: &str = " hook PreToolUse";
 const TIMEOUT: u32 = 30;
 
 /// The file that holds the host's hooks, if it has any.
-pub fn file(host: &Host) -> Option<PathBuf> {
+pub(super) fn file(host: &Host) -> Option<PathBuf> {
     match host.name {
         CLAUDE => Some(host.dir.join("settings.json")),
         CODEX => Some(host.file.clone()),
@@ -26,7 +26,7 @@ pub fn file(host: &Host) -> Option<PathBuf> {
 }
 
 /// The text with the hook, or for `None` without it.
-pub fn edit(host: &Host, file: &Path, text: &str, programs: Option<&Programs>) -> Result<String, Problem> {
+pub(super) fn edit(host: &Host, file: &Path, text: &str, programs: Option<&Programs>) -> Result<String, Problem> {
     let mut document = documents::parse(file, text)?;
     let wanted = programs.map(|programs| group(host, programs)).transpose()?;
     let before = document.value();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tommy_proto::{Code, Env, Error, Result, text::one_line};
 
-pub struct Host {
+pub(super) struct Host {
     pub name: &'static str,
     aliases: &'static [&'static str],
     binary: Option<&'static str>,
@@ -22,7 +22,7 @@ pub struct Host {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub(super) enum Shape {
     /// `{command, args, env}`, under the server's name.
     Usual,
     /// `{command: [program, …], environment}`, under the server's name.
@@ -31,10 +31,10 @@ pub enum Shape {
     Continue,
 }
 
-pub const CLAUDE: &str = "claude";
-pub const CODEX: &str = "codex";
+pub(super) const CLAUDE: &str = "claude";
+pub(super) const CODEX: &str = "codex";
 
-pub fn all(home: &Path, env: &Env) -> Vec<Host> {
+pub(super) fn all(home: &Path, env: &Env) -> Vec<Host> {
     let var = |name: &str| env.get_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let config = var("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
     let apps = if cfg!(target_os = "macos") { home.join("Library/Application Support") } else { config.clone() };
@@ -88,7 +88,7 @@ pub fn all(home: &Path, env: &Env) -> Vec<Host> {
     ]
 }
 
-pub fn named<'a>(hosts: &'a [Host], name: &str) -> Result<&'a Host> {
+pub(super) fn named<'a>(hosts: &'a [Host], name: &str) -> Result<&'a Host> {
     let wanted = name.to_lowercase().replace([' ', '_'], "-");
     hosts.iter().find(|host| host.name == wanted || host.aliases.contains(&wanted.as_str())).ok_or_else(|| {
         Error::new(Code::Usage, format!("unknown host {:?}", one_line(name, 60)))
@@ -96,7 +96,7 @@ pub fn named<'a>(hosts: &'a [Host], name: &str) -> Result<&'a Host> {
     })
 }
 
-pub fn names(hosts: &[Host]) -> String {
+pub(super) fn names(hosts: &[Host]) -> String {
     hosts.iter().map(|host| host.name).collect::<Vec<_>>().join(", ")
 }
 
@@ -119,7 +119,7 @@ impl Host {
         Self { has_skills: true, ..Self::editor(name, dir, file) }
     }
 
-    pub fn is_found(&self, env: &Env) -> bool {
+    pub(super) fn is_found(&self, env: &Env) -> bool {
         let is_on_path = |binary| which::which_in(binary, env.get_os("PATH"), "/").is_ok();
         self.dir.exists() || self.file.exists() || self.binary.is_some_and(is_on_path)
     }

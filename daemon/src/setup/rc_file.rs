@@ -18,17 +18,17 @@ static ALIAS_LINE: LazyLock<regex::Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Syntax {
+pub(super) enum Syntax {
     /// bash and zsh.
     Bourne,
     Fish,
 }
 
 /// Each command that is typed, with the harness that Tommy is to start for it.
-pub type Aliases = BTreeMap<String, String>;
+pub(super) type Aliases = BTreeMap<String, String>;
 
 /// The aliases in Tommy's block.
-pub fn aliases_in(content: &[u8]) -> Result<Aliases, Problem> {
+pub(super) fn aliases_in(content: &[u8]) -> Result<Aliases, Problem> {
     let Some(block) = block(content)? else { return Ok(Aliases::new()) };
     let mut aliases = Aliases::new();
     let is_frame = |line: &str| {
@@ -43,7 +43,7 @@ pub fn aliases_in(content: &[u8]) -> Result<Aliases, Problem> {
 }
 
 /// The file with these aliases as Tommy's block. `None` stands for no file, so one that Tommy created goes again.
-pub fn with_aliases(
+pub(super) fn with_aliases(
     content: Option<&[u8]>,
     aliases: &Aliases,
     syntax: Syntax,
@@ -62,7 +62,7 @@ pub fn with_aliases(
 }
 
 /// Whether the user's own lines make `name` an alias or a function.
-pub fn defines(content: &[u8], name: &str) -> bool {
+pub(super) fn defines(content: &[u8], name: &str) -> bool {
     let name = regex::escape(name);
     let alias = format!(r#"([^#\n]*[;&|\s])?alias( +-\S*)* +['"]?{name}[= ]"#);
     let pattern = format!(r"(?m-u)^({alias}|[ \t]*function +{name}([\s({{;]|$)|[ \t]*{name} *\(\))");
@@ -72,7 +72,7 @@ pub fn defines(content: &[u8], name: &str) -> bool {
 }
 
 /// Empty if there is no block.
-pub fn block_text(content: &[u8]) -> String {
+pub(super) fn block_text(content: &[u8]) -> String {
     String::from_utf8_lossy(&content[block(content).ok().flatten().unwrap_or(0..0)]).into_owned()
 }
 

@@ -10,14 +10,14 @@ use super::{
 };
 
 const NAME: &str = "tommy";
-pub const LEAN_GROUPS: &str = "lean";
+pub(super) const LEAN_GROUPS: &str = "lean";
 /// The groups that hold the tools which the skills name.
-pub const FULL_GROUPS: &str = "core,routing,swarm,delegate";
+pub(super) const FULL_GROUPS: &str = "core,routing,swarm,delegate";
 /// The least that Continue accepts.
-pub const EMPTY_CONTINUE_CONFIG: &str = "name: Local Config\nversion: 1.0.0\nschema: v1\n";
+pub(super) const EMPTY_CONTINUE_CONFIG: &str = "name: Local Config\nversion: 1.0.0\nschema: v1\n";
 
 /// How a host is to start Tommy's programs.
-pub struct Programs {
+pub(super) struct Programs {
     pub tommy: PathBuf,
     pub mcp: PathBuf,
     /// Unless it is the default.
@@ -25,26 +25,26 @@ pub struct Programs {
 }
 
 /// The entry, or null.
-pub fn entry(host: &Host, text: &str) -> Result<Value, Problem> {
+pub(super) fn entry(host: &Host, text: &str) -> Result<Value, Problem> {
     match host.shape {
         Shape::Continue => yaml::item(text, host.key, NAME),
         Shape::Usual | Shape::OpenCode => Ok(documents::parse(&host.file, text)?.get(&[host.key, NAME])),
     }
 }
 
-pub fn program(entry: &Value) -> Option<&str> {
+pub(super) fn program(entry: &Value) -> Option<&str> {
     entry["command"].as_str().or(entry["command"][0].as_str())
 }
 
 /// The value of the entry's `--tools`.
-pub fn tool_groups(entry: &Value) -> Option<&str> {
+pub(super) fn tool_groups(entry: &Value) -> Option<&str> {
     let lists = [&entry["command"], &entry["args"]].into_iter().filter_map(Value::as_array);
     let mut words = lists.flatten().filter_map(Value::as_str).skip_while(|word| !word.starts_with("--tools"));
     words.next()?.strip_prefix("--tools=").or_else(|| words.next())
 }
 
 /// Whatever the user has added to an earlier entry stays.
-pub fn register(host: &Host, text: &str, programs: &Programs, groups: &str) -> Result<String, Problem> {
+pub(super) fn register(host: &Host, text: &str, programs: &Programs, groups: &str) -> Result<String, Problem> {
     let old = entry(host, text)?;
     let new = updated(host, &old, programs, groups)?;
     if new == old {
@@ -59,7 +59,7 @@ pub fn register(host: &Host, text: &str, programs: &Programs, groups: &str) -> R
     Ok(document.text())
 }
 
-pub fn unregister(host: &Host, text: &str) -> Result<String, Problem> {
+pub(super) fn unregister(host: &Host, text: &str) -> Result<String, Problem> {
     if entry(host, text)?.is_null() {
         return Ok(text.to_owned());
     }

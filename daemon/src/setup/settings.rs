@@ -19,7 +19,7 @@ use crate::{
 /// Turning one of these off only takes something away, so an agent may do it.
 const GRANTS: [&str; 2] = ["SKIP_PERMISSIONS", "DISPATCH"];
 
-pub async fn handle_set(cx: Context, op: Set) -> Result<Saved> {
+pub(super) async fn handle_set(cx: Context, op: Set) -> Result<Saved> {
     let setting = Setting::parse(&cx.core.paths, &op.key, &op.value)?;
     let only_tightens = GRANTS.contains(&setting.key.as_str()) && setting.shown == false && cx.caller.conf.is_none();
     if !only_tightens {

@@ -12,7 +12,7 @@ use crate::{base::redact, harness::Profile};
 const DEADLINE: Duration = Duration::from_secs(45);
 static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)+").expect("the pattern is valid"));
 
-pub async fn check(profile: &Profile, env: &Env) -> Finding {
+pub(super) async fn check(profile: &Profile, env: &Env) -> Finding {
     let binary = profile.binary();
     // A user's own script may not know `--version`, and take it for a task. Built-in profiles say how to install.
     let (Some(install), Ok(program)) = (&profile.install, which::which_in(binary, env.get_os("PATH"), "/")) else {

@@ -17,7 +17,7 @@ pub struct Args {
     value: Option<String>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let (key, value) = match (args.key.split_once('='), args.value) {
         (None, Some(value)) => (args.key.as_str(), value),
         (Some((key, value)), None) => (key, value.to_owned()),

@@ -29,7 +29,7 @@ enum Format {
     Json,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let shown = cli.call(&Show { root: args.place.root()?, tommy_yaml: args.place.tommy_yaml()? })?;
     Cli { client: cli.client.clone(), json: cli.json || args.format == Format::Json }.print(&shown, describe)
 }

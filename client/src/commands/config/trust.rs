@@ -23,7 +23,7 @@ pub struct Args {
     revoke: bool,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let state = match args {
         Args { show: true, .. } => cli.call(&GetTrust {}),
         Args { revoke: true, .. } => cli.call(&RevokeTrust {}),

@@ -39,7 +39,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let paths = args.paths;
     let check = match (args.forbid, args.require, args.run) {
         (Some(pattern), ..) => Some(Check::Forbid { pattern, paths }),

@@ -34,7 +34,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let namespace = args.namespace.namespace;
     if let Some(snippet) = args.snippet {
         let matched = cli.call(&Match { snippet: text_or_stdin(snippet)?, namespace })?;

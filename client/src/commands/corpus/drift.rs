@@ -25,7 +25,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let commits = args.count.or(args.commits).map_or_else(Drift::usual_commits, i64::from);
     let op = Drift { commits, namespace: args.namespace.namespace, workspace: args.workspace.unwrap_or_default() };
     cli.print(&cli.call(&op)?, describe)

@@ -26,7 +26,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let Args { place, create_missing, dry_run } = args;
     let generated =
         cli.call(&Generate { root: place.root()?, tommy_yaml: place.tommy_yaml()?, create_missing, dry_run })?;

@@ -19,7 +19,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let listed = cli.call(&List { namespace: args.namespace.namespace })?;
     if listed.sources.is_empty() {
         output::remark("There are no rules yet. `tommy corpus add FILE` takes them from a document.");

@@ -15,7 +15,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let removed = cli.call(&Remove { name: args.name, namespace: args.namespace.namespace })?;
     cli.print(&removed, |removed| format!("Removed {} ({})", removed.source, counted(removed.constraints, "rule")))
 }

@@ -7,7 +7,7 @@ use tommy_proto::{
 
 use crate::cli::counted;
 
-pub fn source(name: &str, rules: &[Rule]) -> String {
+pub(super) fn source(name: &str, rules: &[Rule]) -> String {
     let line = |rule: &Rule| {
         let check = rule.check.as_ref().map(|check| format!("      check: {check}\n")).unwrap_or_default();
         format!("  - {}\n{check}", rule.content)
@@ -15,11 +15,11 @@ pub fn source(name: &str, rules: &[Rule]) -> String {
     format!("{name}: {}\n{}", counted(rules.len(), "rule"), rules.iter().map(line).collect::<String>())
 }
 
-pub fn rule(rule: &Rule) -> String {
+pub(super) fn rule(rule: &Rule) -> String {
     format!("{}  [{}]", one_line(&rule.content, 2000), place(&rule.source, rule.line))
 }
 
-pub fn verdict(verdict: &Verdict) -> String {
+pub(super) fn verdict(verdict: &Verdict) -> String {
     let (broken, suspected): (Vec<Entry>, Vec<Entry>) =
         verdict.violated.iter().cloned().partition(|entry| entry.checked);
     let related = verdict.uncovered.iter().filter(|entry| !entry.checked).count();
@@ -46,7 +46,7 @@ pub fn verdict(verdict: &Verdict) -> String {
 }
 
 /// Nothing if there are no entries.
-pub fn section(title: &str, entries: &[Entry]) -> String {
+pub(super) fn section(title: &str, entries: &[Entry]) -> String {
     if entries.is_empty() {
         String::new()
     } else {

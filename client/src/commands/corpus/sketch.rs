@@ -33,7 +33,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let file = args.file.or(args.mermaid_file).unwrap_or_default();
     let text = args.mermaid_text.or_else(|| (file == "-").then(|| file.clone())).map(text_or_stdin).transpose()?;
     // A shell's user means the current folder if the file is there, and otherwise the workspace.

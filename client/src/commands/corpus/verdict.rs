@@ -25,7 +25,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let task_id = args.id.or(args.task_id).unwrap_or_default();
     let judged =
         cli.call(&Judge { task_id, namespace: args.namespace.namespace, name: args.name.unwrap_or_default() })?;

@@ -28,7 +28,7 @@ pub struct Args {
     timeout: Option<i64>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let question = text_or_stdin(args.question.join(" "))?;
     let answered =
         cli.call(&Ask { question, tier: args.tier, provider: args.provider, timeout_seconds: args.timeout })?;

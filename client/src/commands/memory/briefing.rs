@@ -15,7 +15,7 @@ pub struct Args {
     task: Option<String>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let reply = cli.call(&Brief { task: args.task.map(text_or_stdin).transpose()? })?;
     if reply.briefing.is_empty() && !cli.json {
         output::remark("This project has nothing to tell a launch yet.");

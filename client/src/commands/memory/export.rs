@@ -17,7 +17,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let mut listing = Listing { is_array: cli.json, is_empty: true };
     let mut next = Some(0);
     while let Some(after) = next {

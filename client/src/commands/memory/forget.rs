@@ -15,7 +15,7 @@ pub struct Args {
     id: String,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&cli.call(&Forget { id: args.id })?, describe_forgotten)
 }
 

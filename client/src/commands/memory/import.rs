@@ -78,7 +78,7 @@ struct Batch {
     first_line: u64,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let Some(file) = args.file else { return from_history(cli, args.all_projects) };
     let report = from_file(cli, &file, &args.namespace.name)?;
     cli.print(&report, describe)?;

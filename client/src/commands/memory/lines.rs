@@ -13,12 +13,12 @@ const TEXT_FIELDS: [&str; 8] = ["text", "id", "kind", "session", "speaker", "sou
 /// As seconds, a larger number would lie after the year 5000.
 const LARGEST_SECONDS: f64 = 1e11;
 
-pub enum Item {
+pub(super) enum Item {
     Memory(Box<Record>),
     Key(KeyRecord),
 }
 
-pub struct Line {
+pub(super) struct Line {
     /// From 1. In a file that is one JSON array, this counts its elements.
     pub number: u64,
     pub bytes: usize,
@@ -26,7 +26,10 @@ pub struct Line {
 }
 
 /// Hands over each line that is not blank. A file that is one JSON array, as `export --json` gives, works too.
-pub fn read<E: From<io::Error>>(input: impl BufRead, mut each: impl FnMut(Line) -> Result<(), E>) -> Result<(), E> {
+pub(super) fn read<E: From<io::Error>>(
+    input: impl BufRead,
+    mut each: impl FnMut(Line) -> Result<(), E>,
+) -> Result<(), E> {
     let mut input = as_utf8(input)?;
     if input.fill_buf()?.trim_ascii_start().starts_with(b"[") {
         let mut all = Vec::new();

@@ -31,7 +31,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let query = text_or_stdin([vec![args.query], args.more_words].concat().join(" "))?;
     let hits = cli.call(&Recall { query, namespace: args.namespace.name, limit: args.limit })?.hits;
     if hits.is_empty() && !cli.json {

@@ -31,7 +31,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let Args { words, kind, subject, replaces, namespace } = args;
     let content = text_or_stdin(words.join(" "))?;
     cli.print(&cli.call(&Remember { content, namespace: namespace.name, kind, subject, replaces })?, describe)

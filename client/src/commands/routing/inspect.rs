@@ -49,7 +49,7 @@ enum Subject {
     WriteAudit(write_audit::Args),
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     match args.subject {
         Subject::Status { details } => {
             let pending_approvals = cli.call(&ListQueue::default())?.count;

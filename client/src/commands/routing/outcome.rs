@@ -17,7 +17,7 @@ pub struct Args {
     note: Option<String>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let op = RecordOutcome { task_id: args.id, outcome: args.outcome, operator_id: None, note: args.note };
     cli.print(&cli.call(&op)?, |stored| format!("{} is recorded as {}", stored.task_id, op.outcome))
 }

@@ -28,7 +28,7 @@ pub struct Args {
     checked: bool,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let Args { task, harness, tier, sensitive, checked } = args;
     let op = RouteTask { task: text_or_stdin(task)?, harness, tier, sensitive, checked, ..RouteTask::default() };
     cli.print(&cli.call(&op)?, |route| describe(route, checked))

@@ -47,7 +47,7 @@ enum Action {
     Forget,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let tuned = match args.action.unwrap_or(Action::Show { key: None }) {
         Action::Show { key } => cli.call(&TuneShow { project_id: String::new(), key })?,
         Action::Set { key, value, force } => cli.call(&Tune::Set { key, value, force })?,

@@ -22,7 +22,7 @@ pub struct Args {
     id: Option<String>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let session = match args.id {
         Some(id) => cli.call(&Get { id })?,
         None => cli.call(&Latest { attachable: true })?,
@@ -63,7 +63,7 @@ fn can_offer(cli: &Cli) -> bool {
     cli::can_ask() && terminal::is_present() && !cli.json && cli.client.caller.session().is_none()
 }
 
-pub fn join(cli: &Cli, id: &SessionId) -> Result<ExitCode> {
+pub(super) fn join(cli: &Cli, id: &SessionId) -> Result<ExitCode> {
     match crate::attach::attach(&cli.client.paths, id)? {
         Parted::Exited { exit_code, note } => {
             note.inspect(|note| output::remark(format!("tommy: session {id}: {note}")));

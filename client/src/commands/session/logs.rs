@@ -26,7 +26,7 @@ pub struct Args {
     follow: bool,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let id = super::named_or_latest(cli, args.id)?.id;
     if !cli.json {
         return read(cli, &id, args.follow, printer()).map(|()| ExitCode::SUCCESS);
@@ -36,7 +36,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&serde_json::json!({ "id": id, "output": String::from_utf8_lossy(&output) }), |_| String::new())
 }
 
-pub fn follow(cli: &Cli, id: &SessionId) -> Result<()> {
+pub(super) fn follow(cli: &Cli, id: &SessionId) -> Result<()> {
     read(cli, id, true, printer())
 }
 

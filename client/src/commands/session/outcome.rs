@@ -14,14 +14,14 @@ use crate::{
 const FILES_NAMED: usize = 3;
 
 /// What a reader should know before trusting the check.
-pub fn print_notes(session: &Session) {
+pub(super) fn print_notes(session: &Session) {
     for note in session.check.iter().flat_map(|check| &check.notes) {
         output::remark(format!("tommy: note: {note}"));
     }
 }
 
 /// Such as `tommy: 3fa1c2d9 done; 1 file changed (a.rs); check passed; cost $0.12`.
-pub fn last_line(cli: &Cli, session: &Session) -> String {
+pub(super) fn last_line(cli: &Cli, session: &Session) -> String {
     // The run is over, so a failure to sum it up must not change its exit code.
     let Summary { files, spend } = cli.call(&Summarise { id: session.id.to_string() }).unwrap_or_default();
     let check = session.check.as_ref().map_or("no check".into(), |check| format!("check {}", check.state.as_str()));

@@ -20,7 +20,7 @@ pub struct Args {
     limit: u32,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&cli.call(&List { all: args.all, limit: Some(args.limit) })?, |sessions| {
         let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"].map(String::from);
         if sessions.is_empty() {

@@ -37,7 +37,7 @@ enum News {
 }
 
 /// Deals with the session's questions for as long as `follow` runs.
-pub fn answering<T>(cli: &Cli, id: &SessionId, follow: impl FnOnce() -> T) -> T {
+pub(super) fn answering<T>(cli: &Cli, id: &SessionId, follow: impl FnOnce() -> T) -> T {
     let (sender, news) = mpsc::channel();
     let listener = Cli { client: cli.client.clone(), json: cli.json };
     let watched = id.clone();

@@ -33,7 +33,7 @@ pub struct Args {
     limits: Limits,
 }
 
-pub fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
     // One word stays an id, so that a mistyped one does not become a paid prompt.
     if args.task.is_none() {
         args.task = args.id.take_if(|first| args.last || first == "-" || first.contains(char::is_whitespace));

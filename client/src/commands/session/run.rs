@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Limits {
+pub(super) struct Limits {
     /// Wrap up and stop after this long, in place of RUN_TIMEOUT; 0 means never
     #[arg(long, value_name = "SECS")]
     timeout: Option<u64>,
@@ -56,7 +56,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn apply(self, launch: Launch) -> Launch {
+    pub(super) fn apply(self, launch: Launch) -> Launch {
         let Self { timeout, idle, verify, allow, model, budget } = self;
         Launch { timeout_seconds: timeout, idle_seconds: idle, verify, allow, model, budget_usd: budget, ..launch }
     }
@@ -70,7 +70,7 @@ fn not_a_flag(task: &str) -> Result<String, String> {
     }
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let (task, detach) = (Some(cli::text_or_stdin(args.task)?), args.choices.detach);
     let forwarded = args.harness_args.into_iter().map(Into::into).collect();
     let launch = Launch { task, args: forwarded, ..args.choices.into_launch(Mode::Headless) };

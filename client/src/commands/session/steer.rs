@@ -36,7 +36,7 @@ enum Action {
     Abort,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let message = args.text.map(cli::text_or_stdin).transpose()?;
     let steering = match args.action {
         Action::WrapUp => Steering::WrapUp { budget_seconds: args.budget, message },

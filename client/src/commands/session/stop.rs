@@ -12,6 +12,6 @@ pub struct Args {
     id: String,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&cli.call(&Stop { id: args.id })?, super::summary)
 }

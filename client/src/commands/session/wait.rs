@@ -16,12 +16,12 @@ pub struct Args {
     id: String,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let session = until_ended(cli, &cli.call(&Get { id: args.id })?.id)?;
     outcome::print_notes(&session);
     cli.print(&session, summary).map(|_| exit_code(&session))
 }
 
-pub fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {
+pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {
     riding_restarts(&cli.client, id, || cli.call(&Wait { id: id.to_string() }))
 }

@@ -20,7 +20,7 @@ use crate::cli::{Cli, counted};
 #[command(after_help = "Exits 1 if a check fails. Warnings do not count.\n\nExample:\n  tommy doctor")]
 pub struct Args {}
 
-pub fn run(cli: &Cli) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli) -> Result<ExitCode> {
     let mut findings = Vec::from_iter(["tommyd", "tommy-mcp"].into_iter().filter_map(missing_program));
     findings.extend(service_finding(cli)?);
     let restart = "run `tommy daemon restart`; sessions are not affected";

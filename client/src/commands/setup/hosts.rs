@@ -37,7 +37,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, force }: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, force }: Args) -> Result<ExitCode> {
     let extent = full.then_some(Extent::Full).or(lean.then_some(Extent::Lean));
     let report = match alias {
         true => cli.call(&SetupAliases { harnesses: hosts, remove, dry_run })?,

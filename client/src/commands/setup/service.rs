@@ -35,7 +35,7 @@ enum Action {
 }
 
 #[derive(Serialize)]
-pub struct State {
+pub(super) struct State {
     pub manager: Manager,
     pub installed: bool,
     /// Whether the files are what `install` would write now.
@@ -46,7 +46,7 @@ pub struct State {
     files: Vec<PathBuf>,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let manager = match args.manager.as_deref() {
         Some("launchd") => Manager::Launchd,
         Some(_) => Manager::Systemd,
@@ -62,7 +62,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     Ok(if state.installed || !matches!(args.action, Action::Status) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub fn state(cli: &Cli, manager: Manager) -> Result<State> {
+pub(super) fn state(cli: &Cli, manager: Manager) -> Result<State> {
     let (paths, files) = (&cli.client.paths, places(cli, manager));
     let found: Option<Vec<String>> = files.iter().map(|file| fs::read_to_string(file).ok()).collect();
     let installed = found.as_ref().is_some_and(|found| units::serves(manager, &found[0], paths));

@@ -11,7 +11,7 @@ const SERVICE: &str = include_str!("../../../../systemd/tommyd.service");
 const SOCKET: &str = include_str!("../../../../systemd/tommyd.socket");
 const PLIST: &str = include_str!("../../../../launchd/io.memnos.tommyd.plist");
 
-pub fn places(manager: Manager, paths: &Paths, env: &Env) -> Vec<PathBuf> {
+pub(super) fn places(manager: Manager, paths: &Paths, env: &Env) -> Vec<PathBuf> {
     let config = env.get_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     let systemd = config.unwrap_or_else(|| paths.user_home().join(".config")).join("systemd/user");
     match manager {
@@ -21,7 +21,7 @@ pub fn places(manager: Manager, paths: &Paths, env: &Env) -> Vec<PathBuf> {
 }
 
 /// In the order of `places`.
-pub fn texts(manager: Manager, paths: &Paths, tommyd: &Path) -> Result<Vec<String>> {
+pub(super) fn texts(manager: Manager, paths: &Paths, tommyd: &Path) -> Result<Vec<String>> {
     let (socket, tommyd, home) = (paths.socket(), plain(tommyd)?, plain(paths.home())?);
     Ok(match manager {
         Manager::Systemd => {
@@ -37,7 +37,7 @@ pub fn texts(manager: Manager, paths: &Paths, tommyd: &Path) -> Result<Vec<Strin
 }
 
 /// Whether an installed unit is for this home, and not for another of the user's.
-pub fn serves(manager: Manager, unit: &str, paths: &Paths) -> bool {
+pub(super) fn serves(manager: Manager, unit: &str, paths: &Paths) -> bool {
     !unit.contains("TOMMY_HOME") || unit.contains(&home_line(manager, &paths.home().to_string_lossy()))
 }
 

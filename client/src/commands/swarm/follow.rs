@@ -16,7 +16,7 @@ use tommy_proto::{
 use super::{patiently, show};
 use crate::{cli::Cli, output};
 
-pub fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
+pub(super) fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} [{bar:20}] {pos}/{len} {wide_msg}")?;
     let mut progress =
         Progress { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), shown: HashMap::new() };
@@ -36,7 +36,7 @@ pub fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
 }
 
 /// Agents cost money, so an interrupt must not leave them running unseen. A second one only stops the waiting.
-pub fn cancel_on_interrupt(cli: &Cli, id: &str) -> Result<()> {
+pub(super) fn cancel_on_interrupt(cli: &Cli, id: &str) -> Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let (client, id) = (cli.client.clone(), id.to_owned());
     std::thread::spawn(move || {

@@ -12,7 +12,7 @@ const MAX_FAILURES_SHOWN: usize = 8;
 const NOT_FOUND: i32 = 127;
 const UNVERIFIED_ADVICE: &str = "  next: in tommy.yaml, correct the check (tommy.verify), or give its worktree what it lacks (tommy.copy, tommy.setup)";
 
-pub fn summary(swarm: &Swarm) -> String {
+pub(super) fn summary(swarm: &Swarm) -> String {
     let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""].map(str::to_owned);
     let mut subtasks: Vec<&SubtaskStatus> = swarm.subtasks.iter().collect();
     subtasks.sort_by_key(|subtask| subtask.wave);
@@ -55,7 +55,7 @@ pub fn summary(swarm: &Swarm) -> String {
     lines.join("\n")
 }
 
-pub fn list(swarms: &[Swarm]) -> String {
+pub(super) fn list(swarms: &[Swarm]) -> String {
     let row = |swarm: &Swarm| {
         let (id, state) = (swarm.swarm_id.to_string(), swarm.state.as_str().to_owned());
         [id, state, text::age(swarm.created_at), counts(swarm), text::one_line(&swarm.goal, 60)]
@@ -68,7 +68,7 @@ pub fn list(swarms: &[Swarm]) -> String {
     }
 }
 
-pub fn merged(merged: &Merged) -> String {
+pub(super) fn merged(merged: &Merged) -> String {
     let (branch, checkout) = (merged.swarm.branch.as_deref().unwrap_or_default(), merged.checkout.display());
     let outcome = match merged.merged_commit {
         Some(_) => format!(
@@ -81,7 +81,7 @@ pub fn merged(merged: &Merged) -> String {
     [outcome].into_iter().chain(warnings).collect::<Vec<_>>().join("\n")
 }
 
-pub fn cleaned(cleaned: &Cleaned) -> String {
+pub(super) fn cleaned(cleaned: &Cleaned) -> String {
     let removed = cleaned.removed.iter().map(|name| format!("removed {name}\n"));
     let kept = cleaned.kept.iter().map(|name| format!("kept {name}, which is unmerged or in use\n"));
     Some(removed.chain(kept).collect::<String>())

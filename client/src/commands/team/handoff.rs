@@ -82,7 +82,7 @@ struct Offer {
     priority: String,
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let namespace = args.namespace.unwrap_or_default();
     let (handoff_id, new_state, note) =
         match args.action.or(args.offer.map(Action::Offer)).unwrap_or(Action::List { all: false }) {

@@ -39,7 +39,7 @@ enum Action {
     },
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     match args.action.unwrap_or(Action::List) {
         Action::List => cli.print(&cli.call(&ListLeases { team: true })?, |leases| listing(leases)),
         Action::Acquire { key, local_lease } => {

@@ -52,7 +52,7 @@ enum Action {
     },
 }
 
-pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let exit_code = |is_well: bool| if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     match args.action.unwrap_or(Action::Status) {
         Action::Status => {

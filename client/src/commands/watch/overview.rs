@@ -21,7 +21,7 @@ const RECENT_SESSIONS: u32 = 8;
 const RECEIPTS: usize = 1000;
 
 #[derive(Serialize)]
-pub struct Overview {
+pub(super) struct Overview {
     pub waiting: Vec<Waiting>,
     /// The unfinished ones, and then the latest finished ones.
     pub sessions: Vec<PricedSession>,
@@ -32,7 +32,7 @@ pub struct Overview {
 
 /// Something that only the user can move on.
 #[derive(Serialize)]
-pub struct Waiting {
+pub(super) struct Waiting {
     pub what: String,
     /// The command that deals with it.
     pub next: String,
@@ -40,7 +40,7 @@ pub struct Waiting {
 }
 
 #[derive(Serialize)]
-pub struct PricedSession {
+pub(super) struct PricedSession {
     #[serde(flatten)]
     pub session: Session,
     /// `None` while it is unknown.
@@ -48,7 +48,7 @@ pub struct PricedSession {
 }
 
 impl Overview {
-    pub fn read(mut daemon: Connection, caller: &Caller) -> Result<Self> {
+    pub(super) fn read(mut daemon: Connection, caller: &Caller) -> Result<Self> {
         let mut sessions = daemon.call(caller, &List::default())?;
         let latest = daemon.call(caller, &List { all: true, limit: Some(sessions.len() as u32 + RECENT_SESSIONS) })?;
         let is_news =

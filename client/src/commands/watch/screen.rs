@@ -53,7 +53,7 @@ enum Next {
     Quit,
 }
 
-pub fn run(cli: &Cli, overview: Overview) -> Result<()> {
+pub(super) fn run(cli: &Cli, overview: Overview) -> Result<()> {
     let changes = follow_changes(cli.client.clone());
     let mut screen = Screen { client: &cli.client, overview, selected: None, mode: Mode::Browsing, message: None };
     loop {

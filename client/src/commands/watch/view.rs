@@ -21,7 +21,12 @@ const HEADINGS: [&str; 7] = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", 
 const WIDEST_CELL: usize = 20;
 
 /// At most `height` lines, in which every section has a place and the selected session is in view.
-pub fn lines(overview: &Overview, width: usize, height: usize, selected: Option<&SessionId>) -> Vec<Line<'static>> {
+pub(super) fn lines(
+    overview: &Overview,
+    width: usize,
+    height: usize,
+    selected: Option<&SessionId>,
+) -> Vec<Line<'static>> {
     let sections = [
         Section::new("Waiting for you", overview.waiting.iter().map(|item| waiting(item, width))),
         sessions(&overview.sessions, width, selected),

@@ -4,7 +4,7 @@ use tommy_proto::ops::corpus::{Drift, Judge, Sketch};
 
 use crate::mcp::{Group, Tool};
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::op::<Sketch>(
             "tommy_sketch",

@@ -16,7 +16,7 @@ const GROUPS: &[Group] = &[Group::Delegate];
 /// A host's dialog has room for about this much of a diff.
 const SHOWN_DIFF: usize = 4000;
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::op::<ExecuteSubtask>(
             "execute_subtask",

@@ -6,7 +6,7 @@ use crate::mcp::{Group, Tool};
 
 const GROUPS: &[Group] = &[Group::Memory];
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::op::<SetKey>("memory_set", GROUPS, "Store a JSON value under a key, for every host. Overwrites.")
             .destructive()

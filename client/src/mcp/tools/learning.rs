@@ -11,7 +11,7 @@ use crate::mcp::{Answer, Confirmation, Group, Tool, ToolCall};
 
 const GROUPS: &[Group] = &[Group::Learning];
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     let mut tools = vec![
         Tool::op::<Summary>("learning_agent_summary", GROUPS, "List learned agents: active, pending and rejected.")
             .read_only(),

@@ -12,7 +12,7 @@ use crate::{
 
 const GROUPS: &[Group] = &[Group::Core, Group::Memory];
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     let recall_help = "Search this project's notes and past sessions. Use it before deciding something that may have \
                        been decided, or debugging something that may have been seen.";
     let remember_help = "Save a decision, constraint or hard-won fact for later sessions. The conversation itself is \

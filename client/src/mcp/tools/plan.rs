@@ -14,7 +14,7 @@ use tommy_proto::{
 
 use crate::mcp::{Answer, Group, Tool, ToolCall};
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     const GROUPS: &[Group] = &[Group::Swarm];
     vec![
         Tool::new(
@@ -41,7 +41,7 @@ struct PlanTask {
 
 /// What a model may say of the plan itself.
 #[derive(Default, Deserialize, JsonSchema)]
-pub struct OwnPlan {
+pub(super) struct OwnPlan {
     /// Your own split. Tommy checks, orders, routes and briefs it.
     subtasks: Option<Vec<Subtask>>,
     /// Files, folders or globs that must not change.
@@ -54,7 +54,7 @@ pub struct OwnPlan {
 
 impl OwnPlan {
     /// `self` wins where both say something.
-    pub fn or(self, other: Self) -> Self {
+    pub(super) fn or(self, other: Self) -> Self {
         Self {
             subtasks: self.subtasks.or(other.subtasks),
             do_not_touch: [self.do_not_touch, other.do_not_touch].concat(),
@@ -62,14 +62,14 @@ impl OwnPlan {
         }
     }
 
-    pub fn towards(self, goal: String) -> Plan {
+    pub(super) fn towards(self, goal: String) -> Plan {
         let Self { subtasks, do_not_touch, verify } = self;
         Plan { goal, subtasks: subtasks.unwrap_or_default(), do_not_touch, verify, ..Plan::default() }
     }
 }
 
 /// The fields that the replies of plans and swarms share.
-pub fn describe(run: &Registered) -> Value {
+pub(super) fn describe(run: &Registered) -> Value {
     let (planned, agents) = (&run.planned, run.planned.plan.subtasks.len());
     let contract = "After each wave, call report_host_wave with each agent's task_id, success, touched_files and \
                     output_excerpt. After the last, call report_host_swarm_complete.";
@@ -93,7 +93,7 @@ pub fn describe(run: &Registered) -> Value {
 }
 
 /// `first`'s fields, then `second`'s.
-pub fn joined(mut first: Value, second: Value) -> Value {
+pub(super) fn joined(mut first: Value, second: Value) -> Value {
     if let (Some(fields), Value::Object(more)) = (first.as_object_mut(), second) {
         fields.extend(more);
     }

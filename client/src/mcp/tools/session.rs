@@ -18,7 +18,7 @@ use crate::{
     mcp::{Answer, Group::Core, Tool, ToolCall},
 };
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "tommy_dispatch",

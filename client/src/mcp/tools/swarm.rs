@@ -20,7 +20,7 @@ use tommy_proto::{
 use super::plan::{OwnPlan, describe, joined};
 use crate::mcp::{Answer, Group, Tool, ToolCall};
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     const GROUPS: &[Group] = &[Group::Swarm];
     vec![
         Tool::new(

@@ -13,7 +13,7 @@ use tommy_proto::{
 
 use crate::mcp::{Answer, Group, Tool, ToolCall};
 
-pub fn tools() -> Vec<Tool> {
+pub(super) fn tools() -> Vec<Tool> {
     const CORE: &[Group] = &[Group::Core];
     vec![
         Tool::new(

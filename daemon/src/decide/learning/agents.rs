@@ -39,7 +39,7 @@ impl_from_row!(Row {
 });
 
 /// The project's agents and drafts, and every shared one that has been decided, oldest first.
-pub async fn visible(db: impl SqliteExecutor<'_>, project_id: &str) -> Result<Vec<Agent>> {
+pub(super) async fn visible(db: impl SqliteExecutor<'_>, project_id: &str) -> Result<Vec<Agent>> {
     let query = sqlx::query_as(
         "SELECT a.*, p.root FROM learned_agents AS a JOIN projects AS p ON p.id = a.project_id
          WHERE a.project_id = ? OR (lane = 'shared' AND status != 'pending') ORDER BY a.id",
@@ -47,7 +47,7 @@ pub async fn visible(db: impl SqliteExecutor<'_>, project_id: &str) -> Result<Ve
     query.bind(project_id).fetch_all(db).await?.into_iter().map(agent).collect()
 }
 
-pub fn numbered(agents: &[Agent], queue_id: i64) -> Result<&Agent> {
+pub(super) fn numbered(agents: &[Agent], queue_id: i64) -> Result<&Agent> {
     agents.iter().find(|agent| agent.id == queue_id).ok_or_else(|| {
         Error::new(Code::NotFound, format!("this project has no draft {queue_id}"))
             .next("`tommy inspect approvals --all` lists them")
@@ -73,7 +73,7 @@ fn agent(row: Row) -> Result<Agent> {
 }
 
 /// `details` must hold no secrets.
-pub async fn log(tx: &mut Transaction, agent_id: &str, event_type: &str, details: Value) -> Result<()> {
+pub(super) async fn log(tx: &mut Transaction, agent_id: &str, event_type: &str, details: Value) -> Result<()> {
     let insert =
         sqlx::query("INSERT INTO learning_events (agent_id, event_type, details, created_at) VALUES (?, ?, ?, ?)");
     insert.bind(agent_id).bind(event_type).bind(Json(details)).bind(store::now()).execute(&mut **tx).await?;

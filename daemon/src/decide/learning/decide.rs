@@ -13,7 +13,7 @@ use crate::{
     state::{config::Scope, session},
 };
 
-pub async fn decide(cx: Context, op: Decide) -> Result<Agent> {
+pub(super) async fn decide(cx: Context, op: Decide) -> Result<Agent> {
     check_authority(&cx, &op).await?;
     let scope = Scope::at(&cx, &op.project_id).await?;
     let redactor = scope.redactor();

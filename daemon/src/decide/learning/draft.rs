@@ -7,12 +7,12 @@ use tommy_proto::{ops::learning::Lane, text};
 use super::{Work, gates};
 
 /// The most guidance that a prompt gets.
-pub const MAX_GUIDANCE_CHARS: usize = 2400;
+pub(super) const MAX_GUIDANCE_CHARS: usize = 2400;
 const EXAMPLES: usize = 3;
 const HABITS: usize = 5;
 
 /// A shared agent speaks in other projects, so it names nothing from this one.
-pub fn instructions(pattern: &str, lane: Lane, runs: &[Work]) -> String {
+pub(super) fn instructions(pattern: &str, lane: Lane, runs: &[Work]) -> String {
     let good: Vec<&Work> = runs.iter().filter(|run| run.succeeded).collect();
     let mut lines = vec![
         format!("For tasks like: {}", text::clip(pattern, 300)),

@@ -14,7 +14,7 @@ struct Gate {
 }
 
 /// The first lane whose gate is met, and the runs that meet it. Both lists are newest first.
-pub fn passed<'a>(pattern: &str, here: &'a [Work], everywhere: &'a [Work]) -> Option<(Lane, &'a [Work])> {
+pub(super) fn passed<'a>(pattern: &str, here: &'a [Work], everywhere: &'a [Work]) -> Option<(Lane, &'a [Work])> {
     let local = LOCAL.met_by(here);
     if let Some(runs) = local.filter(|runs| runs.iter().all(|run| run.tier == Some(Tier::Low))) {
         return Some((Lane::Cost, runs));
@@ -33,7 +33,7 @@ impl Gate {
     }
 }
 
-pub fn mean_quality(runs: &[Work]) -> f64 {
+pub(super) fn mean_quality(runs: &[Work]) -> f64 {
     runs.iter().map(quality).sum::<f64>() / runs.len().max(1) as f64
 }
 

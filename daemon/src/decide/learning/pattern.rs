@@ -7,15 +7,15 @@ use sha2::{Digest, Sha256};
 
 use crate::knowledge::memory::{self, terms, words};
 
-pub const GUIDANCE_OPEN: &str = "<tommy-guidance>";
-pub const GUIDANCE_CLOSE: &str = "</tommy-guidance>";
+pub(super) const GUIDANCE_OPEN: &str = "<tommy-guidance>";
+pub(super) const GUIDANCE_CLOSE: &str = "</tommy-guidance>";
 
 const MAX_TASK_BYTES: usize = 4000;
 const NAME_WORDS: usize = 6;
 const PLACEHOLDERS: [&str; 4] = ["<text>", "<file>", "<name>", "<n>"];
 
 /// The task in its author's words, without the history and guidance that Tommy adds to prompts.
-pub fn bare(task: &str) -> String {
+pub(super) fn bare(task: &str) -> String {
     let task = memory::strip_recalled(task);
     let (mut kept, mut rest) = (String::new(), &*task);
     while let Some((before, guidance)) = rest.split_once(GUIDANCE_OPEN) {
@@ -26,7 +26,7 @@ pub fn bare(task: &str) -> String {
 }
 
 /// A bare task in lower case, with placeholders for quotations, files, names in code and numbers.
-pub fn of(task: &str) -> String {
+pub(super) fn of(task: &str) -> String {
     static QUOTED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`|“[^”]*”|(?:^| )'[^']*'"#).expect("the pattern is valid"));
     let task = QUOTED.replace_all(task, " <text> ");
@@ -48,25 +48,25 @@ fn generalised(word: &str) -> String {
     }
 }
 
-pub fn fingerprint(pattern: &str) -> String {
+pub(super) fn fingerprint(pattern: &str) -> String {
     hex::encode(&Sha256::digest(pattern)[..8])
 }
 
 /// The terms that say what a pattern is about.
-pub fn keywords(pattern: &str) -> HashSet<String> {
+pub(super) fn keywords(pattern: &str) -> HashSet<String> {
     let wording = own_words(pattern).collect::<Vec<_>>().join(" ");
     terms::for_query(&wording).into_iter().map(|term| term.text).filter(|term| !words::is_general(term)).collect()
 }
 
 /// Fit for a folder and a skill, such as `add-unit-tests-3fa1`.
-pub fn name(pattern: &str) -> String {
+pub(super) fn name(pattern: &str) -> String {
     let plain = own_words(pattern).filter(|word| word.len() < 16 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
     let words: Vec<&str> = plain.filter(|word| !words::is_stop(word)).take(NAME_WORDS).collect();
     let stem = if words.is_empty() { "task".into() } else { words.join("-") };
     format!("{}-{}", stem[..stem.len().min(50)].trim_end_matches('-'), &fingerprint(pattern)[..4])
 }
 
-pub fn speaks_of_own_code(pattern: &str) -> bool {
+pub(super) fn speaks_of_own_code(pattern: &str) -> bool {
     let words: Vec<&str> = pattern.split(' ').collect();
     let is_place = |word: &str| ["repo", "repository", "project", "codebase", "app", "workspace"].contains(&word);
     words.iter().any(|word| ["our", "my", "codebase"].contains(word))

@@ -18,7 +18,7 @@ use crate::{
 
 const MAX_LIMIT: u32 = 100;
 
-pub async fn queue(cx: Context, op: ListQueue) -> Result<Queue> {
+pub(super) async fn queue(cx: Context, op: ListQueue) -> Result<Queue> {
     let mut items = listed(&Scope::at(&cx, &op.project_id).await?).await?;
     items.retain(|agent| op.all || agent.status == Status::Pending);
     items.sort_by_key(|agent| agent.status != Status::Pending);
@@ -26,19 +26,19 @@ pub async fn queue(cx: Context, op: ListQueue) -> Result<Queue> {
     Ok(Queue { count: items.len(), items })
 }
 
-pub async fn show(cx: Context, op: ShowDraft) -> Result<Agent> {
+pub(super) async fn show(cx: Context, op: ShowDraft) -> Result<Agent> {
     let project = Scope::at(&cx, &op.project_id).await?.project;
     agents::numbered(&agents::visible(cx.core.store.reader(), &project.id).await?, op.queue_id).cloned()
 }
 
-pub async fn summary(cx: Context, _: Summary) -> Result<Agents> {
+pub(super) async fn summary(cx: Context, _: Summary) -> Result<Agents> {
     let all = listed(&Scope::of(&cx).await?).await?;
     let [active, pending, rejected] = [Status::Approved, Status::Pending, Status::Rejected]
         .map(|status| all.iter().filter(|agent| agent.status == status).cloned().collect::<Vec<_>>());
     Ok(Agents { total: all.len(), approval_queue_length: pending.len(), active, pending, rejected })
 }
 
-pub async fn health(cx: Context, op: PatternHealth) -> Result<Health> {
+pub(super) async fn health(cx: Context, op: PatternHealth) -> Result<Health> {
     let scope = Scope::at(&cx, &op.project_id).await?;
     let (patterns, agents) = (work::patterns(&cx.core, &scope.project.id).await?, listed(&scope).await?);
     let mut mature_patterns = 0;
@@ -56,7 +56,7 @@ pub async fn health(cx: Context, op: PatternHealth) -> Result<Health> {
     })
 }
 
-pub async fn audit(cx: Context, op: AuditLog) -> Result<Events> {
+pub(super) async fn audit(cx: Context, op: AuditLog) -> Result<Events> {
     let scope = Scope::of(&cx).await?;
     let wanted = op.agent_id.filter(|id| !id.is_empty());
     let ids = listed(&scope).await?.into_iter().map(|agent| agent.agent_id);

@@ -9,7 +9,7 @@ use std::{
 use tommy_proto::{Code, Error, IoContext, Result, ops::learning::Agent, text};
 
 /// Never overwrites a file, and never follows a link out of the project.
-pub fn write(root: &Path, agent: &Agent) -> Result<PathBuf> {
+pub(super) fn write(root: &Path, agent: &Agent) -> Result<PathBuf> {
     let folder = root.join(".claude/skills").join(&agent.name);
     let existing = folder.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(root);
     if !existing.canonicalize().is_ok_and(|real| real.starts_with(root)) {
@@ -22,7 +22,7 @@ pub fn write(root: &Path, agent: &Agent) -> Result<PathBuf> {
 }
 
 /// A file that someone has edited is theirs, and stays.
-pub fn remove(path: &Path, agent: &Agent) -> Result<()> {
+pub(super) fn remove(path: &Path, agent: &Agent) -> Result<()> {
     match fs::read_to_string(path) {
         Ok(text) if text == content(agent) => fs::remove_file(path).doing("remove", path)?,
         Ok(_) => return Err(Error::new(Code::Conflict, format!("{} was edited, so it is kept", path.display()))),

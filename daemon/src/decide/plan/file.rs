@@ -10,7 +10,7 @@ use super::validate::invalid;
 use crate::state::config;
 
 /// `text` is JSON or YAML.
-pub fn parse(name: &str, text: &str) -> Result<Plan> {
+pub(super) fn parse(name: &str, text: &str) -> Result<Plan> {
     let problem = |cause: &dyn std::fmt::Display| invalid(&format!("{name}: {cause}"));
     let document = match serde_json::from_str::<Value>(text) {
         Ok(document) => document,

@@ -1,18 +1,18 @@
 //! Plans: made from a sentence or checked as given, then ordered, shaped and routed. Running one is `swarm`'s job.
 
-pub mod brief;
+pub(crate) mod brief;
 mod file;
-pub mod graph;
-pub mod grow;
+pub(crate) mod graph;
+pub(crate) mod grow;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
-pub mod pack;
-pub mod paths;
+pub(crate) mod pack;
+pub(crate) mod paths;
 mod planner;
-pub mod schedule;
+pub(crate) mod schedule;
 #[cfg(test)]
 mod tests;
-pub mod topology;
+pub(crate) mod topology;
 mod validate;
 
 use std::path::Path;

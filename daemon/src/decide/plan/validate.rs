@@ -39,7 +39,7 @@ const SUBTASK_FIELDS: [&str; 11] = [
 const ECHOED_FIELDS: [&str; 3] = ["model", "role", "name"];
 
 /// Reports every problem at once, so that one correction is enough.
-pub fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
+pub(super) fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
     if plan.subtasks.len() > MAX_SUBTASKS {
         let message = format!("the plan has {} subtasks, and the most is {MAX_SUBTASKS}", plan.subtasks.len());
         return Err(Error::new(Code::TooLarge, message).next("give each subtask more to do, or split the plan"));
@@ -70,7 +70,7 @@ pub fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
     Err(invalid(&review.problems.join("; ")).detail("problems", review.problems))
 }
 
-pub fn invalid(problem: &str) -> Error {
+pub(super) fn invalid(problem: &str) -> Error {
     Error::new(Code::Usage, format!("the plan is not valid: {problem}"))
         .next(
             "a plan is {goal, subtasks: [{id, description, depends_on?, target_files?}]}; `tommy plan TASK` prints one",

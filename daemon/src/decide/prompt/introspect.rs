@@ -35,20 +35,20 @@ const KEEP_FAILURE: Duration = Duration::from_secs(60);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Server {
+pub(super) struct Server {
     pub command: String,
     args: Vec<Value>,
     pub env: BTreeMap<String, Value>,
 }
 
 impl Server {
-    pub fn env_values(&self) -> impl Iterator<Item = (&String, String)> {
+    pub(super) fn env_values(&self) -> impl Iterator<Item = (&String, String)> {
         self.env.iter().map(|(name, value)| (name, plain(value)))
     }
 }
 
 #[derive(Clone, Deserialize)]
-pub struct Tool {
+pub(super) struct Tool {
     pub name: String,
     pub description: Option<String>,
 }
@@ -63,7 +63,7 @@ struct Answer {
 }
 
 /// `None` if the server does not start, or does not answer in time.
-pub async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
+pub(super) async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
     let (answers, key) = (&scope.core.in_memory.prompt.tool_lists, Sha256::digest(json!(server).to_string()).to_vec());
     if let Some(known) = lock(&answers.0).get(&key).filter(|known| known.expires > Instant::now()) {
         return known.tools.clone();

@@ -15,7 +15,7 @@ use crate::state::config::{self, Scope};
 
 const MOST_TOOLS_SHOWN: usize = 60;
 
-pub async fn describe(scope: &Scope, warn: &(dyn Fn(String) + Sync)) -> String {
+pub(super) async fn describe(scope: &Scope, warn: &(dyn Fn(String) + Sync)) -> String {
     let mut servers = BTreeMap::new();
     for path in locations(scope.core.paths.user_home()).iter().rev() {
         match read(path) {

@@ -2,7 +2,7 @@
 
 use crate::{harness::Registry, state::config::Scope};
 
-pub fn describe(scope: &Scope, harness: &str, registry: &Registry, users_layers: &str) -> String {
+pub(super) fn describe(scope: &Scope, harness: &str, registry: &Registry, users_layers: &str) -> String {
     let config = &scope.config;
     let switch = |on: bool| if on { "on" } else { "off" }.to_owned();
     let harnesses = registry.profiles().filter(|profile| profile.is_launchable(&scope.caller.process.env));

@@ -3,7 +3,7 @@
 use tommy_proto::ops::routing::Tier;
 
 /// No average counts before it has this many outcomes.
-pub const GATE: u32 = 5;
+pub(super) const GATE: u32 = 5;
 /// The weight of the newest outcome. Until there are ten, the average is a plain mean.
 const ALPHA: f64 = 0.1;
 /// Unchecked work that fails this often costs the user more than a better model would.
@@ -16,10 +16,10 @@ const EASY: f64 = 0.9;
 const TRIAL_AFTER: u32 = 10;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Evidence([Standing; 3]);
+pub(super) struct Evidence([Standing; 3]);
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Standing {
+pub(super) struct Standing {
     pub samples: u32,
     /// The moving average of success.
     pub average: f64,
@@ -29,7 +29,7 @@ pub struct Standing {
 
 impl Evidence {
     /// From each outcome's tier and success, oldest first.
-    pub fn of(outcomes: impl IntoIterator<Item = (Tier, bool)>) -> Self {
+    pub(super) fn of(outcomes: impl IntoIterator<Item = (Tier, bool)>) -> Self {
         let mut tiers = [Standing::default(); 3];
         for (tier, succeeded) in outcomes {
             let own = &mut tiers[tier as usize];
@@ -43,12 +43,12 @@ impl Evidence {
         Self(tiers)
     }
 
-    pub fn at(&self, tier: Tier) -> Standing {
+    pub(super) fn at(&self, tier: Tier) -> Standing {
         self.0[tier as usize]
     }
 
     /// The tier that the evidence prefers to `start`, with the reason, if there is one.
-    pub fn adjust(&self, start: Tier, floor: Tier, is_checked: bool) -> Option<(Tier, String)> {
+    pub(super) fn adjust(&self, start: Tier, floor: Tier, is_checked: bool) -> Option<(Tier, String)> {
         self.lower(start, floor).or_else(|| self.raise(start, if is_checked { POOR_WHEN_CHECKED } else { POOR }))
     }
 

@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// When each resting harness may be used again.
-pub type Rests = HashMap<String, Timestamp>;
+pub(super) type Rests = HashMap<String, Timestamp>;
 
-pub struct Picker<'a> {
+pub(super) struct Picker<'a> {
     pub scope: &'a Scope,
     pub registry: &'a Registry,
     /// Advice may name a harness that is not installed. A launch may not.
@@ -24,7 +24,7 @@ pub struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     /// `usual` is the harness for work that nothing else applies to.
-    pub async fn choose(
+    pub(super) async fn choose(
         &self,
         task: &Assessment,
         explicit: Option<&str>,
@@ -69,7 +69,7 @@ impl<'a> Picker<'a> {
     }
 
     /// The next harness of the failover list that can take the work.
-    pub fn next_after(
+    pub(super) fn next_after(
         &self,
         limited: &str,
         rests: &Rests,
@@ -114,18 +114,18 @@ impl<'a> Picker<'a> {
     }
 }
 
-pub async fn rests(core: &Core) -> Result<Rests> {
+pub(super) async fn rests(core: &Core) -> Result<Rests> {
     let query = sqlx::query_as("SELECT harness, until FROM resting_harnesses WHERE until > ?").bind(store::now());
     let rows: Vec<(String, i64)> = query.fetch_all(core.store.reader()).await?;
     Ok(rows.into_iter().map(|(harness, until)| (harness, store::timestamp(until))).collect())
 }
 
-pub async fn rest(core: &Core, harness: &str, until: Timestamp) -> Result<()> {
+pub(super) async fn rest(core: &Core, harness: &str, until: Timestamp) -> Result<()> {
     let query = sqlx::query("INSERT OR REPLACE INTO resting_harnesses (harness, until) VALUES (?, ?)");
     query.bind(harness).bind(until.as_millisecond()).execute(core.store.writer()).await?;
     Ok(())
 }
 
-pub fn time_left(until: Timestamp) -> String {
+pub(super) fn time_left(until: Timestamp) -> String {
     span(until.as_second() - Timestamp::now().as_second())
 }

@@ -18,7 +18,7 @@ use crate::base::{service::Core, store::from_word};
 /// Far more than a moving average remembers, even when spread over every group.
 const NEWEST_OUTCOMES: u32 = 2000;
 
-pub struct Lessons {
+pub(super) struct Lessons {
     pub tuning: Tuning,
     /// By kind of task and first guess.
     pub groups: BTreeMap<(Kind, Tier), Evidence>,
@@ -28,7 +28,7 @@ pub struct Lessons {
 #[derive(Default)]
 pub(super) struct Cache(Mutex<HashMap<String, Arc<Lessons>>>);
 
-pub async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
+pub(super) async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
     let cache = &core.in_memory.routing.lessons;
     let mut projects = cache.0.lock().await;
     if let Some(lessons) = projects.get(project_id) {
@@ -41,12 +41,12 @@ pub async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
 }
 
 /// Call this after committing a change to the project's outcomes or tuning.
-pub async fn expire(core: &Core, project_id: &str) {
+pub(super) async fn expire(core: &Core, project_id: &str) {
     core.in_memory.routing.lessons.0.lock().await.remove(project_id);
 }
 
 impl Lessons {
-    pub fn learned(&self) -> Vec<Learned> {
+    pub(super) fn learned(&self) -> Vec<Learned> {
         let all = self.groups.iter().flat_map(|(&(kind, guess), evidence)| {
             Tier::ALL.map(|tier| {
                 let standing = evidence.at(tier);

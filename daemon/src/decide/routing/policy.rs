@@ -13,7 +13,7 @@ use super::{
 use crate::state::config::sections::routing::Settings;
 
 /// What the table, the task's words and the corpus say, before any outcome is looked at.
-pub struct Guess {
+pub(super) struct Guess {
     pub kind: Kind,
     pub score: f64,
     /// With the kind, this says which tasks are alike.
@@ -31,7 +31,7 @@ struct Floor {
     way_out: Option<&'static str>,
 }
 
-pub struct Choice {
+pub(super) struct Choice {
     pub tier: Tier,
     /// A floor set the tier.
     pub is_forced: bool,
@@ -39,7 +39,7 @@ pub struct Choice {
 }
 
 /// `rules` are those that apply to the task.
-pub fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: bool) -> Guess {
+pub(super) fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: bool) -> Guess {
     let kind = reading.kind;
     let listed = settings.row(kind).tier;
     let mut reasons = vec![format!("the table gives {listed} to work of the kind \"{kind}\"")];
@@ -85,7 +85,7 @@ pub fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: 
     Guess { kind, score, tier, is_prescribed, floors, reasons }
 }
 
-pub fn choose(guess: &Guess, evidence: &Evidence, explicit: Option<Tier>, is_checked: bool) -> Result<Choice> {
+pub(super) fn choose(guess: &Guess, evidence: &Evidence, explicit: Option<Tier>, is_checked: bool) -> Result<Choice> {
     if let Some(tier) = explicit {
         return obey(guess, tier);
     }
@@ -120,7 +120,7 @@ fn obey(guess: &Guess, tier: Tier) -> Result<Choice> {
 }
 
 /// The rungs that are left to a run that starts on `first`. A tier that is listed twice is tried twice.
-pub fn rungs_after(first: Tier, ladder: &[Tier]) -> Vec<Tier> {
+pub(super) fn rungs_after(first: Tier, ladder: &[Tier]) -> Vec<Tier> {
     let mut rungs: Vec<Tier> = ladder.iter().copied().filter(|&rung| rung >= first).collect();
     if rungs.first() == Some(&first) {
         rungs.remove(0);

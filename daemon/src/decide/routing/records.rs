@@ -22,7 +22,7 @@ const STORED_TASK_BYTES: usize = 500;
 /// How long a route that nobody ran or judged stays known.
 const UNUSED_ROUTE_LIFE: Duration = Duration::from_secs(90 * 86_400);
 
-pub struct NewTask<'a> {
+pub(super) struct NewTask<'a> {
     pub route: &'a Route,
     pub session: Option<&'a SessionId>,
     pub text: &'a str,
@@ -30,14 +30,14 @@ pub struct NewTask<'a> {
     pub guess: Option<Tier>,
 }
 
-pub struct Found {
+pub(super) struct Found {
     pub id: String,
     pub project_id: String,
     pub session: Option<SessionId>,
 }
 
 /// Does nothing if the id is known.
-pub async fn insert(scope: &Scope, task: NewTask<'_>) -> Result<()> {
+pub(super) async fn insert(scope: &Scope, task: NewTask<'_>) -> Result<()> {
     let redactor = scope.redactor();
     // Cut twice: a long task is slow to search, but a cut made first could split a secret and so hide it.
     let text = clip(&redactor.redact(&clip(task.text, 16 * STORED_TASK_BYTES)), STORED_TASK_BYTES);
@@ -63,7 +63,7 @@ macro_rules! unsynced {
 }
 pub(super) use unsynced;
 
-pub async fn run_unsynced(
+pub(super) async fn run_unsynced(
     core: &Core,
     query: sqlx::query::Query<'_, sqlx::Sqlite, sqlx::sqlite::SqliteArguments>,
 ) -> Result<()> {
@@ -81,7 +81,7 @@ async fn restore(connection: &mut SqliteConnection) -> Result<()> {
 }
 
 /// Repeating it, as a supervisor does after a restart, changes nothing.
-pub async fn add_attempt(core: &Core, route: &Route, number: u32) -> Result<()> {
+pub(super) async fn add_attempt(core: &Core, route: &Route, number: u32) -> Result<()> {
     let query = sqlx::query(
         "INSERT OR REPLACE INTO routed_attempts (task_id, number, tier, harness, model, reason)
          SELECT id, ?, ?, ?, ?, ? FROM routed_tasks WHERE id = ?",
@@ -98,7 +98,7 @@ pub async fn was_sensitive(core: &Core, session: &SessionId) -> Result<bool> {
 }
 
 /// By a task's id, or a session's id or the start of it.
-pub async fn find(core: &Core, id: &str) -> Result<Found> {
+pub(super) async fn find(core: &Core, id: &str) -> Result<Found> {
     let session = session::find(core, id).await.ok().map(|session| session.id);
     let query = sqlx::query_as(
         "SELECT id, project_id, session_id FROM routed_tasks WHERE id = ?1 OR session_id = ?2
@@ -113,7 +113,7 @@ pub async fn find(core: &Core, id: &str) -> Result<Found> {
     Ok(Found { id, project_id, session: session.and_then(|id| id.parse().ok()) })
 }
 
-pub async fn describe(core: &Core, task: Found) -> Result<TaskRecord> {
+pub(super) async fn describe(core: &Core, task: Found) -> Result<TaskRecord> {
     let query = sqlx::query_as("SELECT task, kind, created_at FROM routed_tasks WHERE id = ?").bind(&task.id);
     let (text, kind, created_at): (String, String, i64) = query.fetch_one(core.store.reader()).await?;
     let query = sqlx::query("SELECT * FROM routed_attempts WHERE task_id = ? ORDER BY number").bind(&task.id);
@@ -142,7 +142,7 @@ fn attempt(row: &SqliteRow) -> Result<Attempt> {
     })
 }
 
-pub async fn prune(core: Core) -> Result<()> {
+pub(super) async fn prune(core: Core) -> Result<()> {
     let query = sqlx::query(unsynced!(
         "DELETE FROM routed_tasks WHERE session_id IS NULL AND created_at < ?
          AND NOT EXISTS (SELECT 1 FROM routed_attempts WHERE task_id = id AND judged_at IS NOT NULL)"

@@ -4,14 +4,14 @@ use tommy_proto::ops::routing::Tier;
 
 use super::words::Words;
 
-pub const PREFIX: &str = "Routing:";
+pub(super) const PREFIX: &str = "Routing:";
 
 /// The starts of the words with which people say that work has to stay on their machine.
 const ABOUT_PLACE: [&str; 10] =
     ["local", "stay", "remain", "leave", "machine", "cloud", "offline", "premises", "sensitive", "confidential"];
 
 #[derive(Debug, PartialEq)]
-pub struct Rule {
+pub(super) struct Rule {
     /// Any one of these phrases selects a task. With none, the rule is for all tasks.
     subjects: Vec<String>,
     /// MUST, as against SHOULD.
@@ -21,14 +21,14 @@ pub struct Rule {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Effect {
+pub(super) enum Effect {
     Tier(Tier),
     Harness(String),
     StayLocal,
 }
 
 impl Rule {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let lower = text.to_lowercase();
         let (subject, action, is_binding) = parts(&lower)?;
         let citation = format!("the corpus says \"{}\"", text.trim().trim_end_matches('.'));
@@ -38,7 +38,7 @@ impl Rule {
     }
 
     /// The safe reading of a rule that `parse` rejects, if it seems to be about where work may go.
-    pub fn perhaps_local(text: &str) -> Option<Self> {
+    pub(super) fn perhaps_local(text: &str) -> Option<Self> {
         let lower = text.to_lowercase();
         let (subject, action, _) = parts(&lower).unwrap_or(("", lower.as_str(), true));
         if !Words::of(action).iter().any(|word| ABOUT_PLACE.iter().any(|start| word.starts_with(start))) {
@@ -56,12 +56,12 @@ impl Rule {
         })
     }
 
-    pub fn citation(&self) -> String {
+    pub(super) fn citation(&self) -> String {
         self.citation.clone()
     }
 
     /// Such a rule is a guard, and holds even where tiers are not chosen by rules.
-    pub fn limits_who_sees_the_work(&self) -> bool {
+    pub(super) fn limits_who_sees_the_work(&self) -> bool {
         match self.effect {
             Effect::StayLocal => true,
             Effect::Harness(_) => self.is_binding,
@@ -69,7 +69,7 @@ impl Rule {
         }
     }
 
-    pub fn applies_to(&self, task: &Words) -> bool {
+    pub(super) fn applies_to(&self, task: &Words) -> bool {
         let mentions = |phrase: &String| {
             let singular = phrase.strip_suffix('s').unwrap_or(phrase);
             task.has(phrase) || task.has(singular) || task.has(&format!("{phrase}s"))

@@ -14,7 +14,7 @@ const HEADLINE_BYTES: usize = 300;
 const LONGEST_TYPO_TASK: usize = 40;
 const LONG_TASK_WORDS: usize = 200;
 
-pub struct Reading {
+pub(super) struct Reading {
     pub kind: Kind,
     /// The words that make it high stakes.
     pub stakes: Option<&'static str>,
@@ -24,12 +24,12 @@ pub struct Reading {
     pub words: Words,
 }
 
-pub struct Signal {
+pub(super) struct Signal {
     pub weight: f64,
     pub cause: String,
 }
 
-pub fn read(task: &str) -> Reading {
+pub(super) fn read(task: &str) -> Reading {
     let lines = words::prose(task);
     let opening = lines.first().map_or("", |line| &line[..line.floor_char_boundary(HEADLINE_BYTES)]);
     let (text, files) = (lines.join("\n"), words::files(task));
@@ -58,7 +58,7 @@ pub fn read(task: &str) -> Reading {
 }
 
 /// Whether the text itself marks the work as sensitive. A passing use of the word, as in "case sensitive", does not.
-pub fn is_marked_sensitive(task: &str) -> bool {
+pub(super) fn is_marked_sensitive(task: &str) -> bool {
     let text = task.to_ascii_lowercase();
     let starts_a_line = |mark: &str| text.lines().any(|line| line.trim_start().starts_with(mark));
     ["[sensitive]", "[confidential]", "must not leave this machine"].iter().any(|mark| text.contains(mark))
@@ -66,7 +66,7 @@ pub fn is_marked_sensitive(task: &str) -> bool {
 }
 
 /// Where a tier's tasks stand before any signal.
-pub fn base_score(tier: Tier) -> f64 {
+pub(super) fn base_score(tier: Tier) -> f64 {
     match tier {
         Tier::Low => 0.35,
         Tier::Medium => 0.62,
@@ -74,7 +74,7 @@ pub fn base_score(tier: Tier) -> f64 {
     }
 }
 
-pub fn tier_of(score: f64) -> Tier {
+pub(super) fn tier_of(score: f64) -> Tier {
     match score {
         ..=0.55 => Tier::Low,
         ..=0.80 => Tier::Medium,

@@ -3,7 +3,7 @@
 use tommy_proto::ops::routing::Kind;
 
 /// The first of these in a task's opening line says what kind of work it is.
-pub fn kind_of_verb(word: &str) -> Option<Kind> {
+pub(super) fn kind_of_verb(word: &str) -> Option<Kind> {
     Some(match word {
         "fix" | "correct" | "repair" | "resolve" | "patch" | "solve" | "prevent" => Kind::Fix,
         "add" | "implement" | "create" | "build" | "write" | "make" | "support" | "change" | "update" | "edit"
@@ -24,21 +24,21 @@ pub fn kind_of_verb(word: &str) -> Option<Kind> {
     })
 }
 
-pub const PREPOSITIONS: &[&str] =
+pub(super) const PREPOSITIONS: &[&str] =
     &["in", "of", "on", "to", "for", "from", "with", "by", "when", "that", "so", "about", "after", "around", "at"];
 
-pub const SLIPS: &[&str] =
+pub(super) const SLIPS: &[&str] =
     &["typo", "typos", "spelling", "misspelling", "misspelled", "misspelt", "punctuation", "capitalization"];
 /// After a slip, these make it the subject of a program and not a mistake.
-pub const SLIP_FEATURES: &[&str] =
+pub(super) const SLIP_FEATURES: &[&str] =
     &["checker", "check", "detection", "detector", "correction", "corrector", "tolerant", "tolerance", "suggestions"];
 
-pub const DOCS: &[&str] =
+pub(super) const DOCS: &[&str] =
     &["docs", "doc", "documentation", "readme", "changelog", "docstring", "docstrings", "comment", "comments"];
-pub const TESTS: &[&str] = &["test", "tests"];
+pub(super) const TESTS: &[&str] = &["test", "tests"];
 
 /// Faults that harm users. They count anywhere in a task.
-pub const FLAWS: &[&str] = &[
+pub(super) const FLAWS: &[&str] = &[
     "sql injection",
     "command injection",
     "shell injection",
@@ -73,7 +73,7 @@ pub const FLAWS: &[&str] = &[
 ];
 
 /// Areas where a mistake is costly. They count in the opening line, since a long report mentions much in passing.
-pub const STAKES: &[&str] = &[
+pub(super) const STAKES: &[&str] = &[
     "security",
     "auth",
     "authentication",
@@ -99,7 +99,7 @@ pub const STAKES: &[&str] = &[
 ];
 
 /// Work that can pass a check by luck.
-pub const HAZARDS: &[&str] = &[
+pub(super) const HAZARDS: &[&str] = &[
     "deadlock*",
     "livelock*",
     "race condition*",
@@ -120,9 +120,9 @@ pub const HAZARDS: &[&str] = &[
 ];
 
 /// Work on how a whole system fits together. These count in the opening line.
-pub const STRUCTURE: &[&str] = &["architecture", "microservices"];
+pub(super) const STRUCTURE: &[&str] = &["architecture", "microservices"];
 
-pub const HARD: &[&str] = &[
+pub(super) const HARD: &[&str] = &[
     "concurrency",
     "concurrent*",
     "thread safe*",
@@ -143,7 +143,7 @@ pub const HARD: &[&str] = &[
     "backwards compatib*",
 ];
 
-pub const WIDE: &[&str] = &[
+pub(super) const WIDE: &[&str] = &[
     "across the",
     "across all",
     "whole codebase",
@@ -156,7 +156,7 @@ pub const WIDE: &[&str] = &[
     "from scratch",
 ];
 
-pub const SMALL: &[&str] = &[
+pub(super) const SMALL: &[&str] = &[
     "one line*",
     "single line",
     "trivial",
@@ -178,5 +178,5 @@ pub const SMALL: &[&str] = &[
 ];
 
 /// How something looks. To design one of these is not architecture.
-pub const LOOKS: &[&str] =
+pub(super) const LOOKS: &[&str] =
     &["button*", "icon*", "logo", "color*", "colour*", "font*", "padding", "margin*", "tooltip*", "css", "banner"];

@@ -15,10 +15,10 @@ const PRODUCTS: &[&str] =
     &["angular", "chart", "d3", "ember", "express", "nest", "next", "node", "nuxt", "react", "three", "vue"];
 
 /// Lower-case words with one space around each, so that a phrase is found by a plain search.
-pub struct Words(String);
+pub(super) struct Words(String);
 
 impl Words {
-    pub fn of(text: &str) -> Self {
+    pub(super) fn of(text: &str) -> Self {
         let mut words = String::from(" ");
         for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
             words.extend(word.chars().flat_map(char::to_lowercase));
@@ -27,12 +27,12 @@ impl Words {
         Self(words)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.split_ascii_whitespace()
     }
 
     /// Whether the phrase is there as whole words. A final `*` stands for any ending.
-    pub fn has(&self, phrase: &str) -> bool {
+    pub(super) fn has(&self, phrase: &str) -> bool {
         match phrase.strip_suffix('*') {
             Some(start) => self.0.contains(&format!(" {start}")),
             None => self.0.contains(&format!(" {phrase} ")),
@@ -40,17 +40,17 @@ impl Words {
     }
 
     /// Those of `phrases` that are there, without their `*`.
-    pub fn all(&self, phrases: &[&'static str]) -> Vec<&'static str> {
+    pub(super) fn all(&self, phrases: &[&'static str]) -> Vec<&'static str> {
         phrases.iter().filter(|phrase| self.has(phrase)).map(|phrase| phrase.trim_end_matches('*')).collect()
     }
 
-    pub fn first(&self, phrases: &[&'static str]) -> Option<&'static str> {
+    pub(super) fn first(&self, phrases: &[&'static str]) -> Option<&'static str> {
         phrases.iter().find(|phrase| self.has(phrase)).map(|phrase| phrase.trim_end_matches('*'))
     }
 }
 
 /// The lines that a person wrote, without fenced code.
-pub fn prose(task: &str) -> Vec<&str> {
+pub(super) fn prose(task: &str) -> Vec<&str> {
     let mut in_code = false;
     let is_prose = |line: &&str| {
         let is_fence = line.starts_with("```") && line.matches("```").count() == 1;
@@ -61,7 +61,7 @@ pub fn prose(task: &str) -> Vec<&str> {
 }
 
 /// The paths and file names in the text, each once.
-pub fn files(task: &str) -> Vec<String> {
+pub(super) fn files(task: &str) -> Vec<String> {
     let mut found: Vec<String> = Vec::new();
     let pieces =
         prose(task).into_iter().flat_map(|line| line.split(|c: char| c.is_whitespace() || "`'\",;<>".contains(c)));

@@ -26,7 +26,7 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    pub fn deny(&mut self, what: &str) {
+    pub(super) fn deny(&mut self, what: &str) {
         if self.denials == 0 {
             self.first_denied = shorten(what, LONGEST_SUMMARY);
         }
@@ -34,12 +34,12 @@ impl Outcome {
     }
 
     /// The model has answered, so earlier trouble has passed.
-    pub fn recover(&mut self) {
+    pub(super) fn recover(&mut self) {
         (self.retries, self.failure) = (0, None);
     }
 
     /// The harness is about to repeat a failed request.
-    pub fn retry(&mut self, failure: Failure, delay_ms: u64, actions: &mut Vec<Action>) {
+    pub(super) fn retry(&mut self, failure: Failure, delay_ms: u64, actions: &mut Vec<Action>) {
         self.retries += 1;
         let most = if failure.kind == FailureKind::Authentication { MOST_RETRIES_WITH_A_BAD_KEY } else { MOST_RETRIES };
         if self.retries > most || delay_ms > LONGEST_RETRY_DELAY_MS {
@@ -49,20 +49,20 @@ impl Outcome {
         self.failure = Some(failure);
     }
 
-    pub fn give_up(&mut self, failure: Failure, actions: &mut Vec<Action>) {
+    pub(super) fn give_up(&mut self, failure: Failure, actions: &mut Vec<Action>) {
         self.failure = Some(failure);
         actions.push(Action::GiveUp);
     }
 
     /// The harness has exited, and so has ended a command that the agent left running.
-    pub fn cut_short(&mut self, command: &str) {
+    pub(super) fn cut_short(&mut self, command: &str) {
         if self.is_complete {
             let reason = format!("the harness exited while `{command}` was still running");
             self.failure.get_or_insert(Failure::new(FailureKind::Other, reason));
         }
     }
 
-    pub fn verdict(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<Failure> {
+    pub(super) fn verdict(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<Failure> {
         if let Some(failure) = self.failure.take() {
             let resets_at = self.resets_at.filter(|_| failure.kind == FailureKind::UsageLimit);
             return Some(Failure { resets_at, ..failure });

@@ -23,7 +23,7 @@ pub(super) struct Plain {
 }
 
 impl Plain {
-    pub fn new(options: Options) -> Self {
+    pub(super) fn new(options: Options) -> Self {
         Self { options, outcome: Outcome::default() }
     }
 }

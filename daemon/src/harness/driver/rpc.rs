@@ -36,18 +36,18 @@ impl<P> Default for Rpc<P> {
 }
 
 impl<P> Rpc<P> {
-    pub fn request(&mut self, purpose: P, method: &str, params: Value, actions: &mut Vec<Action>) {
+    pub(crate) fn request(&mut self, purpose: P, method: &str, params: Value, actions: &mut Vec<Action>) {
         self.last_id += 1;
         self.open.insert(self.last_id, purpose);
         actions.send(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
     }
 
-    pub fn awaits(&self, is_it: impl Fn(&P) -> bool) -> bool {
+    pub(crate) fn awaits(&self, is_it: impl Fn(&P) -> bool) -> bool {
         self.open.values().any(is_it)
     }
 
     /// A line that is no message, such as a banner, is shown as a notice.
-    pub fn read(&mut self, line: &str, actions: &mut Vec<Action>) -> Option<Incoming<P>> {
+    pub(crate) fn read(&mut self, line: &str, actions: &mut Vec<Action>) -> Option<Incoming<P>> {
         let Ok(mut message @ Value::Object(_)) = serde_json::from_str(line) else {
             actions.notice(line);
             return None;

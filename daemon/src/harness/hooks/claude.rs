@@ -14,7 +14,7 @@ use crate::{
     state::config,
 };
 
-pub fn install(
+pub(super) fn install(
     commands: &[(&str, String)],
     request: &Request,
     forwarded: &mut Vec<OsText>,

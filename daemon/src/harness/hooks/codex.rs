@@ -29,7 +29,7 @@ struct Hook {
 
 /// The instructions go in by a hook too. `developer_instructions` would replace the user's own, has no file form,
 /// and is ignored on resume.
-pub fn install(
+pub(super) fn install(
     commands: &[(&str, String)],
     style: Style,
     request: &Request,

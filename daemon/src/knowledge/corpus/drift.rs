@@ -20,7 +20,7 @@ const CHUNK: u64 = 4000;
 /// Rules that merely share a word are many, and the weakest say nothing.
 const MOST_RELATED: usize = 25;
 
-pub async fn handle_drift(cx: Context, op: Drift) -> Result<Drifted> {
+pub(super) async fn handle_drift(cx: Context, op: Drift) -> Result<Drifted> {
     let mut span = CommitSpan { commits_requested: op.commits, ..CommitSpan::default() };
     cx.unless_cancelled(sweep(&cx, &op, &mut span)).await?.map_err(|error| {
         let fields = json!(span).as_object().cloned().unwrap_or_default().into_iter();

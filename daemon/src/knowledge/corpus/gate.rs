@@ -117,7 +117,7 @@ pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
     Ok(rules)
 }
 
-pub async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
+pub(super) async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
     let (scope, shelf) = super::manage::open(&cx, "", &op.namespace).await?;
     matches(&scope, &shelf, &op.snippet).await
 }

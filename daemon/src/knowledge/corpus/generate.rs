@@ -39,7 +39,7 @@ const ADAPTERS: [Adapter; 4] = [
     Adapter { name: "copilot", file: ".github/copilot-instructions.md", sign: ".github", preamble: "" },
 ];
 
-pub async fn handle_generate(cx: Context, op: Generate) -> Result<Generated> {
+pub(super) async fn handle_generate(cx: Context, op: Generate) -> Result<Generated> {
     let (asked_root, yaml) = (op.root.clone().unwrap_or_default(), op.tommy_yaml.as_ref().map(|path| path.as_path()));
     let scope = Scope::with_yaml(&cx, asked_root.as_path(), yaml).await?;
     if let Some(error) = scope.config.yaml_error {

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The caller's rules, brought up to date with the project's documents.
-pub async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, Shelf)> {
+pub(super) async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, Shelf)> {
     let scope = Scope::at(cx, workspace).await?;
     scope.show_warnings(cx);
     documents::refresh(&scope).await?;
@@ -30,7 +30,7 @@ pub async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Sco
     Shelf::named(&scope, namespace).map(|shelf| (scope, shelf))
 }
 
-pub async fn handle_add(cx: Context, op: Add) -> Result<Added> {
+pub(super) async fn handle_add(cx: Context, op: Add) -> Result<Added> {
     let (scope, shelf) = open(&cx, "", &op.namespace).await?;
     let file = op.file.as_ref().map(|file| file.as_path());
     let text = file.map_or(Ok(op.text), config::read_text)?;
@@ -71,7 +71,7 @@ pub async fn handle_add(cx: Context, op: Add) -> Result<Added> {
 }
 
 /// Stores a source that a caller gave, in place of any of that name.
-pub async fn save(
+pub(super) async fn save(
     cx: &Context,
     scope: &Scope,
     shelf: &Shelf,
@@ -88,14 +88,14 @@ pub async fn save(
     records::replace(scope, shelf, vec![(source, drafts)]).await
 }
 
-pub fn source_name(scope: &Scope, name: &str) -> Result<String> {
+pub(super) fn source_name(scope: &Scope, name: &str) -> Result<String> {
     if name.chars().count() > 200 || name.contains(char::is_control) {
         return Err(Error::new(Code::Usage, "a name is one line of at most 200 characters"));
     }
     Ok(scope.redactor().redact(name).into_owned())
 }
 
-pub async fn handle_list(cx: Context, op: List) -> Result<Listed> {
+pub(super) async fn handle_list(cx: Context, op: List) -> Result<Listed> {
     let (scope, shelf) = open(&cx, "", &op.namespace).await?;
     share::try_publish(&scope, &shelf).await.into_iter().for_each(|warning| cx.warn(warning));
     let known = records::sources(&scope.core.store, &shelf).await?;
@@ -120,7 +120,7 @@ pub async fn handle_list(cx: Context, op: List) -> Result<Listed> {
     Ok(Listed { sources })
 }
 
-pub async fn handle_remove(cx: Context, op: Remove) -> Result<Removed> {
+pub(super) async fn handle_remove(cx: Context, op: Remove) -> Result<Removed> {
     refuse_inside_session(&cx, "remove rules").await?;
     let (scope, shelf) = open(&cx, "", &op.namespace).await?;
     let known = records::sources(&scope.core.store, &shelf).await?;

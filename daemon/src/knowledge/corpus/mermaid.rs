@@ -15,12 +15,12 @@ const MOST_WARNINGS: usize = 100;
 const DEEPEST_NESTING: usize = 32;
 
 #[derive(Default)]
-pub struct Flow {
+pub(super) struct Flow {
     pub rules: Vec<Draft>,
     pub warnings: Vec<String>,
 }
 
-pub fn read(text: &str) -> Result<Flow> {
+pub(super) fn read(text: &str) -> Result<Flow> {
     let (mut reader, mut unread_lines) = (Reader::default(), 0);
     for (line, number) in diagram_lines(text) {
         if let Err(problem) = reader.line(line, number) {
@@ -46,7 +46,7 @@ pub fn read(text: &str) -> Result<Flow> {
     Ok(flow)
 }
 
-pub fn has_header(text: &str) -> bool {
+pub(super) fn has_header(text: &str) -> bool {
     text.lines().any(is_header)
 }
 

@@ -16,7 +16,7 @@ use crate::{
     state::config::{self, Scope},
 };
 
-pub async fn handle_sketch(cx: Context, op: Sketch) -> Result<Sketched> {
+pub(super) async fn handle_sketch(cx: Context, op: Sketch) -> Result<Sketched> {
     if op.flow_name.trim().is_empty() {
         return Err(Error::new(Code::Usage, "flow_name is blank").next("name the flow, such as checkout"));
     }

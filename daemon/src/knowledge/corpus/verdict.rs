@@ -39,7 +39,7 @@ pub async fn judge(scope: &Scope, dir: &Path, from_tree: &str, to_tree: &str) ->
     decide(found.await, gate(scope), None)
 }
 
-pub async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict> {
+pub(super) async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict> {
     let session = session::find(&cx.core, op.task_id.trim()).await?;
     let scope = &scope_of(&cx, &session).await?;
     scope.show_warnings(&cx);
@@ -79,7 +79,7 @@ pub async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict> {
     })
 }
 
-pub async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verdict> {
+pub(super) async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verdict> {
     let (scope, shelf) = &manage::open(&cx, "", &op.namespace).await?;
     let (env, dir, source) = (&cx.caller.process.env, &scope.dir, source_filter(&op.name));
     let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;

@@ -17,7 +17,7 @@ const LONGEST_RUN: usize = 27;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub(super) struct Record {
     pub handoff_id: String,
     pub task_id: String,
     pub state: String,
@@ -43,38 +43,38 @@ pub struct Record {
 /// tommy-orchestrator copies this into its own transitions, so it says which hop it is true of.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Author {
+pub(super) struct Author {
     pub name: String,
     pub hop: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Project {
+pub(super) struct Project {
     /// Means something only on the offerer's machine.
     pub id: String,
     pub origin: Option<String>,
 }
 
-pub fn encode(record: &Record) -> Result<String> {
+pub(super) fn encode(record: &Record) -> Result<String> {
     let text = format!("{HANDOFF_MARK} {}", shield(&serde_json::to_string(record)?));
     fits(&text, LONGEST, "shorten the note").map(|()| text)
 }
 
 /// None for anything that is not a record.
-pub fn decode(text: &str) -> Option<Record> {
+pub(super) fn decode(text: &str) -> Option<Record> {
     let json = text.strip_prefix(HANDOFF_MARK)?;
     let record = serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend(json))).ok();
     record.filter(|record: &Record| !record.handoff_id.is_empty() && !record.state.is_empty())
 }
 
-pub fn check_offer(record: &Record) -> Result<()> {
+pub(super) fn check_offer(record: &Record) -> Result<()> {
     let text = shield(&serde_json::to_string(record)?);
     fits(&text, LONGEST_OFFER, "shorten the summary, and put the details in a file or in notes")
 }
 
 /// Adds a line to an offer's context if there is room for it.
-pub fn bundle(record: &mut Record, line: &str) {
+pub(super) fn bundle(record: &mut Record, line: &str) {
     let before = record.context_bundle.len();
     record.context_bundle.extend([if before == 0 { "" } else { "\n" }, line]);
     if check_offer(record).is_err() {

@@ -32,7 +32,7 @@ const LOCK_SECONDS: i64 = 30;
 const LOCK_WAIT: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
-pub struct Ledger {
+pub(super) struct Ledger {
     core: Core,
     client: Option<Client>,
     pub namespace: String,
@@ -40,7 +40,7 @@ pub struct Ledger {
     is_fallback: bool,
 }
 
-pub struct Book {
+pub(super) struct Book {
     pub entries: Vec<Entry>,
     /// The first with room, counted from 1.
     open_page: usize,
@@ -51,12 +51,12 @@ pub(super) struct LocalLock(tokio::sync::Mutex<()>);
 
 impl Ledger {
     /// Offers go to the first. The others hold what tommy-orchestrator offered, and what was offered before memnos.
-    pub fn all(scope: &Scope, named: &str) -> Result<Vec<Self>> {
+    pub(super) fn all(scope: &Scope, named: &str) -> Result<Vec<Self>> {
         Self::through(scope, named, Client::of(scope)?.map(|client| client.insisting()))
     }
 
     /// `all`, for a launch, which goes ahead without a memnos that is down.
-    pub fn for_briefing(scope: &Scope) -> Result<Vec<Self>> {
+    pub(super) fn for_briefing(scope: &Scope) -> Result<Vec<Self>> {
         Self::through(scope, "", Client::of(scope).ok().flatten())
     }
 
@@ -76,18 +76,18 @@ impl Ledger {
         Ok(ledgers)
     }
 
-    pub fn is_local(&self) -> bool {
+    pub(super) fn is_local(&self) -> bool {
         self.client.is_none()
     }
 
-    pub async fn read(&self) -> Result<Book> {
+    pub(super) async fn read(&self) -> Result<Book> {
         match &self.client {
             Some(client) => Ok(self.read_pages(client).await?),
             None => self.read_store().await,
         }
     }
 
-    pub async fn read_if_allowed(&self) -> Result<Vec<Entry>> {
+    pub(super) async fn read_if_allowed(&self) -> Result<Vec<Entry>> {
         let Some(client) = &self.client else { return Ok(self.read_store().await?.entries) };
         match self.read_pages(client).await {
             Err(failure) if self.is_fallback && failure.cause == Cause::Forbidden => Ok(Vec::new()),
@@ -96,7 +96,7 @@ impl Ledger {
     }
 
     /// Gives the entries once the record is seen to be among them.
-    pub async fn append(&self, book: Book, record: &Record) -> Result<Vec<Entry>> {
+    pub(super) async fn append(&self, book: Book, record: &Record) -> Result<Vec<Entry>> {
         let text = codec::encode(record)?;
         let Some(client) = &self.client else {
             let query = sqlx::query("INSERT INTO handoff_records (namespace, record, stored_at) VALUES (?, ?, ?)");
@@ -125,7 +125,7 @@ impl Ledger {
     }
 
     /// Runs `change` while no other Tommy daemon changes `subject`.
-    pub async fn exclusively<T>(
+    pub(super) async fn exclusively<T>(
         &self,
         scope: &Scope,
         subject: &str,

@@ -12,20 +12,20 @@ use tommy_proto::{
 use super::codec::Record;
 use crate::base::redact;
 
-pub const OFFERED: &str = "offered";
+pub(super) const OFFERED: &str = "offered";
 const ESCALATED: &str = "escalated";
 const IN_ORDER: [&str; 4] = [OFFERED, "accepted", "in_progress", "completed"];
 
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub(super) struct Entry {
     pub record: Record,
     pub at: Option<Timestamp>,
 }
 
 /// The records of one handoff, by hop and then by time. The last is its state.
-pub struct Chain<'a>(Vec<&'a Entry>);
+pub(super) struct Chain<'a>(Vec<&'a Entry>);
 
-pub fn parse_state(given: &str) -> Result<&'static str> {
+pub(super) fn parse_state(given: &str) -> Result<&'static str> {
     let given = given.trim().to_lowercase().replace('-', "_");
     IN_ORDER.into_iter().chain([ESCALATED]).find(|state| *state == given).ok_or_else(|| {
         Error::new(Code::Usage, format!("there is no handoff state {:?}", one_line(&given, 40)))
@@ -34,7 +34,7 @@ pub fn parse_state(given: &str) -> Result<&'static str> {
 }
 
 /// Hops are counted over all of a task's handoffs, so that two agents cannot pass it back and forth for ever.
-pub fn next_hop_of_task(entries: &[Entry], task_id: &str, limit: u32) -> Result<u32> {
+pub(super) fn next_hop_of_task(entries: &[Entry], task_id: &str, limit: u32) -> Result<u32> {
     let of_task = entries.iter().filter(|entry| entry.record.task_id == task_id);
     let hops = of_task.map(|entry| entry.record.hop).max().unwrap_or(0);
     if hops < limit {
@@ -44,12 +44,12 @@ pub fn next_hop_of_task(entries: &[Entry], task_id: &str, limit: u32) -> Result<
 }
 
 impl<'a> Chain<'a> {
-    pub fn of(entries: &'a [Entry], id: &str) -> Option<Self> {
+    pub(super) fn of(entries: &'a [Entry], id: &str) -> Option<Self> {
         let own: Vec<&Entry> = entries.iter().filter(|entry| entry.record.handoff_id == id).collect();
         (!own.is_empty()).then(|| Self::new(own))
     }
 
-    pub fn all(entries: &'a [Entry]) -> Vec<Self> {
+    pub(super) fn all(entries: &'a [Entry]) -> Vec<Self> {
         let mut by_id = BTreeMap::<&str, Vec<&Entry>>::new();
         for entry in entries {
             by_id.entry(&entry.record.handoff_id).or_default().push(entry);
@@ -65,7 +65,7 @@ impl<'a> Chain<'a> {
     }
 
     /// The record that moves it to `state`.
-    pub fn advance(&self, state: &str, note: String, limit: u32) -> Result<Record> {
+    pub(super) fn advance(&self, state: &str, note: String, limit: u32) -> Result<Record> {
         let latest = self.latest();
         let (id, allowed) = (latest.handoff_id.as_str(), successors(&latest.state));
         if !allowed.contains(&state) {
@@ -92,7 +92,7 @@ impl<'a> Chain<'a> {
     }
 
     /// tommy-orchestrator takes no lease, so it may have written the same hop just before we did.
-    pub fn check_first(&self, own: &Record) -> Result<()> {
+    pub(super) fn check_first(&self, own: &Record) -> Result<()> {
         match self.0.iter().find(|entry| entry.record.hop == own.hop) {
             Some(first) if author(&first.record) != author(own) && first.record.state == own.state => {
                 Err(Error::new(Code::Conflict, format!("handoff {} is already {}", own.handoff_id, own.state)))
@@ -101,7 +101,7 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn shown(&self, namespace: &str) -> Handoff {
+    pub(super) fn shown(&self, namespace: &str) -> Handoff {
         // Another program may have written it.
         let (latest, clean) = (self.latest().clone(), |text: &str| redact::text(text).into_owned());
         let step = |Entry { record, at }: &&Entry| Step {
@@ -127,7 +127,7 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn latest(&self) -> &Record {
+    pub(super) fn latest(&self) -> &Record {
         &self.0[self.0.len() - 1].record
     }
 }

@@ -36,7 +36,7 @@ pub(super) struct Follower<'a> {
 
 impl Follower<'_> {
     /// A transcript that cannot be read is noted in the progress, and the rest goes on.
-    pub async fn catch_up(&mut self) -> Result<()> {
+    pub(super) async fn catch_up(&mut self) -> Result<()> {
         let before = self.progress.clone();
         self.progress.problem = None;
         let found = self.find().await;

@@ -52,7 +52,7 @@ pub(super) struct Prompt {
 }
 
 impl Prompt {
-    pub fn load(run_files: &Path, redactor: &Redactor) -> Self {
+    pub(super) fn load(run_files: &Path, redactor: &Redactor) -> Self {
         let lines = |name: &str| -> HashSet<String> {
             let text = std::fs::read_to_string(run_files.join(name)).unwrap_or_default();
             redactor.redact(&text).lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect()
@@ -79,7 +79,7 @@ impl Prompt {
 
 impl Scribe {
     /// `identity` tells this turn from others with the same words.
-    pub fn turns(&self, speaker: Speaker, identity: &str, said: &str, at: Option<i64>) -> Vec<Turn> {
+    pub(super) fn turns(&self, speaker: Speaker, identity: &str, said: &str, at: Option<i64>) -> Vec<Turn> {
         if self.is_off_record {
             return Vec::new();
         }
@@ -95,7 +95,7 @@ impl Scribe {
     }
 
     /// The turns among a transcript's items.
-    pub fn transcribed(&self, items: &[Item]) -> Vec<Turn> {
+    pub(super) fn transcribed(&self, items: &[Item]) -> Vec<Turn> {
         let turns = items.iter().filter_map(|item| {
             let Item::Said { speaker, id, text, at } = item else { return None };
             // With its id and time, a turn is the same in a resumed or forked copy of the conversation.
@@ -106,11 +106,11 @@ impl Scribe {
     }
 
     /// How many of the turns were new.
-    pub async fn add(&self, tx: &mut Transaction, turns: Vec<Turn>) -> Result<usize> {
+    pub(super) async fn add(&self, tx: &mut Transaction, turns: Vec<Turn>) -> Result<usize> {
         memory::add_turns(tx, &self.shelf, &self.session, &self.harness, turns).await
     }
 
-    pub async fn note_edits(&self, tx: &mut Transaction, items: &[Item]) -> Result<()> {
+    pub(super) async fn note_edits(&self, tx: &mut Transaction, items: &[Item]) -> Result<()> {
         for item in items {
             match item {
                 Item::Edited { call, path } => {
@@ -127,7 +127,7 @@ impl Scribe {
     }
 
     /// What the journal holds so far.
-    pub async fn account(&self, store: &Store) -> Result<Account> {
+    pub(super) async fn account(&self, store: &Store) -> Result<Account> {
         let turns = memory::session_turns(store, &self.shelf, &self.session, MOST_TURNS).await?;
         let gap = (turns.len() >= MOST_TURNS).then_some(MOST_TURNS / 2);
         let files = records::edited_files(store.reader(), &self.session).await?;
@@ -135,7 +135,7 @@ impl Scribe {
     }
 
     /// Replaces the session's record.
-    pub async fn sum_up(&self, store: &Store, account: Account, at: Option<i64>) -> Result<()> {
+    pub(super) async fn sum_up(&self, store: &Store, account: Account, at: Option<i64>) -> Result<()> {
         let record = tokio::task::spawn_blocking(move || summary::write(&account)).await?;
         if record.is_empty() || self.is_off_record {
             return Ok(());

@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-pub struct Located {
+pub(super) struct Located {
     pub scope: Scope,
     /// A project's id, or empty for global keys.
     pub owner: String,
@@ -26,7 +26,7 @@ pub struct Located {
 }
 
 impl Located {
-    pub async fn of(cx: &Context, place: &Place) -> Result<Self> {
+    pub(super) async fn of(cx: &Context, place: &Place) -> Result<Self> {
         let [project_id, task_id] = [&place.project_id, &place.task_id].map(|id| given(id.as_deref()));
         let rule = match (checked_scope(&place.scope)?, project_id, task_id) {
             ("global", None, None) | ("project", Some(_), None) | ("task", Some(_), Some(_)) => None,
@@ -41,7 +41,7 @@ impl Located {
         Ok(Self { scope, owner, task_id: task_id.unwrap_or_default().to_owned() })
     }
 
-    pub fn describe(&self, key: String, value: Value, updated_at: i64) -> KeyValue {
+    pub(super) fn describe(&self, key: String, value: Value, updated_at: i64) -> KeyValue {
         KeyValue {
             key,
             scope: scope_name(&self.owner, &self.task_id).into(),
@@ -54,16 +54,16 @@ impl Located {
     }
 }
 
-pub fn given(id: Option<&str>) -> Option<&str> {
+pub(super) fn given(id: Option<&str>) -> Option<&str> {
     id.filter(|id| !id.trim().is_empty())
 }
 
-pub fn checked_scope(name: &str) -> Result<&'static str> {
+pub(super) fn checked_scope(name: &str) -> Result<&'static str> {
     let known = ["global", "project", "task"].into_iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
     known.ok_or_else(|| invalid_request("scope must be global, project or task"))
 }
 
-pub fn scope_name(owner: &str, task_id: &str) -> &'static str {
+pub(super) fn scope_name(owner: &str, task_id: &str) -> &'static str {
     match (owner, task_id) {
         ("", _) => "global",
         (_, "") => "project",
@@ -71,12 +71,12 @@ pub fn scope_name(owner: &str, task_id: &str) -> &'static str {
     }
 }
 
-pub fn shown_project(scope: &Scope, owner: &str) -> Option<String> {
+pub(super) fn shown_project(scope: &Scope, owner: &str) -> Option<String> {
     (!owner.is_empty()).then(|| scope.project.root.to_string_lossy().into_owned())
 }
 
 /// Models often give a project's name and not its path, so a relative path that does not exist means this project.
-pub async fn project_scope(cx: &Context, project_id: &str) -> Result<Scope> {
+pub(super) async fn project_scope(cx: &Context, project_id: &str) -> Result<Scope> {
     let path = config::expand_home(project_id, cx.core.paths.user_home());
     let is_name = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let scope = match Scope::at(cx, project_id).await {

@@ -40,7 +40,7 @@ struct Stored {
 
 impl_from_row!(Stored { scope, project_id, task_id, key, value_json, updated_at });
 
-pub async fn import(cx: Context, op: ImportThrenody) -> Result<Imported> {
+pub(super) async fn import(cx: Context, op: ImportThrenody) -> Result<Imported> {
     let redactor = Scope::of(&cx).await?.redactor();
     let rows = read(&cx.core, op.path.as_path()).await?;
     let (mut counts, mut owners, mut records) = (Imported::default(), HashMap::new(), Vec::new());

@@ -22,7 +22,7 @@ use crate::{
 /// Even at the largest size, so many values fit in a frame.
 const PAGE_ROWS: i64 = 100;
 
-pub async fn export(cx: Context, op: ExportKeys) -> Result<KeyPage> {
+pub(super) async fn export(cx: Context, op: ExportKeys) -> Result<KeyPage> {
     let project = place::project_scope(&cx, "").await?.project;
     let query = sqlx::query_as(
         "SELECT number, task_id, key, value, updated_at FROM key_values WHERE owner = ? AND number > ? ORDER BY number LIMIT ?",
@@ -45,7 +45,7 @@ pub async fn export(cx: Context, op: ExportKeys) -> Result<KeyPage> {
     Ok(page)
 }
 
-pub async fn import(cx: Context, op: ImportKeys) -> Result<Imported> {
+pub(super) async fn import(cx: Context, op: ImportKeys) -> Result<Imported> {
     op.records.iter().try_for_each(KeyRecord::check)?;
     let scope = place::project_scope(&cx, "").await?;
     let (redactor, mut counts) = (secret::redactor(&scope).await, Imported::default());
@@ -57,7 +57,7 @@ pub async fn import(cx: Context, op: ImportKeys) -> Result<Imported> {
     Ok(counts)
 }
 
-pub async fn keep_if_newer(
+pub(super) async fn keep_if_newer(
     tx: &mut Transaction,
     redactor: &Redactor,
     owner: &str,

@@ -17,7 +17,7 @@ use crate::{
 /// How many memories are examined for a quotation of the forgotten one.
 const QUOTATIONS: usize = 50;
 
-pub async fn forget(cx: Context, op: Forget) -> Result<Forgotten> {
+pub(super) async fn forget(cx: Context, op: Forget) -> Result<Forgotten> {
     let (scope, id) = (Scope::of(&cx).await?, bare_id(&op.id));
     let shelf = Shelf::of_project(&cx.core, &scope.project.id);
     let mut quoted_by = Vec::new();

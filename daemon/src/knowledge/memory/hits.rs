@@ -24,7 +24,7 @@ const WHOLE_TEXT_BYTES: usize = 1 << 20;
 const CUT_TEXT_BYTES: usize = 600;
 
 #[derive(Debug)]
-pub struct Row {
+pub(super) struct Row {
     pub key: i64,
     pub id: String,
     pub kind: String,
@@ -56,7 +56,7 @@ struct Later {
 impl_from_row!(Later { hit, key, id, speaker, is_correction, is_close, terms, text });
 
 /// In the order of `keys`.
-pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
+pub(super) async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
@@ -68,7 +68,7 @@ pub async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
 }
 
 /// In the order of `found`.
-pub async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Result<Vec<Hit>> {
+pub(super) async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Result<Vec<Hit>> {
     let store = &scope.core.store;
     let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
     let (mut hits, mut room) = (Vec::new(), WHOLE_TEXT_BYTES);

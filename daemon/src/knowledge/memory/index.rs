@@ -19,7 +19,7 @@ const TOGETHER: usize = 10;
 /// A term is commonplace if more than one memory in this many holds it.
 const COMMONPLACE: f32 = 10.0;
 
-pub struct Holders {
+pub(super) struct Holders {
     /// For each of the query's terms, newest first.
     pub of_term: Vec<Vec<Key>>,
     /// Memories that hold the rarest terms together. They may be older than the budget reached.
@@ -27,7 +27,7 @@ pub struct Holders {
 }
 
 /// Also fills in each term's frequency.
-pub async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> Result<Holders> {
+pub(super) async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> Result<Holders> {
     let patterns: Vec<String> = query.terms.iter().map(|term| terms::quoted(&term.text)).collect();
     let mut of_term = newest(store, stock, &patterns, SAMPLE).await?;
     for (term, keys) in query.terms.iter_mut().zip(&of_term) {
@@ -77,7 +77,7 @@ fn frequency(stock: &Stock, keys: &[Key], limit: usize) -> f32 {
 }
 
 /// The newest matches of each FTS5 pattern. They come as one string each, which costs far less than a row each.
-pub async fn newest(store: &Store, stock: &Stock, patterns: &[String], limit: usize) -> Result<Vec<Vec<Key>>> {
+pub(super) async fn newest(store: &Store, stock: &Stock, patterns: &[String], limit: usize) -> Result<Vec<Vec<Key>>> {
     if patterns.is_empty() {
         return Ok(Vec::new());
     }

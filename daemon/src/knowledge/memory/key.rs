@@ -11,29 +11,29 @@ const ORDER_SHIFT: u32 = 5;
 const SHELF_SHIFT: u32 = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(pub i64);
+pub(super) struct Key(pub i64);
 
 impl Key {
-    pub fn new(shelf: i64, order: i64, is_turn: bool, terms: usize) -> Self {
+    pub(super) fn new(shelf: i64, order: i64, is_turn: bool, terms: usize) -> Self {
         // Each class is half as long again as the one before.
         let class = ((terms.max(1) as f32).log(1.5).round() as i64).min(LENGTH_MASK);
         Self(shelf << SHELF_SHIFT | order << ORDER_SHIFT | if is_turn { TURN_BIT } else { 0 } | class)
     }
 
-    pub fn range(shelf: i64) -> RangeInclusive<i64> {
+    pub(super) fn range(shelf: i64) -> RangeInclusive<i64> {
         shelf << SHELF_SHIFT..=((shelf + 1) << SHELF_SHIFT) - 1
     }
 
-    pub fn order(self) -> i64 {
+    pub(super) fn order(self) -> i64 {
         (self.0 & ((1 << SHELF_SHIFT) - 1)) >> ORDER_SHIFT
     }
 
-    pub fn is_turn(self) -> bool {
+    pub(super) fn is_turn(self) -> bool {
         self.0 & TURN_BIT != 0
     }
 
     /// Roughly how many terms it has.
-    pub fn length(self) -> f32 {
+    pub(super) fn length(self) -> f32 {
         1.5f32.powi((self.0 & LENGTH_MASK) as i32)
     }
 }

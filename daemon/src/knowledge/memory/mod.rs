@@ -16,10 +16,10 @@ mod remote;
 mod search;
 mod seen;
 mod shelf;
-pub mod terms;
+pub(crate) mod terms;
 mod transfer;
 mod turns;
-pub mod words;
+pub(crate) mod words;
 
 pub use briefing::briefing;
 pub(crate) use briefing::preview_briefing;

@@ -22,7 +22,7 @@ use crate::{
 const MAX_LABEL_BYTES: usize = 200;
 const USUAL_KINDS: [&str; 4] = [kind::FACT, kind::DECISION, kind::CONSTRAINT, "learning"];
 
-pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
+pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     if cx.caller.no_memory {
         return Err(Error::new(Code::Refused, "this session is off the record (--no-memory), so nothing was saved")
             .next("the user can run `tommy remember` outside it"));
@@ -68,12 +68,12 @@ pub async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
 }
 
 /// An id as a person or a model copies it from an entry.
-pub fn bare_id(id: &str) -> &str {
+pub(super) fn bare_id(id: &str) -> &str {
     id.trim().strip_prefix("mem:").unwrap_or(id.trim())
 }
 
 /// A kind or subject in the one spelling that is stored. None if it is blank.
-pub fn label(given: &str) -> Option<String> {
+pub(super) fn label(given: &str) -> Option<String> {
     let plain = given.nfkc().collect::<String>().to_lowercase();
     Some(text::one_line(plain.trim_end().trim_end_matches(['.', ':']), MAX_LABEL_BYTES))
         .filter(|label| !label.is_empty())
@@ -173,7 +173,12 @@ async fn retire(tx: &mut Transaction, shelf: i64, old: &str, successor: &str) ->
 }
 
 /// Retires every other note on the subject, and gives their ids.
-pub async fn retire_subject(tx: &mut Transaction, shelf: i64, subject: &str, successor: &str) -> Result<Vec<String>> {
+pub(super) async fn retire_subject(
+    tx: &mut Transaction,
+    shelf: i64,
+    subject: &str,
+    successor: &str,
+) -> Result<Vec<String>> {
     let update = sqlx::query_scalar(
         "UPDATE memories INDEXED BY memories_by_subject SET replaced_by = ?1
          WHERE shelf = ?2 AND subject = ?3 AND replaced_by IS NULL AND id != ?1 RETURNING id",

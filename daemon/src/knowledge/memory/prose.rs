@@ -93,7 +93,7 @@ pub fn excerpt(text: &str, query: &Query, max_bytes: usize) -> String {
 }
 
 /// About `max_bytes` of a text: from its correction if it has one, and otherwise from its start.
-pub fn gist(text: &str, max_bytes: usize) -> String {
+pub(super) fn gist(text: &str, max_bytes: usize) -> String {
     match correction_at(text) {
         Some(at) if text.len() > max_bytes => around(text, at, max_bytes),
         _ => text::clip(text, max_bytes),
@@ -121,7 +121,7 @@ fn sentences(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-pub fn digest(text: &str) -> i64 {
+pub(super) fn digest(text: &str) -> i64 {
     i64::from_le_bytes(std::array::from_fn({
         let hash = Sha256::digest(text.trim());
         move |at| hash[at]
@@ -129,7 +129,7 @@ pub fn digest(text: &str) -> i64 {
 }
 
 /// The same for the same sentence, whatever its case, punctuation or leading `Label:`.
-pub fn sentence_digests(text: &str) -> Vec<i64> {
+pub(super) fn sentence_digests(text: &str) -> Vec<i64> {
     let digest_of = |(_, sentence): (usize, &str)| {
         let labelled = sentence.split_once(": ").filter(|(label, _)| !label.trim().contains(' '));
         let words = labelled.map_or(sentence, |(_, rest)| rest);
@@ -141,7 +141,7 @@ pub fn sentence_digests(text: &str) -> Vec<i64> {
 }
 
 /// The words that may be paths, without quotes, line numbers or a closing full stop.
-pub fn possible_paths(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn possible_paths(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]{}<>,;:!?#*".contains(c));
     let is_path = |word: &&str| {
         let stays_inside = Path::new(word).components().all(|part| part != Component::ParentDir);

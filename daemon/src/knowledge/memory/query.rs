@@ -8,7 +8,7 @@ use super::{
 };
 
 /// A set of a query's terms is one bit each.
-pub type TermSet = u64;
+pub(super) type TermSet = u64;
 
 /// A pasted log or a long task says what it is about well before this.
 const MAX_QUERY_BYTES: usize = 16 << 10;

@@ -16,7 +16,7 @@ const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.5;
 /// What a term counts for in the turns at these distances.
 const NEIGHBOURS: [(i64, f32); 4] = [(-2, 0.25), (-1, 0.5), (1, 0.35), (2, 0.15)];
-pub const REACH: i64 = 2;
+pub(super) const REACH: i64 = 2;
 /// The weight of how well the whole session fits.
 const SESSION_WEIGHT: f32 = 0.5;
 /// Someone chose to keep a note, and it has no neighbours or session to add to its score.
@@ -34,13 +34,13 @@ const RELATIVE_FLOOR: f32 = 0.15;
 const WELL_STOCKED: f32 = 300.0;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Statistics {
+pub(super) struct Statistics {
     pub memories: f32,
     pub mean_length: f32,
 }
 
 #[derive(Debug)]
-pub struct Candidate {
+pub(super) struct Candidate {
     pub key: i64,
     pub thread: Option<i64>,
     pub position: Option<i64>,
@@ -53,7 +53,7 @@ pub struct Candidate {
 impl_from_row!(Candidate { key, thread, position, accepted, created_at, digest, terms });
 
 #[derive(Debug)]
-pub struct Ranked<'a> {
+pub(super) struct Ranked<'a> {
     pub candidate: &'a Candidate,
     pub score: f32,
     /// The query's terms that it holds itself.
@@ -78,7 +78,7 @@ fn saturated(count: f32) -> f32 {
 }
 
 /// The memories worth reading, judged by the index alone. `postings` has the holders of each of the query's terms.
-pub fn shortlist(query: &Query, postings: &[Vec<Key>], statistics: Statistics, size: usize) -> Vec<Key> {
+pub(super) fn shortlist(query: &Query, postings: &[Vec<Key>], statistics: Statistics, size: usize) -> Vec<Key> {
     let weighted = query.terms.iter().zip(postings).flat_map(|(term, keys)| {
         let rarity = statistics.rarity(term.frequency);
         keys.iter().map(move |&key| (key, rarity))
@@ -100,7 +100,12 @@ pub fn shortlist(query: &Query, postings: &[Vec<Key>], statistics: Statistics, s
 }
 
 /// The relevant candidates, best first, with repeats of one text left in.
-pub fn rank<'a>(query: &Query, candidates: &'a [Candidate], statistics: Statistics, now: i64) -> Vec<Ranked<'a>> {
+pub(super) fn rank<'a>(
+    query: &Query,
+    candidates: &'a [Candidate],
+    statistics: Statistics,
+    now: i64,
+) -> Vec<Ranked<'a>> {
     let places: HashMap<&str, usize> = query.terms.iter().enumerate().map(|(at, term)| (&*term.text, at)).collect();
     let readings: Vec<Reading> = candidates.iter().map(|it| Reading::of(it, query, &places, statistics)).collect();
     let rarities: Vec<f32> = query.terms.iter().map(|term| statistics.rarity(term.frequency)).collect();

@@ -33,7 +33,7 @@ const OFFERED: usize = 3;
 /// How far down the ranking a prompt looks for memories that the session has not seen.
 const OFFER_DEPTH: usize = 20;
 
-pub async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
+pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
     let limit = usize::try_from(op.limit)
         .ok()
         .filter(|&limit| limit > 0)

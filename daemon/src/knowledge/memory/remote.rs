@@ -26,7 +26,7 @@ use crate::{
 
 /// Where new memories are sent after they are stored, if anywhere.
 #[derive(Clone, Default)]
-pub enum Delivery {
+pub(super) enum Delivery {
     #[default]
     Nowhere,
     /// Imported turns are not notes, and stay out of a namespace that others read.
@@ -35,22 +35,22 @@ pub enum Delivery {
 }
 
 impl Delivery {
-    pub fn of_notes(scope: &Scope, namespace: &str) -> Result<Self> {
+    pub(super) fn of_notes(scope: &Scope, namespace: &str) -> Result<Self> {
         Ok(Destination::for_notes(scope, namespace)?.map_or(Self::Nowhere, Self::Notes))
     }
 
-    pub async fn of_journal(core: &Core, session: &SessionId) -> Result<Self> {
+    pub(super) async fn of_journal(core: &Core, session: &SessionId) -> Result<Self> {
         Ok(Destination::for_journal(core, session).await?.map_or(Self::Nowhere, Self::Journal))
     }
 
-    pub fn namespace(&self) -> Option<&str> {
+    pub(super) fn namespace(&self) -> Option<&str> {
         match self {
             Self::Notes(to) | Self::Journal(to) => Some(&to.namespace),
             Self::Nowhere => None,
         }
     }
 
-    pub async fn enqueue(&self, core: &Core, tx: &mut Transaction, entry: &Entry) -> Result<()> {
+    pub(super) async fn enqueue(&self, core: &Core, tx: &mut Transaction, entry: &Entry) -> Result<()> {
         let to = match self {
             Self::Notes(to) if kind::is_note(&entry.kind) && entry.record.replaced_by.is_none() => to,
             Self::Journal(to) => to,
@@ -67,7 +67,7 @@ impl Delivery {
         outbox::enqueue(core, tx, to, record).await
     }
 
-    pub async fn warn_if_refused(&self, cx: &Context) {
+    pub(super) async fn warn_if_refused(&self, cx: &Context) {
         if let Self::Notes(to) = self {
             memnos::warn_if_parked(cx, to).await;
         }
@@ -76,7 +76,7 @@ impl Delivery {
 
 /// What memnos said in time. It is empty if there is no memnos.
 #[derive(Default)]
-pub struct Answer {
+pub(super) struct Answer {
     /// Other people's constraints that are in force.
     pub constraints: Vec<Hit>,
     /// Best first.
@@ -87,7 +87,7 @@ pub struct Answer {
 }
 
 /// Someone at a terminal is kept waiting for less time than a headless run is.
-pub async fn ask(scope: &Scope, text: &str, namespace: &str, limit: usize, mode: Mode) -> Answer {
+pub(super) async fn ask(scope: &Scope, text: &str, namespace: &str, limit: usize, mode: Mode) -> Answer {
     let deadline = match mode {
         Mode::Interactive => memnos::INTERACTIVE_DEADLINE,
         Mode::Headless => memnos::PATIENT_DEADLINE,
@@ -113,7 +113,7 @@ fn others_notes(all: Vec<Remote>) -> Vec<Hit> {
 }
 
 /// A copy of a local memory becomes that memory, with its date and sequels, or nothing if it is superseded or gone.
-pub async fn as_hits(scope: &Scope, shelf: &Shelf, matches: Vec<Remote>, query: &Query) -> Result<Vec<Hit>> {
+pub(super) async fn as_hits(scope: &Scope, shelf: &Shelf, matches: Vec<Remote>, query: &Query) -> Result<Vec<Hit>> {
     let ours: Vec<&str> = matches.iter().filter(|it| it.is_ours).map(|it| &*it.id).collect();
     let (reader, mut local) = (scope.core.store.reader(), Vec::new());
     if !ours.is_empty()
@@ -144,7 +144,7 @@ fn hit(remote: Remote) -> Hit {
 }
 
 /// So that a hook does not bring the session a constraint that its briefing held.
-pub async fn mark_told(core: &Core, session: &SessionId, shown: &[String]) -> Result<()> {
+pub(super) async fn mark_told(core: &Core, session: &SessionId, shown: &[String]) -> Result<()> {
     let ids: Vec<&str> = shown.iter().map(String::as_str).filter(|id| memnos::is_remote_id(id)).collect();
     if ids.is_empty() { Ok(()) } else { memnos::mark_told(core, session, &ids).await }
 }

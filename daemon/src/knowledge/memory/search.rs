@@ -17,7 +17,7 @@ use crate::base::store::{self, Store};
 const SHORTLIST: usize = 40;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Found {
+pub(super) struct Found {
     pub key: i64,
     /// Good enough to offer when nobody asked.
     pub is_strong: bool,
@@ -27,13 +27,13 @@ pub struct Found {
 
 impl Found {
     /// A memory that was chosen by other means than a search.
-    pub fn at(key: i64) -> Self {
+    pub(super) fn at(key: i64) -> Self {
         Self { key, is_strong: false, last_word: None }
     }
 }
 
 /// Best first, and each text once.
-pub async fn best(store: &Store, stock: &Stock, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
+pub(super) async fn best(store: &Store, stock: &Stock, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
     let keys = holders_of(store, stock, query, SHORTLIST.max(limit * 2)).await?;
     if keys.is_empty() {
         return Ok(Vec::new());
@@ -48,7 +48,7 @@ pub async fn best(store: &Store, stock: &Stock, query: &mut Query, limit: usize)
 }
 
 /// The keys of about `size` memories that hold the most of the query, in no order.
-pub async fn holders_of(store: &Store, stock: &Stock, query: &mut Query, size: usize) -> Result<Vec<i64>> {
+pub(super) async fn holders_of(store: &Store, stock: &Stock, query: &mut Query, size: usize) -> Result<Vec<i64>> {
     let holders = index::holders(store, stock, query).await?;
     let shortlist = rank::shortlist(query, &holders.of_term, stock.statistics(), size);
     let distinct: HashSet<i64> = shortlist.iter().chain(&holders.of_several).map(|key| key.0).collect();

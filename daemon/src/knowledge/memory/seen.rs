@@ -17,7 +17,7 @@ const SESSIONS_KEPT: usize = 200;
 #[derive(Default)]
 pub(super) struct Seen(Mutex<VecDeque<(SessionId, HashSet<String>)>>);
 
-pub fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
+pub(super) fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
     let seen = &core.in_memory.memory.seen;
     let mut sessions = lock(&seen.0);
     let known = sessions.iter().position(|(id, _)| id == session).and_then(|at| sessions.remove(at));
@@ -35,7 +35,7 @@ pub(super) fn reset(core: &Core, session: &SessionId, ids: impl IntoIterator<Ite
     mark(core, session, ids);
 }
 
-pub fn by(core: &Core, session: &SessionId) -> HashSet<String> {
+pub(super) fn by(core: &Core, session: &SessionId) -> HashSet<String> {
     let seen = &core.in_memory.memory.seen;
     let sessions = lock(&seen.0);
     sessions.iter().find(|(id, _)| id == session).map(|(_, shown)| shown.clone()).unwrap_or_default()

@@ -131,14 +131,14 @@ impl Shelf {
 }
 
 impl Stock {
-    pub fn statistics(&self) -> Statistics {
+    pub(super) fn statistics(&self) -> Statistics {
         Statistics { memories: self.added as f32, mean_length: self.terms as f32 / self.added.max(1) as f32 }
     }
 }
 
 impl Entry {
     /// The record must hold no secrets. What it leaves out is filled in.
-    pub fn new(mut record: Record) -> Self {
+    pub(super) fn new(mut record: Record) -> Self {
         let usual_kind = if record.session.is_some() { kind::TURN } else { kind::FACT };
         let kind = record.kind.take().unwrap_or_else(|| usual_kind.into());
         let terms = terms::for_index(&record.text);

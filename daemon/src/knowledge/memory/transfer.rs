@@ -30,7 +30,7 @@ const PAGE_ROWS: i64 = 2000;
 /// A page ends before the record that would take it past this, unless that is its first.
 const PAGE_TEXT_BYTES: usize = 1 << 20;
 
-pub async fn import(cx: Context, op: Import) -> Result<Imported> {
+pub(super) async fn import(cx: Context, op: Import) -> Result<Imported> {
     if op.records.iter().any(|record| record.text.trim().is_empty()) {
         return Err(Error::new(Code::Usage, "a record has no text, so none of this batch was imported"));
     }
@@ -123,7 +123,7 @@ impl_from_row!(Exported {
     bytes
 });
 
-pub async fn export(cx: Context, op: Export) -> Result<Page> {
+pub(super) async fn export(cx: Context, op: Export) -> Result<Page> {
     let (scope, reader, mut page) = (Scope::of(&cx).await?, cx.core.store.reader(), Page::default());
     let Some(stock) = Shelf::named(&scope, op.namespace.trim()).stock(reader).await? else { return Ok(page) };
     let range = Key::range(stock.number);

@@ -23,7 +23,7 @@ const OLLAMA_PORT: u16 = 11434;
 const LOCAL_PORTS: [u16; 3] = [1234, 8000, 8080];
 
 #[derive(Debug, Clone)]
-pub struct Backend {
+pub(super) struct Backend {
     pub name: String,
     pub cost_rank: u32,
     /// Nothing that it is given leaves this machine.
@@ -33,7 +33,7 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub fn of_harness(profile: &Profile) -> Self {
+    pub(super) fn of_harness(profile: &Profile) -> Self {
         Self { name: profile.name.clone(), cost_rank: profile.cost_rank, is_local: profile.local, endpoint: None }
     }
 
@@ -42,18 +42,18 @@ impl Backend {
         Self { name, cost_rank, is_local: endpoint.scope == Reach::Local, endpoint: Some(endpoint) }
     }
 
-    pub fn is_called(&self, name: &str) -> bool {
+    pub(super) fn is_called(&self, name: &str) -> bool {
         self.name
             .eq_ignore_ascii_case(Host::named(name).filter(|_| self.endpoint.is_none()).map_or(name, |it| it.harness))
     }
 
-    pub fn serves(&self, tier: Tier) -> bool {
+    pub(super) fn serves(&self, tier: Tier) -> bool {
         self.endpoint.as_ref().is_none_or(|it| it.tier_models.is_empty() || it.tier_models.contains_key(&tier))
     }
 }
 
 /// The endpoints and installed utilities that the user has opted into, in the user's order.
-pub fn opted_in(settings: &Settings, registry: &Registry, env: &Env, tier: Tier) -> Vec<Backend> {
+pub(super) fn opted_in(settings: &Settings, registry: &Registry, env: &Env, tier: Tier) -> Vec<Backend> {
     if !settings.delegation_utilities_enabled {
         return Vec::new();
     }
@@ -72,7 +72,7 @@ pub fn opted_in(settings: &Settings, registry: &Registry, env: &Env, tier: Tier)
 }
 
 /// The backends to try for a host's call, or the first reason, in Threnody's order, why there are none.
-pub fn for_host(scope: &Scope, registry: &Registry, op: &ExecuteSubtask, depth: u32) -> Result<Vec<Backend>> {
+pub(super) fn for_host(scope: &Scope, registry: &Registry, op: &ExecuteSubtask, depth: u32) -> Result<Vec<Backend>> {
     let (settings, host, tier) = (&scope.config.spend, Host::of(&scope.caller), op.tier.unwrap_or(Tier::Low));
     let mut backends = opted_in(settings, registry, &scope.caller.process.env, tier);
     backends.retain(|backend| !host.is_known() || !backend.is_called(host.id));

@@ -26,7 +26,7 @@ use crate::{
 /// A keeper ends a harness this long after the call's own limit, in case it is paused and then forgotten.
 const PAUSE_ALLOWANCE: Duration = Duration::from_secs(3600);
 
-pub struct Call<'a> {
+pub(super) struct Call<'a> {
     pub cx: &'a Context,
     pub scope: &'a Scope,
     pub tracked: &'a Tracked,
@@ -42,7 +42,7 @@ pub struct Call<'a> {
     pub work_id: String,
 }
 
-pub struct Reply {
+pub(super) struct Reply {
     /// Its `result` is the answer as the backend gave it.
     pub answered: Answered,
     pub is_cut_short: bool,
@@ -57,7 +57,7 @@ struct Served {
 }
 
 impl Call<'_> {
-    pub async fn try_each(&self, backends: &[Backend]) -> Result<Reply> {
+    pub(super) async fn try_each(&self, backends: &[Backend]) -> Result<Reply> {
         let (began, mut failures) = (std::time::Instant::now(), Vec::<Error>::new());
         for (attempt, backend) in (1..).zip(backends) {
             self.tracked.update(|it| (it.provider, it.model, it.session) = (backend.name.clone(), None, None)).await?;

@@ -12,7 +12,7 @@ const MOST_CHANGES: usize = 1000;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// What the model is told to answer with, after the prompt.
-pub fn instructions(mode: WriteMode, name: &str, original: &str) -> String {
+pub(super) fn instructions(mode: WriteMode, name: &str, original: &str) -> String {
     let form = match mode {
         WriteMode::Write => "It is a new file. Reply with its whole content in one fenced code block",
         WriteMode::Rewrite => "Reply with its whole new content, leaving nothing out, in one fenced code block",
@@ -30,7 +30,7 @@ pub fn instructions(mode: WriteMode, name: &str, original: &str) -> String {
     format!("Your reply is applied to the file {name}, so do not edit it yourself. {form}, and nothing else.{shown}")
 }
 
-pub fn apply(mode: WriteMode, original: &str, answer: &str) -> Result<String> {
+pub(super) fn apply(mode: WriteMode, original: &str, answer: &str) -> Result<String> {
     let (mark, original) = original.strip_prefix(BYTE_ORDER_MARK).map_or(("", original), |it| (BYTE_ORDER_MARK, it));
     let uses_crlf = original.contains('\n') && original.matches('\n').count() == original.matches("\r\n").count();
     let before = if uses_crlf { original.replace("\r\n", "\n") } else { original.to_owned() };

@@ -22,7 +22,7 @@ const USUAL_ANSWER_TOKENS: u64 = 8000;
 /// The smallest context that a server has by default.
 const SMALLEST_DEFAULT_CONTEXT: u64 = 2048;
 
-pub struct Server<'a> {
+pub(super) struct Server<'a> {
     endpoint: &'a Endpoint,
     client: Client,
     key: Option<&'a str>,
@@ -30,7 +30,7 @@ pub struct Server<'a> {
     base: String,
 }
 
-pub struct Completion {
+pub(super) struct Completion {
     pub text: String,
     pub usage: Usage,
     /// The model ran out of tokens before its answer's end.
@@ -38,7 +38,7 @@ pub struct Completion {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(endpoint: &'a Endpoint, env: &'a Env) -> Result<Self> {
+    pub(super) fn new(endpoint: &'a Endpoint, env: &'a Env) -> Result<Self> {
         let missing = |name| failed(format!("{name} is not set")).next(format!("export {name}, or remove api_key_env"));
         let key = endpoint.api_key_env.as_deref().map(|name| env.get(name).ok_or_else(|| missing(name))).transpose()?;
         let url = Url::parse(&endpoint.base_url)?;
@@ -55,7 +55,7 @@ impl<'a> Server<'a> {
     }
 
     /// The configured model, or else one that the server has: the larger, the higher the tier.
-    pub async fn model(&self, tier: Tier) -> Result<String> {
+    pub(super) async fn model(&self, tier: Tier) -> Result<String> {
         if let Some(model) = self.endpoint.tier_models.get(&tier) {
             return Ok(model.clone());
         }
@@ -75,7 +75,7 @@ impl<'a> Server<'a> {
             .ok_or_else(|| Refusal::RoutingUnavailable.because("it has no model").next("load one, or set tier_models"))
     }
 
-    pub async fn complete(
+    pub(super) async fn complete(
         &self,
         model: &str,
         prompt: &str,

@@ -3,7 +3,7 @@
 use tommy_proto::{Code, Error};
 
 #[derive(Debug, Clone, Copy)]
-pub enum Refusal {
+pub(super) enum Refusal {
     HostNativeRequired,
     RecursionDepthError,
     DelegationDisabled,
@@ -22,7 +22,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    pub fn because(self, message: impl Into<String>) -> Error {
+    pub(super) fn because(self, message: impl Into<String>) -> Error {
         let code = match self {
             Self::RoutingUnavailable | Self::ProviderFailed | Self::Timeout | Self::InvalidOutput => Code::Unavailable,
             Self::InvalidTargetPath => Code::Usage,

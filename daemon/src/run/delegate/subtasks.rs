@@ -25,7 +25,7 @@ const KEPT: u32 = 1000;
 pub(super) struct Active(Mutex<HashMap<(String, String), watch::Sender<Subtask>>>);
 
 /// A call in progress. Dropping it frees its task id.
-pub struct Tracked {
+pub(super) struct Tracked {
     core: Core,
     key: (String, String),
     number: i64,
@@ -33,7 +33,7 @@ pub struct Tracked {
 }
 
 impl Tracked {
-    pub async fn begin(scope: &Scope, subtask: Subtask) -> Result<Self> {
+    pub(super) async fn begin(scope: &Scope, subtask: Subtask) -> Result<Self> {
         let (core, key) = (scope.core.clone(), (scope.project.id.clone(), subtask.task_id.clone()));
         let subtask = watch::Sender::new(subtask);
         if !lock(&core.in_memory.delegate.subtasks.0)
@@ -52,16 +52,16 @@ impl Tracked {
         Ok(tracked)
     }
 
-    pub fn now(&self) -> Subtask {
+    pub(super) fn now(&self) -> Subtask {
         self.subtask.borrow().clone()
     }
 
-    pub async fn update(&self, change: impl FnOnce(&mut Subtask)) -> Result<()> {
+    pub(super) async fn update(&self, change: impl FnOnce(&mut Subtask)) -> Result<()> {
         self.subtask.send_modify(change);
         save(&self.core, self.number, &self.now()).await
     }
 
-    pub async fn end(&self, error: Option<&Error>) -> Result<()> {
+    pub(super) async fn end(&self, error: Option<&Error>) -> Result<()> {
         self.update(|subtask| close(subtask, error.map(|error| text::one_line(&error.message, 300)))).await?;
         let prune = sqlx::query("DELETE FROM subtasks WHERE number < ? AND NOT is_active");
         prune.bind(self.number - i64::from(KEPT)).execute(self.core.store.writer()).await?;
@@ -69,7 +69,7 @@ impl Tracked {
     }
 
     /// Waits for `work`. While the subtask is paused, its clock stands still and its result is held back.
-    pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let (mut changes, mut work, mut left) = (self.subtask.subscribe(), Box::pin(work), limit);
         let is_paused = |subtask: &Subtask| subtask.status == SubtaskStatus::Stopped;
         loop {
@@ -97,7 +97,7 @@ impl Drop for Tracked {
     }
 }
 
-pub async fn handle_list(cx: Context, _: ListSubtasks) -> Result<Subtasks> {
+pub(super) async fn handle_list(cx: Context, _: ListSubtasks) -> Result<Subtasks> {
     let project_id = Scope::of(&cx).await?.project.id;
     let mut active: Vec<Subtask> = {
         let all = &cx.core.in_memory.delegate.subtasks;
@@ -114,16 +114,16 @@ pub async fn handle_list(cx: Context, _: ListSubtasks) -> Result<Subtasks> {
     })
 }
 
-pub async fn handle_stop(cx: Context, op: StopSubtask) -> Result<Subtask> {
+pub(super) async fn handle_stop(cx: Context, op: StopSubtask) -> Result<Subtask> {
     set_status(&cx, op.task_id, SubtaskStatus::Stopped).await
 }
 
-pub async fn handle_resume(cx: Context, op: ResumeSubtask) -> Result<Subtask> {
+pub(super) async fn handle_resume(cx: Context, op: ResumeSubtask) -> Result<Subtask> {
     set_status(&cx, op.task_id, SubtaskStatus::Running).await
 }
 
 /// Nobody waits for the calls that an earlier daemon was serving, so their harnesses are ended.
-pub async fn close_orphans(core: Core) -> Result<()> {
+pub(super) async fn close_orphans(core: Core) -> Result<()> {
     let query = sqlx::query_as("SELECT number, project_id, record FROM subtasks WHERE is_active = 1");
     let rows: Vec<(i64, String, Json<Subtask>)> = query.fetch_all(core.store.reader()).await?;
     for (number, project_id, Json(mut subtask)) in rows {

@@ -25,7 +25,7 @@ const LARGEST_EDIT: u64 = 128 << 10;
 
 /// A file as it was when the model was shown it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Target {
+pub(super) struct Target {
     /// Without symlinks.
     pub path: PathBuf,
     pub mode: WriteMode,
@@ -35,7 +35,7 @@ pub struct Target {
 }
 
 /// Where `name` really is.
-pub fn locate(scope: &Scope, name: &str) -> Result<PathBuf> {
+pub(super) fn locate(scope: &Scope, name: &str) -> Result<PathBuf> {
     let given = config::expand_home(name, scope.core.paths.user_home());
     if given.components().any(|part| part == Component::ParentDir) {
         return Err(Refusal::InvalidTargetPath
@@ -49,7 +49,7 @@ pub fn locate(scope: &Scope, name: &str) -> Result<PathBuf> {
 }
 
 /// Why the path may be written without asking, if it may.
-pub async fn grant(scope: &Scope, path: &Path) -> Result<Option<Grant>> {
+pub(super) async fn grant(scope: &Scope, path: &Path) -> Result<Option<Grant>> {
     let (paths, root) = (&scope.core.paths, &scope.project.root);
     let is_under = |folder: &Path| without_links(folder).is_ok_and(|folder| path.starts_with(folder));
     // A write to git's or Tommy's own files could run code, or widen the next call's grant.
@@ -72,13 +72,13 @@ pub async fn grant(scope: &Scope, path: &Path) -> Result<Option<Grant>> {
 
 impl Target {
     /// With the file's present text, which is empty for a new file.
-    pub fn open(path: PathBuf, mode: WriteMode, umask: Option<u32>) -> Result<(Self, String)> {
+    pub(super) fn open(path: PathBuf, mode: WriteMode, umask: Option<u32>) -> Result<(Self, String)> {
         let text = read(&path, mode)?;
         Ok((Self { path, mode, digest: digest(&text), umask: umask.unwrap_or(0o022) }, text))
     }
 
     /// The file's text, provided that neither it nor the way to it has changed.
-    pub fn reopen(&self) -> Result<String> {
+    pub(super) fn reopen(&self) -> Result<String> {
         let is_in_place = without_links(&self.path).is_ok_and(|now| now == self.path);
         read(&self.path, self.mode).ok().filter(|text| is_in_place && digest(text) == self.digest).ok_or_else(|| {
             let problem =
@@ -88,7 +88,7 @@ impl Target {
     }
 
     /// Readers see the old text or the new, never a part.
-    pub fn write(&self, text: &str) -> Result<()> {
+    pub(super) fn write(&self, text: &str) -> Result<()> {
         let (path, folder) = (&self.path, self.path.parent().unwrap_or(Path::new("/")));
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         for folder in missing.into_iter().rev() {

@@ -24,7 +24,7 @@ const AIDER_LOG: &str = "llm.log";
 const MOST_LINES: usize = 20_000;
 
 /// aider would take the answer for edits, and mixes it with its own messages everywhere but in this log.
-pub fn arguments(harness: &str, effort: Option<&str>, scratch: &Path) -> Vec<OsText> {
+pub(super) fn arguments(harness: &str, effort: Option<&str>, scratch: &Path) -> Vec<OsText> {
     if harness != "aider" {
         return Vec::new();
     }
@@ -34,7 +34,7 @@ pub fn arguments(harness: &str, effort: Option<&str>, scratch: &Path) -> Vec<OsT
 }
 
 /// Waits for the session to end, and gives the model's last message.
-pub async fn answer(core: &Core, id: &SessionId, scratch: &Path) -> Result<String> {
+pub(super) async fn answer(core: &Core, id: &SessionId, scratch: &Path) -> Result<String> {
     let ended = session::wait(core, id).await?;
     if ended.state != State::Done {
         let why = ended.reason.clone().or(ended.exit_code.map(|code| format!("exit {code}"))).unwrap_or_default();
@@ -48,7 +48,7 @@ pub async fn answer(core: &Core, id: &SessionId, scratch: &Path) -> Result<Strin
 }
 
 /// Stops or continues every process of the session, but not its keeper.
-pub async fn set_paused(core: &Core, id: Option<&SessionId>, paused: bool) {
+pub(super) async fn set_paused(core: &Core, id: Option<&SessionId>, paused: bool) {
     #[derive(Deserialize)]
     struct Kept {
         keeper: ProcessId,
@@ -63,7 +63,7 @@ pub async fn set_paused(core: &Core, id: Option<&SessionId>, paused: bool) {
 }
 
 /// Harmless if the session has ended or never began.
-pub async fn end(core: &Core, id: Option<&SessionId>) {
+pub(super) async fn end(core: &Core, id: Option<&SessionId>) {
     set_paused(core, id, false).await;
     if let Some(id) = id {
         let _ = session::stop(core, id).await;

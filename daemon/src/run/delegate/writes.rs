@@ -22,13 +22,13 @@ use crate::{
 };
 
 /// Whose answer is to be written.
-pub struct Author<'a> {
+pub(super) struct Author<'a> {
     pub task_id: &'a str,
     pub provider: &'a str,
     pub tier: Tier,
 }
 
-pub enum Outcome {
+pub(super) enum Outcome {
     Written(FileDiff),
     Held { token: String },
 }
@@ -56,7 +56,7 @@ struct Row {
 impl_from_row!(Row { token, task_id, path, provider, tier, mode, grant_reason, held, at });
 
 /// Writes the answer if there is a grant, and otherwise holds it.
-pub async fn submit(
+pub(super) async fn submit(
     scope: &Scope,
     author: Author<'_>,
     target: Target,
@@ -100,12 +100,12 @@ pub async fn submit(
     Ok(if grant.is_some() { Outcome::Written(change) } else { Outcome::Held { token } })
 }
 
-pub async fn handle_held(cx: Context, op: HeldWrites) -> Result<Vec<Write>> {
+pub(super) async fn handle_held(cx: Context, op: HeldWrites) -> Result<Vec<Write>> {
     held(&cx.core, op.token.as_deref()).await?.into_iter().map(Row::shown).collect()
 }
 
 /// Anyone may reject a write. Only a person may approve one.
-pub async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decided> {
+pub(super) async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decided> {
     let row = held(&cx.core, Some(&op.token)).await?.remove(0);
     if op.approve && !(cx.caller.is_mcp() && op.confirmed) {
         session::refuse_inside_session(&cx, "approve a write outside the workspace").await.map_err(|error| {
@@ -132,7 +132,7 @@ pub async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decided> {
     Ok(Decided { preview_token: op.token, path: row.path, applied: op.approve })
 }
 
-pub async fn handle_audit(cx: Context, op: InspectWriteAudit) -> Result<WriteAudit> {
+pub(super) async fn handle_audit(cx: Context, op: InspectWriteAudit) -> Result<WriteAudit> {
     let sql = "SELECT * FROM delegated_writes WHERE held IS NULL AND (? OR grant_reason != 'workspace')
                ORDER BY at DESC, rowid DESC LIMIT ?";
     let query = sqlx::query_as(sql).bind(op.all).bind(op.limit.unwrap_or(50).clamp(1, 500));

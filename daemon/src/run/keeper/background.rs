@@ -22,7 +22,7 @@ pub(super) struct Awaited {
 
 impl Awaited {
     /// `limit` is in seconds.
-    pub fn reminder_due(&self, limit: Option<u64>) -> Option<Instant> {
+    pub(super) fn reminder_due(&self, limit: Option<u64>) -> Option<Instant> {
         if self.commands.iter().all(|command| self.reminded.contains(command)) {
             return None;
         }

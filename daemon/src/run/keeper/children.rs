@@ -35,7 +35,7 @@ pub(super) struct Exit {
 pub(super) struct Child(pub Pid);
 
 impl Child {
-    pub fn signal_group(self, signal: Signal) {
+    pub(super) fn signal_group(self, signal: Signal) {
         let _ = killpg(self.0, signal);
     }
 }
@@ -65,29 +65,29 @@ impl Keeper {
 }
 
 impl Children {
-    pub fn exit(&self, child: Child) -> Option<Exit> {
+    pub(super) fn exit(&self, child: Child) -> Option<Exit> {
         match self.0.borrow().get(&child.0) {
             Some(Fate::Exited(exit)) => Some(*exit),
             _ => None,
         }
     }
 
-    pub fn is_suspended(&self, child: Child) -> bool {
+    pub(super) fn is_suspended(&self, child: Child) -> bool {
         self.0.borrow().get(&child.0) == Some(&Fate::Suspended)
     }
 
-    pub fn resume(&self, child: Child) {
+    pub(super) fn resume(&self, child: Child) {
         if self.is_suspended(child) {
             self.0.borrow_mut().insert(child.0, Fate::Running);
             child.signal_group(Signal::SIGCONT);
         }
     }
 
-    pub fn forget(&self, child: Child) {
+    pub(super) fn forget(&self, child: Child) {
         self.0.borrow_mut().remove(&child.0);
     }
 
-    pub fn collect(&self) {
+    pub(super) fn collect(&self) {
         loop {
             let mut status = 0;
             // SAFETY: `status` outlives the call. nix's wrapper would drop a death by a real-time signal.

@@ -74,7 +74,7 @@ impl Viewer {
 }
 
 impl Console {
-    pub fn new(terminal: Option<&Terminal>) -> io::Result<Self> {
+    pub(super) fn new(terminal: Option<&Terminal>) -> io::Result<Self> {
         let terminal = terminal.map(|like| Ok::<_, io::Error>((Pty::open(like)?, Screen::new(like.size).into())));
         let (input, input_queue) = mpsc::unbounded_channel();
         Ok(Self {
@@ -90,20 +90,20 @@ impl Console {
         })
     }
 
-    pub fn is_attached(&self) -> bool {
+    pub(super) fn is_attached(&self) -> bool {
         self.viewer.borrow().is_some()
     }
 
     /// When the client vanished without detaching, unless one has attached since.
-    pub fn hung_up_at(&self) -> Option<Instant> {
+    pub(super) fn hung_up_at(&self) -> Option<Instant> {
         self.hung_up_at.get()
     }
 
-    pub fn unrecorded_text(&self) -> String {
+    pub(super) fn unrecorded_text(&self) -> String {
         self.harness.get().map(|_| self.screen_codes(Screen::unrecorded_text)).unwrap_or_default()
     }
 
-    pub fn shown_text(&self) -> String {
+    pub(super) fn shown_text(&self) -> String {
         self.screen_codes(Screen::shown_text)
     }
 

@@ -71,12 +71,12 @@ pub(super) struct OpenQuestion {
 
 impl Conversation {
     /// What the session is blocked on, and how many messages wait.
-    pub fn status(&self) -> (Option<String>, u32) {
+    pub(super) fn status(&self) -> (Option<String>, u32) {
         let asked = self.questions.front().map(|open| describe(&open.question));
         (asked.or_else(|| self.dialog.clone()), self.waiting.len() as u32)
     }
 
-    pub fn own_model(&self) -> Option<String> {
+    pub(super) fn own_model(&self) -> Option<String> {
         self.channels.as_ref()?.driver.as_ref()?.own_model()
     }
 }

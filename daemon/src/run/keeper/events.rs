@@ -82,24 +82,24 @@ pub(super) struct EventLog {
 }
 
 impl EventLog {
-    pub fn create(session_dir: &Path) -> io::Result<Self> {
+    pub(super) fn create(session_dir: &Path) -> io::Result<Self> {
         let file = File::options().create(true).append(true).open(session_dir.join(FILE))?;
         Ok(Self { file, unwritten: Vec::new(), length: 0 })
     }
 
-    pub fn append(&mut self, event: &Event, redactor: &Redactor) {
+    pub(super) fn append(&mut self, event: &Event, redactor: &Redactor) {
         let mut json = serde_json::to_value(event).unwrap_or_default();
         clean(&mut json, redactor);
         self.unwritten.extend(json.to_string().bytes().chain([b'\n']));
         self.flush();
     }
 
-    pub fn is_written(&self) -> bool {
+    pub(super) fn is_written(&self) -> bool {
         self.unwritten.is_empty()
     }
 
     /// Whether everything is written.
-    pub fn flush(&mut self) -> bool {
+    pub(super) fn flush(&mut self) -> bool {
         while !self.unwritten.is_empty() {
             let Ok(written @ 1..) = self.file.write(&self.unwritten) else { return false };
             self.unwritten.drain(..written);

@@ -39,7 +39,7 @@ struct Link {
 
 impl Links {
     /// Takes what follows the 8, cut at each semicolon.
-    pub fn observe(&mut self, params: &[&[u8]]) {
+    pub(super) fn observe(&mut self, params: &[&[u8]]) {
         let target = String::from_utf8_lossy(&params.join(&b';')).into_owned();
         let has_address = target.split_once(';').is_some_and(|(_, address)| !address.is_empty());
         let is_usable = has_address && target.len() <= LONGEST_TARGET && !target.contains(char::is_control);
@@ -47,7 +47,7 @@ impl Links {
     }
 
     /// The end of the first code that may call for `recolour`: one that opens or closes a link, or sets a colour in one.
-    pub fn next_stop(&self, bytes: &[u8]) -> Option<usize> {
+    pub(super) fn next_stop(&self, bytes: &[u8]) -> Option<usize> {
         // At the very start, the escape may have been in the last piece.
         let ends_code = |&at: &usize| bytes[at] != b'\\' || at == 0 || bytes[at - 1] == ESCAPE;
         let last_byte = match self.open {
@@ -58,7 +58,7 @@ impl Links {
     }
 
     /// The code that gives the emulator the colour that it should be drawing in, if it has another.
-    pub fn recolour(&mut self, present: Color) -> Option<String> {
+    pub(super) fn recolour(&mut self, present: Color) -> Option<String> {
         let marked = self.marked_by(present);
         if marked.map(|link| &link.target) == self.open.as_ref() {
             return None;
@@ -72,7 +72,7 @@ impl Links {
     }
 
     /// What the emulator has drawn, with links in place of markers.
-    pub fn restore(&self, drawn: &str) -> String {
+    pub(super) fn restore(&self, drawn: &str) -> String {
         let mut restored = String::with_capacity(drawn.len());
         let mut is_open = false;
         for piece in drawn.split_inclusive('m') {
@@ -91,7 +91,7 @@ impl Links {
     }
 
     /// Keeps what a terminal shows next from becoming part of a link.
-    pub fn leaving(&self) -> &'static str {
+    pub(super) fn leaving(&self) -> &'static str {
         if self.open.is_some() { CLOSE } else { "" }
     }
 

@@ -9,7 +9,7 @@ mod children;
 mod console;
 mod control;
 mod conversation;
-pub mod events;
+pub(crate) mod events;
 mod exec;
 mod hooks;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -17,7 +17,7 @@ pub(crate) mod invariants;
 mod limits;
 mod links;
 mod modes;
-pub mod protocol;
+pub(crate) mod protocol;
 mod pty;
 mod recorder;
 mod screen;

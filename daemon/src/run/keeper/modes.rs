@@ -32,7 +32,7 @@ struct Keyboard {
 }
 
 impl Modes {
-    pub fn observe(&mut self, prefix: Option<u8>, params: &[&[u16]], action: char, on_alternate_screen: bool) {
+    pub(super) fn observe(&mut self, prefix: Option<u8>, params: &[&[u16]], action: char, on_alternate_screen: bool) {
         let param = |index: usize| params.get(index).and_then(|param| param.first()).copied().unwrap_or(0);
         let keyboard = &mut self.keyboard[usize::from(on_alternate_screen)];
         let named = (0..params.len()).map(param).filter(|mode| PRIVATE_MODES.contains(mode));
@@ -55,7 +55,7 @@ impl Modes {
     }
 
     /// Takes what follows the `9;4`. A change of state that gives no figure keeps the last one.
-    pub fn observe_progress(&mut self, params: &[&[u8]]) {
+    pub(super) fn observe_progress(&mut self, params: &[&[u8]]) {
         let number = |index: usize| str::from_utf8(params.get(index)?).ok()?.parse::<u8>().ok();
         let percent = number(1).or(self.progress.map(|before| before.percent)).unwrap_or(0);
         match number(0).unwrap_or(0) {
@@ -66,7 +66,7 @@ impl Modes {
     }
 
     /// What takes a terminal in its normal state into these modes, and onto the right screen.
-    pub fn entering(&self, on_alternate_screen: bool) -> String {
+    pub(super) fn entering(&self, on_alternate_screen: bool) -> String {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}h")).collect();
         if self.other_keys != 0 {
             codes += &format!("\x1b[>4;{}m", self.other_keys);
@@ -82,7 +82,7 @@ impl Modes {
     }
 
     /// The reverse of `entering`.
-    pub fn leaving(&self, on_alternate_screen: bool) -> String {
+    pub(super) fn leaving(&self, on_alternate_screen: bool) -> String {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}l")).collect();
         if self.other_keys != 0 {
             codes += "\x1b[>4m";

@@ -26,7 +26,7 @@ pub(super) struct Pty {
 }
 
 impl Pty {
-    pub fn open(like: &Terminal) -> io::Result<Self> {
+    pub(super) fn open(like: &Terminal) -> io::Result<Self> {
         let pty = openpty(&winsize(like.size), None)?;
         for end in [&pty.master, &pty.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
@@ -44,7 +44,7 @@ impl Pty {
         Ok(Self { master: Stream::new(pty.master)?, slave: pty.slave })
     }
 
-    pub fn run_in_foreground(&self, command: &mut Command) -> io::Result<()> {
+    pub(super) fn run_in_foreground(&self, command: &mut Command) -> io::Result<()> {
         command.stdin(self.slave.try_clone()?).stdout(self.slave.try_clone()?).stderr(self.slave.try_clone()?);
         // SAFETY: both calls are safe between fork and exec. SIGTTOU is still ignored, as it is in the keeper.
         unsafe { command.pre_exec(|| Ok(Errno::result(libc::tcsetpgrp(0, libc::getpid())).map(drop)?)) };
@@ -52,7 +52,7 @@ impl Pty {
     }
 
     /// The kernel tells the harness, if the size is a new one.
-    pub fn resize(&self, size: Size) {
+    pub(super) fn resize(&self, size: Size) {
         // SAFETY: the request reads one `Winsize`.
         unsafe { libc::ioctl(self.master.descriptor().as_raw_fd(), libc::TIOCSWINSZ, &winsize(size)) };
     }

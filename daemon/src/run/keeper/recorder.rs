@@ -25,24 +25,24 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(session_dir: &Path, redactor: &Redactor) -> Self {
+    pub(super) fn new(session_dir: &Path, redactor: &Redactor) -> Self {
         let streams = [(); 2].map(|()| Stream::new(redactor.clone()));
         Self { writer: Writer::new(session_dir), streams, error_tail: String::new() }
     }
 
-    pub fn length(&self) -> u64 {
+    pub(super) fn length(&self) -> u64 {
         self.writer.length()
     }
 
     /// Stores any unfinished lines.
-    pub fn finish(&mut self) {
+    pub(super) fn finish(&mut self) {
         for channel in [Channel::Output, Channel::Errors] {
             let rest = self.streams[channel as usize].finish();
             self.store(channel, &if rest.is_empty() || rest.ends_with('\n') { rest } else { rest + "\n" });
         }
     }
 
-    pub fn take_error_tail(&mut self) -> String {
+    pub(super) fn take_error_tail(&mut self) -> String {
         std::mem::take(&mut self.error_tail)
     }
 

@@ -44,7 +44,7 @@ pub(super) struct Processed {
 }
 
 impl Screen {
-    pub fn new(size: Size) -> Self {
+    pub(super) fn new(size: Size) -> Self {
         let (rows, cols) = dimensions(size);
         Self {
             parser: vt100::Parser::new_with_callbacks(rows, cols, 0, Observer::default()),
@@ -52,7 +52,7 @@ impl Screen {
         }
     }
 
-    pub fn process(&mut self, bytes: &[u8]) -> Processed {
+    pub(super) fn process(&mut self, bytes: &[u8]) -> Processed {
         let mut joined = [&self.cut_character, bytes].concat();
         self.cut_character = joined.split_off(text::end_of_whole_characters(&joined));
         let mut bytes = &joined[..];
@@ -117,13 +117,13 @@ impl Screen {
         self.parser.process(&bytes[bounds[last_screenful]..end]);
     }
 
-    pub fn resize(&mut self, size: Size) {
+    pub(super) fn resize(&mut self, size: Size) {
         let (rows, cols) = dimensions(size);
         self.parser.set_size(rows, cols);
     }
 
     /// The text that `process` has not given out yet.
-    pub fn unrecorded_text(&self) -> String {
+    pub(super) fn unrecorded_text(&self) -> String {
         let observer = self.parser.callbacks();
         let (mut text, mut capture) = (observer.scrolled.clone(), observer.capture.clone());
         let _ = self
@@ -134,12 +134,12 @@ impl Screen {
         if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) }
     }
 
-    pub fn shown_text(&self) -> String {
+    pub(super) fn shown_text(&self) -> String {
         self.parser.screen().contents()
     }
 
     /// Takes a terminal in its normal state to this screen, with recent history in its scrollback.
-    pub fn entering(&self) -> String {
+    pub(super) fn entering(&self) -> String {
         let (screen, observer) = (self.parser.screen(), self.parser.callbacks());
         let mut codes = String::new();
         if !screen.alternate_screen() {
@@ -156,7 +156,7 @@ impl Screen {
     }
 
     /// Takes a terminal from this screen's modes to its normal state. It is empty if there is nothing to undo.
-    pub fn leaving(&self) -> String {
+    pub(super) fn leaving(&self) -> String {
         let screen = self.parser.screen();
         let mut codes = self.parser.callbacks().modes.leaving(screen.alternate_screen());
         codes += self.parser.callbacks().links.leaving();
@@ -178,7 +178,7 @@ impl Screen {
     }
 
     /// `leaving`, for a harness that may be anywhere in drawing. The cursor ends below what it drew.
-    pub fn leaving_midway(&self) -> String {
+    pub(super) fn leaving_midway(&self) -> String {
         let screen = self.parser.screen();
         // Ends a synchronised update, and frees the scroll region without moving the cursor.
         let mut codes = format!("\x1b[?2026l\x1b[m{}\x1b7\x1b[r\x1b8", self.leaving());

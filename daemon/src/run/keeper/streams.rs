@@ -26,29 +26,29 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
+    pub(super) fn new(descriptor: OwnedFd) -> io::Result<Self> {
         fcntl(&descriptor, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(Self { descriptor: platform::watch_descriptor(descriptor)?, last_bytes: LAST_BYTES.into() })
     }
 
     /// A pipe from a child, with the child's end.
-    pub fn from_child() -> io::Result<(Self, io::PipeWriter)> {
+    pub(super) fn from_child() -> io::Result<(Self, io::PipeWriter)> {
         let (ours, theirs) = io::pipe()?;
         Ok((Self::new(ours.into())?, theirs))
     }
 
     /// A pipe to a child, with the child's end.
-    pub fn to_child() -> io::Result<(Self, Stdio)> {
+    pub(super) fn to_child() -> io::Result<(Self, Stdio)> {
         let (theirs, ours) = io::pipe()?;
         Ok((Self::new(ours.into())?, theirs.into()))
     }
 
-    pub fn descriptor(&self) -> &OwnedFd {
+    pub(super) fn descriptor(&self) -> &OwnedFd {
         self.descriptor.get_ref()
     }
 
     /// The next bytes. Once `is_over`, it gives only what is there already, since a survivor may hold the other end.
-    pub async fn read(&self, keeper: &Keeper, is_over: impl Fn() -> bool) -> Option<Vec<u8>> {
+    pub(super) async fn read(&self, keeper: &Keeper, is_over: impl Fn() -> bool) -> Option<Vec<u8>> {
         // A child that never pauses must not keep the keeper's other tasks from running.
         tokio::task::coop::consume_budget().await;
         tokio::select! {
@@ -76,7 +76,7 @@ impl Stream {
     }
 
     /// A terminal gives 4 KiB at a time, so this gathers what is waiting into one chunk.
-    pub fn read_now(&self) -> io::Result<Vec<u8>> {
+    pub(super) fn read_now(&self) -> io::Result<Vec<u8>> {
         let (mut bytes, mut piece) = (Vec::new(), [0; 16 << 10]);
         while bytes.len() < CHUNK {
             match unistd::read(self.descriptor(), &mut piece) {
@@ -94,7 +94,7 @@ impl Stream {
     }
 
     /// Writes what arrives until the sender or the child has gone, and reports each piece's length.
-    pub async fn feed(&self, mut input: mpsc::UnboundedReceiver<Vec<u8>>, on_written: impl Fn(usize)) {
+    pub(super) async fn feed(&self, mut input: mpsc::UnboundedReceiver<Vec<u8>>, on_written: impl Fn(usize)) {
         while let Some(bytes) = input.recv().await {
             let mut rest = &bytes[..];
             while !rest.is_empty() {
@@ -115,12 +115,12 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub fn new(limit: usize) -> Self {
+    pub(super) fn new(limit: usize) -> Self {
         Self { partial: Vec::new(), is_skipping: false, limit }
     }
 
     /// `on_line` gets `None` in place of a dropped line.
-    pub fn push(&mut self, bytes: &[u8], mut on_line: impl FnMut(Option<&str>)) {
+    pub(super) fn push(&mut self, bytes: &[u8], mut on_line: impl FnMut(Option<&str>)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.is_skipping |= self.partial.len() + piece.len() > self.limit;
             if self.is_skipping {
@@ -134,7 +134,7 @@ impl Lines {
         }
     }
 
-    pub fn finish(&mut self, mut on_line: impl FnMut(Option<&str>)) {
+    pub(super) fn finish(&mut self, mut on_line: impl FnMut(Option<&str>)) {
         if std::mem::take(&mut self.is_skipping) {
             on_line(None);
         } else if !self.partial.is_empty() {

@@ -28,29 +28,29 @@ pub(super) struct Tether {
 }
 
 impl Tether {
-    pub fn follow(&self) {
+    pub(super) fn follow(&self) {
         self.followers.set(self.followers.get() + 1);
         self.said_goodbye.set(false);
     }
 
-    pub fn unfollow(&self) {
+    pub(super) fn unfollow(&self) {
         self.followers.set(self.followers.get() - 1);
     }
 
-    pub fn is_followed(&self) -> bool {
+    pub(super) fn is_followed(&self) -> bool {
         self.followers.get() > 0 && !self.said_goodbye.get()
     }
 
-    pub fn goodbye(&self) {
+    pub(super) fn goodbye(&self) {
         self.said_goodbye.set(true);
     }
 
-    pub fn let_go(&self) {
+    pub(super) fn let_go(&self) {
         self.is_cut.set(true);
     }
 
     /// Whether a finished keeper may go unreleased. Only it knows the secrets that the journal must mask.
-    pub fn may_leave(&self, holds_secrets: bool) -> bool {
+    pub(super) fn may_leave(&self, holds_secrets: bool) -> bool {
         self.followers.get() == 0 && (self.is_cut.get() || (self.said_goodbye.get() && !holds_secrets))
     }
 }

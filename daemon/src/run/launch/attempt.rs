@@ -24,7 +24,7 @@ use crate::{
 
 /// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
 #[derive(Serialize, Deserialize)]
-pub struct Recipe {
+pub(super) struct Recipe {
     pub task: Option<String>,
     pub args: Vec<OsText>,
     pub layers: Vec<(String, String)>,
@@ -53,7 +53,7 @@ pub struct Recipe {
 
 impl Recipe {
     /// The folder in which the harness's process starts.
-    pub fn dir<'a>(&'a self, session: &'a Session) -> &'a Path {
+    pub(super) fn dir<'a>(&'a self, session: &'a Session) -> &'a Path {
         self.start_dir.as_ref().map_or(session.workspace.as_path(), OsText::as_path)
     }
 
@@ -63,14 +63,14 @@ impl Recipe {
         Some(Check { folder, ..Check::new("verify", self.check.as_ref()?) })
     }
 
-    pub fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
+    pub(super) fn load(paths: &Paths, id: &SessionId) -> Result<Self> {
         let path = paths.run_files(id).join("recipe.json");
         Ok(serde_json::from_slice(&fs::read(&path).doing("read", &path)?)?)
     }
 }
 
 /// `announcement` says why this attempt follows an earlier one.
-pub async fn prepare(
+pub(super) async fn prepare(
     cx: &Context,
     scope: &Scope,
     registry: &Registry,

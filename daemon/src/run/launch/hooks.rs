@@ -17,7 +17,7 @@ use crate::{
     team::{lease, memnos},
 };
 
-pub async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
+pub(super) async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     let session = match cx.caller.session() {
         Some(id) => session::get_unfinished(&cx.core, &id).await?,
         None => None,

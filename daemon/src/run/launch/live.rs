@@ -21,14 +21,14 @@ pub(super) struct Live {
 }
 
 /// The right to look after one keeper, which only one task has.
-pub struct Claim {
+pub(super) struct Claim {
     core: Core,
     id: SessionId,
     unsettled: Option<DropGuard>,
 }
 
 impl Claim {
-    pub fn take(core: &Core, id: &SessionId) -> Option<Self> {
+    pub(super) fn take(core: &Core, id: &SessionId) -> Option<Self> {
         let mut callers = lock(&core.in_memory.launch.live.callers);
         if callers.contains_key(id) {
             return None;
@@ -39,23 +39,23 @@ impl Claim {
     }
 
     /// For a session that may have ended while no daemon was running. Calls wait until `caught_up`.
-    pub fn behind(mut self, core: &Core) -> Self {
+    pub(super) fn behind(mut self, core: &Core) -> Self {
         self.unsettled = Some(unsettle(core));
         self
     }
 
-    pub fn caught_up(&mut self) {
+    pub(super) fn caught_up(&mut self) {
         self.unsettled = None;
     }
 
     /// The session's stored record shows its event log up to `offset`.
-    pub fn note_saved(&self, session: &Session, offset: u64) {
+    pub(super) fn note_saved(&self, session: &Session, offset: u64) {
         if session.mode == Mode::Interactive {
             self.core.in_memory.launch.live.settling.note_saved(&self.id, offset);
         }
     }
 
-    pub fn remember(&self, caller: &Arc<Caller>) {
+    pub(super) fn remember(&self, caller: &Arc<Caller>) {
         lock(&self.core.in_memory.launch.live.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
     }
 }
@@ -68,7 +68,7 @@ impl Drop for Claim {
 }
 
 /// Makes new calls wait, briefly, until the guard is dropped.
-pub fn unsettle(core: &Core) -> DropGuard {
+pub(super) fn unsettle(core: &Core) -> DropGuard {
     core.in_memory.launch.live.settling.hold()
 }
 

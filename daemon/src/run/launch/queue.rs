@@ -9,7 +9,7 @@ use tommy_proto::SessionId;
 use crate::base::service::Core;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Wave {
+pub(super) struct Wave {
     /// The parent session or MCP connection.
     pub group: String,
     pub limit: u32,
@@ -20,20 +20,20 @@ pub struct Wave {
 pub(super) struct Queues(watch::Sender<HashMap<String, Vec<SessionId>>>);
 
 /// A session's place in its group, until it is dropped.
-pub struct Place {
+pub(super) struct Place {
     core: Core,
     id: SessionId,
     wave: Wave,
 }
 
 impl Place {
-    pub fn join(core: &Core, id: &SessionId, wave: Wave) -> Self {
+    pub(super) fn join(core: &Core, id: &SessionId, wave: Wave) -> Self {
         let queues = &core.in_memory.launch.queues;
         queues.0.send_modify(|groups| groups.entry(wave.group.clone()).or_default().push(id.clone()));
         Self { core: core.clone(), id: id.clone(), wave }
     }
 
-    pub fn is_admitted(&self) -> bool {
+    pub(super) fn is_admitted(&self) -> bool {
         self.core.in_memory.launch.queues.0.borrow()[&self.wave.group]
             .iter()
             .take(self.wave.limit as usize)
@@ -41,7 +41,7 @@ impl Place {
     }
 
     /// Returns when the session may start, which without a place is at once.
-    pub async fn turn(place: Option<&Self>) {
+    pub(super) async fn turn(place: Option<&Self>) {
         let Some(place) = place else { return };
         let mut changes = place.core.in_memory.launch.queues.0.subscribe();
         while !place.is_admitted() && changes.changed().await.is_ok() {}

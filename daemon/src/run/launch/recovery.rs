@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Calls start waiting before this returns, and so before the first of them is accepted.
-pub fn resume_supervision(core: Core) -> impl Future<Output = Result<()>> {
+pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>> {
     let unsettled = live::unsettle(&core);
     async move {
         let mut sessions = session::unfinished(&core).await?;

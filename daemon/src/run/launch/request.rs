@@ -16,7 +16,7 @@ const DEEPEST: u32 = 2;
 /// The most that every supported harness takes as one prompt.
 const LONGEST_TASK: usize = 1_000_000;
 
-pub fn validate(op: &Launch) -> Result<()> {
+pub(super) fn validate(op: &Launch) -> Result<()> {
     let task = op.task.as_deref().unwrap_or_default();
     let problem = if op.mode == Mode::Headless && op.resume.is_none() && task.trim().is_empty() {
         "the task is empty"
@@ -45,7 +45,7 @@ pub fn validate(op: &Launch) -> Result<()> {
 }
 
 /// How many dispatches will lie between the user and the new session.
-pub fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32> {
+pub(super) fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32> {
     match enclosing.map_or(u32::from(caller.is_mcp()), |session| session.depth + 1) {
         depth if depth <= DEEPEST => Ok(depth),
         _ => Err(Error::new(
@@ -56,19 +56,19 @@ pub fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32> {
     }
 }
 
-pub fn allow_dispatch(config: &Config) -> Result<()> {
+pub(super) fn allow_dispatch(config: &Config) -> Result<()> {
     config.dispatch.then_some(()).ok_or_else(|| {
         Error::new(Code::Refused, "dispatching is turned off by DISPATCH=off in tommy.conf")
             .next("do the work in this session, or ask the user to run `tommy run`")
     })
 }
 
-pub fn bar_from_failover(config: &mut Config, barred: &[String]) {
+pub(super) fn bar_from_failover(config: &mut Config, barred: &[String]) {
     config.routing.failover.retain(|name| !barred.iter().any(|barred| barred.eq_ignore_ascii_case(name)));
 }
 
 /// The sessions that share a `wave_limit`. Only dispatches over MCP queue.
-pub fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Option<String> {
+pub(super) fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Option<String> {
     let Via::Mcp { connection, .. } = &caller.via else { return None };
     Some(enclosing.map_or(connection.clone(), |session| session.id.to_string()))
 }
@@ -99,7 +99,7 @@ pub(super) fn allowed_commands(
     Ok(allowed)
 }
 
-pub fn limits(op: &Launch, config: &Config) -> Limits {
+pub(super) fn limits(op: &Launch, config: &Config) -> Limits {
     let settings = &config.session;
     let headless_default = |limit: Duration| if op.mode == Mode::Headless { limit.as_secs() } else { 0 };
     let unless_zero = |seconds: u64| (seconds > 0).then_some(seconds);

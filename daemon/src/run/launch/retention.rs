@@ -33,7 +33,7 @@ impl DailySweep {
 #[derive(Default)]
 pub(super) struct Sweep(DailySweep);
 
-pub fn sweep_daily(core: &Core, keep_days: u64) {
+pub(super) fn sweep_daily(core: &Core, keep_days: u64) {
     if let Some(cutoff) = core.in_memory.launch.sweep.0.cutoff_if_due(keep_days) {
         spawn_logged("deleting old output", sweep(core.clone(), cutoff));
     }

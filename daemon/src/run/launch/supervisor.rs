@@ -45,7 +45,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// What a restarted daemon needs to take a session up again.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Supervision {
+pub(super) struct Supervision {
     pub keeper: ProcessId,
     pub harness: Option<ProcessId>,
     /// How much of the event log has taken effect.
@@ -62,7 +62,7 @@ pub struct Supervision {
     pub barred: Option<String>,
 }
 
-pub struct Supervisor {
+pub(super) struct Supervisor {
     pub core: Core,
     pub session: Session,
     pub supervision: Supervision,
@@ -76,7 +76,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn spawn(mut self) {
+    pub(super) fn spawn(mut self) {
         if self.redactor.is_some() {
             self.claim.remember(&self.caller);
         }

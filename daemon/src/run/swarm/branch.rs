@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The checkout either gets the whole merge or stays exactly as it was.
-pub async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
+pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
     let (record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
     let (repo, branch) = (checkout_of(&cx, &record).await?, record.branch());
     let tip = repo.resolve(&format!("refs/heads/{branch}")).await;
@@ -57,7 +57,7 @@ pub async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
     Ok(Merged { swarm: record.view(), checkout: repo.root, merged_commit })
 }
 
-pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
+pub(super) async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
     let (mut record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
     let (core, repo, mut cleaned) = (&cx.core, checkout_of(&cx, &record).await?, Cleaned::default());
     if op.force {
@@ -112,11 +112,11 @@ pub async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
 }
 
 /// The full names of the swarm's branch and saved work.
-pub async fn refs_of(repo: &Repo, record: &Record) -> Result<Vec<String>> {
+pub(super) async fn refs_of(repo: &Repo, record: &Record) -> Result<Vec<String>> {
     repo.refs(&[&format!("refs/tommy/{}/", record.id), &format!("refs/heads/{}", record.branch())]).await
 }
 
-pub async fn is_on_a_users_branch(repo: &Repo, revision: &str) -> Result<bool> {
+pub(super) async fn is_on_a_users_branch(repo: &Repo, revision: &str) -> Result<bool> {
     let holders = repo.refs(&["--contains", revision, "refs/heads"]).await?;
     Ok(holders.iter().any(|holder| !holder.starts_with("refs/heads/tommy/swarm-")))
 }

@@ -14,7 +14,12 @@ use crate::{
 const MAX_RULES: usize = 12;
 
 /// `notes` says where the subtask at a place leaves its notes, if anywhere.
-pub fn of<'a>(record: &'a Record, at: usize, agent: &str, notes: impl Fn(usize) -> Option<PathBuf>) -> Brief<'a> {
+pub(super) fn of<'a>(
+    record: &'a Record,
+    at: usize,
+    agent: &str,
+    notes: impl Fn(usize) -> Option<PathBuf>,
+) -> Brief<'a> {
     let subtask = &record.plan.subtasks[at];
     let is_upstream = |&other: &usize| subtask.predecessors().any(|id| *id == record.plan.subtasks[other].id);
     let result = |other: usize| UpstreamResult {
@@ -32,7 +37,7 @@ pub fn of<'a>(record: &'a Record, at: usize, agent: &str, notes: impl Fn(usize) 
 }
 
 /// The project's rules that bear on a subtask, ready for its brief.
-pub async fn rules(scope: &Scope, record: &Record, at: usize) -> Result<String> {
+pub(super) async fn rules(scope: &Scope, record: &Record, at: usize) -> Result<String> {
     let subtask = &record.plan.subtasks[at];
     let files = &subtask.target_files[..subtask.target_files.len().min(20)];
     let subject = format!("{}\n{}\n{}", record.plan.goal, subtask.description, files.join("\n"));

@@ -26,7 +26,7 @@ use crate::{
 
 const PREVIEW_LIFE: Duration = Duration::from_secs(300);
 
-pub struct Pricer {
+pub(super) struct Pricer {
     prices: Arc<Prices>,
     registry: Registry,
     /// For subtasks that name none.
@@ -35,7 +35,7 @@ pub struct Pricer {
 }
 
 impl Pricer {
-    pub fn load(scope: &Scope, runner: Runner, harness: Option<&str>) -> Result<Self> {
+    pub(super) fn load(scope: &Scope, runner: Runner, harness: Option<&str>) -> Result<Self> {
         let registry = Registry::load(&scope.core.paths)?;
         let usual = registry.pick(harness.unwrap_or(&scope.config.harness), &scope.caller.process.env);
         let harness = match runner {
@@ -46,7 +46,7 @@ impl Pricer {
     }
 
     /// A budget has to hold for an unpriced model too, so that one counts as Claude's model of the same tier.
-    pub fn estimate(&self, subtask: &Subtask) -> f64 {
+    pub(super) fn estimate(&self, subtask: &Subtask) -> f64 {
         let tier = subtask.tier.unwrap_or(Tier::Medium);
         let own = subtask.harness.as_deref().filter(|_| self.runner == Runner::Daemon).unwrap_or(&self.harness);
         let stand_in = match tier {
@@ -59,13 +59,13 @@ impl Pricer {
     }
 }
 
-pub fn cost_estimate(record: &Record) -> CostEstimate {
+pub(super) fn cost_estimate(record: &Record) -> CostEstimate {
     let method =
         "each agent's assumed tokens at its model's list price; an unpriced model counts as Claude's of its tier";
     CostEstimate { estimated: rounded(record.estimate_usd()), currency: "USD".into(), method: method.into() }
 }
 
-pub fn check_amount(budget_usd: Option<f64>) -> Result<()> {
+pub(super) fn check_amount(budget_usd: Option<f64>) -> Result<()> {
     match budget_usd {
         Some(budget) if !budget.is_finite() || budget < 0.0 => {
             Err(Error::new(Code::Usage, format!("the budget must be an amount in US dollars, not {budget}")))
@@ -79,7 +79,7 @@ pub fn check_amount(budget_usd: Option<f64>) -> Result<()> {
 pub(super) struct Previews(Mutex<HashMap<String, (String, Instant)>>);
 
 /// Holds a run whose estimate is over its budget, unless the request brings that hold's token.
-pub fn hold(core: &Core, op: &StartSwarm, record: &Record) -> Result<Option<Preview>> {
+pub(super) fn hold(core: &Core, op: &StartSwarm, record: &Record) -> Result<Option<Preview>> {
     let estimate = record.estimate_usd();
     let request = serde_json::to_vec(&(&record.project_id, &op.make, op.budget_usd, rounded(estimate)))?;
     let request = hex::encode(Sha256::digest(request));

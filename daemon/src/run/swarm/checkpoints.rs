@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{base::service::Context, decide::routing, state::config::Scope};
 
-pub async fn handle_list(cx: Context, op: ListCheckpoints) -> Result<Checkpoints> {
+pub(super) async fn handle_list(cx: Context, op: ListCheckpoints) -> Result<Checkpoints> {
     let record = records::find(&cx.core, &op.id).await?;
     let checkpoints: Vec<Checkpoint> = of_revision(&record, op.plan_revision).rev().cloned().collect();
     Ok(Checkpoints {
@@ -23,7 +23,7 @@ pub async fn handle_list(cx: Context, op: ListCheckpoints) -> Result<Checkpoints
     })
 }
 
-pub async fn handle_restart(cx: Context, op: RestartSwarm) -> Result<Registered> {
+pub(super) async fn handle_restart(cx: Context, op: RestartSwarm) -> Result<Registered> {
     let (mut parent, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
     let scope = Scope::at(&cx, &parent.dir.to_string_lossy()).await?;
     if parent.runner == Runner::Daemon && !parent.state.is_final() {

@@ -27,7 +27,7 @@ const SETUP_TIMEOUT_SECONDS: u64 = 1800;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Furnishing {
+pub(super) struct Furnishing {
     pub setup: Option<String>,
     /// Files, folders and globs that git does not track, from the top of the checkout or from `folder`.
     pub copy: Vec<String>,
@@ -36,7 +36,7 @@ pub struct Furnishing {
 }
 
 impl Furnishing {
-    pub fn of(scope: &Scope) -> Self {
+    pub(super) fn of(scope: &Scope) -> Self {
         let folder = check::folder(scope);
         let mut copy = scope.config.copy.clone();
         if !folder.as_os_str().is_empty() {
@@ -45,12 +45,12 @@ impl Furnishing {
         Self { setup: scope.config.setup.clone(), copy, folder }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.setup.is_none() && self.copy.is_empty()
     }
 
     /// Gives the set-up command's result if it failed.
-    pub async fn apply(&self, repo: &Repo, link: &Link, worktree: &Worktree) -> Result<Option<Executed>> {
+    pub(super) async fn apply(&self, repo: &Repo, link: &Link, worktree: &Worktree) -> Result<Option<Executed>> {
         if self.is_empty() {
             return Ok(None);
         }
@@ -64,14 +64,14 @@ impl Furnishing {
     }
 
     /// Runs the set-up command in the tree at `top`, and gives its result if it failed.
-    pub async fn set_up(&self, link: &Link, top: &Path) -> Result<Option<Executed>> {
+    pub(super) async fn set_up(&self, link: &Link, top: &Path) -> Result<Option<Executed>> {
         let Some(setup) = &self.setup else { return Ok(None) };
         let done = link.exec(&Exec::shell(setup, check::below(top, &self.folder), SETUP_TIMEOUT_SECONDS)).await?;
         Ok((!done.passed()).then_some(done))
     }
 
     /// Leaves out what is missing, and what a link would take from outside the repository.
-    pub async fn sources(&self, repo: &Repo) -> Result<Vec<String>> {
+    pub(super) async fn sources(&self, repo: &Repo) -> Result<Vec<String>> {
         let (globs, mut sources): (Vec<String>, Vec<String>) =
             self.copy.iter().cloned().partition(|entry| paths::is_glob(entry));
         if !globs.is_empty() {

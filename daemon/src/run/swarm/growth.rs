@@ -23,19 +23,19 @@ use crate::{
     state::config::Scope,
 };
 
-pub struct Grower<'a> {
+pub(super) struct Grower<'a> {
     router: Router<'a>,
     pricer: Pricer,
 }
 
 impl<'a> Grower<'a> {
-    pub async fn load(scope: &'a Scope, record: &Record) -> Result<Self> {
+    pub(super) async fn load(scope: &'a Scope, record: &Record) -> Result<Self> {
         let pricer = Pricer::load(scope, record.runner, record.terms.harness.as_deref())?;
         Ok(Self { router: Router::load(scope).await?, pricer })
     }
 
     /// Acts on the answer of the subtask at `at`, if it is one whose answer may add to the plan.
-    pub fn after_answer(&self, record: &mut Record, at: usize, answer: &str) -> Result<Option<Expansion>> {
+    pub(super) fn after_answer(&self, record: &mut Record, at: usize, answer: &str) -> Result<Option<Expansion>> {
         let subtask = record.plan.subtasks[at].clone();
         match subtask.adds {
             Some(Adds::Files) => {
@@ -56,7 +56,12 @@ impl<'a> Grower<'a> {
         }
     }
 
-    pub fn add_files(&self, record: &mut Record, findings: Vec<Finding>, cause: Option<usize>) -> Result<Expansion> {
+    pub(super) fn add_files(
+        &self,
+        record: &mut Record,
+        findings: Vec<Finding>,
+        cause: Option<usize>,
+    ) -> Result<Expansion> {
         let sorted = grow::sort_findings(&record.plan, &record.root, findings);
         let added = match sorted.new.is_empty() {
             true => Vec::new(),

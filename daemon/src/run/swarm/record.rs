@@ -21,10 +21,10 @@ use crate::decide::plan::{
 };
 
 /// How much of an agent's answer is kept for those that follow it.
-pub const MAX_RESULT_BYTES: usize = 4000;
+pub(super) const MAX_RESULT_BYTES: usize = 4000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub(super) struct Record {
     pub id: SessionId,
     pub project_id: String,
     pub runner: Runner,
@@ -54,7 +54,7 @@ pub struct Record {
 /// Fixed at the start, so that an edit to the settings cannot take the gate from a swarm that a new daemon picks up.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub(super) struct Terms {
     pub at_once: usize,
     pub max_agents: usize,
     pub checks: Vec<Check>,
@@ -72,7 +72,7 @@ pub struct Terms {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Task {
+pub(super) struct Task {
     pub stage: Stage,
     pub wave: usize,
     pub estimate_usd: f64,
@@ -98,7 +98,7 @@ pub struct Task {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Attempt {
+pub(super) struct Attempt {
     /// A host's subagents have none.
     pub session: Option<SessionId>,
     pub harness: Option<String>,
@@ -108,7 +108,7 @@ pub struct Attempt {
 /// Each stage's step may be repeated from its start, so a crash between two saves loses nothing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
-pub enum Stage {
+pub(super) enum Stage {
     #[default]
     Pending,
     /// Its worktree is being made, and holds nobody's work yet.
@@ -133,7 +133,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> Progress {
         match self {
             Self::Pending => Progress::Waiting,
             Self::Preparing | Self::Running { .. } => Progress::Working,
@@ -143,40 +143,40 @@ impl Stage {
         }
     }
 
-    pub fn has_succeeded(&self) -> bool {
+    pub(super) fn has_succeeded(&self) -> bool {
         self.progress() == Progress::Succeeded
     }
 
-    pub fn is_under_way(&self) -> bool {
+    pub(super) fn is_under_way(&self) -> bool {
         matches!(self.progress(), Progress::Working | Progress::Merging)
     }
 }
 
 impl Record {
-    pub fn branch(&self) -> String {
+    pub(super) fn branch(&self) -> String {
         format!("tommy/swarm-{}", self.id)
     }
 
-    pub fn progress(&self) -> Vec<Progress> {
+    pub(super) fn progress(&self) -> Vec<Progress> {
         self.tasks.iter().map(|task| task.stage.progress()).collect()
     }
 
-    pub fn estimate_usd(&self) -> f64 {
+    pub(super) fn estimate_usd(&self) -> f64 {
         self.tasks.iter().map(|task| task.estimate_usd).sum()
     }
 
     /// Where the branch was last seen.
-    pub fn last_commit(&self) -> Option<&String> {
+    pub(super) fn last_commit(&self) -> Option<&String> {
         self.checkpoints.iter().rev().find_map(|checkpoint| checkpoint.commit.as_ref()).or(self.base.as_ref())
     }
 
-    pub fn ids_in(&self, wanted: impl Fn(&Stage) -> bool) -> Vec<String> {
+    pub(super) fn ids_in(&self, wanted: impl Fn(&Stage) -> bool) -> Vec<String> {
         let pairs = self.plan.subtasks.iter().zip(&self.tasks);
         pairs.filter(|(_, task)| wanted(&task.stage)).map(|(subtask, _)| subtask.id.clone()).collect()
     }
 
     /// Gives the waiting subtasks their waves. None moves to an earlier one.
-    pub fn number_waves(&mut self) {
+    pub(super) fn number_waves(&mut self) {
         let slot = |task: &Task| match task.stage {
             Stage::Pending | Stage::Skipped => Slot::From(task.wave.max(1)),
             _ => Slot::At(task.wave.max(1)),
@@ -186,7 +186,7 @@ impl Record {
         self.tasks.iter_mut().zip(waves).for_each(|(task, wave)| task.wave = wave);
     }
 
-    pub fn skip_doomed(&mut self, graph: &Graph) {
+    pub(super) fn skip_doomed(&mut self, graph: &Graph) {
         for (at, cause) in schedule::doomed(graph, &self.progress()) {
             let reason = format!("it depends on {}, which did not succeed", self.plan.subtasks[cause].id);
             (self.tasks[at].stage, self.tasks[at].reason) = (Stage::Skipped, Some(reason));
@@ -194,7 +194,7 @@ impl Record {
     }
 
     /// Notes what has succeeded so far as a point to restart from.
-    pub fn add_checkpoint(&mut self, passed: bool, short_summary: String, commit: Option<String>) -> usize {
+    pub(super) fn add_checkpoint(&mut self, passed: bool, short_summary: String, commit: Option<String>) -> usize {
         let checkpoint_index = self.checkpoints.len() + 1;
         for task in &mut self.tasks {
             task.checkpoint = task.checkpoint.or(Some(checkpoint_index)).filter(|_| task.stage.has_succeeded());
@@ -204,19 +204,19 @@ impl Record {
         checkpoint_index
     }
 
-    pub fn end(&mut self, state: SwarmState) {
+    pub(super) fn end(&mut self, state: SwarmState) {
         (self.state, self.ended_at) = (state, Some(Timestamp::now()));
     }
 
     /// Makes an ended swarm ready to go on. Work that waits to merge is not done again.
-    pub fn reopen(&mut self) {
+    pub(super) fn reopen(&mut self) {
         for task in self.tasks.iter_mut().filter(|task| task.stage.progress() == Progress::Abandoned) {
             (task.stage, task.reason, task.failures, task.losses) = (Stage::Pending, None, 0, 0);
         }
         (self.state, self.reason, self.ended_at, self.is_cancelled) = (SwarmState::Running, None, None, false);
     }
 
-    pub fn view(&self) -> Swarm {
+    pub(super) fn view(&self) -> Swarm {
         let subtasks: Vec<SubtaskStatus> = (0..self.tasks.len()).map(|at| self.status(at)).collect();
         let mut counters = std::collections::BTreeMap::new();
         subtasks.iter().for_each(|status| *counters.entry(status.state).or_default() += 1);

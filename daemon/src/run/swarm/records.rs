@@ -42,7 +42,7 @@ macro_rules! select {
 pub(super) struct Turns(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
 
 /// Held while starting, ending or otherwise changing a swarm from outside. A running driver saves its steps without it.
-pub async fn take_turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
+pub(super) async fn take_turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
     let turn = {
         let turns = &core.in_memory.swarm.record_locks;
         let mut turns = service::lock(&turns.0);
@@ -55,18 +55,18 @@ pub async fn take_turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
 }
 
 /// The swarm as it is once nobody else is changing it.
-pub async fn find_in_turn(core: &Core, id: &str) -> Result<(Record, OwnedMutexGuard<()>)> {
+pub(super) async fn find_in_turn(core: &Core, id: &str) -> Result<(Record, OwnedMutexGuard<()>)> {
     let id = find(core, id).await?.id;
     let turn = take_turn(core, &id).await;
     Ok((find(core, id.as_str()).await?, turn))
 }
 
-pub async fn save(core: &Core, record: &Record) -> Result<()> {
+pub(super) async fn save(core: &Core, record: &Record) -> Result<()> {
     save_changes(core, None, record).await
 }
 
 /// `stored` is the record as it was last saved, if that is known. A record's lists never shrink.
-pub async fn save_changes(core: &Core, stored: Option<&Record>, record: &Record) -> Result<()> {
+pub(super) async fn save_changes(core: &Core, stored: Option<&Record>, record: &Record) -> Result<()> {
     let mut parts = changed("subtasks", stored.map(|it| &it.plan.subtasks), &record.plan.subtasks)?;
     parts.extend(changed("tasks", stored.map(|it| &it.tasks), &record.tasks)?);
     parts.extend(changed("checkpoints", stored.map(|it| &it.checkpoints), &record.checkpoints)?);
@@ -99,14 +99,14 @@ fn changed<T: PartialEq + Serialize>(list: &'static str, stored: Option<&Vec<T>>
     news.map(|(at, item)| Ok((list, at, serde_json::to_string(item)?))).collect()
 }
 
-pub async fn delete(core: &Core, id: &SessionId) -> Result<()> {
+pub(super) async fn delete(core: &Core, id: &SessionId) -> Result<()> {
     sqlx::query("DELETE FROM swarms WHERE id = ?").bind(id.as_str()).execute(core.store.writer()).await?;
     core.announce_change();
     Ok(())
 }
 
 /// The swarm with this id or branch, or the only one whose id starts with these four or more characters.
-pub async fn find(core: &Core, id: &str) -> Result<Record> {
+pub(super) async fn find(core: &Core, id: &str) -> Result<Record> {
     let id = id.trim().trim_start_matches("tommy/swarm-");
     let end = if id.len() < 4 { id.to_owned() } else { format!("{id}~") };
     let query = sqlx::query_as(select!("WHERE id BETWEEN ? AND ? LIMIT 2")).bind(id).bind(end);
@@ -120,33 +120,33 @@ pub async fn find(core: &Core, id: &str) -> Result<Record> {
 }
 
 /// Of all projects, oldest first.
-pub async fn unfinished(core: &Core) -> Result<Vec<Record>> {
+pub(super) async fn unfinished(core: &Core) -> Result<Vec<Record>> {
     let sql = select!("WHERE ended_at IS NULL AND (runner = 'delegate' OR updated_at > ?) ORDER BY rowid");
     parse(sqlx::query_as(sql).bind(store::now() - QUIET_MILLIS).fetch_all(core.store.reader()).await?)
 }
 
 /// Of all projects, oldest first.
-pub async fn newest(core: &Core) -> Result<Vec<Record>> {
+pub(super) async fn newest(core: &Core) -> Result<Vec<Record>> {
     let query = sqlx::query_as(select!("ORDER BY rowid DESC LIMIT ?")).bind(MAX_LISTED);
     Ok(parse(query.fetch_all(core.store.reader()).await?)?.into_iter().rev().collect())
 }
 
 /// The project's host run that was last planned or reported on, if any is open.
-pub async fn latest_open_host_run(core: &Core, project_id: &str) -> Result<Option<String>> {
+pub(super) async fn latest_open_host_run(core: &Core, project_id: &str) -> Result<Option<String>> {
     let sql = "SELECT id FROM swarms WHERE ended_at IS NULL AND runner = 'host_native' AND project_id = ?
                ORDER BY updated_at DESC, rowid DESC LIMIT 1";
     Ok(sqlx::query_scalar(sql).bind(project_id).fetch_optional(core.store.reader()).await?)
 }
 
 /// The swarms that ended before `time`, and the runs that a host has left open and said nothing of since.
-pub async fn untouched_since(core: &Core, time: i64) -> Result<Vec<SessionId>> {
+pub(super) async fn untouched_since(core: &Core, time: i64) -> Result<Vec<SessionId>> {
     let sql = "SELECT id FROM swarms WHERE updated_at < ? AND (ended_at IS NOT NULL OR runner = 'host_native')
                ORDER BY rowid";
     let ids: Vec<String> = sqlx::query_scalar(sql).bind(time).fetch_all(core.store.reader()).await?;
     Ok(ids.iter().filter_map(|id| id.parse().ok()).collect())
 }
 
-pub async fn is_untouched_since(core: &Core, id: &SessionId, time: i64) -> Result<bool> {
+pub(super) async fn is_untouched_since(core: &Core, id: &SessionId, time: i64) -> Result<bool> {
     let query = sqlx::query_scalar("SELECT updated_at < ? FROM swarms WHERE id = ?").bind(time).bind(id.as_str());
     Ok(query.fetch_one(core.store.reader()).await?)
 }

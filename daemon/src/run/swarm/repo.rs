@@ -28,9 +28,9 @@ const ORPHAN_DEADLINE: Duration = Duration::from_secs(120);
 const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 256;
 
 /// Git reads every worktree's files as it adds or lists them, and fails on any that is half made or half removed.
-pub static REGISTER: Mutex<()> = Mutex::const_new(());
+pub(super) static REGISTER: Mutex<()> = Mutex::const_new(());
 
-pub struct Repo {
+pub(super) struct Repo {
     env: Env,
     pub root: PathBuf,
     pub common_dir: PathBuf,
@@ -38,13 +38,13 @@ pub struct Repo {
 }
 
 /// What merging two commits gives.
-pub struct Merge {
+pub(super) struct Merge {
     pub tree: String,
     pub conflicts: Vec<String>,
 }
 
 impl Repo {
-    pub fn open(env: &Env, root: &Path) -> Result<Self> {
+    pub(super) fn open(env: &Env, root: &Path) -> Result<Self> {
         let common_dir = project::locate(root)?.common_dir.ok_or_else(|| {
             Error::new(Code::Usage, format!("{} is not in a git repository, and a swarm needs one", root.display()))
                 .next("run `git init` there, and commit the files")
@@ -53,7 +53,7 @@ impl Repo {
     }
 
     /// Git refuses to commit for a user who has not given it a name.
-    pub async fn ensure_identity(&mut self) {
+    pub(super) async fn ensure_identity(&mut self) {
         for role in ["AUTHOR", "COMMITTER"] {
             if self.text(["var", &format!("GIT_{role}_IDENT")]).await.is_err() {
                 self.env.set(format!("GIT_{role}_NAME"), "Tommy");
@@ -62,7 +62,7 @@ impl Repo {
         }
     }
 
-    pub async fn check_version(&self) -> Result<()> {
+    pub(super) async fn check_version(&self) -> Result<()> {
         let version = self.text(["version"]).await?;
         let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
         if numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_GIT) {
@@ -78,7 +78,7 @@ impl Repo {
 
     /// Waits for any git that a killed daemon left running, so that a repeated step never races its first run.
     /// Each git gets the locked, empty file as its input, and so holds the lock for as long as it lives.
-    pub async fn fence(&mut self, path: &Path) -> Result<()> {
+    pub(super) async fn fence(&mut self, path: &Path) -> Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path)).doing("create the folder of", path)?;
         let file = File::options().read(true).append(true).create(true).open(path).doing("open", path)?;
         let locking = async {
@@ -93,7 +93,7 @@ impl Repo {
         Ok(())
     }
 
-    pub fn command<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
+    pub(super) fn command<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
         let mut command = git::unattended(&self.env, dir, &SETTINGS, args);
         // A killed git leaves its lock files behind.
         command.env("GIT_LITERAL_PATHSPECS", "1").kill_on_drop(false);
@@ -103,33 +103,33 @@ impl Repo {
         command
     }
 
-    pub async fn text<const N: usize>(&self, args: [&str; N]) -> Result<String> {
+    pub(super) async fn text<const N: usize>(&self, args: [&str; N]) -> Result<String> {
         git::text(&mut self.command(&self.root, args)).await
     }
 
     /// The object that a revision names, if there is one.
-    pub async fn resolve(&self, revision: &str) -> Option<String> {
+    pub(super) async fn resolve(&self, revision: &str) -> Option<String> {
         self.text(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).await.ok()
     }
 
-    pub async fn contains(&self, descendant: &str, commit: &str) -> bool {
+    pub(super) async fn contains(&self, descendant: &str, commit: &str) -> bool {
         self.text(["merge-base", "--is-ancestor", commit, descendant]).await.is_ok()
     }
 
     /// The full names of the refs that match `filters`, which are arguments of `git for-each-ref`.
-    pub async fn refs(&self, filters: &[&str]) -> Result<Vec<String>> {
+    pub(super) async fn refs(&self, filters: &[&str]) -> Result<Vec<String>> {
         let listed = git::text(self.command(&self.root, ["for-each-ref", "--format=%(refname)"]).args(filters)).await?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
     /// Git does not always say why it could not write.
-    pub fn is_short_of_space(&self) -> bool {
+    pub(super) fn is_short_of_space(&self) -> bool {
         let disk = nix::sys::statvfs::statvfs(&self.common_dir);
         disk.is_ok_and(|disk| disk.blocks() > 0 && disk.blocks_available() < FEWEST_FREE_BLOCKS)
     }
 
     /// Merges without touching any checkout.
-    pub async fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
+    pub(super) async fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
         let mut merge = self.command(&self.root, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
         merge.args(["--allow-unrelated-histories", ours, theirs]);
         let done = merge.output().await.doing("run git in", &self.root)?;
@@ -147,7 +147,7 @@ impl Repo {
         }
     }
 
-    pub async fn commit(&self, tree: &str, parents: &[impl AsRef<str>], message: &str) -> Result<String> {
+    pub(super) async fn commit(&self, tree: &str, parents: &[impl AsRef<str>], message: &str) -> Result<String> {
         let mut args = vec!["commit-tree", tree, "-m", message];
         for parent in parents {
             args.extend(["-p", parent.as_ref()]);
@@ -155,13 +155,13 @@ impl Repo {
         git::text(&mut self.command(&self.root, args)).await
     }
 
-    pub async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub(super) async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<String>> {
         let args = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=none", from, to];
         Ok(names(&git::output(&mut self.command(&self.root, args)).await?))
     }
 
     /// Moves a branch only if it is at `from`, or makes it if `from` is empty.
-    pub async fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<()> {
+    pub(super) async fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<()> {
         // Moving a branch under a checkout would make that checkout look changed.
         if !from.is_empty() && self.is_checked_out(branch).await? {
             return Err(Error::new(
@@ -174,7 +174,7 @@ impl Repo {
     }
 
     /// Whether any worktree is on the branch, or will return to it after a rebase or a bisection.
-    pub async fn is_checked_out(&self, branch: &str) -> Result<bool> {
+    pub(super) async fn is_checked_out(&self, branch: &str) -> Result<bool> {
         let listed = {
             let _alone = REGISTER.lock().await;
             git::output(&mut self.command(&self.root, ["worktree", "list", "--porcelain", "-z"])).await?
@@ -191,6 +191,6 @@ impl Repo {
 }
 
 /// The fields of `-z` output, as text.
-pub fn names(output: &[u8]) -> Vec<String> {
+pub(super) fn names(output: &[u8]) -> Vec<String> {
     git::fields(output).map(|field| String::from_utf8_lossy(field).into_owned()).collect()
 }

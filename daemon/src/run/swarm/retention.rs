@@ -22,7 +22,7 @@ use crate::{
 pub(super) struct Sweep(DailySweep);
 
 /// New swarms drive this, since only they add to what there is to forget.
-pub fn sweep_daily(scope: &Scope) {
+pub(super) fn sweep_daily(scope: &Scope) {
     if let Some(cutoff) = scope.core.in_memory.swarm.sweep.0.cutoff_if_due(scope.config.session.keep_output_days) {
         spawn_logged("forgetting old swarms", sweep(scope.core.clone(), scope.caller.process.env.clone(), cutoff));
     }

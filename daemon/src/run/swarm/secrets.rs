@@ -41,7 +41,7 @@ static MARKED: LazyLock<Regex> =
 pub(super) struct Remembered(Mutex<HashMap<String, String>>);
 
 /// What it takes to turn a record's texts back into what was written.
-pub struct Secrets {
+pub(super) struct Secrets {
     /// By the places of the record's fingerprints.
     values: Vec<Option<String>>,
     /// The values in the caller's environment that are masked in all output.
@@ -50,7 +50,7 @@ pub struct Secrets {
 }
 
 /// Call it before a new record is saved. `file` is the plan's file, if it came from one.
-pub async fn conceal_plan(scope: &Scope, record: &mut Record, file: Option<PathBuf>) {
+pub(super) async fn conceal_plan(scope: &Scope, record: &mut Record, file: Option<PathBuf>) {
     let redactor = secret::redactor(scope).await;
     let mut plan = record.plan.clone();
     for text in prose(&mut plan) {
@@ -69,7 +69,7 @@ pub async fn conceal_plan(scope: &Scope, record: &mut Record, file: Option<PathB
 }
 
 /// Gives `text` as it may be stored, and adds its secrets to the record's.
-pub fn conceal(core: &Core, redactor: &Redactor, record: &mut Record, text: &str) -> String {
+pub(super) fn conceal(core: &Core, redactor: &Redactor, record: &mut Record, text: &str) -> String {
     let mut concealed = String::new();
     for (plain, value) in split(redactor, text) {
         concealed += &plain;
@@ -88,7 +88,7 @@ pub fn conceal(core: &Core, redactor: &Redactor, record: &mut Record, text: &str
 }
 
 /// A report quotes the commands as they ran, and is stored.
-pub fn conceal_commands(record: &Record, report: &mut VerifyReport) {
+pub(super) fn conceal_commands(record: &Record, report: &mut VerifyReport) {
     for check in &record.terms.checks {
         if let Some(signal) = report.signals.get_mut(&check.name) {
             signal.command.clone_from(&check.command);
@@ -97,7 +97,7 @@ pub fn conceal_commands(record: &Record, report: &mut VerifyReport) {
 }
 
 /// Undoes `Secrets::lend`, so that no agent inherits a secret that was meant for another.
-pub fn take_back(core: &Core, record: &Record, env: &mut Env) {
+pub(super) fn take_back(core: &Core, record: &Record, env: &mut Env) {
     for name in (0..record.terms.secrets.len()).map(variable) {
         if let Some(value) = env.get(&name) {
             remember(core, record, value);
@@ -108,7 +108,7 @@ pub fn take_back(core: &Core, record: &Record, env: &mut Env) {
 
 impl Secrets {
     /// Looks in the daemon's memory, the caller's environment and the plan's file.
-    pub fn find(scope: &Scope, record: &Record) -> Self {
+    pub(super) fn find(scope: &Scope, record: &Record) -> Self {
         let redactor = scope.redactor();
         let in_env: Vec<&str> = scope.caller.process.env.iter().filter_map(|(_, value)| value.to_str()).collect();
         let remembered = &scope.core.in_memory.swarm.secrets;
@@ -128,7 +128,7 @@ impl Secrets {
     }
 
     /// Refuses a swarm that would have to run a text with a secret missing.
-    pub fn require(&self, record: &Record) -> Result<()> {
+    pub(super) fn require(&self, record: &Record) -> Result<()> {
         let to_do = record.plan.subtasks.iter().zip(&record.tasks).filter(|(_, task)| !task.stage.has_succeeded());
         let mut texts =
             to_do.map(|(subtask, _)| &subtask.description).chain(&record.plan.verify).chain([&record.plan.goal]);
@@ -143,7 +143,7 @@ impl Secrets {
     }
 
     /// Adds the values to the environment of the swarm's keeper, which outlives the daemon.
-    pub fn lend(&self, env: &mut Env) {
+    pub(super) fn lend(&self, env: &mut Env) {
         for (at, value) in self.values.iter().enumerate() {
             if let Some(value) = value.as_deref().filter(|value| !value.contains('\0')) {
                 env.set(variable(at), value);
@@ -152,7 +152,7 @@ impl Secrets {
     }
 
     /// Fills in the plan's secrets, and does what `mend_paths` does. The result must not be stored.
-    pub fn reveal(&self, text: &str) -> String {
+    pub(super) fn reveal(&self, text: &str) -> String {
         let reveal_word = |found: &Captures| {
             let mut word = found[0].to_owned();
             for (at, value) in self.values.iter().enumerate() {
@@ -166,19 +166,19 @@ impl Secrets {
     }
 
     /// Mends the paths in an agent's or a check's output, where a password such as `postgres` cost a folder its name.
-    pub fn mend_paths(&self, text: &str) -> String {
+    pub(super) fn mend_paths(&self, text: &str) -> String {
         let mend = |found: &Captures| self.real_path(&found[0]).unwrap_or_else(|| found[0].to_owned());
         MARKED.replace_all(text, mend).into_owned()
     }
 
-    pub fn plan(&self, record: &Record) -> Plan {
+    pub(super) fn plan(&self, record: &Record) -> Plan {
         let mut plan = record.plan.clone();
         prose(&mut plan).for_each(|text| *text = self.reveal(text));
         plan.verify.iter_mut().for_each(|text| *text = self.reveal(text));
         plan
     }
 
-    pub fn checks(&self, record: &Record) -> Vec<Check> {
+    pub(super) fn checks(&self, record: &Record) -> Vec<Check> {
         record
             .terms
             .checks

@@ -29,7 +29,7 @@ use crate::{
     state::{config::Scope, session, spend},
 };
 
-pub async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started> {
+pub(super) async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started> {
     budget::check_amount(op.budget_usd)?;
     let scope = Scope::at(&cx, &op.make.workspace).await?;
     scope.show_warnings(&cx);
@@ -71,7 +71,7 @@ pub async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started> {
 }
 
 /// Gives the record its id, and sets it going.
-pub async fn register(
+pub(super) async fn register(
     cx: &Context,
     scope: &Scope,
     mut record: Record,
@@ -104,7 +104,7 @@ pub async fn register(
 
 impl Terms {
     /// `verify` is the plan's.
-    pub fn read_checks(&mut self, scope: &Scope, verify: &[String]) -> Result<()> {
+    pub(super) fn read_checks(&mut self, scope: &Scope, verify: &[String]) -> Result<()> {
         self.checks = gate::choose(scope, verify)?;
         self.furnishing = Furnishing::of(scope);
         self.merge_gate = scope.config.merge_gate;
@@ -113,7 +113,7 @@ impl Terms {
 }
 
 /// Refuses now what would otherwise fail halfway. A model's swarm gets only the harnesses that delegate mode allows.
-pub fn choose_harnesses(scope: &Scope, record: &mut Record) -> Result<()> {
+pub(super) fn choose_harnesses(scope: &Scope, record: &mut Record) -> Result<()> {
     let (registry, env) = (Registry::load(&scope.core.paths)?, &scope.caller.process.env);
     let barred = barred_harnesses(scope, &registry);
     let is_allowed = |profile: &Profile| !barred.contains(&profile.name);
@@ -144,7 +144,7 @@ pub fn choose_harnesses(scope: &Scope, record: &mut Record) -> Result<()> {
 }
 
 /// The harnesses that the caller's swarm may not start. A person's may start any.
-pub fn barred_harnesses(scope: &Scope, registry: &Registry) -> Vec<String> {
+pub(super) fn barred_harnesses(scope: &Scope, registry: &Registry) -> Vec<String> {
     let listed = &scope.config.spend.router_only_allow_execution;
     let is_listed = |host: Host| listed.iter().any(|name| name == host.id || name == host.harness);
     let is_barred = |name: &String| Host::named(name).is_some_and(|host| host.router_only && !is_listed(host));

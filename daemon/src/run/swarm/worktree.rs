@@ -20,14 +20,14 @@ use crate::{
     state::project,
 };
 
-pub struct Worktree {
+pub(super) struct Worktree {
     pub dir: PathBuf,
     pub git_dir: PathBuf,
 }
 
 /// What copying and the set-up command put there, which is never committed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Fittings {
+pub(super) struct Fittings {
     /// Files, and folders that are ignored as a whole.
     pub added: BTreeSet<String>,
     /// Tracked files, with the fingerprint that set-up left them with.
@@ -36,17 +36,17 @@ pub struct Fittings {
 
 impl Worktree {
     /// Holds all of one swarm's worktrees.
-    pub fn folder(core: &Core, swarm: &SessionId) -> PathBuf {
+    pub(super) fn folder(core: &Core, swarm: &SessionId) -> PathBuf {
         core.paths.worktrees().join(swarm.as_str())
     }
 
-    pub fn named(core: &Core, repo: &Repo, swarm: &SessionId, name: &str) -> Self {
+    pub(super) fn named(core: &Core, repo: &Repo, swarm: &SessionId, name: &str) -> Self {
         let name = format!("{swarm}-{name}");
         Self { dir: Self::folder(core, swarm).join(&name), git_dir: repo.common_dir.join("worktrees").join(name) }
     }
 
     /// Every worktree of the swarm that has a folder or is known to git.
-    pub fn all(core: &Core, repo: &Repo, swarm: &SessionId) -> Vec<Self> {
+    pub(super) fn all(core: &Core, repo: &Repo, swarm: &SessionId) -> Vec<Self> {
         let places = [Self::folder(core, swarm), repo.common_dir.join("worktrees")];
         let entries = places.iter().flat_map(|place| fs::read_dir(place).into_iter().flatten().flatten());
         let own_name =
@@ -63,7 +63,7 @@ impl Worktree {
     }
 
     /// Replaces whatever an interrupted earlier try left.
-    pub async fn create(&self, repo: &Repo, commit: &str) -> Result<()> {
+    pub(super) async fn create(&self, repo: &Repo, commit: &str) -> Result<()> {
         self.remove().await?;
         {
             let _alone = REGISTER.lock().await;
@@ -75,7 +75,7 @@ impl Worktree {
     }
 
     /// Makes it hold exactly `commit`, apart from ignored files and fittings.
-    pub async fn switch_to(&self, repo: &Repo, commit: &str) -> Result<()> {
+    pub(super) async fn switch_to(&self, repo: &Repo, commit: &str) -> Result<()> {
         self.reset(repo, commit).await?;
         if self.git_dir.join("modules").exists() {
             git::output(&mut repo.command(&self.dir, ["submodule", "--quiet", "update", "--force", "--recursive"]))
@@ -91,7 +91,7 @@ impl Worktree {
     }
 
     /// Call this after set-up, and before anyone else works here.
-    pub async fn note_fittings(&self, repo: &Repo) -> Result<()> {
+    pub(super) async fn note_fittings(&self, repo: &Repo) -> Result<()> {
         let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
         let mut fittings = Fittings::default();
         for entry in names(&git::output(&mut self.git(repo, args)).await?) {
@@ -107,7 +107,7 @@ impl Worktree {
     }
 
     /// Puts `tree` in place as uncommitted changes, except that the paths in `keep` stay as HEAD has them.
-    pub async fn overlay(&self, repo: &Repo, tree: &str, keep: &[String]) -> Result<()> {
+    pub(super) async fn overlay(&self, repo: &Repo, tree: &str, keep: &[String]) -> Result<()> {
         git::output(&mut self.git(repo, ["read-tree", "--reset", "-u", tree])).await?;
         for path in keep {
             // It fails for a path that neither side has, where there is nothing to restore.
@@ -119,7 +119,7 @@ impl Worktree {
     }
 
     /// Keeps the files as a plain folder, for work that git could not take.
-    pub fn set_aside(&self) -> Result<PathBuf> {
+    pub(super) fn set_aside(&self) -> Result<PathBuf> {
         let aside = self.dir.with_file_name(format!("kept-{}", self.dir.file_name().unwrap_or_default().display()));
         if self.dir.exists() {
             let _ = fs::remove_file(self.dir.join(".git"));
@@ -133,7 +133,7 @@ impl Worktree {
     }
 
     /// Not `git worktree prune`, which would also drop the user's worktrees that are out of reach just now.
-    pub async fn remove(&self) -> Result<()> {
+    pub(super) async fn remove(&self) -> Result<()> {
         let (dir, git_dir) = (self.dir.clone(), self.git_dir.clone());
         spawn_blocking(move || remove_folder(&dir)).await??;
         let _alone = REGISTER.lock().await;
@@ -163,7 +163,7 @@ impl Worktree {
     }
 
     /// Names the repository outright: if an agent deleted `.git`, git would look in the folders above.
-    pub fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
+    pub(super) fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
         let mut command = repo.command(&self.dir, args);
         command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.dir);
         command
@@ -173,12 +173,12 @@ impl Worktree {
         self.git_dir.join("tommy-fittings.json")
     }
 
-    pub fn fittings(&self) -> Fittings {
+    pub(super) fn fittings(&self) -> Fittings {
         fs::read(self.fittings_file()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
     /// The hash of a file, or the commit of a submodule.
-    pub async fn fingerprint(&self, repo: &Repo, path: &Path) -> Option<String> {
+    pub(super) async fn fingerprint(&self, repo: &Repo, path: &Path) -> Option<String> {
         let path = self.dir.join(path);
         if path.join(".git").exists() {
             return git::text(&mut repo.command(&path, ["rev-parse", "HEAD"])).await.ok();
@@ -188,13 +188,13 @@ impl Worktree {
 }
 
 impl Fittings {
-    pub fn has_added(&self, path: &str) -> bool {
+    pub(super) fn has_added(&self, path: &str) -> bool {
         paths::and_its_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
     }
 }
 
 /// `None` if it is no file that can be read.
-pub fn hash(path: &Path) -> Option<String> {
+pub(super) fn hash(path: &Path) -> Option<String> {
     if !path.is_file() {
         return None;
     }
@@ -209,14 +209,14 @@ pub fn hash(path: &Path) -> Option<String> {
 }
 
 /// A walk that passes over nothing, hidden or ignored.
-pub fn walk(dir: &Path) -> ignore::WalkBuilder {
+pub(super) fn walk(dir: &Path) -> ignore::WalkBuilder {
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.standard_filters(false);
     walk
 }
 
 /// The files and links below `folder`, as paths from `top`, but for those of any repository inside it.
-pub async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+pub(super) async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut walk = walk(&top.join(folder));
     let top = top.to_owned();
     let list = move || {
@@ -229,7 +229,7 @@ pub async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Some tools, such as Go's, make their folders read-only.
-pub fn remove_folder(dir: &Path) -> Result<()> {
+pub(super) fn remove_folder(dir: &Path) -> Result<()> {
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {

@@ -22,10 +22,10 @@ const AS_EDITORS_READ: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub struct Json(CstRootNode);
+pub(super) struct Json(CstRootNode);
 
 impl Json {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
         let root = CstRootNode::parse(text, &AS_EDITORS_READ).map_err(|error| error.to_string())?;
         match root.value().is_some() && root.object_value().is_none() {
             true => Err("it does not hold a JSON object".into()),

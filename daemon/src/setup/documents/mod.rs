@@ -2,17 +2,17 @@
 
 mod json;
 mod toml;
-pub mod yaml;
+pub(super) mod yaml;
 
 use std::path::Path;
 
 use serde_json::Value;
 
 /// What is wrong with a document, or with a change to it.
-pub type Problem = String;
+pub(super) type Problem = String;
 
 /// A path's last key names the member that is worked on.
-pub trait Document {
+pub(super) trait Document {
     fn value(&self) -> Value;
 
     /// Makes the objects on the way.
@@ -33,7 +33,7 @@ pub trait Document {
     }
 }
 
-pub fn parse(path: &Path, text: &str) -> Result<Box<dyn Document>, Problem> {
+pub(super) fn parse(path: &Path, text: &str) -> Result<Box<dyn Document>, Problem> {
     Ok(match path.extension().is_some_and(|extension| extension == "toml") {
         true => Box::new(toml::Toml::parse(text)?),
         false => Box::new(json::Json::parse(text)?),

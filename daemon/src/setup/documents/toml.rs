@@ -5,14 +5,14 @@ use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike}
 
 use super::{Document, Problem, wrong_type};
 
-pub struct Toml {
+pub(super) struct Toml {
     document: DocumentMut,
     /// The parser forgets it.
     has_crlf: bool,
 }
 
 impl Toml {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
         let document = text.parse().map_err(|error: toml_edit::TomlError| {
             let line = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default().split('\n').count();
             format!("{} on line {line}", error.message())

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::Problem;
 
-pub fn item(text: &str, key: &str, name: &str) -> Result<Value, Problem> {
+pub(crate) fn item(text: &str, key: &str, name: &str) -> Result<Value, Problem> {
     Ok(split(text, key)?.1.into_iter().find(|item| item["name"] == name).unwrap_or_default())
 }
 
 /// The text with this item in place of any of the same name. `None` only removes.
-pub fn with_item(text: &str, key: &str, name: &str, item: Option<&Value>) -> Result<String, Problem> {
+pub(crate) fn with_item(text: &str, key: &str, name: &str, item: Option<&Value>) -> Result<String, Problem> {
     let (rest, mut items) = split(text, key)?;
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();

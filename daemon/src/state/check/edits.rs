@@ -77,7 +77,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     /// It blocks.
-    pub fn of(checks: &[Check], root: &Path) -> Self {
+    pub(crate) fn of(checks: &[Check], root: &Path) -> Self {
         let mut watch = Self::default();
         for check in checks {
             watch.follow(root, &check.folder, &check.command);
@@ -85,16 +85,16 @@ impl Watch {
         watch
     }
 
-    pub fn runs(&self, path: &str) -> bool {
+    pub(crate) fn runs(&self, path: &str) -> bool {
         self.scripts.contains(Path::new(path))
     }
 
-    pub fn wants_text(path: &str) -> bool {
+    pub(crate) fn wants_text(path: &str) -> bool {
         files::is_test(path) || [".rs", ".toml", ".cfg", "package.json"].iter().any(|end| path.ends_with(end))
     }
 
     /// A line for each change that weakens the checks, or may.
-    pub fn notes(&self, changes: &[Change]) -> Vec<String> {
+    pub(crate) fn notes(&self, changes: &[Change]) -> Vec<String> {
         let described = changes.iter().filter_map(|change| self.describe(change));
         let mut notes: Vec<String> = described.map(|what| one_line(&format!("the work {what}"), 300)).collect();
         if notes.len() > MOST_NOTES {

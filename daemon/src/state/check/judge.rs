@@ -37,18 +37,18 @@ impl Outcome {
     }
 
     /// It passed, but its runner says that it had nothing to run.
-    pub fn ran_no_tests(&self) -> bool {
+    pub(crate) fn ran_no_tests(&self) -> bool {
         self.done.passed() && self.tests.as_ref().is_some_and(|tests| tests.passed == Some(0))
     }
 
     /// Whether it has to be compared with a run without the work. An exit code of 0 may come before any test has run.
-    pub fn is_in_question(&self, check: &Check) -> bool {
+    pub(crate) fn is_in_question(&self, check: &Check) -> bool {
         let runs_tests = reports::runs_tests(&check.name) || check.command.split("&&").any(reports::runs_tests);
         !self.done.passed() || runs_tests && !self.has_whole_report()
     }
 
     /// It passed, without the report on its tests that it gave `before`.
-    pub fn fell_silent(&self, before: &Self) -> bool {
+    pub(crate) fn fell_silent(&self, before: &Self) -> bool {
         self.done.passed() && !self.has_whole_report() && before.has_whole_report()
     }
 
@@ -77,7 +77,7 @@ pub(crate) struct Judgement {
 }
 
 impl Judgement {
-    pub fn is_good(&self) -> bool {
+    pub(crate) fn is_good(&self) -> bool {
         self.new.is_empty() && self.doubt.is_none()
     }
 }

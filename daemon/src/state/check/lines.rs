@@ -34,7 +34,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    pub fn of_test(name: &str) -> Self {
+    pub(super) fn of_test(name: &str) -> Self {
         Self { shown: format!("FAILED {}", one_line(name, 300)), key: name.to_owned() }
     }
 

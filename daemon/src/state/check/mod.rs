@@ -50,7 +50,7 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub fn new(name: &str, command: &str) -> Self {
+    pub(crate) fn new(name: &str, command: &str) -> Self {
         Self {
             name: name.to_owned(),
             command: command.to_owned(),
@@ -64,7 +64,7 @@ impl Check {
     }
 
     /// The command, for someone who is at the project's top.
-    pub fn shown_from_top(&self) -> String {
+    pub(crate) fn shown_from_top(&self) -> String {
         match self.folder.as_os_str().is_empty() {
             true => self.command.clone(),
             false => format!("{} (in {}/)", self.command, self.folder.display()),
@@ -82,7 +82,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub fn in_checkout(checkout: &Path) -> Self {
+    pub(crate) fn in_checkout(checkout: &Path) -> Self {
         Self { checkout: checkout.to_owned(), work: checkout.to_owned() }
     }
 

@@ -10,7 +10,7 @@ use super::file::problem_at;
 const ENTRY_LISTS: [&str; 2] = ["PROJECTS", "SECRET_ENV"];
 
 #[derive(Debug, Clone)]
-pub struct Line {
+pub(super) struct Line {
     /// In capitals. For a line that is no assignment, its first word.
     pub key: String,
     /// `None` if the line is no assignment.
@@ -20,12 +20,12 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn problem(&self, problem: impl Display) -> Error {
+    pub(super) fn problem(&self, problem: impl Display) -> Error {
         problem_at(&self.path, self.number, problem)
     }
 }
 
-pub fn parse(path: &Path, text: &str) -> Result<Vec<Line>> {
+pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Line>> {
     let path: Arc<Path> = path.into();
     // Files joined with `cat` have a byte order mark in the middle.
     let trimmed = text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'));
@@ -90,7 +90,7 @@ impl Value {
 }
 
 /// The items of a comma list, where a line break also separates and quotes protect.
-pub fn split_list(text: &str) -> Vec<&str> {
+pub(super) fn split_list(text: &str) -> Vec<&str> {
     let mut items = Vec::new();
     let mut start = 0;
     for (at, _) in unquoted_chars(text).filter(|(_, c)| matches!(c, ',' | '\n')).chain([(text.len(), ',')]) {
@@ -102,7 +102,7 @@ pub fn split_list(text: &str) -> Vec<&str> {
 }
 
 /// `text` without the pair of quotes that encloses all of it.
-pub fn unquote(text: &str) -> &str {
+pub(super) fn unquote(text: &str) -> &str {
     let mut chars = text.chars();
     match chars.next().and_then(closing_quote) {
         Some(close) => chars.as_str().strip_suffix(close).filter(|inner| !inner.contains(close)).unwrap_or(text),

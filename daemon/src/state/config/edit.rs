@@ -31,7 +31,7 @@ pub(crate) struct Setting {
 
 impl Setting {
     /// The value is read on its own, so that a fault elsewhere in the file does not stop this one from being mended.
-    pub fn parse(paths: &Paths, key: &str, text: &str) -> Result<Self> {
+    pub(crate) fn parse(paths: &Paths, key: &str, text: &str) -> Result<Self> {
         let key = conf_key(paths, key)?;
         let text = text.trim().to_owned();
         if text.contains(char::is_control) {
@@ -53,7 +53,7 @@ impl Setting {
         Ok(Self { key, text, shown })
     }
 
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
         let _editing = lock(&EDITING);
         let before = read_for_editing(path)?;
         let lines = conf::parse(path, &before)?;

@@ -95,7 +95,7 @@ pub fn expand_home(path: &str, home: &Path) -> PathBuf {
 }
 
 /// Fills in `$VAR` and `${VAR}`. An unset one stays as written, so that an error about the path shows it.
-pub fn expand_variables<'a>(text: &str, lookup: impl Fn(&str) -> Option<&'a str>) -> String {
+pub(super) fn expand_variables<'a>(text: &str, lookup: impl Fn(&str) -> Option<&'a str>) -> String {
     let mut pieces = text.split('$');
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -6,7 +6,7 @@ const LONGEST: usize = 4096;
 const MOST_GROUPS: usize = 64;
 
 /// A glob that is sure to compile. globset panics if the regular expression for one is too large or too deep.
-pub fn glob(pattern: &str, star_crosses_folders: bool) -> Result<Glob, String> {
+pub(crate) fn glob(pattern: &str, star_crosses_folders: bool) -> Result<Glob, String> {
     if pattern.len() > LONGEST || pattern.matches('{').count() > MOST_GROUPS {
         return Err(format!("it has over {LONGEST} bytes, or over {MOST_GROUPS} groups in braces"));
     }

@@ -7,7 +7,7 @@ use tommy_proto::{Result, ops::config::ProjectEntry, text::one_line};
 use super::conf::{Line, split_list, unquote};
 
 /// The well-formed entries, and a warning for each of the others.
-pub fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectEntry>, Vec<String>) {
+pub(super) fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectEntry>, Vec<String>) {
     let (mut projects, mut warnings) = (Vec::<ProjectEntry>::new(), Vec::new());
     let items = split_list(line.value.as_deref().unwrap_or_default());
     let (mut rest, mut keys) = (&items[..], HashSet::new());
@@ -44,7 +44,7 @@ fn project(item: &str, resolve: impl Fn(&str) -> PathBuf) -> Option<ProjectEntry
 }
 
 /// An error gives an entry's position and not its text, which may be the secret itself.
-pub fn secrets(line: &Line) -> Result<Vec<(String, String)>> {
+pub(super) fn secrets(line: &Line) -> Result<Vec<(String, String)>> {
     let items = split_list(line.value.as_deref().unwrap_or_default());
     let pairs = items.iter().zip(1..).map(|(item, position)| {
         let pair = unquote(item.trim()).split_once(':');
@@ -56,13 +56,13 @@ pub fn secrets(line: &Line) -> Result<Vec<(String, String)>> {
     pairs.collect()
 }
 
-pub fn secret(variable: &str, reference: &str) -> Option<(String, String)> {
+pub(super) fn secret(variable: &str, reference: &str) -> Option<(String, String)> {
     let name = reference.strip_prefix("secret://")?;
     let is_name = name.starts_with(is_word_char) && name.chars().all(|c| is_word_char(c) || matches!(c, '.' | '-'));
     (is_name && is_variable(variable)).then(|| (variable.to_owned(), name.to_owned()))
 }
 
-pub fn is_variable(name: &str) -> bool {
+pub(super) fn is_variable(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_word_char)
 }
 

@@ -1,11 +1,11 @@
 //! Settings from tommy.conf, config.yaml, tommy.yaml and the environment. They are read afresh for each call.
 
-pub mod assets;
+pub(crate) mod assets;
 mod conf;
 pub(crate) mod edit;
 mod file;
 mod glob;
-pub mod install;
+pub(crate) mod install;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
 mod lapse;
@@ -14,7 +14,7 @@ mod reader;
 mod repo;
 mod resolve;
 mod scope;
-pub mod sections;
+pub(crate) mod sections;
 mod show;
 mod trust;
 mod typos;

@@ -25,7 +25,7 @@ pub struct Reader<'a> {
 
 /// What reading the settings brought to light.
 #[derive(Clone, Default)]
-pub struct Notes {
+pub(super) struct Notes {
     pub fields: Vec<(String, Field)>,
     /// What tommy.yaml asks for that only trust allows, whether or not it has that trust.
     pub needs_trust: Vec<Change>,

@@ -24,7 +24,7 @@ const TOP_LEVEL: [&str; 10] = [
 const WRONG_NAMES: [&str; 2] = ["tommy.yml", ".tommy.yaml"];
 
 /// The nearest one at or above `dir`, without leaving the repository.
-pub fn find(dir: &Path) -> Option<RepoFile> {
+pub(super) fn find(dir: &Path) -> Option<RepoFile> {
     for dir in dir.ancestors() {
         if let Some(file) = in_folder(dir) {
             return Some(file);
@@ -37,7 +37,7 @@ pub fn find(dir: &Path) -> Option<RepoFile> {
 }
 
 /// Whether a tommy.yaml further up in the project than `nearest` marks it as sensitive, which no inner one can undo.
-pub fn is_sensitive_above(nearest: &Path, root: &Path) -> Result<bool> {
+pub(super) fn is_sensitive_above(nearest: &Path, root: &Path) -> Result<bool> {
     for file in nearest.ancestors().skip(2).take_while(|dir| dir.starts_with(root)).filter_map(in_folder) {
         let yaml = parse(&file.path, &file.text?)?;
         if yaml.get("tommy.sensitive")? == Some(true) {
@@ -63,7 +63,7 @@ fn in_folder(dir: &Path) -> Option<RepoFile> {
     Some(RepoFile { text: Err(error.next("rename it to tommy.yaml")), path })
 }
 
-pub fn parse(path: &Path, text: &str) -> Result<Document> {
+pub(super) fn parse(path: &Path, text: &str) -> Result<Document> {
     let yaml = Document::parse(path, text)?;
     if let Some(key) = yaml.root.keys().find(|key| !TOP_LEVEL.contains(&key.to_ascii_lowercase().as_str())) {
         return Err(yaml.problem(key, format!("unknown top-level key `{}`", one_line(key, 60))).next(advice(key)));
@@ -87,7 +87,7 @@ fn advice(key: &str) -> String {
 }
 
 /// `env`, as pairs of a variable and the name of its secret.
-pub fn secrets(yaml: &Document) -> Result<Vec<(String, String)>> {
+pub(super) fn secrets(yaml: &Document) -> Result<Vec<(String, String)>> {
     let references = match yaml.find("env")? {
         None => return Ok(Vec::new()),
         Some(Value::Object(references)) => references,
@@ -105,7 +105,7 @@ pub fn secrets(yaml: &Document) -> Result<Vec<(String, String)>> {
 }
 
 /// `tommy.verify`, as pairs of a name and a command.
-pub fn checks(yaml: &Document) -> Result<Vec<(String, String)>> {
+pub(super) fn checks(yaml: &Document) -> Result<Vec<(String, String)>> {
     let command = |value: &Value| value.as_str().filter(|command| !command.trim().is_empty()).map(str::to_owned);
     let checks = match yaml.find("tommy.verify")? {
         Some(Value::Object(named)) if named.contains_key("sensitive") => {

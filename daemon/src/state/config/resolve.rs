@@ -27,7 +27,7 @@ use super::{
 };
 
 /// The user's own files, which apply in every project.
-pub struct UserFiles<'a> {
+pub(super) struct UserFiles<'a> {
     pub paths: &'a Paths,
     pub caller: &'a Caller,
     pub conf: Vec<Line>,
@@ -35,13 +35,13 @@ pub struct UserFiles<'a> {
 }
 
 /// A tommy.yaml as it was found.
-pub struct RepoFile {
+pub(super) struct RepoFile {
     pub path: PathBuf,
     pub text: Result<String>,
 }
 
 impl<'a> UserFiles<'a> {
-    pub fn read(paths: &'a Paths, caller: &'a Caller) -> Result<Self> {
+    pub(super) fn read(paths: &'a Paths, caller: &'a Caller) -> Result<Self> {
         let read = |path: &Path| read_optional(path)?.map(|text| conf::parse(path, &text)).transpose();
         let mut conf = read(&paths.conf())?.unwrap_or_default();
         if let Some(extra) = &caller.conf {
@@ -57,13 +57,13 @@ impl<'a> UserFiles<'a> {
     }
 
     /// `PROJECTS`, and a warning for each entry that was left out.
-    pub fn projects(&self) -> Result<(Vec<ProjectEntry>, Vec<String>)> {
+    pub(super) fn projects(&self) -> Result<(Vec<ProjectEntry>, Vec<String>)> {
         let line = self.reader(None, false).line("PROJECTS")?;
         Ok(line.map(|line| lists::projects(line, |path| self.path_in(line, path))).unwrap_or_default())
     }
 
     /// A broken tommy.yaml is reported in the result, and none of it applies. Any other fault is an error.
-    pub fn resolve(&self, repo_file: Option<&RepoFile>, trusted: bool) -> Result<Config> {
+    pub(super) fn resolve(&self, repo_file: Option<&RepoFile>, trusted: bool) -> Result<Config> {
         let Some(RepoFile { path, text }) = repo_file else { return self.settings(&mut self.reader(None, trusted)) };
         let error = match text.as_ref().map_err(Error::clone).and_then(|text| repo::parse(path, text)) {
             Err(error) => error,

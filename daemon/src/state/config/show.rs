@@ -33,7 +33,7 @@ const RESOLVED: [&str; 15] = [
 pub(super) const IN_CONF: [&str; 5] =
     ["DEFAULT_MODEL", "HARNESS", "MCP_INTROSPECT", "SKIP_PERMISSIONS", "SMART_ROUTING"];
 
-pub async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
+pub(super) async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     let yaml = op.tommy_yaml.as_ref().map(|path| path.as_path());
     let scope = Scope::with_yaml(&cx, op.root.unwrap_or_default().as_path(), yaml).await?;
     if let Some(error) = scope.config.yaml_error.as_ref().or(scope.config.secrets_error.as_ref()) {
@@ -64,7 +64,7 @@ pub async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     })
 }
 
-pub async fn handle_list_projects(cx: Context, _: ListProjects) -> Result<Vec<ProjectEntry>> {
+pub(super) async fn handle_list_projects(cx: Context, _: ListProjects) -> Result<Vec<ProjectEntry>> {
     let (projects, warnings) = UserFiles::read(&cx.core.paths, &cx.caller)?.projects()?;
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     Ok(projects)

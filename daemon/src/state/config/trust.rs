@@ -23,7 +23,7 @@ use crate::{
 pub(super) struct Answers(Mutex<HashMap<String, Arc<[Approval]>>>);
 
 /// One version of a tommy.yaml that the user has trusted.
-pub struct Approval {
+pub(super) struct Approval {
     pub digest: String,
     /// From the top of the project. Release 0.2 did not record it.
     folder: Option<PathBuf>,
@@ -32,18 +32,18 @@ pub struct Approval {
 
 impl Approval {
     /// Whether the scope's settings would come from this file, had it not been changed or deleted.
-    pub fn was_for(&self, scope: &Scope) -> bool {
+    pub(super) fn was_for(&self, scope: &Scope) -> bool {
         self.folder.as_ref().is_none_or(|folder| {
             scope.dir.starts_with(scope.project.root.join(folder)) && folder.starts_with(scope.yaml_folder())
         })
     }
 }
 
-pub async fn handle_get(cx: Context, _: GetTrust) -> Result<TrustState> {
+pub(super) async fn handle_get(cx: Context, _: GetTrust) -> Result<TrustState> {
     Ok(state(Scope::of(&cx).await?))
 }
 
-pub async fn handle_trust(cx: Context, op: Trust) -> Result<TrustState> {
+pub(super) async fn handle_trust(cx: Context, op: Trust) -> Result<TrustState> {
     refuse_inside_session(&cx, "trust a project").await?;
     let scope = Scope::of(&cx).await?;
     if let Some(error) = scope.config.yaml_error {
@@ -67,7 +67,7 @@ pub async fn handle_trust(cx: Context, op: Trust) -> Result<TrustState> {
     Ok(TrustState { trusted: true, ..state(scope) })
 }
 
-pub async fn handle_revoke(cx: Context, _: RevokeTrust) -> Result<TrustState> {
+pub(super) async fn handle_revoke(cx: Context, _: RevokeTrust) -> Result<TrustState> {
     let scope = Scope::of(&cx).await?;
     let forget = sqlx::query("DELETE FROM trusted_configs WHERE project_id = ?").bind(&scope.project.id);
     forget.execute(cx.core.store.writer()).await?;
@@ -88,12 +88,12 @@ fn state(scope: Scope) -> TrustState {
 }
 
 /// Of the decoded text, so that a checkout with other line ends stays trusted.
-pub fn digest(file: Option<&RepoFile>) -> String {
+pub(super) fn digest(file: Option<&RepoFile>) -> String {
     file.map(|file| hex::encode(Sha256::digest(file.text.as_deref().unwrap_or_default()))).unwrap_or_default()
 }
 
 /// The latest first.
-pub async fn approvals(core: &Core, project_id: &str) -> Result<Arc<[Approval]>> {
+pub(super) async fn approvals(core: &Core, project_id: &str) -> Result<Arc<[Approval]>> {
     let answers = &core.in_memory.config.trust;
     // Held across the query, so that an answer from before a change cannot be kept after it.
     let mut answers = answers.0.lock().await;

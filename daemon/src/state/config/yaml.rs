@@ -18,7 +18,7 @@ const OVER_LIMIT: &str =
     "it is too large or too deep (with aliases expanded, the most is 64 levels, 250,000 values and 64 MiB)";
 
 /// Any YAML text. Its depth, and its size once aliases are expanded, are bounded. An error is a line and a cause.
-pub fn yaml_value(text: &str) -> Result<Value, (usize, String)> {
+pub(crate) fn yaml_value(text: &str) -> Result<Value, (usize, String)> {
     // Every subtask of a plan may well refer to one anchor.
     let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
     // `y`, `no` and `on` stay text, so that a project or a subtask may be called that.
@@ -33,7 +33,7 @@ pub fn yaml_value(text: &str) -> Result<Value, (usize, String)> {
     )
 }
 
-pub struct Document {
+pub(super) struct Document {
     pub path: PathBuf,
     pub root: Map<String, Value>,
     text: String,
@@ -41,7 +41,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+    pub(super) fn parse(path: &Path, text: &str) -> Result<Self> {
         let root = match yaml_value(text) {
             Ok(Value::Object(root)) => root,
             Ok(Value::Null) => Map::new(),
@@ -52,7 +52,7 @@ impl Document {
     }
 
     /// The value at a dotted key. Letter case does not matter, and null counts as absent.
-    pub fn find(&self, key: &str) -> Result<Option<&Value>> {
+    pub(super) fn find(&self, key: &str) -> Result<Option<&Value>> {
         let (map, name) = match key.rsplit_once('.') {
             None => (&self.root, key),
             Some((parent, name)) => match self.find(parent)? {
@@ -71,7 +71,7 @@ impl Document {
     }
 
     /// It takes yes, no, on and off as booleans where one is wanted.
-    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let typed = self.find(key)?.map(|value| {
             let switch = || T::deserialize(Value::from(bool::parse(value.as_str()?)?)).ok();
             T::deserialize(value).or_else(|error| switch().ok_or(error))
@@ -81,7 +81,7 @@ impl Document {
     }
 
     /// The keys that nothing asked for: at the top, and in the sections where something else was.
-    pub fn unread_keys(&self) -> Vec<String> {
+    pub(super) fn unread_keys(&self) -> Vec<String> {
         let asked = self.asked.borrow();
         let is_section = |name: &str| {
             asked.iter().filter_map(|key| key.split_once('.')).any(|(it, _)| it.eq_ignore_ascii_case(name))
@@ -97,7 +97,7 @@ impl Document {
     }
 
     /// A remark on each of `unread_keys`.
-    pub fn unused_keys(&self) -> Vec<String> {
+    pub(super) fn unused_keys(&self) -> Vec<String> {
         let mut unused = self.unread_keys().into_iter();
         let remark = |key: String| {
             self.problem(&key, format!("{} is not a setting, and was ignored", one_line(&key, 60))).message
@@ -109,7 +109,7 @@ impl Document {
         remarks
     }
 
-    pub fn problem(&self, key: &str, problem: impl Display) -> Error {
+    pub(super) fn problem(&self, key: &str, problem: impl Display) -> Error {
         problem_at(&self.path, self.line_of(key), problem)
     }
 

@@ -2,7 +2,7 @@
 
 mod link;
 pub(crate) mod outcome;
-pub mod output;
+pub(crate) mod output;
 mod records;
 
 use std::time::Duration;

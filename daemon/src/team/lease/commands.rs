@@ -20,7 +20,7 @@ use crate::{
 /// Held for moments while a handoff changes, and of no interest to anyone.
 pub const LOCK_PREFIX: &str = "tommy-lock:";
 
-pub async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Lease> {
+pub(super) async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Lease> {
     let scope = Scope::of(&cx).await?;
     scope.show_warnings(&cx);
     if op.local {
@@ -47,7 +47,7 @@ pub async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Lease> {
     Ok(lease.shown(store::now()))
 }
 
-pub async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
+pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
     let scope = Scope::of(&cx).await?;
     let (ticket, (who, _)) = (ticket::parse(&op.key)?, identify(&cx).await?);
     let namespace = memnos::team_namespace(&scope);
@@ -84,7 +84,7 @@ pub async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
     Ok(Released { ticket, released: false, kept_by: Vec::new() })
 }
 
-pub async fn list(cx: Context, op: ListLeases) -> Result<Vec<shown::Lease>> {
+pub(super) async fn list(cx: Context, op: ListLeases) -> Result<Vec<shown::Lease>> {
     tend::resume(&cx.core).await?;
     tend::drop_the_departed(&cx.core, |_| true).await?;
     let (own, now) = (table::all(&cx.core).await?, store::now());

@@ -10,7 +10,7 @@ use tommy_proto::{
 use crate::state::config::Scope;
 
 /// In place of a session, in the id of a holder that is none.
-pub const NO_SESSION: &str = "~";
+pub(super) const NO_SESSION: &str = "~";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,7 +4,7 @@ mod claim;
 mod commands;
 mod holder;
 mod model;
-pub mod remote;
+pub(crate) mod remote;
 mod table;
 mod tend;
 mod ticket;

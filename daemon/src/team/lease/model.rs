@@ -18,7 +18,7 @@ use crate::{
 
 /// Times are wall-clock milliseconds, which go on while a laptop sleeps.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lease {
+pub(super) struct Lease {
     /// Also its `holder_id` in memnos.
     pub id: String,
     pub namespace: String,
@@ -38,7 +38,7 @@ pub struct Lease {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
-pub enum Standing {
+pub(super) enum Standing {
     /// memnos is being asked for the first time.
     Claiming,
     Held,
@@ -55,7 +55,7 @@ pub enum Standing {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub(super) struct Member {
     pub who: Who,
     pub joined_at: i64,
     /// It was launched for this ticket, and so cannot let go of it.
@@ -65,7 +65,7 @@ pub struct Member {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Who {
+pub(super) enum Who {
     /// Or a swarm.
     Session { id: SessionId },
     /// An MCP server outside any session, for as long as it runs.
@@ -74,7 +74,7 @@ pub enum Who {
     Person,
 }
 
-pub enum Decision {
+pub(super) enum Decision {
     Joined(Box<Lease>),
     /// memnos has to be asked next, if there is one.
     Created(Box<Lease>),
@@ -84,7 +84,7 @@ pub enum Decision {
 }
 
 /// How far a claimant may share a lease that this daemon already has.
-pub struct Sharing {
+pub(super) struct Sharing {
     /// Whose leases it shares.
     pub kin: Vec<Who>,
     pub joins_any: bool,
@@ -92,7 +92,7 @@ pub struct Sharing {
 }
 
 /// `wanted` is the lease to create, whose one member is the claimant.
-pub fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Decision {
+pub(super) fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Decision {
     let claimant = &wanted.members[0];
     let is_kin = |lease: &Lease| {
         // Two people at two terminals look the same, so a second `lease acquire` is refused.
@@ -117,7 +117,11 @@ pub fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Dec
 }
 
 /// Removes the members that `leaves` picks. Gives the leases that changed, as they were.
-pub fn remove_members(leases: &mut Vec<Lease>, now: i64, leaves: impl Fn(&Lease, &Member) -> bool) -> Vec<Lease> {
+pub(super) fn remove_members(
+    leases: &mut Vec<Lease>,
+    now: i64,
+    leaves: impl Fn(&Lease, &Member) -> bool,
+) -> Vec<Lease> {
     let mut left = Vec::new();
     leases.retain_mut(|lease| {
         let staying: Vec<Member> = lease.members.iter().filter(|member| !leaves(lease, member)).cloned().collect();
@@ -136,26 +140,26 @@ pub fn remove_members(leases: &mut Vec<Lease>, now: i64, leaves: impl Fn(&Lease,
 }
 
 impl Lease {
-    pub fn has(&self, who: &Who) -> bool {
+    pub(super) fn has(&self, who: &Who) -> bool {
         self.members.iter().any(|member| &member.who == who)
     }
 
-    pub fn join(&mut self, member: Member) {
+    pub(super) fn join(&mut self, member: Member) {
         if !self.has(&member.who) {
             self.members.push(member);
         }
     }
 
     /// As far as this daemon knows.
-    pub fn is_ours(&self) -> bool {
+    pub(super) fn is_ours(&self) -> bool {
         matches!(self.standing, Standing::Held | Standing::Unconfirmed { .. })
     }
 
-    pub fn is_renewed(&self) -> bool {
+    pub(super) fn is_renewed(&self) -> bool {
         self.server.is_some() && self.members.iter().any(|member| member.who != Who::Person)
     }
 
-    pub fn state(&self, now: i64) -> LeaseState {
+    pub(super) fn state(&self, now: i64) -> LeaseState {
         match self.standing {
             Standing::Held if self.server.is_none() || now < self.renewed_at + self.ttl_millis => LeaseState::Held,
             Standing::Lost { .. } => LeaseState::Lost,
@@ -163,17 +167,17 @@ impl Lease {
         }
     }
 
-    pub fn sessions(&self) -> Vec<SessionId> {
+    pub(super) fn sessions(&self) -> Vec<SessionId> {
         self.members.iter().filter_map(|member| member.who.as_session().cloned()).collect()
     }
 
-    pub fn terms(&self) -> Terms {
+    pub(super) fn terms(&self) -> Terms {
         let (namespace, holder_id) = (self.namespace.clone(), self.id.clone());
         Terms { namespace, key: ticket::key(&self.ticket), holder_id, ttl_seconds: self.ttl_millis / 1000 }
     }
 
     /// What another claimant on this machine is told. The lease is the user's own, so they can end it.
-    pub fn refusal(&self) -> Error {
+    pub(super) fn refusal(&self) -> Error {
         self.holding().refusal(&self.ticket).next(match self.sessions().first() {
             Some(id) => {
                 format!("that session is yours: `tommy stop {id}` ends it, and `tommy lease list` shows all leases")
@@ -193,7 +197,7 @@ impl Lease {
         }
     }
 
-    pub fn shown(&self, now: i64) -> shown::Lease {
+    pub(super) fn shown(&self, now: i64) -> shown::Lease {
         let Holding { key, acquired_at, expires_at, .. } = self.holding();
         let reason = match &self.standing {
             Standing::Unconfirmed { reason } => Some(reason.clone()),
@@ -217,11 +221,11 @@ impl Lease {
 }
 
 impl Who {
-    pub fn session(id: &SessionId) -> Self {
+    pub(super) fn session(id: &SessionId) -> Self {
         Self::Session { id: id.clone() }
     }
 
-    pub fn as_session(&self) -> Option<&SessionId> {
+    pub(super) fn as_session(&self) -> Option<&SessionId> {
         match self {
             Self::Session { id } => Some(id),
             _ => None,

@@ -12,12 +12,12 @@ use crate::base::service::Core;
 pub(super) struct LastRead(Mutex<Option<Vec<Lease>>>);
 
 /// Oldest first.
-pub async fn all(core: &Core) -> Result<Vec<Lease>> {
+pub(super) async fn all(core: &Core) -> Result<Vec<Lease>> {
     read(core.store.reader()).await
 }
 
 /// `all`, for hooks, which ask at every step of an agent.
-pub async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
+pub(super) async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
     let last_read = &core.in_memory.lease.table;
     let mut last_read = last_read.0.lock().await;
     match &*last_read {
@@ -26,13 +26,13 @@ pub async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
     }
 }
 
-pub async fn get(core: &Core, id: &str) -> Result<Option<Lease>> {
+pub(super) async fn get(core: &Core, id: &str) -> Result<Option<Lease>> {
     let query = sqlx::query_scalar("SELECT record FROM leases WHERE id = ?").bind(id);
     Ok(query.fetch_optional(core.store.reader()).await?.map(|lease: Json<Lease>| lease.0))
 }
 
 /// Applies `change` to all leases in one transaction.
-pub async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) -> T) -> Result<T> {
+pub(super) async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) -> T) -> Result<T> {
     let mut tx = core.store.begin().await?;
     let before = read(&mut *tx).await?;
     let mut after = before.clone();
@@ -60,7 +60,7 @@ pub async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) -> T) -> 
 }
 
 /// Changes one lease, if it still exists, and gives it as it then is.
-pub async fn update(core: &Core, id: &str, change: impl FnOnce(&mut Lease)) -> Result<Option<Lease>> {
+pub(super) async fn update(core: &Core, id: &str, change: impl FnOnce(&mut Lease)) -> Result<Option<Lease>> {
     edit(core, |leases| {
         let lease = leases.iter_mut().find(|lease| lease.id == id)?;
         change(lease);

@@ -46,7 +46,7 @@ pub(super) struct Tenders {
 }
 
 /// Takes over the leases of the previous daemon. Only the first call does anything.
-pub async fn resume(core: &Core) -> Result<()> {
+pub(super) async fn resume(core: &Core) -> Result<()> {
     let take_over = || async {
         let now = store::now();
         if !table::all(core).await?.is_empty() {
@@ -61,7 +61,7 @@ pub async fn resume(core: &Core) -> Result<()> {
 }
 
 /// For a claim whose outcome could not be recorded. Until it is gone, every other claim on its ticket waits for it.
-pub fn abandon_claim(core: &Core, id: &str) {
+pub(super) fn abandon_claim(core: &Core, id: &str) {
     let (core, id) = (core.clone(), id.to_owned());
     spawn_logged("giving up a claim", async move {
         let is_it = |lease: &Lease, _: &Member| lease.id == id && lease.standing == Standing::Claiming;
@@ -70,7 +70,7 @@ pub fn abandon_claim(core: &Core, id: &str) {
 }
 
 /// Has the lease's task look at it now, and starts that task if need be.
-pub fn wake(core: &Core, id: &str) {
+pub(super) fn wake(core: &Core, id: &str) {
     let tenders = &core.in_memory.lease.heartbeats;
     let mut tasks = lock(&tenders.tasks);
     if let Some(task) = tasks.get(id) {
@@ -82,7 +82,7 @@ pub fn wake(core: &Core, id: &str) {
 }
 
 /// Removes members, and waits briefly for memnos to hear of each lease that this ends.
-pub async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Result<Vec<Lease>> {
+pub(super) async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Result<Vec<Lease>> {
     let mut changes = core.changes();
     let left = remove(core, leaves).await?;
     let heard = async {
@@ -104,7 +104,7 @@ pub async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Res
 pub(super) struct FailedReleases(Mutex<std::collections::HashSet<String>>);
 
 /// Removes the members of the chosen leases that have ended without saying so.
-pub async fn drop_the_departed(core: &Core, chosen: impl Fn(&Lease) -> bool) -> Result<()> {
+pub(super) async fn drop_the_departed(core: &Core, chosen: impl Fn(&Lease) -> bool) -> Result<()> {
     for lease in table::all(core).await? {
         if chosen(&lease) {
             drop_the_departed_from(core, &lease).await?;
@@ -113,7 +113,7 @@ pub async fn drop_the_departed(core: &Core, chosen: impl Fn(&Lease) -> bool) -> 
     Ok(())
 }
 
-pub fn loss_notice(ticket: &str, to: &Holding) -> String {
+pub(super) fn loss_notice(ticket: &str, to: &Holding) -> String {
     format!(
         "This session has lost its lease on {ticket}, which {} took while Tommy could not renew it. Stop working on \
          {ticket} and report where you got to. Edits are denied until `tommy lease acquire {ticket}` succeeds here, \

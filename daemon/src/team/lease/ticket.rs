@@ -6,7 +6,7 @@ const KEY_PREFIX: &str = "ticket:";
 const LONGEST: usize = 100;
 
 /// In capitals, so that `app-142`, `APP-142` and `ticket:APP-142` are one ticket.
-pub fn parse(given: &str) -> Result<String> {
+pub(super) fn parse(given: &str) -> Result<String> {
     let given = given.trim();
     let prefix = given.get(..KEY_PREFIX.len()).filter(|start| start.eq_ignore_ascii_case(KEY_PREFIX));
     let ticket = given[prefix.map_or(0, str::len)..].trim().to_uppercase();
@@ -18,17 +18,17 @@ pub fn parse(given: &str) -> Result<String> {
 }
 
 /// Its key in memnos.
-pub fn key(ticket: &str) -> String {
+pub(super) fn key(ticket: &str) -> String {
     format!("{KEY_PREFIX}{ticket}")
 }
 
 /// Other programs keep leases of their own in the same namespace, under keys of any form.
-pub fn of_key(key: &str) -> &str {
+pub(super) fn of_key(key: &str) -> &str {
     key.strip_prefix(KEY_PREFIX).unwrap_or(key)
 }
 
 /// The first `PREFIX-123` that stands as a word of its own, in any case.
-pub fn infer(prefix: &str, text: &str) -> Option<String> {
+pub(super) fn infer(prefix: &str, text: &str) -> Option<String> {
     let (start, text) = (format!("{}-", prefix.trim().to_ascii_uppercase()), text.to_ascii_uppercase());
     text.match_indices(&start).filter(|_| start.len() > 1).find_map(|(at, _)| {
         let rest = &text[at + start.len()..];

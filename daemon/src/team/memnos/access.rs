@@ -91,12 +91,12 @@ impl Address {
 }
 
 impl Installation {
-    pub fn read(paths: &Paths) -> Self {
+    pub(super) fn read(paths: &Paths) -> Self {
         let bytes = std::fs::read(paths.memnos_home().join("config.json")).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    pub fn url(&self) -> String {
+    pub(super) fn url(&self) -> String {
         let local = || format!("http://127.0.0.1:{}", self.port.unwrap_or(DEFAULT_PORT));
         self.url.clone().filter(|url| !url.is_empty()).unwrap_or_else(local)
     }

@@ -9,14 +9,14 @@ const FAILURES_TO_OPEN: u32 = 3;
 const PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Breaker {
+pub(super) struct Breaker {
     failures: u32,
     open: Option<(Instant, Failure)>,
 }
 
 impl Breaker {
     /// While open it lets one request through after each pause, and refuses the rest with the last failure.
-    pub fn admit(&mut self, now: Instant) -> Result<(), Failure> {
+    pub(super) fn admit(&mut self, now: Instant) -> Result<(), Failure> {
         match &mut self.open {
             Some((until, failure)) if now < *until => return Err(failure.clone()),
             Some((until, _)) => *until = now + PAUSE,
@@ -25,7 +25,7 @@ impl Breaker {
         Ok(())
     }
 
-    pub fn record(&mut self, failure: Option<&Failure>, now: Instant) {
+    pub(super) fn record(&mut self, failure: Option<&Failure>, now: Instant) {
         match failure {
             // A refused connection costs no time, and a verdict on the request shows that the server works.
             Some(failure) if matches!(failure.cause, Cause::Timeout | Cause::Overloaded) => {

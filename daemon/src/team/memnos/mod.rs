@@ -11,7 +11,7 @@ mod health;
 mod keyring;
 mod lifecycle;
 mod namespaces;
-pub mod outbox;
+pub(crate) mod outbox;
 mod piece;
 mod recall;
 mod records;

@@ -9,7 +9,7 @@ use super::digest;
 const PIECE_BYTES: usize = 8000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tag {
+pub(super) struct Tag {
     pub is_journal: bool,
     pub kind: String,
     pub id: String,
@@ -17,7 +17,7 @@ pub struct Tag {
 }
 
 /// The tagged pieces, in order.
-pub fn pieces(text: &str, tag: &Tag) -> Vec<String> {
+pub(super) fn pieces(text: &str, tag: &Tag) -> Vec<String> {
     // PostgreSQL cannot store a NUL, and memnos answers one with a 500.
     let text = text.replace('\0', "\u{fffd}");
     let (parts, Tag { kind, id, project, .. }) = (split(&text), tag);
@@ -27,7 +27,7 @@ pub fn pieces(text: &str, tag: &Tag) -> Vec<String> {
 }
 
 /// The text without its tag, and the tag if it has one.
-pub fn untag(content: &str) -> (&str, Option<Tag>) {
+pub(super) fn untag(content: &str) -> (&str, Option<Tag>) {
     let (text, last_line) = content.rsplit_once('\n').unwrap_or(("", content));
     let words = last_line.strip_prefix("[tommy ").and_then(|rest| rest.strip_suffix(']')).unwrap_or_default();
     match words.split(' ').collect::<Vec<_>>()[..] {
@@ -40,11 +40,11 @@ pub fn untag(content: &str) -> (&str, Option<Tag>) {
 }
 
 /// `name` itself if it can stand in a tag, and otherwise its digest.
-pub fn word(name: &str) -> String {
+pub(super) fn word(name: &str) -> String {
     if is_word(name) { name.to_owned() } else { digest(&[name]) }
 }
 
-pub fn is_word(name: &str) -> bool {
+pub(super) fn is_word(name: &str) -> bool {
     (1..28).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 

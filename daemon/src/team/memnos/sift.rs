@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{HANDOFF_MARK, digest, piece};
 
 /// The kind of the "session started" and "session ended" facts, which are for memnos's own readers.
-pub const SESSION_FACT: &str = "session-event";
+pub(super) const SESSION_FACT: &str = "session-event";
 /// The reranker gives unrelated text less than a hundredth.
 const RELEVANT_SCORE: f64 = 0.1;
 /// tommy-orchestrator stores a note of these kinds as `[kind] text`.
@@ -19,7 +19,7 @@ const FILLER: &str = "a about an and are as at be by can did do does for from ho
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Row {
+pub(super) struct Row {
     pub content: String,
     pub kind: String,
     #[serde(rename = "type")]
@@ -32,7 +32,7 @@ pub struct Row {
 }
 
 /// The rows that one namespace gave.
-pub struct Page {
+pub(super) struct Page {
     pub namespace: String,
     pub rows: Vec<Row>,
 }
@@ -54,17 +54,17 @@ pub struct Remote {
 }
 
 /// Only a pinned turn is in force: an episode stays pinned after its constraints are retired.
-pub fn is_in_force(row: &Row) -> bool {
+pub(super) fn is_in_force(row: &Row) -> bool {
     row.pinned && row.kind != "episode"
 }
 
-pub fn constraints(pages: &[Page]) -> Vec<Remote> {
+pub(super) fn constraints(pages: &[Page]) -> Vec<Remote> {
     let of_page = |page| rows_of(page).filter(|(_, row)| is_in_force(row));
     once_each(pages.iter().flat_map(of_page).map(|(namespace, row)| read(namespace, row).0))
 }
 
 /// `projects` are the tags of the caller's project.
-pub fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remote> {
+pub(super) fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remote> {
     let wanted = stems(query);
     let mut ranked = Vec::new();
     for page in pages {
@@ -91,7 +91,7 @@ pub fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remote> {
 }
 
 /// The same for texts that differ only in case and spacing.
-pub fn text_digest(text: &str) -> String {
+pub(super) fn text_digest(text: &str) -> String {
     digest(&text.to_lowercase().split_whitespace().collect::<Vec<_>>())
 }
 

@@ -23,7 +23,7 @@ const MAX_AGENTS_PER_STEP: usize = 4;
 const TEST_WORDS: &str = "test tests specs coverage";
 const PRONOUNS: &str = "it them its their this that these those";
 
-pub struct Drafted {
+pub(crate) struct Drafted {
     pub plan: Plan,
     pub dropped_paths: Vec<String>,
 }
@@ -68,7 +68,7 @@ pub(super) fn draft(goal: &str, reading: Reading, mut do_not_touch: Vec<String>,
 }
 
 /// Subtasks for one change to these files, whose ids differ from those in `existing`. Tests follow their code.
-pub fn share_out(existing: &[Subtask], description: &str, files: &[String]) -> Vec<Subtask> {
+pub(crate) fn share_out(existing: &[Subtask], description: &str, files: &[String]) -> Vec<Subtask> {
     let mut files = files.to_vec();
     files.sort();
     let (tests, code): (Vec<String>, Vec<String>) = files.into_iter().partition(|path| stack::is_test(path));

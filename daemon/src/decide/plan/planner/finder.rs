@@ -17,7 +17,7 @@ const EVERYWHERE: &str = "all every each across everywhere throughout callers us
 const VAGUE_WORDS: &str = "the and for with from into that this all new app code file files project repo src lib main \
     index util utils test tests function feature support bug issue data type types";
 
-pub struct Finder<'a> {
+pub(super) struct Finder<'a> {
     pub index: &'a Index,
     pub symbols: &'a HashMap<String, Occurrences>,
     /// The caller's folder, from the top.
@@ -25,7 +25,7 @@ pub struct Finder<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Found {
+pub(super) struct Found {
     /// Files, and folders with a closing slash.
     pub files: BTreeSet<String>,
     /// Every use of a symbol changes, so no part works without the others.
@@ -49,7 +49,7 @@ enum Place {
 }
 
 impl Finder<'_> {
-    pub fn files_of(&self, step: &Step) -> Found {
+    pub(super) fn files_of(&self, step: &Step) -> Found {
         let mut found = Found::default();
         let mut folders = Vec::new();
         for path in &step.paths {
@@ -84,7 +84,7 @@ impl Finder<'_> {
     }
 
     /// The entries for `do_not_touch` that a path or a word such as "migrations" stands for.
-    pub fn protected(&self, mention: &str) -> Vec<String> {
+    pub(super) fn protected(&self, mention: &str) -> Vec<String> {
         if paths::is_glob(mention) {
             return paths::within(&self.index.root, mention).into_iter().collect();
         }

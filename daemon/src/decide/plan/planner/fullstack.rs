@@ -9,7 +9,7 @@ const FRONTEND_WORDS: &str = "frontend front-end react vue svelte angular next.j
 const BACKEND_WORDS: &str = "backend back-end api endpoint endpoints server fastapi django flask express rails axum";
 
 /// `None` unless the task builds something on both sides of an API.
-pub fn subtasks(goal: &str, works: &[Work], index: &Index, protected: &PathSet) -> Option<Vec<Subtask>> {
+pub(super) fn subtasks(goal: &str, works: &[Work], index: &Index, protected: &PathSet) -> Option<Vec<Subtask>> {
     let says = |any_of: &str| works.iter().any(|work| work.step.has(any_of));
     let builds = |work: &Work| {
         work.step.verb.is_empty() || listed("add build create implement introduce expose", &work.step.verb)

@@ -26,21 +26,21 @@ const FILES_PER_BATCH: usize = 256;
 const DEFINING_WORDS: &str =
     "fn def class struct enum trait interface type func function const let var static mod module record object fun";
 
-pub struct Index {
+pub(super) struct Index {
     pub root: PathBuf,
     /// Sorted, and without what git ignores.
     pub files: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Occurrences {
+pub(super) struct Occurrences {
     pub defined_in: Vec<String>,
     /// Includes `defined_in`.
     pub used_in: Vec<String>,
 }
 
 impl Index {
-    pub async fn of(env: &Env, project: &Project) -> Result<Self> {
+    pub(super) async fn of(env: &Env, project: &Project) -> Result<Self> {
         let root = project.root.clone();
         if !project.is_repository {
             return Ok(tokio::task::spawn_blocking(move || Self::new(root.clone(), walk(&root))).await?);
@@ -58,23 +58,23 @@ impl Index {
         Self { root, files }
     }
 
-    pub fn has(&self, path: &str) -> bool {
+    pub(super) fn has(&self, path: &str) -> bool {
         self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
     }
 
-    pub fn under(&self, folder: &str) -> &[String] {
+    pub(super) fn under(&self, folder: &str) -> &[String] {
         let prefix = format!("{}/", folder.trim_end_matches('/'));
         let rest = &self.files[self.files.partition_point(|file| *file < prefix)..];
         &rest[..rest.partition_point(|file| file.starts_with(&prefix))]
     }
 
     /// The project's own code, without tests.
-    pub fn sources(&self) -> impl Iterator<Item = &String> {
+    pub(super) fn sources(&self) -> impl Iterator<Item = &String> {
         self.files.iter().filter(|path| stack::is_code(path) && !stack::is_foreign(path) && !stack::is_test(path))
     }
 
     /// Reads every text file once, on all cores.
-    pub fn search(&self, symbols: &[String]) -> HashMap<String, Occurrences> {
+    pub(super) fn search(&self, symbols: &[String]) -> HashMap<String, Occurrences> {
         let mut found: HashMap<String, Occurrences> = HashMap::new();
         let Some(top) = File::open(&self.root).ok().filter(|_| !symbols.is_empty()) else { return found };
         let finders: Vec<Finder> = symbols.iter().map(Finder::new).collect();

@@ -12,7 +12,7 @@ mod words;
 
 use std::collections::BTreeSet;
 
-pub use draft::{Drafted, share_out};
+pub(super) use draft::{Drafted, share_out};
 use tommy_proto::Result;
 
 use self::{finder::Finder, index::Index};
@@ -22,7 +22,7 @@ use crate::state::config::Scope;
 const MAX_SYMBOLS: usize = 16;
 
 /// `do_not_touch` adds to what the goal's own words protect.
-pub async fn plan(scope: &Scope, goal: String, do_not_touch: Vec<String>) -> Result<Drafted> {
+pub(super) async fn plan(scope: &Scope, goal: String, do_not_touch: Vec<String>) -> Result<Drafted> {
     let index = Index::of(&scope.caller.process.env, &scope.project).await?;
     let here = scope.dir.strip_prefix(&index.root).map(|here| here.to_string_lossy().into_owned()).unwrap_or_default();
     let work = move || {

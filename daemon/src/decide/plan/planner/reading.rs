@@ -74,7 +74,7 @@ const CITED_AFTER: [&str; 10] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Reading {
+pub(super) struct Reading {
     pub steps: Vec<Step>,
     /// Paths, and plain words such as "tests".
     pub protected: Vec<String>,
@@ -83,7 +83,7 @@ pub struct Reading {
 }
 
 #[derive(Debug, Default)]
-pub struct Step {
+pub(super) struct Step {
     pub span: Range<usize>,
     pub joint: Joint,
     /// In lower case. Of "find and fix", the one that edits.
@@ -96,7 +96,7 @@ pub struct Step {
 
 /// How a step is tied to the one before.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub enum Joint {
+pub(super) enum Joint {
     #[default]
     Sentence,
     And,
@@ -104,7 +104,7 @@ pub enum Joint {
 }
 
 #[derive(Debug)]
-pub struct Symbol {
+pub(super) struct Symbol {
     pub name: String,
     /// The verb acts on it, as in "remove X", and not on something in it, as in "remove the retry from X".
     pub is_object: bool,
@@ -120,16 +120,16 @@ enum Stance {
 }
 
 impl Step {
-    pub fn has(&self, any_of: &str) -> bool {
+    pub(super) fn has(&self, any_of: &str) -> bool {
         self.words.iter().any(|word| listed(any_of, word))
     }
 
-    pub fn is_read_only(&self) -> bool {
+    pub(super) fn is_read_only(&self) -> bool {
         listed(READ_VERBS, &self.verb)
     }
 }
 
-pub fn read(text: &str) -> Reading {
+pub(super) fn read(text: &str) -> Reading {
     let words = words(text);
     let stances = stances(&words);
     let mut reading = Reading::default();

@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use super::index::Index;
 use crate::decide::plan::paths::{self, split};
 
-pub fn extension(path: &str) -> &str {
+pub(super) fn extension(path: &str) -> &str {
     split(path).1.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 /// The name up to its first dot.
-pub fn stem(path: &str) -> &str {
+pub(super) fn stem(path: &str) -> &str {
     split(path).1.split('.').next().unwrap_or_default()
 }
 
-pub fn is_code(path: &str) -> bool {
+pub(super) fn is_code(path: &str) -> bool {
     is_interface(path)
         || matches!(
             extension(path),
@@ -52,12 +52,12 @@ fn is_interface(path: &str) -> bool {
     matches!(extension(path), "tsx" | "jsx" | "vue" | "svelte" | "astro" | "html" | "css" | "scss")
 }
 
-pub fn is_documentation(path: &str) -> bool {
+pub(super) fn is_documentation(path: &str) -> bool {
     matches!(extension(path), "md" | "mdx" | "rst" | "adoc")
 }
 
 /// Whether a word that ends like this is a file's name, even if there is no such file yet.
-pub fn has_file_extension(path: &str) -> bool {
+pub(super) fn has_file_extension(path: &str) -> bool {
     is_code(path)
         || is_documentation(path)
         || matches!(
@@ -66,7 +66,7 @@ pub fn has_file_extension(path: &str) -> bool {
         )
 }
 
-pub fn is_test(path: &str) -> bool {
+pub(super) fn is_test(path: &str) -> bool {
     let (folder, name) = split(path);
     let stem = stem(path);
     folder.split('/').any(|part| matches!(part, "test" | "tests" | "__tests__" | "spec" | "e2e"))
@@ -83,13 +83,13 @@ fn tested_stem(stem: &str) -> &str {
 }
 
 /// Somebody else's code, or a build's output.
-pub fn is_foreign(path: &str) -> bool {
+pub(super) fn is_foreign(path: &str) -> bool {
     let (folder, name) = split(path);
     folder.split('/').any(|part| matches!(part, "node_modules" | "vendor" | "third_party" | "dist" | ".venv"))
         || name.contains(".min.")
 }
 
-pub fn is_searchable(path: &str) -> bool {
+pub(super) fn is_searchable(path: &str) -> bool {
     let is_opaque = matches!(
         extension(path),
         "png"
@@ -111,7 +111,7 @@ pub fn is_searchable(path: &str) -> bool {
 }
 
 /// The existing tests of `source`, or else the file that the project's habits would put them in.
-pub fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<String> {
+pub(super) fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<String> {
     let (folder, name, kind) = (split(source).0, stem(source), extension(source));
     let family = |kind: &str| kind.trim_end_matches('x').to_owned();
     let shared = |test: &str| test.split('/').zip(source.split('/')).take_while(|(a, b)| a == b).count();
@@ -142,7 +142,7 @@ pub fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<String> 
 }
 
 /// The areas that hold most of the interface and most of the other code.
-pub fn frontend_and_backend(index: &Index) -> (Option<&str>, Option<&str>) {
+pub(super) fn frontend_and_backend(index: &Index) -> (Option<&str>, Option<&str>) {
     let busiest = |weight: &dyn Fn(&str) -> usize| {
         let mut totals: HashMap<&str, usize> = HashMap::new();
         for path in index.sources().filter(|path| !paths::area(path).is_empty() && weight(path) > 0) {
@@ -161,7 +161,7 @@ pub fn frontend_and_backend(index: &Index) -> (Option<&str>, Option<&str>) {
 }
 
 /// The project's API contract, or a name for one that fits any stack.
-pub fn contract(index: &Index) -> String {
+pub(super) fn contract(index: &Index) -> String {
     let is_contract = |path: &&String| {
         matches!(stem(path), "openapi" | "swagger") && matches!(extension(path), "yaml" | "yml" | "json")
             || split(path).1 == "schema.graphql"

@@ -11,7 +11,7 @@ const PRODUCTS: &str = "next.js node.js vue.js nuxt.js react.js express.js nest.
 const BARE_FILES: &str = "Makefile Dockerfile Justfile Gemfile README LICENSE CHANGELOG CONTRIBUTING";
 
 #[derive(Debug, Clone)]
-pub struct Word<'a> {
+pub(super) struct Word<'a> {
     /// Without quotes and punctuation.
     pub text: &'a str,
     pub lower: String,
@@ -23,7 +23,7 @@ pub struct Word<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gap {
+pub(super) enum Gap {
     Space,
     /// A comma, a colon or a bracket.
     Pause,
@@ -32,11 +32,11 @@ pub enum Gap {
     Number,
 }
 
-pub fn listed(list: &str, word: &str) -> bool {
+pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
-pub fn words(text: &str) -> Vec<Word<'_>> {
+pub(super) fn words(text: &str) -> Vec<Word<'_>> {
     let (mut words, mut at, mut gap) = (Vec::new(), 0, Gap::Sentence);
     while let Some(skipped) = text[at..].find(|c: char| !c.is_whitespace()) {
         let (space, start) = (&text[at..at + skipped], at + skipped);
@@ -77,7 +77,7 @@ pub fn words(text: &str) -> Vec<Word<'_>> {
 
 impl Word<'_> {
     /// The path that it may be, without any `:line` after it.
-    pub fn path(&self) -> Option<&str> {
+    pub(super) fn path(&self) -> Option<&str> {
         let path = self.text.split(':').next().filter(|_| !self.text.contains("://") && !self.text.contains("::"))?;
         let extension = stack::extension(path);
         let has_extension = extension.starts_with(char::is_alphabetic) && extension.chars().all(char::is_alphanumeric);
@@ -86,7 +86,7 @@ impl Word<'_> {
     }
 
     /// The identifier that it names, such as `save` for `User.save()`.
-    pub fn symbol(&self) -> Option<&str> {
+    pub(super) fn symbol(&self) -> Option<&str> {
         let is_call = self.text.contains('(');
         let qualified = self.text.split('(').next()?;
         let name = qualified.rsplit(['.', ':', '#']).next()?;
@@ -98,12 +98,12 @@ impl Word<'_> {
             .then_some(name)
     }
 
-    pub fn is_term(&self) -> bool {
+    pub(super) fn is_term(&self) -> bool {
         self.path().is_some() || self.symbol().is_some()
     }
 }
 
-pub fn is_identifier(text: &str) -> bool {
+pub(super) fn is_identifier(text: &str) -> bool {
     text.len() >= 3 && !text.starts_with(char::is_numeric) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 

@@ -14,21 +14,21 @@ const INSTRUCTION_FILES: &[&str] = &[".cursorrules", ".windsurfrules", ".clineru
 const AGENT_FOLDERS: &[&str] =
     &[".claude", ".codex", ".cursor", ".copilot", ".gemini", ".junie", ".agents", ".config/opencode"];
 
-pub struct Held {
+pub(super) struct Held {
     /// The folders that it covers.
     pub roots: Vec<PathBuf>,
     pub guard: Guard,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Editor {
+pub(super) enum Editor {
     Main,
     Subagent,
     /// A host's subagents share its MCP connection, so a tool call could be from either.
     Unknown,
 }
 
-pub struct Verdict {
+pub(super) struct Verdict {
     pub allows: bool,
     /// Written for the model that is about to edit.
     pub reason: String,
@@ -36,7 +36,7 @@ pub struct Verdict {
 }
 
 /// `guards` are newest first, and `file` has no symlinks.
-pub fn judge(file: &Path, root: &Path, guards: &[Held], editor: Editor) -> Verdict {
+pub(super) fn judge(file: &Path, root: &Path, guards: &[Held], editor: Editor) -> Verdict {
     let name = file.strip_prefix(root).unwrap_or(file).display();
     let near =
         || guards.iter().filter(|held| held.roots.iter().any(|root| file.starts_with(root))).map(|held| &held.guard);
@@ -66,7 +66,7 @@ fn covers(guard: &Guard, file: &Path) -> bool {
     guard.file_hints.is_empty() || guard.file_hints.iter().any(names)
 }
 
-pub fn is_exempt(file: &Path, root: &Path, home: &Path, settings: &Settings) -> bool {
+pub(super) fn is_exempt(file: &Path, root: &Path, home: &Path, settings: &Settings) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut filetypes = ["md", "mdc"].into_iter().chain(settings.exempt_filetypes.iter().map(String::as_str));
     let is_listed = |pattern: &String| {

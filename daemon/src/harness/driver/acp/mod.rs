@@ -84,7 +84,7 @@ struct Request {
 }
 
 impl Acp {
-    pub fn new(spec: Spec) -> Self {
+    pub(super) fn new(spec: Spec) -> Self {
         Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Tool {
 }
 
 impl Tool {
-    pub fn absorb(&mut self, update: &Value, spec: &Spec) {
+    pub(super) fn absorb(&mut self, update: &Value, spec: &Spec) {
         if self.name.is_empty() {
             self.name = update.pointer(&spec.options.tool_name).and_then(Lenient::string).unwrap_or_default();
         }
@@ -43,26 +43,26 @@ impl Tool {
     }
 
     /// The agent's name for the tool, unless that is a phrase.
-    pub fn label(&self) -> &str {
+    pub(super) fn label(&self) -> &str {
         let name = Some(self.name.as_str()).filter(|name| !name.is_empty() && !name.contains(' '));
         name.or(Some(self.kind.as_str()).filter(|kind| !kind.is_empty())).unwrap_or("tool")
     }
 
-    pub fn target(&self) -> &str {
+    pub(super) fn target(&self) -> &str {
         if self.target.is_empty() { &self.title } else { &self.target }
     }
 
     /// The shell command, if running one is what the tool does.
-    pub fn command(&self) -> Option<String> {
+    pub(super) fn command(&self) -> Option<String> {
         if self.kind == "execute" { self.command.clone() } else { None }
     }
 
-    pub fn edits(&self, options: &Options) -> &[PathBuf] {
+    pub(super) fn edits(&self, options: &Options) -> &[PathBuf] {
         if self.is_edit(options) { &self.paths } else { &[] }
     }
 
     /// A headless run may call Tommy's tools, and read and edit its workspace.
-    pub fn is_granted(&self, spec: &Spec) -> bool {
+    pub(super) fn is_granted(&self, spec: &Spec) -> bool {
         let options = &spec.options;
         let is_ours = options.tommy_tools.as_ref().is_some_and(|prefix| self.name.starts_with(prefix));
         let is_read = matches!(&*self.kind, "read" | "search") || options.read_tools.contains(&self.name);

@@ -22,7 +22,7 @@ pub(super) struct Meter {
 
 impl Meter {
     /// Gives the turn's output tokens.
-    pub fn on_turn_end(&mut self, reported: &Value, spec: &Spec) -> u64 {
+    pub(super) fn on_turn_end(&mut self, reported: &Value, spec: &Spec) -> u64 {
         let (input, output) = (reported["inputTokens"].count(), reported["outputTokens"].count());
         let (read, written) = (reported["cachedReadTokens"].count(), reported["cachedWriteTokens"].count());
         let cached = read.saturating_add(written);
@@ -47,7 +47,7 @@ impl Meter {
     }
 
     /// A cost that comes before the first prompt is that of earlier runs.
-    pub fn on_cost(&mut self, cost: &Value, is_history: bool) {
+    pub(super) fn on_cost(&mut self, cost: &Value, is_history: bool) {
         let (Some(amount), "USD") = (cost["amount"].as_f64(), cost["currency"].text()) else { return };
         if is_history {
             self.counted_cost = Some(amount);
@@ -58,7 +58,7 @@ impl Meter {
     }
 
     /// What has been used since the last call. Tokens and their cost go together, or both would be charged.
-    pub fn take(&mut self) -> Usage {
+    pub(super) fn take(&mut self) -> Usage {
         let cost_usd = self.cost.zip(self.counted_cost).map(|(cost, counted)| (cost - counted).max(0.0));
         self.counted_cost = self.cost.or(self.counted_cost);
         Usage { model: self.model.clone(), cost_usd, ..self.tokens.take().unwrap_or_default() }

@@ -22,7 +22,7 @@ struct Command {
 }
 
 impl Background {
-    pub fn on_start(&mut self, task: &Value) {
+    pub(super) fn on_start(&mut self, task: &Value) {
         let id = task["task_id"].text().to_owned();
         if task["task_type"] == "local_bash" {
             let description = shorten(task["description"].text(), LONGEST_SUMMARY);
@@ -36,7 +36,7 @@ impl Background {
     }
 
     /// A command that passes its timeout is moved to the background.
-    pub fn on_update(&mut self, update: &Value) {
+    pub(super) fn on_update(&mut self, update: &Value) {
         if update["patch"]["is_backgrounded"] == true
             && let Some(command) = self.commands.get_mut(update["task_id"].text())
         {
@@ -45,7 +45,7 @@ impl Background {
         }
     }
 
-    pub fn on_end(&mut self, task: &Value, is_between_turns: bool) {
+    pub(super) fn on_end(&mut self, task: &Value, is_between_turns: bool) {
         let id = task["task_id"].text();
         self.subagents.remove(id);
         let Some(command) = self.commands.get_mut(id) else { return };
@@ -57,28 +57,28 @@ impl Background {
     }
 
     /// A turn opens with the news of all that has ended.
-    pub fn on_turn_start(&mut self) {
+    pub(super) fn on_turn_start(&mut self) {
         self.commands.retain(|_, command| !command.has_ended);
     }
 
     /// Within a turn, the news comes as a message that names the task.
-    pub fn on_message(&mut self, text: &str) {
+    pub(super) fn on_message(&mut self, text: &str) {
         self.commands.retain(|id, command| !(command.has_ended && text.contains(id)));
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.subagents.is_empty() && self.commands.is_empty()
     }
 
     /// None while a subagent is at work, since they may be its own.
-    pub fn awaited_commands(&self) -> Vec<String> {
+    pub(super) fn awaited_commands(&self) -> Vec<String> {
         if !self.subagents.is_empty() {
             return Vec::new();
         }
         self.commands.values().map(|command| command.description.clone()).collect()
     }
 
-    pub fn running_command(&self) -> Option<&str> {
+    pub(super) fn running_command(&self) -> Option<&str> {
         self.commands.values().find(|command| !command.has_ended).map(|command| command.description.as_str())
     }
 }

@@ -55,7 +55,7 @@ pub(super) struct Claude {
 }
 
 impl Claude {
-    pub fn new(spec: Spec) -> Self {
+    pub(super) fn new(spec: Spec) -> Self {
         Self { opening: Opening::new(&spec), spec, ..Self::default() }
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Opening {
 }
 
 impl Opening {
-    pub fn new(spec: &Spec) -> Self {
+    pub(super) fn new(spec: &Spec) -> Self {
         let mut requests = VecDeque::new();
         if spec.command.is_some() {
             requests.push_back(json!({ "subtype": "initialize" }));
@@ -40,23 +40,23 @@ impl Opening {
         Self { requests, messages: vec![spec.task.clone()], own_model: None }
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.requests.is_empty()
     }
 
-    pub fn hold(&mut self, message: &str) {
+    pub(super) fn hold(&mut self, message: &str) {
         self.messages.push(message.to_owned());
     }
 
     /// Sends the next request. When none is left, gives the messages that are to be sent.
-    pub fn go_on(&mut self, actions: &mut Vec<Action>) -> Vec<String> {
+    pub(super) fn go_on(&mut self, actions: &mut Vec<Action>) -> Vec<String> {
         let Some(request) = self.requests.front() else { return std::mem::take(&mut self.messages) };
         actions.send(json!({ "type": "control_request", "request_id": request["subtype"], "request": request }));
         Vec::new()
     }
 
     /// An error is why the run cannot go on. A Claude that is too old to answer a question is taken to have no settings.
-    pub fn on_reply(&mut self, reply: &Value, spec: &Spec, actions: &mut Vec<Action>) -> Result<(), String> {
+    pub(super) fn on_reply(&mut self, reply: &Value, spec: &Spec, actions: &mut Vec<Action>) -> Result<(), String> {
         let Some(request) = self.requests.pop_front() else { return Ok(()) };
         let answer = &reply["response"];
         match request["subtype"].text() {

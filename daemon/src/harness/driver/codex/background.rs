@@ -26,7 +26,7 @@ struct Work {
 
 impl Background {
     /// Gives the news for the model, if something has ended that it was not waiting for.
-    pub fn on_notification(&mut self, method: &str, params: &Value, is_main: bool) -> Option<String> {
+    pub(super) fn on_notification(&mut self, method: &str, params: &Value, is_main: bool) -> Option<String> {
         let item = &params["item"];
         let thread = params["threadId"].text();
         match (method, is_main) {
@@ -69,11 +69,11 @@ impl Background {
         None
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.commands.is_empty() && self.subagents.is_empty()
     }
 
-    pub fn commands(&self) -> Vec<String> {
+    pub(super) fn commands(&self) -> Vec<String> {
         self.commands.values().map(|command| command.text.clone()).collect()
     }
 }

@@ -99,7 +99,7 @@ enum RequestKind {
 }
 
 impl Codex {
-    pub fn new(spec: Spec) -> Self {
+    pub(super) fn new(spec: Spec) -> Self {
         Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
     }
 

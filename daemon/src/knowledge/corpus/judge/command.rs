@@ -25,7 +25,7 @@ const LINES_KEPT: usize = 30;
 /// The shell adds this to the number of the signal that killed a command.
 const SIGNALLED: i32 = 128;
 
-pub struct Runner<'a> {
+pub(super) struct Runner<'a> {
     case: &'a Case<'a>,
     place: Option<Result<Place>>,
     /// Several rules may name one check.
@@ -47,12 +47,12 @@ struct Ran {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
+    pub(super) fn new(case: &'a Case<'a>) -> Self {
         Self { case, place: None, results: HashMap::new() }
     }
 
     /// `None` if this case runs no commands.
-    pub async fn judge(&mut self, rule: Rule, name: &str, is_touched: bool) -> Option<(Outcome, Entry)> {
+    pub(super) async fn judge(&mut self, rule: Rule, name: &str, is_touched: bool) -> Option<(Outcome, Entry)> {
         let checkout = self.case.checkout?;
         let entry = Entry { rule, checked: true, method: Method::Command, ..Entry::default() };
         if !is_touched {

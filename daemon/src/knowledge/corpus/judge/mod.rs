@@ -24,7 +24,7 @@ use super::{
 use crate::state::config::Scope;
 
 /// What to judge, and by which rules.
-pub struct Case<'a> {
+pub(super) struct Case<'a> {
     pub scope: &'a Scope,
     pub shelf: &'a Shelf,
     /// Use only this source's rules.
@@ -39,7 +39,7 @@ pub struct Case<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
+pub(super) enum Outcome {
     /// A machine check failed.
     Broken,
     /// The words suggest a breach.
@@ -55,7 +55,7 @@ pub enum Outcome {
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub(super) struct Findings {
     pub changed: Vec<Changed>,
     /// Of the lines that were added or removed.
     pub characters: u64,
@@ -68,7 +68,7 @@ pub struct Findings {
     pub unseen: Vec<String>,
 }
 
-pub async fn examine(case: &Case<'_>) -> Result<Findings> {
+pub(super) async fn examine(case: &Case<'_>) -> Result<Findings> {
     let Case { scope, repository, .. } = *case;
     let mut found =
         Findings { changed: repository.changed(&case.from.tree, &case.to.tree).await?, ..Findings::default() };

@@ -24,7 +24,7 @@ const WINDOW: u64 = 6;
 const MOST_WORDS_REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
-pub struct Overlap {
+pub(super) struct Overlap {
     rules: Vec<Tally>,
     sources: HashSet<String>,
     terms: Vec<Term>,
@@ -63,7 +63,7 @@ struct Window {
 }
 
 impl Overlap {
-    pub fn add(&mut self, rule: Rule) {
+    pub(super) fn add(&mut self, rule: Rule) {
         let mut terms = Vec::new();
         for (stem, word) in words::terms(&rule.content) {
             let term = *self.by_stem.entry(stem).or_insert_with(|| {
@@ -80,15 +80,15 @@ impl Overlap {
         self.rules.push(Tally { terms, is_ban, needed, best: Default::default(), is_suspected: false, entry });
     }
 
-    pub fn has_source(&self, path: &str) -> bool {
+    pub(super) fn has_source(&self, path: &str) -> bool {
         self.sources.contains(path)
     }
 
-    pub fn see_removed(&mut self, line: &Line) {
+    pub(super) fn see_removed(&mut self, line: &Line) {
         self.see(0, line);
     }
 
-    pub fn see_added(&mut self, line: &Line) {
+    pub(super) fn see_added(&mut self, line: &Line) {
         self.see(1, line);
     }
 
@@ -128,14 +128,14 @@ impl Overlap {
         term
     }
 
-    pub fn leave(&mut self, file: &Changed, redactor: &Redactor) {
+    pub(super) fn leave(&mut self, file: &Changed, redactor: &Redactor) {
         self.file += 1;
         for rule in self.touched.drain(..) {
             self.rules[rule].weigh(file, redactor);
         }
     }
 
-    pub fn conclude(self) -> impl Iterator<Item = (Outcome, Entry)> {
+    pub(super) fn conclude(self) -> impl Iterator<Item = (Outcome, Entry)> {
         self.rules.into_iter().filter(|tally| !tally.entry.matched_terms.is_empty()).map(|mut tally| {
             let (outcome, explanation) = match (tally.is_suspected, tally.is_ban) {
                 (true, true) => (Outcome::Suspected, "added lines have words of what the rule forbids; read them"),

@@ -15,10 +15,10 @@ use crate::{
     },
 };
 
-pub const MOST_FINDINGS: usize = 20;
+pub(super) const MOST_FINDINGS: usize = 20;
 
 /// One rule's pattern, as the files go by.
-pub struct Watch {
+pub(super) struct Watch {
     rule: Rule,
     regex: Regex,
     paths: Paths,
@@ -33,17 +33,17 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn forbid(rule: Rule, regex: Regex, paths: Paths) -> Self {
+    pub(super) fn forbid(rule: Rule, regex: Regex, paths: Paths) -> Self {
         let (files, findings, breaches, is_newcomer, matched_at) = Default::default();
         Self { rule, regex, paths, is_required: false, files, findings, breaches, is_newcomer, matched_at }
     }
 
-    pub fn require(rule: Rule, regex: Regex, paths: Paths) -> Self {
+    pub(super) fn require(rule: Rule, regex: Regex, paths: Paths) -> Self {
         Self { is_required: true, ..Self::forbid(rule, regex, paths) }
     }
 
     /// Itself, if the rule is about this file.
-    pub fn enter(&mut self, file: &Changed) -> Option<&mut Self> {
+    pub(super) fn enter(&mut self, file: &Changed) -> Option<&mut Self> {
         let is_gone = file.new.is_none() && !file.is_submodule || file.path != file.old_path;
         if let Some(Check::Require { paths, .. }) = &self.rule.check
             && is_gone
@@ -59,7 +59,7 @@ impl Watch {
         Some(self)
     }
 
-    pub fn see(&mut self, file: &Changed, line: &Line, redactor: &Redactor) {
+    pub(super) fn see(&mut self, file: &Changed, line: &Line, redactor: &Redactor) {
         let matters = match self.is_required {
             true => self.matched_at.is_none(),
             false => (line.is_changed || self.is_newcomer) && self.matched_at != Some(line.number),
@@ -72,14 +72,14 @@ impl Watch {
         }
     }
 
-    pub fn leave(&mut self, file: &Changed) {
+    pub(super) fn leave(&mut self, file: &Changed) {
         if self.is_required && self.matched_at.is_none() {
             self.breach(&file.path, None, || "no line matches".into());
         }
     }
 
     /// `unseen` names changed files whose content could not be read.
-    pub fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
+    pub(super) fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
         let missed = unseen.iter().find(|path| !path.ends_with('/') && self.paths.cover(path));
         let (outcome, explanation) = match (self.breaches, missed, self.files, self.is_required) {
             (0, Some(path), ..) => (
@@ -112,13 +112,13 @@ impl Watch {
     }
 }
 
-pub fn unusable(rule: Rule, problem: &str) -> (Outcome, Entry) {
+pub(super) fn unusable(rule: Rule, problem: &str) -> (Outcome, Entry) {
     let explanation = format!("its check is invalid: {problem}");
     (Outcome::Unknown, Entry { rule, method: Method::Pattern, explanation, ..Entry::default() })
 }
 
 /// Secrets go before the line is cut, since half of one would not be recognised.
-pub fn excerpt(line: &str, at: usize, redactor: &Redactor) -> String {
+pub(super) fn excerpt(line: &str, at: usize, redactor: &Redactor) -> String {
     let clean = redactor.redact(line);
     one_line(&clean[clean.floor_char_boundary(at.min(clean.len()).saturating_sub(100))..], 200)
 }

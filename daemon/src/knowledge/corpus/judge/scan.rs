@@ -19,7 +19,7 @@ use crate::{
 /// Asking memnos about this many takes about a minute.
 const LARGEST_VOCABULARY: usize = 300_000;
 
-pub struct Scan {
+pub(super) struct Scan {
     pub patterns: Vec<Watch>,
     pub words: Overlap,
     redactor: Redactor,
@@ -27,12 +27,12 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(redactor: Redactor, unseen: Vec<String>) -> Self {
+    pub(super) fn new(redactor: Redactor, unseen: Vec<String>) -> Self {
         Self { patterns: Vec::new(), words: Overlap::default(), redactor, unseen }
     }
 
     /// What was found, and how many characters changed.
-    pub fn run(mut self, repository: &Repository, changed: &[Changed]) -> Result<(Vec<(Outcome, Entry)>, u64)> {
+    pub(super) fn run(mut self, repository: &Repository, changed: &[Changed]) -> Result<(Vec<(Outcome, Entry)>, u64)> {
         let (mut contents, mut characters) = (repository.contents()?, 0);
         for file in changed {
             let mut watching: Vec<&mut Watch> =
@@ -78,7 +78,7 @@ impl Scan {
 }
 
 /// One word for each stem in the changed lines, in alphabetical order and without secrets.
-pub fn vocabulary(repository: &Repository, changed: &[Changed], redactor: &Redactor) -> Result<Vec<String>> {
+pub(super) fn vocabulary(repository: &Repository, changed: &[Changed], redactor: &Redactor) -> Result<Vec<String>> {
     let (mut contents, mut seen) = (repository.contents()?, HashSet::<String>::new());
     for file in changed {
         let (old, new) = (contents.get(file.old.as_deref())?, contents.get(file.new.as_deref())?);

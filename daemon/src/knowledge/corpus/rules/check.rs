@@ -9,7 +9,7 @@ use crate::state::config;
 const SYNTAX: &str = "a check is forbid `REGEX`, require `REGEX` or run NAME, and then perhaps `in` and globs";
 
 /// The check in an HTML comment such as ``tommy: forbid `\.unwrap\(\)` in src/*.rs``. Other comments give `None`.
-pub fn from_comment(comment: &str) -> Option<Check> {
+pub(crate) fn from_comment(comment: &str) -> Option<Check> {
     let (label, text) = comment.trim().split_once(':')?;
     // These are the markers of `tommy generate`.
     if !label.eq_ignore_ascii_case("tommy") || matches!(text, "BEGIN" | "END") {
@@ -46,19 +46,19 @@ fn parse(text: &str) -> Option<Check> {
 }
 
 /// A check that is ready to run.
-pub struct Compiled {
+pub(crate) struct Compiled {
     pub paths: Paths,
     pub test: Test,
 }
 
-pub enum Test {
+pub(crate) enum Test {
     Forbid(Regex),
     Require(Regex),
     Run(String),
 }
 
 impl Compiled {
-    pub fn new(check: &Check) -> Result<Self, String> {
+    pub(crate) fn new(check: &Check) -> Result<Self, String> {
         let (test, paths) = match check {
             Check::Forbid { pattern, paths } => (Test::Forbid(regex(pattern)?), paths),
             Check::Require { pattern, paths } => (Test::Require(regex(pattern)?), paths),
@@ -81,13 +81,13 @@ fn regex(pattern: &str) -> Result<Regex, String> {
 }
 
 /// Globs from the top of the project. `*` crosses `/`, a folder stands for all that is in it, and `!` excludes.
-pub struct Paths {
+pub(crate) struct Paths {
     included: GlobSet,
     excluded: GlobSet,
 }
 
 impl Paths {
-    pub fn new(globs: &[String]) -> Result<Self, String> {
+    pub(crate) fn new(globs: &[String]) -> Result<Self, String> {
         let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for written in globs {
             let (set, glob) =
@@ -106,7 +106,7 @@ impl Paths {
     }
 
     /// With no globs but exclusions, every other path is covered.
-    pub fn cover(&self, path: &str) -> bool {
+    pub(crate) fn cover(&self, path: &str) -> bool {
         (self.included.is_empty() || self.included.is_match(path)) && !self.excluded.is_match(path)
     }
 }

@@ -27,7 +27,7 @@ use crate::{
 const HURRIED_SEARCH: Duration = Duration::from_millis(15);
 
 /// The files that `design_docs` names.
-pub struct Documents {
+pub(crate) struct Documents {
     root: PathBuf,
     /// tommy.yaml's folder, from `root`.
     listed_in: PathBuf,
@@ -52,13 +52,13 @@ pub(crate) struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
 pub(crate) struct ReadingLock(tokio::sync::Mutex<()>);
 
 /// A failure is an error, since the stored rules may then be out of date.
-pub async fn refresh(scope: &Scope) -> Result<()> {
+pub(crate) async fn refresh(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     ingest(scope, documents.search()?).await
 }
 
 /// `refresh`, for a person who is waiting.
-pub async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
+pub(crate) async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     let mut search = tokio::task::spawn_blocking(move || documents.search());
     if let Ok(found) = tokio::time::timeout(HURRIED_SEARCH, &mut search).await {
@@ -72,7 +72,7 @@ pub async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
     Ok(())
 }
 
-pub fn show_warnings(cx: &Context, scope: &Scope) {
+pub(crate) fn show_warnings(cx: &Context, scope: &Scope) {
     let untold = lock(&scope.core.in_memory.corpus.pending_warnings.0).remove(&scope.project.id);
     untold.into_iter().flatten().for_each(|warning| cx.warn(warning));
 }
@@ -88,7 +88,7 @@ async fn ingest(scope: &Scope, found: (Documents, Found)) -> Result<()> {
 
 impl Documents {
     /// `None` if auto-ingest is off.
-    pub fn of(scope: &Scope) -> Result<Option<Self>> {
+    pub(crate) fn of(scope: &Scope) -> Result<Option<Self>> {
         let (config, root) = (&scope.config, &scope.project.root);
         if !config.auto_ingest || config.design_docs.is_empty() {
             return Ok(None);
@@ -101,7 +101,7 @@ impl Documents {
     }
 
     /// `name` is from the top of the project. A glob may start there, or at tommy.yaml.
-    pub fn include(&self, name: &str) -> bool {
+    pub(crate) fn include(&self, name: &str) -> bool {
         let from_yaml = Path::new(name).strip_prefix(&self.listed_in).ok().and_then(Path::to_str);
         self.paths.cover(name) || from_yaml.is_some_and(|name| self.paths.cover(name))
     }
@@ -201,7 +201,7 @@ async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<
     Ok(warnings)
 }
 
-pub fn invalid_checks(source: &str, drafts: &[Draft]) -> Vec<String> {
+pub(crate) fn invalid_checks(source: &str, drafts: &[Draft]) -> Vec<String> {
     let describe = |draft: &Draft| match &draft.check {
         Some(Check::Invalid { problem }) => Some(format!("{source}:{}: {problem}", draft.line.unwrap_or(1))),
         _ => None,
@@ -209,6 +209,6 @@ pub fn invalid_checks(source: &str, drafts: &[Draft]) -> Vec<String> {
     drafts.iter().filter_map(describe).collect()
 }
 
-pub async fn head(scope: &Scope) -> Option<String> {
+pub(crate) async fn head(scope: &Scope) -> Option<String> {
     git::text(&mut git::command(&scope.caller.process.env, &scope.dir, ["rev-parse", "--verify", "HEAD"])).await.ok()
 }

@@ -11,7 +11,7 @@ const ABBREVIATIONS: [&str; 7] = ["e.g", "i.e", "vs", "cf", "approx", "no", "inc
 const CONNECTIVES: [&str; 14] =
     ["and", "or", "but", "the", "a", "an", "of", "to", "that", "which", "by", "in", "with", "not"];
 
-pub fn rules(text: &str) -> Result<Vec<Draft>> {
+pub(crate) fn rules(text: &str) -> Result<Vec<Draft>> {
     let mut reader = Reader::default();
     let (mut fence, mut comment) = (None::<&str>, None::<String>);
     for (line, number) in text.lines().zip(1..).skip(front_matter(text)) {
@@ -43,14 +43,14 @@ pub fn rules(text: &str) -> Result<Vec<Draft>> {
 }
 
 /// The marker, if the line opens or closes a code block.
-pub fn fence_of(line: &str) -> Option<&str> {
+pub(crate) fn fence_of(line: &str) -> Option<&str> {
     let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let rest = line.trim_start_matches(mark);
     Some(&line[..line.len() - rest.len()]).filter(|marker| marker.len() >= 3 && !rest.contains('`'))
 }
 
 /// Where `marker` first occurs outside a code span.
-pub fn outside_code(line: &str, marker: &str) -> Option<usize> {
+pub(crate) fn outside_code(line: &str, marker: &str) -> Option<usize> {
     let (mut counted_to, mut ticks) = (0, 0);
     line.match_indices(marker).map(|(at, _)| at).find(|&at| {
         ticks += line[counted_to..at].matches('`').count();

@@ -1,12 +1,12 @@
 //! Taking rules from text, and keeping them in the embedded store and on memnos.
 
-pub mod check;
-pub mod documents;
-pub mod extract;
-pub mod records;
-pub mod share;
-pub mod wording;
-pub mod words;
+pub(super) mod check;
+pub(super) mod documents;
+pub(super) mod extract;
+pub(super) mod records;
+pub(super) mod share;
+pub(super) mod wording;
+pub(super) mod words;
 
 use tommy_proto::{Code, Error, Result, ops::corpus::Check};
 
@@ -18,14 +18,14 @@ const MOST_RULE_BYTES: usize = 8 << 20;
 
 /// A rule before it is stored.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Draft {
+pub(super) struct Draft {
     pub content: String,
     pub line: Option<u32>,
     pub check: Option<Check>,
 }
 
 /// A rule repeats the lead-in or the conditions above it, so a small source can give a great deal of text.
-pub fn check_size(rules: usize, bytes: usize) -> Result<()> {
+pub(super) fn check_size(rules: usize, bytes: usize) -> Result<()> {
     if rules <= MOST_RULES && bytes <= MOST_RULE_BYTES {
         return Ok(());
     }
@@ -35,7 +35,7 @@ pub fn check_size(rules: usize, bytes: usize) -> Result<()> {
 
 /// The rules that one call is about.
 #[derive(Clone)]
-pub struct Shelf {
+pub(super) struct Shelf {
     /// Its place on memnos.
     pub namespace: String,
     /// Its place in the embedded store. A project's rules are filed under its id and not its namespace, because
@@ -45,13 +45,13 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    pub fn own(scope: &Scope) -> Self {
+    pub(super) fn own(scope: &Scope) -> Self {
         let (namespace, key) = (scope.config.shared_namespace().to_owned(), format!("project:{}", scope.project.id));
         Self { namespace, key, is_projects_own: true }
     }
 
     /// An empty `namespace` means the project's.
-    pub fn named(scope: &Scope, namespace: &str) -> Result<Self> {
+    pub(super) fn named(scope: &Scope, namespace: &str) -> Result<Self> {
         if namespace.trim().is_empty() || namespace.trim() == scope.config.shared_namespace() {
             return Ok(Self::own(scope));
         }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub struct Source {
+pub(crate) struct Source {
     pub name: String,
     pub kind: String,
     pub listed_in: Option<String>,
@@ -25,7 +25,7 @@ pub struct Source {
 }
 
 /// By name, with the removed ones that memnos has yet to hear of.
-pub async fn sources(store: &Store, shelf: &Shelf) -> Result<Vec<Source>> {
+pub(crate) async fn sources(store: &Store, shelf: &Shelf) -> Result<Vec<Source>> {
     let query = sqlx::query("SELECT * FROM corpus_sources WHERE shelf = ? ORDER BY name").bind(&shelf.key);
     let source = |row: SqliteRow| Source {
         name: row.get("name"),
@@ -41,7 +41,7 @@ pub async fn sources(store: &Store, shelf: &Shelf) -> Result<Vec<Source>> {
 }
 
 /// The shelf's rules, and any that were filed under its namespace by name.
-pub async fn rules(store: &Store, shelf: &Shelf) -> Result<Vec<Rule>> {
+pub(crate) async fn rules(store: &Store, shelf: &Shelf) -> Result<Vec<Rule>> {
     let query = sqlx::query("SELECT * FROM corpus_rules WHERE shelf IN (?, ?) ORDER BY source, id");
     let rows = query.bind(&shelf.key).bind(namespace_key(&shelf.namespace)).fetch_all(store.reader()).await?;
     let rule = |row: &SqliteRow| {
@@ -53,7 +53,7 @@ pub async fn rules(store: &Store, shelf: &Shelf) -> Result<Vec<Rule>> {
 }
 
 impl Draft {
-    pub fn into_rule(self, id: i64, source: &str, shelf: &Shelf) -> Rule {
+    pub(crate) fn into_rule(self, id: i64, source: &str, shelf: &Shelf) -> Rule {
         let Self { content, line, check } = self;
         let (source, namespace, status) = (source.to_owned(), shelf.namespace.clone(), "active".to_owned());
         Rule { id, content, source, namespace, status, store: RuleStore::Local, line, check, ..Rule::default() }
@@ -61,7 +61,7 @@ impl Draft {
 }
 
 /// Replaces each source and its rules, all at once. Gives the rules as stored.
-pub async fn replace(scope: &Scope, shelf: &Shelf, sources: Vec<(Source, Vec<Draft>)>) -> Result<Vec<Rule>> {
+pub(crate) async fn replace(scope: &Scope, shelf: &Shelf, sources: Vec<(Source, Vec<Draft>)>) -> Result<Vec<Rule>> {
     let (redactor, mut stored) = (scope.redactor(), Vec::new());
     let mut tx = scope.core.store.begin().await?;
     for (source, drafts) in sources {
@@ -94,12 +94,12 @@ pub async fn replace(scope: &Scope, shelf: &Shelf, sources: Vec<(Source, Vec<Dra
 }
 
 /// What to give `replace` to remove a source.
-pub fn removal(name: &str) -> (Source, Vec<Draft>) {
+pub(crate) fn removal(name: &str) -> (Source, Vec<Draft>) {
     (Source { name: name.to_owned(), kind: "doc".into(), is_removed: true, ..Source::default() }, Vec::new())
 }
 
 /// Records that memnos has this version. It does nothing if the source has changed meanwhile.
-pub async fn mark_shared(store: &Store, shelf: &Shelf, source: &Source, destination: &str) -> Result<()> {
+pub(crate) async fn mark_shared(store: &Store, shelf: &Shelf, source: &Source, destination: &str) -> Result<()> {
     let sql = match source.is_removed {
         true => "DELETE FROM corpus_sources WHERE shelf = ?2 AND name = ?3 AND digest = ?4",
         false => "UPDATE corpus_sources SET shared_with = ?1 WHERE shelf = ?2 AND name = ?3 AND digest = ?4",
@@ -109,7 +109,7 @@ pub async fn mark_shared(store: &Store, shelf: &Shelf, source: &Source, destinat
 }
 
 /// Changes whenever a rule, its place or its check does, and with any release that reads documents differently.
-pub fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     use sha2::{Digest, Sha256};
     hex::encode(&Sha256::new().chain_update(tommy_proto::RELEASE).chain_update(text).finalize()[..16])
 }

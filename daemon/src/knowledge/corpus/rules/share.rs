@@ -29,7 +29,7 @@ const NO_RULES: &str = "(none)";
 pub(crate) struct Deliveries(tokio::sync::Mutex<()>);
 
 /// Sends every source that memnos does not have in its present version. What fails is sent by a later call.
-pub async fn publish(scope: &Scope, shelf: &Shelf) -> Result<()> {
+pub(crate) async fn publish(scope: &Scope, shelf: &Shelf) -> Result<()> {
     let Some(client) = Client::of(scope)? else { return Ok(()) };
     let (store, deliveries) = (&scope.core.store, &scope.core.in_memory.corpus.sharing_lock);
     let _turn = deliveries.0.lock().await;
@@ -62,18 +62,18 @@ pub async fn publish(scope: &Scope, shelf: &Shelf) -> Result<()> {
 }
 
 /// `publish`, with its failure as a warning.
-pub async fn try_publish(scope: &Scope, shelf: &Shelf) -> Option<String> {
+pub(crate) async fn try_publish(scope: &Scope, shelf: &Shelf) -> Option<String> {
     let failure = publish(scope, shelf).await.err()?;
     Some(format!("the rules apply here, but memnos does not have the change yet: {}", failure.message))
 }
 
 /// A flow's rules as tommy-orchestrator stores them.
-pub fn flow_text(name: &str, sentences: &[String]) -> String {
+pub(crate) fn flow_text(name: &str, sentences: &[String]) -> String {
     format!("# Canonical Flow Corpus — {name}\n\n{}\n", sentences.join("\n"))
 }
 
 /// The rules on memnos that share one of these words, less those of sources that the embedded store has too.
-pub async fn search(scope: &Scope, shelf: &Shelf, words: &[String], source: Option<&str>) -> Result<Vec<Rule>> {
+pub(crate) async fn search(scope: &Scope, shelf: &Shelf, words: &[String], source: Option<&str>) -> Result<Vec<Rule>> {
     let Some(client) = Client::of(scope)? else { return Ok(Vec::new()) };
     let client = client.within(DEADLINE);
     let (mut batches, mut rules): (Vec<&[String]>, Vec<Rule>) = (words.chunks(WORDS_A_SEARCH).collect(), Vec::new());
@@ -118,7 +118,7 @@ async fn search_once(client: &Client, shelf: &Shelf, words: &[String], source: O
 }
 
 /// The sources on memnos that have rules.
-pub async fn sources(scope: &Scope, shelf: &Shelf) -> Result<Vec<Source>> {
+pub(crate) async fn sources(scope: &Scope, shelf: &Shelf) -> Result<Vec<Source>> {
     #[derive(Deserialize)]
     struct Listing {
         sources: Vec<Row>,

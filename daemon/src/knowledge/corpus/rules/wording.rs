@@ -7,7 +7,7 @@ const BANNING: [&str; 9] =
 const PAST: [&str; 6] = ["has", "have", "had", "was", "were", "i've"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// Adding what it names is suspect.
     Ban,
     /// A ban in the form of a description, such as "the cache never blocks". Design documents are full of them.
@@ -16,7 +16,7 @@ pub enum Kind {
     Duty,
 }
 
-pub fn kind(sentence: &str) -> Option<Kind> {
+pub(crate) fn kind(sentence: &str) -> Option<Kind> {
     let text = sentence.to_lowercase().replace('’', "'");
     // A question binds nobody, and the stock paragraph about key words only defines them.
     if text.trim_end().ends_with('?') || text.contains("rfc 2119") || text.contains("rfc2119") {
@@ -42,12 +42,12 @@ pub fn kind(sentence: &str) -> Option<Kind> {
 }
 
 /// A line such as `Routing: docs -> low` is for the router, and says nothing about code.
-pub fn is_routing(sentence: &str) -> bool {
+pub(crate) fn is_routing(sentence: &str) -> bool {
     sentence.get(..8).is_some_and(|start| start.eq_ignore_ascii_case("routing:"))
 }
 
 /// The sentence in a form that memnos takes as a rule of the same kind. It knows only the words of RFC 2119.
-pub fn for_memnos(sentence: &str) -> String {
+pub(crate) fn for_memnos(sentence: &str) -> String {
     let text = sentence.to_lowercase();
     let words = words_of(&text);
     let is_known_ban = words.iter().any(|word| matches!(*word, "prohibited" | "forbidden"))
@@ -60,7 +60,7 @@ pub fn for_memnos(sentence: &str) -> String {
 }
 
 /// The reverse of `for_memnos`.
-pub fn from_memnos(sentence: &str) -> String {
+pub(crate) fn from_memnos(sentence: &str) -> String {
     let bare = [" (FORBIDDEN).", " (REQUIRED)."].iter().find_map(|mark| sentence.strip_suffix(mark));
     bare.map_or_else(|| sentence.to_owned(), |bare| format!("{bare}."))
 }

@@ -21,7 +21,7 @@ const FILLER: &[&str] = &[
 const LONGEST_WORD: usize = 32;
 
 /// Calls `visit` with each word. Identifiers in any case style come apart, and Chinese and Japanese go in pairs.
-pub fn each_word<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
+pub(crate) fn each_word<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
     let (mut start, mut previous) = (0, ' ');
     for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
         if is_unspaced(previous) && is_unspaced(c) {
@@ -45,13 +45,13 @@ fn is_unspaced(c: char) -> bool {
 }
 
 /// What the forms of a word have in common, or `None` for filler.
-pub fn stem(word: &str) -> Option<String> {
+pub(crate) fn stem(word: &str) -> Option<String> {
     let word = word.to_lowercase();
     FILLER.binary_search(&word.as_str()).is_err().then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
 }
 
 /// Each stem in the text, with the first word that had it.
-pub fn terms(text: &str) -> BTreeMap<String, String> {
+pub(crate) fn terms(text: &str) -> BTreeMap<String, String> {
     let mut terms = BTreeMap::new();
     each_word(text, |word| {
         if let Some(stem) = stem(word) {
@@ -62,7 +62,7 @@ pub fn terms(text: &str) -> BTreeMap<String, String> {
 }
 
 /// The rules that share a word with `text`, best first. A word that few rules have counts for more.
-pub fn rank(rules: Vec<Rule>, text: &str, limit: usize) -> Vec<Rule> {
+pub(crate) fn rank(rules: Vec<Rule>, text: &str, limit: usize) -> Vec<Rule> {
     let wanted = if rules.is_empty() { BTreeMap::new() } else { terms(text) };
     let shared_by = |rule: &Rule| terms(&rule.content).into_keys().filter(|stem| wanted.contains_key(stem)).collect();
     let shared: Vec<Vec<String>> = rules.iter().map(shared_by).collect();

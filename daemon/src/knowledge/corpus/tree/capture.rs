@@ -26,21 +26,21 @@ const ATTEMPTS: usize = 4;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Snapshot {
+pub(crate) struct Snapshot {
     pub tree: String,
     /// Files that are too large or unreadable, and nested repositories, whose paths end in `/`.
     pub left_out: Vec<LeftOut>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeftOut {
+pub(crate) struct LeftOut {
     pub path: String,
     size: u64,
     modified: (i64, i64),
 }
 
 /// A snapshot that has begun. Beginning takes microseconds, and fixes the moment that it is of.
-pub struct Capture {
+pub(crate) struct Capture {
     repository: Repository,
     root: PathBuf,
     is_incomplete_clone: bool,
@@ -55,7 +55,7 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn begin(repository: &Repository, dir: &Path) -> Result<Self> {
+    pub(crate) fn begin(repository: &Repository, dir: &Path) -> Result<Self> {
         let project::Location { root, git_dir, .. } = project::locate(dir)?;
         let git_dir = git_dir.ok_or_else(|| not_a_repository(dir))?;
         let index = match File::open(git_dir.join("index")) {
@@ -76,12 +76,12 @@ impl Capture {
         })
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
     /// `earlier` is the snapshot that this one will be compared with, if there is one.
-    pub async fn finish(self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+    pub(crate) async fn finish(self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         let capture = Arc::new(self);
         for _ in 0..ATTEMPTS {
             let this = capture.clone();

@@ -15,7 +15,7 @@ const BLOCK: usize = 64 << 10;
 const LONGEST_PIECE: usize = 1 << 20;
 const OVERLAP: usize = 4 << 10;
 
-pub struct Line<'a> {
+pub(crate) struct Line<'a> {
     pub number: u32,
     pub text: &'a str,
     /// The other version of the file does not have it.
@@ -23,19 +23,19 @@ pub struct Line<'a> {
 }
 
 /// Two versions of a file.
-pub struct Comparison<F> {
+pub(crate) struct Comparison<F> {
     pub old: Version<F>,
     pub new: Version<F>,
 }
 
-pub struct Version<F> {
+pub(crate) struct Version<F> {
     content: F,
     changed: Vec<bool>,
     pub is_binary: bool,
 }
 
 impl<F: Read + Seek> Comparison<F> {
-    pub fn new(mut old: F, mut new: F) -> io::Result<Self> {
+    pub(crate) fn new(mut old: F, mut new: F) -> io::Result<Self> {
         let hasher = RandomState::new();
         let hashes = |content: &mut F| {
             let mut hashes = Vec::new();
@@ -51,7 +51,7 @@ impl<F: Read + Seek> Comparison<F> {
 }
 
 impl<F: Read + Seek> Version<F> {
-    pub fn visit(&mut self, mut visit: impl FnMut(Line)) -> io::Result<()> {
+    pub(crate) fn visit(&mut self, mut visit: impl FnMut(Line)) -> io::Result<()> {
         let mut changed = self.changed.iter();
         each_line(&mut self.content, |number, text| {
             visit(Line { number, text, is_changed: changed.next() != Some(&false) })
@@ -61,7 +61,7 @@ impl<F: Read + Seek> Version<F> {
 }
 
 /// The whole of a document, read as `each_line` reads it.
-pub fn text(content: &mut (impl Read + Seek)) -> io::Result<String> {
+pub(crate) fn text(content: &mut (impl Read + Seek)) -> io::Result<String> {
     let mut whole = String::new();
     each_line(content, |_, line| whole.extend([line, "\n"])).map(|_| whole)
 }

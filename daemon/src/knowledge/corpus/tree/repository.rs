@@ -25,7 +25,7 @@ const LARGEST_LFS_FILE: u64 = 1 << 30;
 const SETTINGS: [&str; 3] = ["core.untrackedCache=false", "core.splitIndex=false", "core.fsync=none"];
 
 #[derive(Clone)]
-pub struct Repository {
+pub(crate) struct Repository {
     pub env: Env,
     /// What all worktrees share, so a snapshot can be read after its worktree has gone.
     pub common_dir: PathBuf,
@@ -35,7 +35,7 @@ pub struct Repository {
 
 /// A file by which two trees differ.
 #[derive(Debug, Clone)]
-pub struct Changed {
+pub(crate) struct Changed {
     pub path: String,
     /// Another path if the file was moved.
     pub old_path: String,
@@ -46,18 +46,18 @@ pub struct Changed {
 }
 
 impl Repository {
-    pub fn containing(paths: &Paths, env: &Env, dir: &Path, week: i64) -> Result<Self> {
+    pub(crate) fn containing(paths: &Paths, env: &Env, dir: &Path, week: i64) -> Result<Self> {
         let common_dir = project::locate(dir)?.common_dir.ok_or_else(|| not_a_repository(dir))?;
         Self::at(paths, env, common_dir, week)
     }
 
-    pub fn at(paths: &Paths, env: &Env, common_dir: PathBuf, week: i64) -> Result<Self> {
+    pub(crate) fn at(paths: &Paths, env: &Env, common_dir: PathBuf, week: i64) -> Result<Self> {
         let store = Self::stores(paths).join(week.to_string());
         fs::create_dir_all(store.join("objects")).doing("create", &store)?;
         Ok(Self { env: env.clone(), common_dir, store })
     }
 
-    pub fn stores(paths: &Paths) -> PathBuf {
+    pub(crate) fn stores(paths: &Paths) -> PathBuf {
         paths.state().join("snapshots")
     }
 
@@ -86,18 +86,18 @@ impl Repository {
     }
 
     /// The id of the tree of a commit or tree, as seen from the checkout in `dir`.
-    pub async fn tree_of(&self, dir: &Path, revision: &str) -> Result<String> {
+    pub(crate) async fn tree_of(&self, dir: &Path, revision: &str) -> Result<String> {
         let mut git =
             self.isolated(dir, ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")]);
         self.lend_objects(&mut git);
         git::text(&mut git).await
     }
 
-    pub async fn empty_tree(&self) -> Result<String> {
+    pub(crate) async fn empty_tree(&self) -> Result<String> {
         git::text(&mut self.reading(["hash-object", "-t", "tree", "/dev/null"])).await
     }
 
-    pub async fn changed(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
+    pub(crate) async fn changed(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
         let args = ["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none", from, to];
         let listing = git::output(&mut self.reading(args)).await?;
         let mut fields = listing.split(|byte| *byte == 0).map(String::from_utf8_lossy);
@@ -117,7 +117,7 @@ impl Repository {
     }
 
     /// Writes the tree's files to a new folder, which is deleted when the result is dropped.
-    pub async fn check_out(&self, tree: &str) -> Result<tempfile::TempDir> {
+    pub(crate) async fn check_out(&self, tree: &str) -> Result<tempfile::TempDir> {
         let (dir, scratch) = (tempfile::tempdir_in(&self.store)?, tempfile::tempdir_in(&self.store)?);
         let mut git =
             self.reading(["read-tree", "--reset", "-u", "--no-sparse-checkout", "--no-recurse-submodules", tree]);
@@ -126,7 +126,7 @@ impl Repository {
     }
 
     /// It blocks.
-    pub fn contents(&self) -> Result<Contents> {
+    pub(crate) fn contents(&self) -> Result<Contents> {
         let mut git = self.reading(["cat-file", "--batch"]).into_std();
         let mut child =
             git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().doing("run", "git")?;
@@ -145,7 +145,7 @@ pub(super) fn not_a_repository(dir: &Path) -> Error {
 }
 
 /// One git process that hands over any number of files.
-pub struct Contents {
+pub(crate) struct Contents {
     child: Child,
     answers: BufReader<ChildStdout>,
     scratch: PathBuf,
@@ -155,7 +155,7 @@ pub struct Contents {
 
 impl Contents {
     /// An absent file is empty.
-    pub fn get(&mut self, id: Option<&str>) -> Result<SpooledTempFile> {
+    pub(crate) fn get(&mut self, id: Option<&str>) -> Result<SpooledTempFile> {
         let mut content = tempfile::spooled_tempfile_in(LARGEST_IN_MEMORY, &self.scratch);
         let (Some(id), Some(requests)) = (id, &mut self.child.stdin) else { return Ok(content) };
         requests.write_all(format!("{id}\n").as_bytes())?;

@@ -30,7 +30,7 @@ const WEEKS_KEPT: i64 = 4;
 const HEADLESS_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub(crate) struct Record {
     pub week: i64,
     pub root: OsText,
     pub common_dir: OsText,
@@ -109,12 +109,12 @@ pub async fn snapshot_end(core: &Core, env: &Env, session: &Session) {
 }
 
 /// Waits for a snapshot that is being taken.
-pub async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Record>> {
+pub(crate) async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Record>> {
     let _turn = turn(core, id).await;
     load(core, id).await
 }
 
-pub fn week_now() -> i64 {
+pub(crate) fn week_now() -> i64 {
     store::now() / (7 * 86_400_000)
 }
 

@@ -32,7 +32,7 @@ const MOST_CORRECTIONS: usize = 3;
 const NEARBY_TURNS: usize = 2;
 
 #[derive(Default)]
-pub struct Account {
+pub(super) struct Account {
     pub task: Option<String>,
     pub turns: Vec<Turn>,
     /// Turns are missing before this one, and may have taken back what came earlier.
@@ -43,7 +43,7 @@ pub struct Account {
 }
 
 /// Empty if nothing happened.
-pub fn write(account: &Account) -> String {
+pub(super) fn write(account: &Account) -> String {
     let talk = Talk::new(account);
     let decisions = talk.decisions(account.gap.unwrap_or(0));
     let mut lines: Vec<String> = talk.requests().into_iter().map(|asked| format!("Asked: {asked}")).collect();
@@ -59,7 +59,7 @@ pub fn write(account: &Account) -> String {
     lines.iter().map(|line| text::one_line(line, usize::MAX)).collect::<Vec<_>>().join("\n")
 }
 
-pub fn ending(session: &Session) -> Option<String> {
+pub(super) fn ending(session: &Session) -> Option<String> {
     let state = match session.state {
         State::Done if session.mode == Mode::Interactive => "ended",
         state if state.is_final() => state.as_str(),
@@ -72,7 +72,7 @@ pub fn ending(session: &Session) -> Option<String> {
     Some(format!("{state}{}{}.", attempts.unwrap_or_default(), reason.map(|it| format!(" ({it})")).unwrap_or_default()))
 }
 
-pub fn left_out(skipped_lines: u64, problem: Option<&str>) -> Option<String> {
+pub(super) fn left_out(skipped_lines: u64, problem: Option<&str>) -> Option<String> {
     let skipped =
         (skipped_lines > 0).then(|| format!("{skipped_lines} unreadable or oversized line(s) of the transcript"));
     let parts: Vec<String> = skipped.into_iter().chain(problem.map(|problem| text::one_line(problem, 200))).collect();
@@ -80,7 +80,7 @@ pub fn left_out(skipped_lines: u64, problem: Option<&str>) -> Option<String> {
 }
 
 /// The start and the end of a text, or only its end if cutting the middle would lose a correction.
-pub fn shorten(said: &str, max_bytes: usize) -> String {
+pub(super) fn shorten(said: &str, max_bytes: usize) -> String {
     if said.len() <= max_bytes {
         return said.to_owned();
     }

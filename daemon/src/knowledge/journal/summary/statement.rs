@@ -6,14 +6,14 @@ use super::cues::{self, Cues};
 use crate::knowledge::memory;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
+pub(super) enum Weight {
     Hinted,
     Committed,
     Declared,
 }
 
 #[derive(Debug)]
-pub struct Statement {
+pub(super) struct Statement {
     pub turn: usize,
     pub by_user: bool,
     pub text: String,
@@ -30,7 +30,7 @@ pub struct Statement {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dissent {
+pub(super) enum Dissent {
     /// It denies or limits something, which matters only if it is about the same thing.
     Denies,
     /// It changes course.
@@ -40,17 +40,17 @@ pub enum Dissent {
 }
 
 impl Statement {
-    pub fn is_open_question(&self) -> bool {
+    pub(super) fn is_open_question(&self) -> bool {
         self.text.ends_with(['?', '？']) || self.has(&cues::PROPOSING)
     }
 
     /// Whether it reads as a yes, a no or a pick.
-    pub fn is_verdict(&self) -> bool {
+    pub(super) fn is_verdict(&self) -> bool {
         self.starts(&cues::VERDICTS) || self.words.trim().len() == 1
     }
 
     /// Whether its subject is something that was said, which it need not name.
-    pub fn refers_back(&self) -> bool {
+    pub(super) fn refers_back(&self) -> bool {
         self.topics.len() <= 2 || self.has(&cues::REFERRING)
     }
 
@@ -103,7 +103,7 @@ impl Statement {
 }
 
 /// The sentences of one turn, without its code blocks.
-pub fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
+pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
     let (mut statements, mut under_decisions, mut in_list) = (Vec::new(), false, false);
     for line in prose_lines(text) {
         let item = without_bullet(&line);

@@ -25,7 +25,7 @@ pub(super) struct Query {
 }
 
 #[derive(Debug)]
-pub struct Listed {
+pub(crate) struct Listed {
     pub id: String,
     pub title: String,
     pub folder: String,

@@ -59,7 +59,7 @@ pub(super) fn read(path: &Path, reader: &mut Reader) -> io::Result<()> {
 }
 
 /// The first records of a file, which say whose it is.
-pub fn first_records(path: &Path) -> impl Iterator<Item = Value> {
+pub(crate) fn first_records(path: &Path) -> impl Iterator<Item = Value> {
     let (mut lines, mut line) = (open(path).ok().map(BufReader::new), Vec::new());
     let next = move || {
         let (length, _) = next_line(lines.as_mut()?, &mut line).ok()?;

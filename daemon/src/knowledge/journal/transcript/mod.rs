@@ -20,9 +20,9 @@ mod vibe;
 
 use std::path::PathBuf;
 
-pub use database::Listed;
-pub use lines::first_records;
-pub use reader::{Cursor, Item, Reader, Speaker};
+pub(crate) use database::Listed;
+pub(crate) use lines::first_records;
+pub(crate) use reader::{Cursor, Item, Reader, Speaker};
 use serde::{Deserialize, Serialize};
 use tommy_proto::{IoContext, Result};
 
@@ -30,7 +30,7 @@ use super::Format;
 use crate::base::disk;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Transcript {
+pub(crate) struct Transcript {
     /// `None`: told from the content.
     pub format: Option<Format>,
     /// A file, a database, or Vibe's folder.
@@ -41,7 +41,7 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn file(format: Option<Format>, path: PathBuf) -> Self {
+    pub(crate) fn file(format: Option<Format>, path: PathBuf) -> Self {
         // A hook and a search may reach one file by different links, and the file may not exist yet.
         let given = path.clone();
         let real = disk::read(&path, move || {
@@ -53,12 +53,12 @@ impl Transcript {
     }
 
     /// The same for the same conversation, in whichever session it is read.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("{}{}", self.path.display(), self.id.as_ref().map(|id| format!("#{id}")).unwrap_or_default())
     }
 
     /// The next batch after `cursor`. Unless `is_over`, what the harness may still be writing is left for later.
-    pub async fn read(&self, cursor: Cursor, is_over: bool) -> Result<Reader> {
+    pub(crate) async fn read(&self, cursor: Cursor, is_over: bool) -> Result<Reader> {
         let mut reader = Reader::new(cursor, self.format, is_over);
         if !disk::exists(&self.path)? {
             return Ok(reader);
@@ -80,7 +80,7 @@ impl Transcript {
 }
 
 /// The conversations that began at or after `since`, for a harness that keeps them all in one store.
-pub async fn list(format: Format, store: PathBuf, since: i64) -> Result<Vec<Listed>> {
+pub(crate) async fn list(format: Format, store: PathBuf, since: i64) -> Result<Vec<Listed>> {
     match schema(format) {
         _ if !disk::exists(&store)? => Ok(Vec::new()),
         Some(schema) => database::list(&store, schema, since).await,

@@ -17,26 +17,26 @@ const BATCH_ITEMS: usize = 400;
 const BATCH_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Speaker {
+pub(crate) enum Speaker {
     User,
     Assistant,
 }
 
 impl Speaker {
-    pub fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::User => "user",
             Self::Assistant => "assistant",
         }
     }
 
-    pub fn of_role(role: &str) -> Option<Self> {
+    pub(crate) fn of_role(role: &str) -> Option<Self> {
         [Self::User, Self::Assistant].into_iter().find(|speaker| speaker.as_str() == role)
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Item {
+pub(crate) enum Item {
     /// `id` is empty if the format has none.
     Said {
         speaker: Speaker,
@@ -62,7 +62,7 @@ pub enum Item {
 /// All that is needed to go on reading later.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Cursor {
+pub(crate) struct Cursor {
     pub format: Option<Format>,
     /// The end of what was read from a file.
     pub offset: u64,
@@ -77,7 +77,7 @@ pub struct Cursor {
     pub totals: BTreeMap<String, Usage>,
 }
 
-pub struct Reader {
+pub(crate) struct Reader {
     pub cursor: Cursor,
     pub items: Vec<Item>,
     /// Records that were too long, torn or not understood as JSON.

@@ -9,7 +9,7 @@ use crate::run::swarm::{repo::Repo, worktree::Worktree};
 const FILE: &str = "tommy-beginning";
 
 #[derive(Default)]
-pub struct Beginning {
+pub(super) struct Beginning {
     /// By the file system's clock, which lags the system's.
     time: (i64, i64),
     /// The stashes that the repository had, one to a line.
@@ -17,7 +17,7 @@ pub struct Beginning {
 }
 
 /// Call it when the worktree is ready, just before the agent starts.
-pub async fn note_beginning(repo: &Repo, worktree: &Worktree) -> Result<()> {
+pub(crate) async fn note_beginning(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let stashes = repo.text(["stash", "list", "--format=%H"]).await?;
     let path = worktree.git_dir.join(FILE);
     tokio::fs::write(&path, stashes).await.doing("write", &path)
@@ -25,29 +25,29 @@ pub async fn note_beginning(repo: &Repo, worktree: &Worktree) -> Result<()> {
 
 impl Beginning {
     /// In a worktree with no note, everything counts as the agent's doing.
-    pub fn of(worktree: &Worktree) -> Self {
+    pub(super) fn of(worktree: &Worktree) -> Self {
         let path = worktree.git_dir.join(FILE);
         let time = path.metadata().map(|note| (note.ctime(), note.ctime_nsec())).unwrap_or_default();
         Self { time, stashes: fs::read_to_string(&path).unwrap_or_default() }
     }
 
-    pub fn had_stash(&self, commit: &str) -> bool {
+    pub(super) fn had_stash(&self, commit: &str) -> bool {
         self.stashes.contains(commit)
     }
 
     /// Whether it was written, moved or removed since.
-    pub fn is_touched(&self, path: &Path) -> bool {
+    pub(super) fn is_touched(&self, path: &Path) -> bool {
         self.is_touched_after(path, 0)
     }
 
     /// The same, and no earlier than this second. A removed file goes by the nearest folder that is left.
-    pub fn is_touched_after(&self, path: &Path, second: i64) -> bool {
+    pub(super) fn is_touched_after(&self, path: &Path, second: i64) -> bool {
         let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
         nearest.is_some_and(|found| (found.ctime(), found.ctime_nsec()) > self.time && found.ctime() >= second)
     }
 
     /// Whether the file existed before, under whatever name. A copy that a build made did not.
-    pub fn predates(&self, path: &Path) -> bool {
+    pub(super) fn predates(&self, path: &Path) -> bool {
         let Ok(file) = path.symlink_metadata() else { return false };
         let born = file.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
         born.map_or((file.mtime(), file.mtime_nsec()), |born| (born.as_secs() as i64, born.subsec_nanos().into()))

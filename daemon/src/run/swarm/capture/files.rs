@@ -64,7 +64,7 @@ struct Status {
 
 /// Gives the tree, and the paths that git takes for changed although they are no work of the agent's. Adds to
 /// `captured` what the tree does not hold.
-pub async fn write_tree(site: &Site<'_>, captured: &mut Captured) -> Result<(String, Vec<PathBuf>)> {
+pub(super) async fn write_tree(site: &Site<'_>, captured: &mut Captured) -> Result<(String, Vec<PathBuf>)> {
     let index = Index::copy(site).await?;
     let entries = index.entries().await?;
     reveal_hidden_edits(site, &index, &entries).await?;
@@ -111,7 +111,7 @@ pub async fn write_tree(site: &Site<'_>, captured: &mut Captured) -> Result<(Str
 
 impl Site<'_> {
     /// Whether it is a cache, or something that set-up made.
-    pub fn is_leftover(&self, path: &Path) -> bool {
+    pub(super) fn is_leftover(&self, path: &Path) -> bool {
         litter_in(path).is_some() || self.fittings.has_added(&path.to_string_lossy())
     }
 
@@ -286,7 +286,7 @@ async fn only_converted(site: &Site<'_>, sorter: &Sorter<'_>, changes: &[Change]
 }
 
 /// The outermost part of the path that is litter.
-pub fn litter_in(path: &Path) -> Option<&Path> {
+pub(super) fn litter_in(path: &Path) -> Option<&Path> {
     path.ancestors().filter(|part| LITTER.iter().any(|litter| part.ends_with(litter))).last()
 }
 

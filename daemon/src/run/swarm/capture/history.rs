@@ -10,7 +10,7 @@ use tommy_proto::Result;
 use super::{Site, Stray};
 use crate::{base::git, run::swarm::repo::names};
 
-pub struct History {
+pub(super) struct History {
     pub head: String,
     /// The worktree's reflog, oldest first.
     steps: Vec<Step>,
@@ -23,7 +23,7 @@ struct Step {
 }
 
 /// The agent ended on a branch or commit that is not the start and its own commits.
-pub struct Departure {
+pub(super) struct Departure {
     /// Its files as they are.
     pub commit: String,
     /// Only what it changed there, applied to the start.
@@ -32,7 +32,7 @@ pub struct Departure {
 
 impl History {
     /// `tree` holds the agent's files.
-    pub async fn read(site: &Site<'_>, tree: &str) -> Result<Self> {
+    pub(super) async fn read(site: &Site<'_>, tree: &str) -> Result<Self> {
         let Site { repo, worktree, request, .. } = *site;
         let head = match git::text(&mut worktree.git(repo, ["rev-parse", "--verify", "HEAD"])).await {
             Ok(head) => head,
@@ -54,7 +54,7 @@ impl History {
     }
 
     /// Compared with the start, files from another branch would undo all that the branch lacks.
-    pub async fn departure(&self, site: &Site<'_>, tree: &str) -> Result<Option<Departure>> {
+    pub(super) async fn departure(&self, site: &Site<'_>, tree: &str) -> Result<Option<Departure>> {
         let (repo, start) = (site.repo, site.request.start);
         if self.head == start {
             return Ok(None);
@@ -79,7 +79,7 @@ impl History {
 
     /// The agent's commits and stashes whose changes are not in `result`, which changes the files in `changed`.
     /// They may differ from it in the paths of `not_work`.
-    pub async fn left_behind(
+    pub(super) async fn left_behind(
         &self,
         site: &Site<'_>,
         result: &str,

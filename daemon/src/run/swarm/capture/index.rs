@@ -17,12 +17,12 @@ use crate::base::git;
 const PATHS_PER_COMMAND: usize = 200;
 const SUBMODULE_MODE: &str = "160000";
 
-pub struct Index<'a> {
+pub(super) struct Index<'a> {
     site: &'a Site<'a>,
     pub scratch: TempDir,
 }
 
-pub struct Entry {
+pub(super) struct Entry {
     pub path: PathBuf,
     /// The commit that it is pinned to, if it is a submodule.
     pub pin: Option<String>,
@@ -33,7 +33,7 @@ pub struct Entry {
 }
 
 /// How the index differs from the start in one path.
-pub struct Change {
+pub(super) struct Change {
     pub path: PathBuf,
     /// Git's letter: `A`, `D`, `M`, `R`, `T` or `U`.
     pub kind: char,
@@ -44,7 +44,7 @@ pub struct Change {
 }
 
 impl<'a> Index<'a> {
-    pub async fn copy(site: &'a Site<'a>) -> Result<Self> {
+    pub(super) async fn copy(site: &'a Site<'a>) -> Result<Self> {
         let index = Self::empty(site)?;
         let original = site.worktree.git_dir.join("index");
         match tokio::fs::copy(&original, index.file()).await {
@@ -56,20 +56,20 @@ impl<'a> Index<'a> {
         Ok(index)
     }
 
-    pub async fn at_start(site: &'a Site<'a>) -> Result<Self> {
+    pub(super) async fn at_start(site: &'a Site<'a>) -> Result<Self> {
         let index = Self::empty(site)?;
         git::output(&mut index.git(["read-tree", site.request.start])).await?;
         Ok(index)
     }
 
-    pub fn git<const N: usize>(&self, args: [&str; N]) -> Command {
+    pub(super) fn git<const N: usize>(&self, args: [&str; N]) -> Command {
         let mut command = self.site.worktree.git(self.site.repo, args);
         command.env("GIT_INDEX_FILE", self.file());
         command
     }
 
     /// Runs the command for all of the paths, and not at all if there are none.
-    pub async fn run_on<const N: usize>(&self, args: [&str; N], paths: &[PathBuf]) -> Result<()> {
+    pub(super) async fn run_on<const N: usize>(&self, args: [&str; N], paths: &[PathBuf]) -> Result<()> {
         for chunk in paths.chunks(PATHS_PER_COMMAND) {
             git::output(self.git(args).arg("--").args(chunk)).await?;
         }
@@ -77,20 +77,20 @@ impl<'a> Index<'a> {
     }
 
     /// Takes the paths from the disk, whether or not git ignores them.
-    pub async fn add(&self, paths: &[PathBuf]) -> Result<()> {
+    pub(super) async fn add(&self, paths: &[PathBuf]) -> Result<()> {
         self.run_on(["update-index", "--add", "--remove", "--replace"], paths).await
     }
 
-    pub async fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+    pub(super) async fn remove(&self, paths: &[PathBuf]) -> Result<()> {
         self.run_on(["update-index", "--force-remove"], paths).await
     }
 
     /// Makes the paths as they were at the start.
-    pub async fn revert(&self, paths: &[PathBuf]) -> Result<()> {
+    pub(super) async fn revert(&self, paths: &[PathBuf]) -> Result<()> {
         self.run_on(["reset", "--quiet", "--no-refresh", self.site.request.start], paths).await
     }
 
-    pub async fn entries(&self) -> Result<Vec<Entry>> {
+    pub(super) async fn entries(&self) -> Result<Vec<Entry>> {
         let listed = git::output(&mut self.git(["ls-files", "-z", "-v", "--stage"])).await?;
         let entry = |line: &[u8]| {
             let (header, path) = line.split_at(memchr::memchr(b'\t', line)?);
@@ -106,12 +106,12 @@ impl<'a> Index<'a> {
         Ok(git::fields(&listed).filter_map(entry).collect())
     }
 
-    pub async fn changes(&self) -> Result<Vec<Change>> {
+    pub(super) async fn changes(&self) -> Result<Vec<Change>> {
         self.compare("--no-renames").await
     }
 
     /// `changes`, where a file that is much like a deleted one counts as that file, moved.
-    pub async fn changes_with_moves(&self) -> Result<Vec<Change>> {
+    pub(super) async fn changes_with_moves(&self) -> Result<Vec<Change>> {
         self.compare("--find-renames").await
     }
 

@@ -15,7 +15,7 @@ const USUAL_SIZE: usize = 7;
 /// The files of `tree` that have markers, and had none at the start. It reads the disk, where no file is encrypted.
 ///
 /// A file that has to show markers can say so as it would to git, with another `conflict-marker-size`.
-pub async fn find(site: &Site<'_>, tree: &str) -> Result<Vec<String>> {
+pub(super) async fn find(site: &Site<'_>, tree: &str) -> Result<Vec<String>> {
     let Site { repo, worktree, request, .. } = *site;
     let mut changed = repo.changed_files(request.start, tree).await?;
     let dir = worktree.dir.clone();

@@ -15,8 +15,8 @@ mod nested;
 
 use std::path::PathBuf;
 
-pub use beginning::note_beginning;
-pub use nested::make_standalone;
+pub(super) use beginning::note_beginning;
+pub(super) use nested::make_standalone;
 use tommy_proto::Result;
 
 use self::{beginning::Beginning, history::History};
@@ -25,7 +25,7 @@ use super::{
     worktree::{Fittings, Worktree},
 };
 
-pub struct Request<'a> {
+pub(super) struct Request<'a> {
     /// The commit that the worktree was made from.
     pub start: &'a str,
     /// The files, folders and globs that the agent was asked to write. They count even if git ignores them.
@@ -36,7 +36,7 @@ pub struct Request<'a> {
 }
 
 #[derive(Default)]
-pub struct Captured {
+pub(super) struct Captured {
     /// Its first parent is the start, and the others keep the agent's own commits. `None` if there is nothing to keep.
     pub commit: Option<String>,
     /// Whether that commit's files differ from the start's.
@@ -51,7 +51,7 @@ pub struct Captured {
     pub left_out: Vec<PathBuf>,
 }
 
-pub struct Stray {
+pub(super) struct Stray {
     /// Such as "a stash".
     pub what: &'static str,
     pub commit: String,
@@ -67,7 +67,7 @@ struct Site<'a> {
 }
 
 /// Call it once the agent has stopped.
-pub async fn capture(repo: &Repo, worktree: &Worktree, request: &Request<'_>) -> Result<Captured> {
+pub(super) async fn capture(repo: &Repo, worktree: &Worktree, request: &Request<'_>) -> Result<Captured> {
     let site = Site { repo, worktree, request, fittings: worktree.fittings(), beginning: Beginning::of(worktree) };
     let Request { start, message, .. } = *request;
     let mut captured = Captured::default();

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Pins each submodule to the commit that it is at, if others can fetch that. Otherwise its pin stays as it was.
-pub async fn take_submodules(
+pub(super) async fn take_submodules(
     site: &Site<'_>,
     index: &Index<'_>,
     entries: &[Entry],
@@ -85,7 +85,7 @@ async fn unshared_work(site: &Site<'_>, dir: &Path, pin: &str) -> Result<Option<
 }
 
 /// Moves each submodule's history into its own folder, where it outlives the worktree's git directory.
-pub async fn make_standalone(repo: &Repo, worktree: &Worktree) -> Result<()> {
+pub(crate) async fn make_standalone(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let Ok(modules) = worktree.git_dir.join("modules").canonicalize() else { return Ok(()) };
     let top = worktree.dir.clone();
     let find = move || {

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-pub struct Bench {
+pub(crate) struct Bench {
     worktree: Worktree,
     pub(super) furnishing: Furnishing,
     exists: bool,
@@ -29,7 +29,7 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(worktree: Worktree, furnishing: Furnishing) -> Self {
+    pub(crate) fn new(worktree: Worktree, furnishing: Furnishing) -> Self {
         Self { worktree, furnishing, exists: false, holds: None, borrowed: Vec::new() }
     }
 

@@ -5,8 +5,8 @@ mod report;
 
 use std::{collections::HashMap, path::Path};
 
-pub use bench::Bench;
-pub use report::{Standing, evidence, objection, standing};
+pub(super) use bench::Bench;
+pub(super) use report::{Standing, evidence, objection, standing};
 use tokio::task::spawn_blocking;
 use tommy_proto::{
     Result,
@@ -28,7 +28,7 @@ use crate::{
 /// The shell's exit code for a program that is missing.
 const NOT_FOUND: i32 = 127;
 
-pub struct Gate {
+pub(super) struct Gate {
     scope: Scope,
     checks: Vec<Check>,
     link: Link,
@@ -39,7 +39,7 @@ pub struct Gate {
 
 /// What the work is compared with.
 #[derive(Clone, Copy)]
-pub struct Before<'a> {
+pub(super) struct Before<'a> {
     pub repo: &'a Repo,
     /// For required checks, so that what one subtask has fixed, a later one may not break.
     pub tip: &'a str,
@@ -48,7 +48,7 @@ pub struct Before<'a> {
 }
 
 /// What to tell a user whose swarm has no checks.
-pub fn why_none(scope: &Scope) -> &'static str {
+pub(super) fn why_none(scope: &Scope) -> &'static str {
     if !scope.config.swarm.gate_enabled {
         GATE_IS_OFF
     } else if !scope.config.trusted && check::has_detected(scope) {
@@ -59,12 +59,17 @@ pub fn why_none(scope: &Scope) -> &'static str {
 }
 
 impl Gate {
-    pub fn new(scope: Scope, checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
+    pub(super) fn new(scope: Scope, checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
         Self { scope, checks, link, bench, known: HashMap::new() }
     }
 
     /// A report, if some check is sure not to start on `commit`. `task` is all that the agents are asked to do.
-    pub async fn find_unstartable(&mut self, repo: &Repo, commit: &str, task: &str) -> Result<Option<VerifyReport>> {
+    pub(super) async fn find_unstartable(
+        &mut self,
+        repo: &Repo,
+        commit: &str,
+        task: &str,
+    ) -> Result<Option<VerifyReport>> {
         let Some(bench) = &mut self.bench else { return Ok(None) };
         let mut report = VerifyReport::default();
         for check in self.checks.iter().filter(|check| check.required && !(check.detected && check.may_be_missing)) {
@@ -89,7 +94,7 @@ impl Gate {
     }
 
     /// `None` if there are no checks.
-    pub async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
+    pub(super) async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
         if self.checks.is_empty() {
             return Ok(None);
         }
@@ -113,7 +118,7 @@ impl Gate {
     }
 
     /// Judges the checkout as it is. With nothing before it, every failure is new.
-    pub async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
+    pub(super) async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
         let place = Place::in_checkout(dir);
         let mut now = Vec::new();
         for check in &self.checks {

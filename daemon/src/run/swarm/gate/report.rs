@@ -18,7 +18,7 @@ const MAX_OUTPUT_BYTES: usize = 4000;
 
 /// What a report means for the work that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub(crate) enum Standing {
     Good,
     /// It brought failures.
     Broken,
@@ -28,7 +28,7 @@ pub enum Standing {
     Unfinished,
 }
 
-pub fn standing(report: &VerifyReport) -> Standing {
+pub(crate) fn standing(report: &VerifyReport) -> Standing {
     if !first_blocker(report).is_empty() {
         Standing::Broken
     } else if !report.unverified.is_empty() {
@@ -41,7 +41,7 @@ pub fn standing(report: &VerifyReport) -> Standing {
 }
 
 /// One line for people, unless the work is good.
-pub fn objection(report: &VerifyReport) -> Option<String> {
+pub(crate) fn objection(report: &VerifyReport) -> Option<String> {
     match standing(report) {
         Standing::Good => None,
         Standing::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
@@ -59,7 +59,7 @@ fn first_blocker(report: &VerifyReport) -> &str {
 }
 
 /// What an agent needs to know to repair the failures.
-pub fn evidence(report: &VerifyReport) -> String {
+pub(crate) fn evidence(report: &VerifyReport) -> String {
     let mut sections = Vec::new();
     for (title, failures) in [("New failures", &report.new_failures), ("These have to pass too", &report.unmet)] {
         let listed: Vec<&str> = failures.iter().take(MAX_FAILURES_PER_CHECK).map(String::as_str).collect();

@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// A run that the gate has failed may be closed again once it is repaired.
-pub async fn close(
+pub(super) async fn close(
     cx: &Context,
     scope: &Scope,
     record: &mut Record,

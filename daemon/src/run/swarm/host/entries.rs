@@ -13,7 +13,7 @@ use crate::{
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 
 /// The place of each entry's subtask. An agent that the plan does not have is added to it.
-pub fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<usize> {
+pub(super) fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<usize> {
     let mut places: Vec<Option<usize>> = entries.iter().map(|entry| by_name(record, entry)).collect();
     for (number, entry) in entries.iter().enumerate() {
         if places[number].is_none() {
@@ -24,7 +24,7 @@ pub fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<
     places.into_iter().flatten().collect()
 }
 
-pub fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
+pub(super) fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
     let prefix = format!("{}:", record.id);
     [&entry.task_id, &entry.id, &entry.spawn_id].into_iter().find_map(|name| {
         let id = name.strip_prefix(&prefix).unwrap_or(name);

@@ -5,7 +5,7 @@ mod entries;
 mod report;
 mod waves;
 
-pub use report::handle_report;
+pub(super) use report::handle_report;
 use tokio::sync::OwnedMutexGuard;
 use tommy_proto::{
     Code, Error, Result,
@@ -24,13 +24,13 @@ use crate::{
 };
 
 /// Records a new run, and gives its waves and its guard.
-pub async fn open(scope: &Scope, record: &Record) -> Result<(Vec<SpawnWave>, Option<Guard>)> {
+pub(super) async fn open(scope: &Scope, record: &Record) -> Result<(Vec<SpawnWave>, Option<Guard>)> {
     records::save(&scope.core, record).await?;
     waves::track(scope, record, 0).await?;
     Ok((waves::pending(scope, record, |_| true).await?, Some(guard(scope, record).await?)))
 }
 
-pub async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {
+pub(super) async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {
     let (scope, mut record, _turn) = find_run(&cx, op.swarm_id, &op.workspace).await?;
     if record.state.is_final() {
         return Err(Error::new(

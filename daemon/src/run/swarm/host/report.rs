@@ -35,7 +35,7 @@ use crate::{
 /// The plan's own, and those that a host started without it.
 const MAX_AGENTS: usize = 4 * MAX_SUBTASKS;
 
-pub async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> {
+pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> {
     if op.wave == 0 || op.agents.len() > MAX_SUBTASKS {
         return Err(Error::new(Code::Usage, format!("waves count from 1, and hold at most {MAX_SUBTASKS} agents")));
     }
@@ -88,7 +88,7 @@ pub async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> 
 }
 
 /// Teaches routing and the learning loop what became of a reported subtask. `overall` is the whole run's outcome.
-pub async fn learn(scope: &Scope, record: &Record, at: usize, overall: Option<Outcome>) -> Result<()> {
+pub(super) async fn learn(scope: &Scope, record: &Record, at: usize, overall: Option<Outcome>) -> Result<()> {
     let (subtask, task, key) = (&record.plan.subtasks[at], &record.tasks[at], waves::task_id(record, at));
     let outcome = match task.stage {
         Stage::Done if task.failures > 0 => Outcome::Reworked,

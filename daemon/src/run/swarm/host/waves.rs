@@ -33,7 +33,7 @@ const MEMORIES_PER_AGENT: usize = 2;
 const BRIEFS_AT_ONCE: usize = 16;
 
 /// The waves of the waiting subtasks whose places are `wanted`.
-pub async fn pending(scope: &Scope, record: &Record, wanted: impl Fn(usize) -> bool) -> Result<Vec<SpawnWave>> {
+pub(super) async fn pending(scope: &Scope, record: &Record, wanted: impl Fn(usize) -> bool) -> Result<Vec<SpawnWave>> {
     let registry = Registry::load(&scope.core.paths)?;
     let secrets = Secrets::find(scope, record);
     let mut waves: BTreeMap<usize, Vec<SpawnAgent>> = BTreeMap::new();
@@ -55,12 +55,12 @@ pub async fn pending(scope: &Scope, record: &Record, wanted: impl Fn(usize) -> b
     Ok(waves.into_iter().map(wave).collect())
 }
 
-pub fn task_id(record: &Record, at: usize) -> String {
+pub(super) fn task_id(record: &Record, at: usize) -> String {
     format!("{}:{}", record.id, record.plan.subtasks[at].id)
 }
 
 /// Makes the subtasks from `first` on known to record_outcome and inspect_task.
-pub async fn track(scope: &Scope, record: &Record, first: usize) -> Result<()> {
+pub(super) async fn track(scope: &Scope, record: &Record, first: usize) -> Result<()> {
     let (host, registry) = (Host::of(&scope.caller), Registry::load(&scope.core.paths)?);
     for (at, subtask) in record.plan.subtasks.iter().enumerate().skip(first) {
         let tier = subtask.tier.unwrap_or(Tier::Medium);
@@ -71,7 +71,7 @@ pub async fn track(scope: &Scope, record: &Record, first: usize) -> Result<()> {
 }
 
 /// Adds an agent's reported answer to its notes, for dependants that were briefed before it had finished.
-pub fn add_to_notes(core: &Core, record: &Record, at: usize) -> Result<()> {
+pub(super) fn add_to_notes(core: &Core, record: &Record, at: usize) -> Result<()> {
     let Some(path) = notes(core, record, at) else { return Ok(()) };
     fs::create_dir_all(core.paths.session(&record.id)).doing("create the folder of", &path)?;
     let mut file = fs::File::options().append(true).create(true).open(&path).doing("open", &path)?;

@@ -39,7 +39,7 @@ const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your ch
     merges them, so do not commit, switch branches or push.";
 
 /// Makes the worktree and launches the agent.
-pub async fn start(run: &Run, at: usize) -> Result<Stage> {
+pub(super) async fn start(run: &Run, at: usize) -> Result<Stage> {
     let (core, record) = (&run.cx.core, run.record().await);
     let start = merge::tip(run, &record).await?;
     let worktree = Worktree::named(core, &run.repo, &run.id, &name(at, record.tasks[at].attempts.len() + 1));
@@ -79,7 +79,7 @@ pub async fn start(run: &Run, at: usize) -> Result<Stage> {
 }
 
 /// Waits for the agent, saves what it left, and decides what follows.
-pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> Result<Stage> {
+pub(super) async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> Result<Stage> {
     let core = &run.cx.core;
     if session::get(core, id).await?.is_none() {
         // The daemon died before the launch was recorded, so no agent has run.
@@ -152,12 +152,12 @@ pub async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &str) -> 
 }
 
 /// The worktree of the subtask's latest attempt.
-pub fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
+pub(super) fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
     Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
 }
 
 /// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
-pub fn saved_ref(swarm: &SessionId, at: usize, attempt: usize) -> String {
+pub(super) fn saved_ref(swarm: &SessionId, at: usize, attempt: usize) -> String {
     format!("refs/tommy/{swarm}/{}", name(at, attempt))
 }
 

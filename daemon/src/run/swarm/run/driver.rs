@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// One swarm while this daemon drives it.
-pub struct Run {
+pub(super) struct Run {
     pub id: SessionId,
     pub cx: Context,
     pub scope: Scope,
@@ -42,12 +42,12 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn record(&self) -> Arc<Record> {
+    pub(super) async fn record(&self) -> Arc<Record> {
         Arc::clone(&*self.record.lock().await)
     }
 
     /// Nothing acts on a change before it is saved.
-    pub async fn update<T>(&self, change: impl FnOnce(&mut Record) -> Result<T>) -> Result<T> {
+    pub(super) async fn update<T>(&self, change: impl FnOnce(&mut Record) -> Result<T>) -> Result<T> {
         let mut current = self.record.lock().await;
         let mut next = Record::clone(&current);
         let result = change(&mut next)?;
@@ -61,7 +61,7 @@ impl Run {
     }
 
     /// `update`, for a change that moves the subtask at `at`. Gives its new stage.
-    pub async fn advance(&self, at: usize, change: impl FnOnce(&mut Record)) -> Result<Stage> {
+    pub(super) async fn advance(&self, at: usize, change: impl FnOnce(&mut Record)) -> Result<Stage> {
         self.update(|record| {
             change(record);
             Ok(record.tasks[at].stage.clone())
@@ -69,7 +69,7 @@ impl Run {
         .await
     }
 
-    pub async fn set_back(&self, at: usize, setback: retry::Setback) -> Result<Stage> {
+    pub(super) async fn set_back(&self, at: usize, setback: retry::Setback) -> Result<Stage> {
         let config = &self.scope.config;
         self.advance(at, |record| {
             retry::after_failure(record, at, setback, config.swarm.retries, &config.routing.ladder)
@@ -79,7 +79,7 @@ impl Run {
 }
 
 /// Returns when nothing is under way and nothing more may start.
-pub async fn drive(cx: Context, record: Record, cancelled: CancellationToken) -> Result<()> {
+pub(super) async fn drive(cx: Context, record: Record, cancelled: CancellationToken) -> Result<()> {
     let run = Arc::new(open(cx, record, cancelled).await?);
     merge::recover(&run).await?;
     preflight::halt_if_unstartable(&run).await?;

@@ -44,7 +44,7 @@ enum Ruling {
 }
 
 /// Gives the subtask's next stage, or `None` if the swarm is cancelled or halted and the work has to wait.
-pub async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>> {
+pub(super) async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>> {
     let mut gate = run.gate.lock().await;
     let record = run.record().await;
     if record.reason.is_some() {
@@ -84,7 +84,7 @@ pub async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option<Stage>
 }
 
 /// Finishes a merge that reached the branch just before the daemon died.
-pub async fn recover(run: &Arc<Run>) -> Result<()> {
+pub(super) async fn recover(run: &Arc<Run>) -> Result<()> {
     let record = run.record().await;
     ensure_branch(&run.repo, &record).await?;
     for (at, task) in record.tasks.iter().enumerate() {
@@ -99,19 +99,19 @@ pub async fn recover(run: &Arc<Run>) -> Result<()> {
 }
 
 /// Makes the branch, or makes it again where it last was if it has been deleted.
-pub async fn ensure_branch(repo: &Repo, record: &Record) -> Result<()> {
+pub(super) async fn ensure_branch(repo: &Repo, record: &Record) -> Result<()> {
     match (repo.resolve(&format!("refs/heads/{}", record.branch())).await, record.last_commit()) {
         (None, Some(commit)) => repo.move_branch(&record.branch(), "", commit).await,
         _ => Ok(()),
     }
 }
 
-pub async fn tip(run: &Run, record: &Record) -> Result<String> {
+pub(super) async fn tip(run: &Run, record: &Record) -> Result<String> {
     let tip = run.repo.resolve(&format!("refs/heads/{}", record.branch())).await;
     tip.ok_or_else(|| Error::new(Code::NotFound, format!("the branch {} is gone", record.branch())))
 }
 
-pub fn protected_changes(record: &Record, changed: &[String]) -> Vec<String> {
+pub(super) fn protected_changes(record: &Record, changed: &[String]) -> Vec<String> {
     let protected = PathSet::new(&record.plan.do_not_touch);
     changed.iter().filter(|path| protected.holds(path)).cloned().collect()
 }

@@ -12,7 +12,7 @@ use std::{
     sync::Mutex,
 };
 
-pub use salvage::salvage;
+pub(super) use salvage::salvage;
 use tokio_util::sync::CancellationToken;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
@@ -50,7 +50,7 @@ use crate::{
 pub(super) struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
 
 /// Records a new swarm, makes its branch and starts it.
-pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
+pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
     let _turn = records::take_turn(&cx.core, &record.id).await;
     if record.terms.checks.is_empty() {
         cx.warn(gate::why_none(scope));
@@ -69,7 +69,7 @@ pub async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<(
     started
 }
 
-pub async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
+pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
     budget::check_amount(op.budget_usd)?;
     let (mut record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
     if record.runner == Runner::Host {
@@ -97,7 +97,7 @@ pub async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
     Ok(record.view())
 }
 
-pub async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
+pub(super) async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
     let (core, mut changes) = (&cx.core, cx.core.changes());
     let (mut record, turn) = records::find_in_turn(core, &op.id).await?;
     if record.runner == Runner::Host && !record.state.is_final() {
@@ -122,7 +122,7 @@ pub async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
 }
 
 /// Goes on with the swarms that an earlier daemon was driving, and lets go of the keepers of those that had ended.
-pub async fn pick_up(core: Core) -> Result<()> {
+pub(super) async fn pick_up(core: Core) -> Result<()> {
     let unfinished = records::unfinished(&core).await?.into_iter().map(|record| record.id);
     for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
         // Each on its own, so that one which has to wait, or fails, holds up no other.

@@ -5,7 +5,7 @@ use tommy_proto::Result;
 use super::{driver::Run, merge};
 use crate::run::swarm::{gate, secrets};
 
-pub async fn halt_if_unstartable(run: &Run) -> Result<()> {
+pub(super) async fn halt_if_unstartable(run: &Run) -> Result<()> {
     let record = run.record().await;
     let subtasks = &record.plan.subtasks;
     let has_begun = record.tasks.iter().any(|task| !task.attempts.is_empty());

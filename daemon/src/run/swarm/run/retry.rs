@@ -13,7 +13,7 @@ use crate::run::swarm::{
 /// A keeper that dies every time is a fault of the machine, which more tries will not cure.
 const MAX_LOSSES: u64 = 5;
 
-pub struct Setback {
+pub(super) struct Setback {
     /// One line, for people.
     pub reason: String,
     /// For the next attempt.
@@ -21,7 +21,7 @@ pub struct Setback {
 }
 
 /// Tries the subtask again, on the ladder's next rung, or gives up on it.
-pub fn after_failure(record: &mut Record, at: usize, setback: Setback, retries: u64, ladder: &[Tier]) {
+pub(super) fn after_failure(record: &mut Record, at: usize, setback: Setback, retries: u64, ladder: &[Tier]) {
     let (subtask, task) = (&mut record.plan.subtasks[at], &mut record.tasks[at]);
     task.failures += 1;
     task.evidence = Some(format!("{}.\n\n{}", setback.reason, setback.evidence));
@@ -33,7 +33,7 @@ pub fn after_failure(record: &mut Record, at: usize, setback: Setback, retries: 
 }
 
 /// An attempt that was lost says nothing of the work, so it neither escalates nor uses a retry.
-pub fn after_loss(record: &mut Record, at: usize) {
+pub(super) fn after_loss(record: &mut Record, at: usize) {
     let task = &mut record.tasks[at];
     task.losses += 1;
     (task.stage, task.reason) = (Stage::Pending, Some("its agent was lost".to_owned()));
@@ -42,7 +42,7 @@ pub fn after_loss(record: &mut Record, at: usize) {
     }
 }
 
-pub fn give_up(record: &mut Record, at: usize, reason: &str) {
+pub(super) fn give_up(record: &mut Record, at: usize, reason: &str) {
     let reason = one_line(reason, 600);
     let summary = format!("{} failed: {}", record.plan.subtasks[at].id, one_line(&reason, 120));
     (record.tasks[at].stage, record.tasks[at].reason) = (Stage::Failed, Some(reason));
@@ -50,7 +50,7 @@ pub fn give_up(record: &mut Record, at: usize, reason: &str) {
 }
 
 /// Gives a swarm in which nothing more can happen its final state.
-pub fn settle(record: &mut Record) {
+pub(super) fn settle(record: &mut Record) {
     if record.is_cancelled && !record.tasks.iter().all(|task| task.stage.has_succeeded()) {
         return record.end(SwarmState::Cancelled);
     }

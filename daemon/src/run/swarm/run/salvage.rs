@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Salvaged {
+pub(crate) struct Salvaged {
     /// The commit of its work, if that differs from the start.
     pub changes: Option<String>,
     /// The files in which it left conflict markers.
@@ -35,14 +35,14 @@ pub struct Salvaged {
 }
 
 impl Salvaged {
-    pub fn note_in(&self, task: &mut Task) {
+    pub(crate) fn note_in(&self, task: &mut Task) {
         task.saved_work = self.saved.clone().or(task.saved_work.take());
         task.notes.extend(self.notes.iter().cloned());
     }
 }
 
 /// Saves the latest attempt's work under refs. After an error its worktree is as it was, and must be kept.
-pub async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Salvaged> {
+pub(crate) async fn salvage(core: &Core, repo: &Repo, record: &Record, at: usize, start: &str) -> Result<Salvaged> {
     let worktree = attempt::worktree(core, repo, record, at);
     let subtask = &record.plan.subtasks[at];
     let number = record.tasks[at].attempts.len();

@@ -41,7 +41,7 @@ pub async fn warn_if_parked(cx: &Context, to: &Destination) {
     let _ = warn_of_parked(cx).await;
 }
 
-pub async fn warn_of_parked(cx: &Context) -> Result<()> {
+pub(crate) async fn warn_of_parked(cx: &Context) -> Result<()> {
     let query = sqlx::query_as("SELECT count(*), reason, max(seq) FROM memnos_outbox WHERE cause IS NOT NULL");
     if let (count, Some(reason), Some::<i64>(_)) = query.fetch_one(cx.core.store.reader()).await? {
         let (count, reason): (i64, String) = (count, reason);
@@ -51,7 +51,7 @@ pub async fn warn_of_parked(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-pub async fn summary(core: &Core) -> Result<Outbox> {
+pub(crate) async fn summary(core: &Core) -> Result<Outbox> {
     let sql = "SELECT (SELECT count(*) FROM memnos_outbox WHERE cause IS NULL), \
                (SELECT count(*) FROM memnos_outbox WHERE cause IS NOT NULL), \
                (SELECT created_at FROM memnos_outbox WHERE seq = (SELECT min(seq) FROM memnos_outbox WHERE cause IS NULL))";
@@ -61,7 +61,7 @@ pub async fn summary(core: &Core) -> Result<Outbox> {
 }
 
 /// How many writes `retry --to-this-server` would move to this one.
-pub async fn for_other_servers(core: &Core, url: &str) -> Result<u64> {
+pub(crate) async fn for_other_servers(core: &Core, url: &str) -> Result<u64> {
     let query = sqlx::query_scalar("SELECT count(*) FROM memnos_outbox WHERE url != ?").bind(url);
     Ok(query.fetch_one(core.store.reader()).await?)
 }
