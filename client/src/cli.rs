@@ -15,6 +15,9 @@ use tommy_proto::{
 
 use crate::{connection::Client, output};
 
+/// Limit (command line): Bytes in a cell of a table. It is cut, and `--json` has all of it.
+const LONGEST_CELL: usize = 400;
+
 pub struct Cli {
     pub client: Client,
     /// With it, stdout is exactly one JSON document.
@@ -55,7 +58,8 @@ pub fn showing_warnings(mut on_frame: impl FnMut(Frame) -> Result<()>) -> impl F
 
 /// Aligns the columns. The first row is the heading, if there is to be one.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, 400))).collect();
+    let rows: Vec<[String; N]> =
+        rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, LONGEST_CELL))).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {

@@ -17,6 +17,8 @@ use tommy_proto::{
 
 use crate::autostart;
 
+/// Limit (daemon): Restarts of the daemon while a client waits for a session. The wait fails.
+const MOST_RESTARTS: usize = 200;
 /// A live daemon greets at once, even when busy. One that is stopped or hung must not hang its clients.
 const GREETING_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -145,7 +147,7 @@ impl Connection {
 /// Repeats a call that only waits on or reads a session or swarm, across restarts of the daemon.
 pub fn riding_restarts<T>(client: &Client, id: &SessionId, mut call: impl FnMut() -> Result<T>) -> Result<T> {
     // The limit keeps a daemon that dies on this very call from being restarted for ever.
-    for _ in 0..200 {
+    for _ in 0..MOST_RESTARTS {
         match call() {
             Err(error) if error.code == Code::Cancelled => {}
             result => return result,

@@ -10,6 +10,7 @@ use crate::{Call, Caller, Code, Error, Op, RELEASE, Result};
 
 /// The lowest and highest protocol number that this build speaks.
 pub const PROTOCOL: (u16, u16) = (1, 1);
+/// Limit (daemon): Bytes in a request, a reply, a plan file or input given as `-`. It is refused.
 pub const MAX_FRAME: usize = 16 << 20;
 const MAGIC: &[u8; 4] = b"TOMY";
 

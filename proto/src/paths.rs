@@ -16,6 +16,7 @@ use crate::{Code, Error, IoContext, Result, SessionId};
 
 const USUAL_HOME: &str = ".memnos/agents/tommy";
 /// macOS allows a socket path 103 bytes, and the longest name in the socket folder takes 30.
+/// Limit (daemon): Bytes in the path of `TOMMY_HOME/state`. The sockets move to a private folder in `/tmp`.
 const LONGEST_SOCKET_DIR: usize = 72;
 
 #[derive(Debug, Clone)]

@@ -19,6 +19,7 @@ use super::progress::Progress;
 use crate::connection::Client;
 
 /// Keeps a daemon that dies on this very call from being started for ever.
+/// Limit (MCP): Restarts of the daemon during a call that is safe to repeat. The call fails.
 const MOST_REPEATS: usize = 3;
 
 pub struct ToolCall {

@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use tommy_proto::text;
 
 /// Hosts give up on a call after a minute of silence, and some after much less.
+/// Limit (MCP): Silence in a call that has a progress token. A progress notification is sent.
 const HEARTBEAT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]

@@ -18,6 +18,7 @@ use super::{Profile, Registry, profile::find_program};
 use crate::{base::service::Context, state::config::Scope};
 
 /// OpenCode, the slowest, takes ten seconds from a cold disk.
+/// Limit (harnesses): Time for a harness to list its models. There is a warning.
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
 
 pub(super) async fn list(cx: Context, op: ListHarnesses) -> Result<Harnesses> {

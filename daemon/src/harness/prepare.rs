@@ -19,6 +19,7 @@ use super::{
 use crate::{base::agent::as_message, knowledge::journal::Source};
 
 /// Linux refuses an argument or a variable of this many bytes.
+/// Limit (harnesses): Bytes in one argument or variable, such as `{task}` in a drop-in. The launch is refused.
 const TOO_LONG_FOR_EXEC: usize = 128 << 10;
 /// With no terminal and no arguments, nobody would ever type a first message.
 const KICKOFF: &str = "Start on the work that your instructions describe.";

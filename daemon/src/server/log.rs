@@ -14,8 +14,10 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+/// Limit (daemon): Days of the daemon's log. Older ones are deleted.
 const DAYS_KEPT: usize = 7;
 /// A fault that repeats in a loop must not fill the disk.
+/// Limit (daemon): Bytes in a day of the daemon's log. Further lines are dropped.
 const BYTES_PER_DAY: usize = 8 << 20;
 
 pub(super) fn start(paths: &Paths) -> Result<()> {

@@ -9,6 +9,7 @@ use tommy_proto::{Env, ops::setup::Finding, text::one_line};
 use crate::{base::redact, harness::Profile};
 
 /// Harnesses written in Python take many seconds from a cold disk.
+/// Limit (harnesses): Time for a harness to give `tommy doctor` its version. There is a warning.
 const DEADLINE: Duration = Duration::from_secs(45);
 static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)+").expect("the pattern is valid"));
 

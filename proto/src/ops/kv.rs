@@ -7,9 +7,12 @@ use serde_json::Value;
 use super::memory::Imported;
 use crate::{Code, Error, OsText, Result, op};
 
+/// Limit (memory): Characters in a key or task id. It is refused.
 pub const MAX_NAME_CHARS: usize = 256;
+/// Limit (memory): Bytes in a key's value, as JSON. It is refused.
 pub const MAX_VALUE_BYTES: usize = 65_536;
 /// serde_json reads 128 levels, and a value has to fit inside a call, a reply and a page of an export.
+/// Limit (memory): Levels of nesting in a key's value or a line of an import. It is refused.
 pub const MAX_DEPTH: usize = 120;
 /// The `kind` of an export's line that holds a key.
 pub const KEY_VALUE_KIND: &str = "key_value";

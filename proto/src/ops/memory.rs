@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::op;
 
 /// The most that one memory may take as JSON. It leaves room in a frame for everything else.
+/// Limit (memory): Bytes in a note or a line of an import, as JSON. It is refused, and other lines are imported.
 pub const MAX_RECORD_BYTES: usize = 8 << 20;
 
 /// The kinds that Tommy treats specially. A note may have any other kind too.

@@ -28,6 +28,7 @@ use crate::{cli::Cli, output};
 /// A batch is one transaction: large enough to be quick, and small enough not to hold up other writers.
 const BATCH_ROWS: usize = 2000;
 const BATCH_BYTES: usize = 2 << 20;
+/// Limit (memory): Bad lines that an import lists. The rest are counted.
 const BAD_LINES_LISTED: usize = 1000;
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 

@@ -12,6 +12,7 @@ use crate::{
     output,
 };
 
+/// Limit (command line): Bytes of a hit that `tommy recall` prints. `--json` has all of it.
 const SHOWN_BYTES: usize = 2000;
 
 /// Search this project's notes and past sessions, best first

@@ -30,6 +30,7 @@ const GREETING_DEADLINE: Duration = Duration::from_millis(500);
 const REPLY_DEADLINE: Duration = Duration::from_millis(1500);
 /// Covers what has no deadline of its own, such as input that never ends.
 const LAST_RESORT_SECONDS: u32 = 4;
+/// Limit (sessions): Bytes of a prompt that a hook passes on. Memories are offered for its start.
 const LONGEST_PROMPT: usize = 16 << 10;
 const SUBAGENT_START: &str = "SubagentStart";
 

@@ -16,6 +16,7 @@ use tommy_proto::{
 
 use crate::connection::Connection;
 
+/// Limit (command line): Finished sessions in `tommy watch`. Older ones are in `tommy ps --all`.
 const RECENT_SESSIONS: u32 = 8;
 /// Enough to cover every attempt of what is shown.
 const RECEIPTS: usize = 1000;

@@ -198,6 +198,7 @@ impl Screen<'_> {
     }
 
     fn read_logs(&mut self) {
+        /// Limit (command line): Lines of output in `tommy watch`. Earlier ones are in `tommy logs`.
         const LINES: usize = 200;
         let tail = self.call(|id| Tail { id, lines: LINES });
         self.mode = tail.map_or(Mode::Browsing, |tail| {

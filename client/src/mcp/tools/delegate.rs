@@ -14,6 +14,7 @@ use crate::mcp::{Answer, Confirmation, Group, Tool, ToolCall};
 
 const GROUPS: &[Group] = &[Group::Delegate];
 /// A host's dialog has room for about this much of a diff.
+/// Limit (MCP): Bytes of a diff in the host's approval dialog. `tommy inspect writes` shows the rest.
 const SHOWN_DIFF: usize = 4000;
 
 pub(super) fn tools() -> Vec<Tool> {

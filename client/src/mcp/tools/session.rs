@@ -86,6 +86,7 @@ fn number<const N: u64>() -> u64 {
 }
 
 fn dispatch(call: &ToolCall, args: Dispatch) -> Result<Answer> {
+    /// Limit (MCP): Lines of output from a `tommy_dispatch` that waits. `tommy_status` gives more.
     const LINES_OF_A_FINISHED_TASK: u64 = 200;
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let launched = call.call(&Launch {

@@ -7,6 +7,7 @@ use tommy_proto::{ops::learning::Lane, text};
 use super::{Work, gates};
 
 /// The most guidance that a prompt gets.
+/// Limit (learned agents): Characters of guidance. Your own text is refused, and a draft is cut.
 pub(super) const MAX_GUIDANCE_CHARS: usize = 2400;
 const EXAMPLES: usize = 3;
 const HABITS: usize = 5;

@@ -10,6 +10,7 @@ use crate::knowledge::memory::{self, terms, words};
 pub(super) const GUIDANCE_OPEN: &str = "<tommy-guidance>";
 pub(super) const GUIDANCE_CLOSE: &str = "</tommy-guidance>";
 
+/// Limit (learned agents): Bytes of a task that make its pattern. The rest is not used.
 const MAX_TASK_BYTES: usize = 4000;
 const NAME_WORDS: usize = 6;
 const PLACEHOLDERS: [&str; 4] = ["<text>", "<file>", "<name>", "<n>"];

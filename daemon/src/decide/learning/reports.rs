@@ -16,6 +16,7 @@ use crate::{
     state::config::Scope,
 };
 
+/// Limit (learned agents): Entries in a list of drafts or of the audit log. A larger `limit` gives this many.
 const MAX_LIMIT: u32 = 100;
 
 pub(super) async fn queue(cx: Context, op: ListQueue) -> Result<Queue> {

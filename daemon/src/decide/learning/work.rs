@@ -17,8 +17,10 @@ use crate::{
 };
 
 /// For each project and pattern. It is as many as any gate looks at.
+/// Limit (learned agents): Runs kept of a pattern in each project. Older ones are not used.
 const RUNS_KEPT: i64 = 10;
 const OUTPUT_BYTES: usize = 400;
+/// Limit (learned agents): Files kept of each run. The rest are not used.
 const FILES_KEPT: usize = 50;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -9,8 +9,10 @@ use tommy_proto::{
 
 use super::paths;
 
+/// Limit (swarms): Files named in an agent's brief. The rest are counted.
 const MAX_FILES_LISTED: usize = 150;
 /// Shared among all of an agent's upstream results.
+/// Limit (swarms): Bytes of all earlier answers in an agent's brief. Each answer's end is kept.
 const MAX_UPSTREAM_BYTES: usize = 12_000;
 
 pub struct Brief<'a> {

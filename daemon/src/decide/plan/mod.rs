@@ -34,6 +34,7 @@ use crate::{
     team::secret,
 };
 
+/// Limit (plans): Characters in a task to plan, or in a goal. It is refused.
 const MAX_TASK_CHARS: usize = 10_000;
 
 pub fn routes(routes: &mut Routes) {

@@ -10,6 +10,7 @@ use globset::{Glob, GlobMatcher};
 use crate::state::config;
 
 /// Linux's own limit.
+/// Limit (plans): Bytes in a path. The plan is refused.
 const MAX_PATH_BYTES: usize = 4096;
 
 /// The path from `root`, or why it has none. A folder keeps its closing slash, and `root` itself is `.`.

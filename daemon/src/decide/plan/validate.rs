@@ -14,11 +14,16 @@ use super::{
     paths::{self, PathSet},
 };
 
+/// Limit (plans): Subtasks in a plan, or agents in one report from a host. It is refused.
 pub const MAX_SUBTASKS: usize = 500;
+/// Limit (plans): Bytes in a subtask's id. The plan is refused.
 const MAX_ID_BYTES: usize = 64;
+/// Limit (plans): Bytes in a subtask's description. The plan is refused.
 const MAX_DESCRIPTION_BYTES: usize = 64 * 1024;
 /// Each is tried on every file of the plan.
+/// Limit (plans): Globs in `do_not_touch`. The plan is refused.
 const MAX_PROTECTED_GLOBS: usize = 1000;
+/// Limit (plans): Problems named in a refusal. The rest are counted.
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
 const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];

@@ -26,7 +26,9 @@ use crate::{
     state::config::Scope,
 };
 
+/// Limit (settings): Time for a server to answer under `MCP_INTROSPECT`. The prompt says that it listed no tools.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// Limit (settings): Bytes in a server's answer under `MCP_INTROSPECT`. The prompt says that it listed no tools.
 const MOST_OUTPUT: u64 = 4 << 20;
 /// Tool lists change only when a server is upgraded, and asking again would slow every launch.
 const KEEP_ANSWER: Duration = Duration::from_secs(3600);

@@ -13,6 +13,7 @@ use tommy_proto::{Result, text::one_line};
 use super::introspect::{self, Server};
 use crate::state::config::{self, Scope};
 
+/// Limit (settings): Tools of one MCP server in the prompt. The rest are counted.
 const MOST_TOOLS_SHOWN: usize = 60;
 
 pub(super) async fn describe(scope: &Scope, warn: &(dyn Fn(String) + Sync)) -> String {

@@ -16,6 +16,7 @@ use super::evidence::{Evidence, GATE};
 use crate::base::{service::Core, store::from_word};
 
 /// Far more than a moving average remembers, even when spread over every group.
+/// Limit (routing): Outcomes of a project that routing learns from. Older ones no longer count.
 const NEWEST_OUTCOMES: u32 = 2000;
 
 pub(super) struct Lessons {

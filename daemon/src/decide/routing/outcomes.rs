@@ -22,8 +22,10 @@ use crate::{
     state::{session, spend},
 };
 
+/// Limit (routing): Days in which an outcome can be corrected. The correction is refused.
 const CORRECTION_DAYS: i64 = 7;
 const STATS_SECONDS: i64 = 3600;
+/// Limit (routing): Bytes in an outcome's note. It is cut.
 const NOTE_BYTES: usize = 2000;
 
 /// For the session's present attempt. Repeating it changes nothing.

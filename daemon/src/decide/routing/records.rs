@@ -18,8 +18,10 @@ use crate::{
     state::{config::Scope, session},
 };
 
+/// Limit (routing): Bytes of a task that `tommy inspect task` keeps. It is cut.
 const STORED_TASK_BYTES: usize = 500;
 /// How long a route that nobody ran or judged stays known.
+/// Limit (routing): Time that a route is kept if it is never run or judged. Its id becomes unknown.
 const UNUSED_ROUTE_LIFE: Duration = Duration::from_secs(90 * 86_400);
 
 pub(super) struct NewTask<'a> {

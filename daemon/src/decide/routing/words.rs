@@ -1,7 +1,9 @@
 //! A task's text as words, and the files that it names.
 
 /// Signals come from the start of a task. What follows is usually pasted logs.
+/// Limit (routing): Bytes of a task that routing reads. In the rest, only signs of sensitive work count.
 const READ_BYTES: usize = 16 * 1024;
+/// Limit (routing): Files that one route names for the guard. The others need another route.
 const MOST_FILES: usize = 64;
 
 const EXTENSIONS: &[&str] = &[

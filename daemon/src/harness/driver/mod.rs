@@ -15,6 +15,7 @@ use crate::base::agent::{Action, AgentEvent, Driver, Usage};
 
 const LONGEST_SUMMARY: usize = 300;
 /// A person decides from this, so it shows far more than a summary does.
+/// Limit (harnesses): Bytes shown of a question or permission request. It is cut with `…`.
 const LONGEST_QUESTION: usize = 1900;
 const READ_ONLY: &str = "This run is read-only.";
 const OWN_MODEL_HINT: &str = "which your own settings choose, in place of the tier's model";

@@ -7,9 +7,12 @@ use crate::base::agent::{Action, Failure, FailureKind};
 
 const LONGEST_REASON: usize = 600;
 /// With the usual doubling from half a second, these take about 15 s. Harnesses would go on for minutes.
+/// Limit (harnesses): Retries of a failed model request. The run fails with the cause.
 const MOST_RETRIES: u32 = 5;
 /// The first refusal may only mean that a token has to be renewed.
+/// Limit (harnesses): Retries with a refused key. The run fails with the cause.
 const MOST_RETRIES_WITH_A_BAD_KEY: u32 = 1;
+/// Limit (harnesses): Milliseconds until a harness's next retry. The run fails with the cause.
 const LONGEST_RETRY_DELAY_MS: u64 = 45_000;
 
 #[derive(Debug, Default)]

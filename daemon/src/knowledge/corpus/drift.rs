@@ -18,6 +18,7 @@ use crate::base::{git, service::Context};
 const MODE: &str = "recall_fallback";
 const CHUNK: u64 = 4000;
 /// Rules that merely share a word are many, and the weakest say nothing.
+/// Limit (rules): Rules that only share words, in `tommy drift`. The weakest are left out.
 const MOST_RELATED: usize = 25;
 
 pub(super) async fn handle_drift(cx: Context, op: Drift) -> Result<Drifted> {

@@ -26,8 +26,14 @@ use crate::{
     team::memnos,
 };
 
+/// Limit (rules): Bytes of a text whose words memnos matches against rules. The rest is not matched.
+const LONGEST_MATCHED_REMOTELY: usize = 16 << 10;
+/// Limit (rules): Bytes of a text that are matched against rules. The rest is not matched.
+const LONGEST_MATCHED: usize = 1 << 20;
+/// Limit (rules): Rules shown for a task or a text. The best matches are shown.
 const MOST_MATCHES: usize = 10;
 /// A task's first few pages say what it is about.
+/// Limit (rules): Words of a task that memnos matches against rules. The rest are not matched.
 const MOST_WORDS_SENT: usize = 1200;
 const GATE_DEADLINE: Duration = Duration::from_secs(10);
 /// Routing asks on every call, and a team's routing rules seldom change.
@@ -125,7 +131,7 @@ pub(super) async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
 /// If memnos fails, the embedded store's matches come with the error.
 async fn matches(scope: &Scope, shelf: &Shelf, text: &str) -> Result<Matched> {
     let mut rules = records::rules(&scope.core.store, shelf).await?;
-    let text = scope.redactor().redact(&text[..text.floor_char_boundary(1 << 20)]).into_owned();
+    let text = scope.redactor().redact(&text[..text.floor_char_boundary(LONGEST_MATCHED)]).into_owned();
     let error = match tokio::time::timeout(GATE_DEADLINE, share::search(scope, shelf, &search_words(&text), None)).await
     {
         Ok(Ok(remote)) => {
@@ -140,7 +146,10 @@ async fn matches(scope: &Scope, shelf: &Shelf, text: &str) -> Result<Matched> {
 }
 
 fn search_words(text: &str) -> Vec<String> {
-    words::terms(&text[..text.floor_char_boundary(16 << 10)]).into_values().take(MOST_WORDS_SENT).collect()
+    words::terms(&text[..text.floor_char_boundary(LONGEST_MATCHED_REMOTELY)])
+        .into_values()
+        .take(MOST_WORDS_SENT)
+        .collect()
 }
 
 fn layer(matched: &Matched) -> String {

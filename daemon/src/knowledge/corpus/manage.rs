@@ -21,6 +21,9 @@ use crate::{
     },
 };
 
+/// Limit (rules): Characters in a source's name. It is refused.
+const LONGEST_NAME: usize = 200;
+
 /// The caller's rules, brought up to date with the project's documents.
 pub(super) async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, Shelf)> {
     let scope = Scope::at(cx, workspace).await?;
@@ -89,8 +92,8 @@ pub(super) async fn save(
 }
 
 pub(super) fn source_name(scope: &Scope, name: &str) -> Result<String> {
-    if name.chars().count() > 200 || name.contains(char::is_control) {
-        return Err(Error::new(Code::Usage, "a name is one line of at most 200 characters"));
+    if name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err(Error::new(Code::Usage, format!("a name is one line of at most {LONGEST_NAME} characters")));
     }
     Ok(scope.redactor().redact(name).into_owned())
 }

@@ -6,12 +6,16 @@ use tommy_proto::{Result, text::one_line};
 
 use super::rules::{Draft, check_size, extract::fence_of, wording};
 
+/// Limit (rules): Bytes in a label, message or note of a diagram. It is cut.
+const LONGEST_LABEL: usize = 1000;
 /// Where two start at one place, the longer comes first.
 const ARROWS: [&str; 10] = ["<<-->>", "<<->>", "-->>", "->>", "-->", "->", "--)", "-)", "--x", "-x"];
 const SILENT: [&str; 9] =
     ["autonumber", "title", "activate", "deactivate", "destroy", "link", "links", "acctitle", "accdescr"];
+/// Limit (rules): Warnings about a diagram's lines. The rest are counted.
 const MOST_WARNINGS: usize = 100;
 /// Each rule repeats the conditions around it, so depth multiplies the text.
+/// Limit (rules): Depth of blocks in a diagram. Each deeper message gives a warning and no rule.
 const DEEPEST_NESTING: usize = 32;
 
 #[derive(Default)]
@@ -186,7 +190,10 @@ impl Reader {
 }
 
 fn plain(text: &str) -> String {
-    one_line(&["<br/>", "<br />", "<br>"].iter().fold(text.to_owned(), |text, tag| text.replace(tag, " ")), 1000)
+    one_line(
+        &["<br/>", "<br />", "<br>"].iter().fold(text.to_owned(), |text, tag| text.replace(tag, " ")),
+        LONGEST_LABEL,
+    )
 }
 
 #[cfg(test)]

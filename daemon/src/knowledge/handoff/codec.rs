@@ -9,8 +9,10 @@ use tommy_proto::{Code, Error, Result};
 use crate::team::memnos::HANDOFF_MARK;
 
 /// memnos's limit for one memory, in characters.
+/// Limit (teams): Characters in a handoff with a later note, as stored. It is refused.
 const LONGEST: usize = 20_000;
 /// Every later record repeats the offer, and needs room for its note.
+/// Limit (teams): Characters in a handoff's offer, as stored. It is refused.
 const LONGEST_OFFER: usize = 16_000;
 /// memnos redacts a run of 28. An escape starts the next run with five characters of its own.
 const LONGEST_RUN: usize = 27;

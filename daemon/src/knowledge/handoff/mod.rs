@@ -34,8 +34,11 @@ pub(crate) struct InMemory {
 }
 
 /// As many as tommy-orchestrator recalls.
+/// Limit (teams): Notes attached to a handoff. The best are attached.
 const BUNDLED_NOTES: usize = 8;
+/// Limit (teams): Bytes of a note attached to a handoff. It is cut.
 const BYTES_PER_NOTE: usize = 500;
+/// Limit (teams): Characters in a handoff's task id, harness or priority. It is refused.
 const LONGEST_NAME: usize = 200;
 
 pub fn routes(routes: &mut Routes) {

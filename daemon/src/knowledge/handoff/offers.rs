@@ -18,6 +18,7 @@ use crate::{
     team::{lease, memnos},
 };
 
+/// Limit (teams): Handoffs shown after a briefing. `tommy handoff list` has the rest.
 const OFFERS_SHOWN: usize = 3;
 const SUMMARY_BYTES: usize = 1200;
 const DELIVERABLE_BYTES: usize = 300;

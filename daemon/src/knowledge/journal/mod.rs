@@ -36,8 +36,11 @@ use crate::{
 };
 
 /// How much of the raw output stands for the answer of a harness that has no other voice.
+/// Limit (journal): Bytes of output journalled for a harness with no transcript. The rest is in `tommy logs`.
 const OUTPUT_BYTES: usize = 8000;
+/// Limit (journal): Bytes of earlier turns given to a resumed or retried session. It gets the latest.
 const DIGEST_BYTES: usize = 12_000;
+/// Limit (journal): Bytes of one earlier turn given to a resumed or retried session. It is cut.
 const DIGEST_TURN_BYTES: usize = 1500;
 /// Starts the lines that a keeper adds to the output.
 const KEEPERS_MARK: &str = "[tommy] ";

@@ -22,10 +22,13 @@ use crate::{
 };
 
 /// A longer turn is stored in pieces, and a very long one loses its middle.
+/// Limit (journal): Bytes in a turn. It is stored in pieces.
 const PIECE_BYTES: usize = 16_000;
+/// Limit (journal): Pieces of a turn. The middle is dropped.
 const MOST_PIECES: usize = 8;
 
 /// A record is made from this many of a session's turns at most.
+/// Limit (journal): Turns in a session. All are stored, but the record's decisions come from the later ones.
 const MOST_TURNS: usize = 1200;
 
 /// A text repeats the prompt if it has this many of the prompt's lines that are too long to match by chance.

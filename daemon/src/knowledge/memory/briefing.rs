@@ -22,8 +22,11 @@ use super::{
 use crate::state::config::Scope;
 
 /// Under 8 KB however that is counted, with room for the remark that memnos was left out.
-const BODY_BYTES: usize = 7600 - frame::OVERHEAD;
+/// Limit (memory): Bytes in a briefing. It says so if constraints are left out.
+const BRIEFING_BYTES: usize = 7600;
+const BODY_BYTES: usize = BRIEFING_BYTES - frame::OVERHEAD;
 /// A note is shown whole or only pointed to, since half a note can say the opposite of the whole.
+/// Limit (memory): Bytes of a note in a briefing. It is pointed to, and never cut.
 const LONGEST_NOTE_BYTES: usize = 2400;
 const TURN_BYTES: usize = 500;
 /// A section's first summary may have the larger size.
@@ -32,12 +35,17 @@ const FIRST_SUMMARY_BYTES: usize = 3500;
 /// Ends a section that could not show all that it must.
 const REMARK_BYTES: usize = 90;
 
+/// Limit (memory): Constraints that a briefing chooses from. Older ones are left to recall.
 const CONSTRAINTS: i64 = 80;
+/// Limit (memory): Search hits that a briefing chooses from. Weaker ones are left to recall.
 const RELEVANT: usize = 8;
 const LATEST_SESSIONS: usize = 3;
 /// How many sessions back decisions are looked for.
+/// Limit (memory): Sessions that a briefing chooses from. Older ones are left to recall.
 const SESSIONS: i64 = 30;
+/// Limit (memory): Decisions that a briefing chooses from. Older ones are left to recall.
 const DECISIONS: i64 = 20;
+/// Limit (memory): Other notes that a briefing chooses from. Older ones are left to recall.
 const RECENT_NOTES: i64 = 8;
 const DECIDED: &str = "Decided:";
 const OUTCOME: &str = "Outcome:";

@@ -20,6 +20,7 @@ const CORRECTIONS_READ: i64 = 24;
 const CORRECTIONS_SHOWN: usize = 3;
 const SEQUEL_BYTES: usize = 240;
 /// Beyond this much text in all, hits are cut, so that a reply fits in a frame however it is escaped.
+/// Limit (memory): Bytes in all hits together. Later hits are excerpts, marked `truncated`.
 const WHOLE_TEXT_BYTES: usize = 1 << 20;
 const CUT_TEXT_BYTES: usize = 600;
 

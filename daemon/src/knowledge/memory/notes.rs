@@ -19,6 +19,7 @@ use crate::{
     team::{memnos, secret},
 };
 
+/// Limit (memory): Bytes in a note's kind or subject. It is cut.
 const MAX_LABEL_BYTES: usize = 200;
 const USUAL_KINDS: [&str; 4] = [kind::FACT, kind::DECISION, kind::CONSTRAINT, "learning"];
 

@@ -7,6 +7,8 @@ use tommy_proto::text;
 
 use super::{query::Query, terms};
 
+/// Limit (memory): Paths in a note that are watched for going stale. Later ones are not watched.
+const MOST_PATHS: usize = 32;
 const CORRECTION_CUES: [&str; 42] = [
     "actually",
     "correction",
@@ -147,7 +149,7 @@ pub(super) fn possible_paths(text: &str) -> impl Iterator<Item = &str> {
         let stays_inside = Path::new(word).components().all(|part| part != Component::ParentDir);
         word.len() < 256 && word.contains(['/', '.']) && word.contains(char::is_alphabetic) && stays_inside
     };
-    words.map(|word| word.trim_end_matches('.').trim_start_matches("./")).filter(is_path).take(32)
+    words.map(|word| word.trim_end_matches('.').trim_start_matches("./")).filter(is_path).take(MOST_PATHS)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use super::{
 pub(super) type TermSet = u64;
 
 /// A pasted log or a long task says what it is about well before this.
+/// Limit (memory): Bytes in a query. The rest is not searched for.
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Default)]

@@ -22,13 +22,18 @@ use super::{
 };
 use crate::{base::service::Context, state::config::Scope, team::secret};
 
+/// Limit (memory): Hits of one recall. A larger `--limit` gives this many.
 const MAX_LIMIT: usize = 1000;
 /// What a model is given when it asks, and for each memory in that.
+/// Limit (memory): Bytes that `tommy_recall` gives a model. Hits that do not fit are left out.
 const ANSWER_BYTES: usize = 24_000;
+/// Limit (memory): Bytes of a turn that `tommy_recall` gives, and half those of a note. It is excerpted.
 const ANSWER_ENTRY_BYTES: usize = 3000;
 /// The same when it has not asked.
+/// Limit (memory): Bytes of memories offered with a typed prompt. The best are offered.
 const OFFER_BYTES: usize = 4000;
 const OFFER_ENTRY_BYTES: usize = 700;
+/// Limit (memory): Memories offered with a typed prompt. The best are offered.
 const OFFERED: usize = 3;
 /// How far down the ranking a prompt looks for memories that the session has not seen.
 const OFFER_DEPTH: usize = 20;

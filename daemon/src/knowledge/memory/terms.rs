@@ -9,6 +9,7 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use super::words;
 
 /// Longer runs are hashes or encoded data, whose start identifies them.
+/// Limit (memory): Bytes of a word in the index. It is found by its start.
 const MAX_TERM_BYTES: usize = 64;
 /// Beyond this many terms, only new ones are kept: a huge text stays findable, and cheap to rank.
 const MAX_TERMS_IN_ORDER: usize = 2000;

@@ -17,6 +17,7 @@ use crate::{
     },
 };
 
+/// Limit (delegation): Depth of calls inside calls. A deeper one is a `RecursionDepthError`.
 const DEEPEST: u32 = 2;
 const OLLAMA_PORT: u16 = 11434;
 /// LM Studio's, vLLM's and llama.cpp's.

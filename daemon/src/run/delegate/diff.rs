@@ -1,6 +1,7 @@
 //! The diff that shows a caller or the user what a write changes.
 
 /// The search for a shortest diff takes time in the square of the lines that differ.
+/// Limit (delegation): Lines compared for the diff of a write. The change is shown as one hunk.
 const MOST_LINES_COMPARED: usize = 20_000;
 
 pub(super) fn unified(path: &str, before: &str, after: &str) -> String {

@@ -6,8 +6,10 @@ use super::refusal::Refusal;
 use crate::{base::redact::MARK, state::session::outcome};
 
 /// Eight times the largest file that may be edited.
+/// Limit (delegation): Bytes in an answer that edits a file. It is `InvalidOutput`, and nothing is written.
 const LARGEST_EDIT_ANSWER: usize = 1 << 20;
 /// Each costs a search of the file.
+/// Limit (delegation): Blocks or hunks in an answer. It is `InvalidOutput`, and nothing is written.
 const MOST_CHANGES: usize = 1000;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 

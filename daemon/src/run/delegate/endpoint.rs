@@ -14,6 +14,7 @@ use crate::{
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const LISTING_DEADLINE: Duration = Duration::from_secs(10);
+/// Limit (delegation): Bytes in a model server's reply. It is `ProviderFailed`, and the next backend is tried.
 const LARGEST_REPLY: usize = 4 << 20;
 /// Ollama reloads a model whenever the context size changes, so sizes are powers of two from this one up.
 const SMALLEST_CONTEXT: u64 = 8192;

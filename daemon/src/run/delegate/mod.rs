@@ -40,13 +40,18 @@ use crate::{
     state::{config::Scope, session, spend},
 };
 
+/// Limit (delegation): Bytes in `task_id`, `wave_id` or `effort`. The call is refused.
+const LONGEST_NAME: usize = 256;
+
 #[derive(Default)]
 pub(crate) struct InMemory {
     subtasks: subtasks::Active,
 }
 
 const DEFAULT_TIMEOUT: i64 = 120;
+/// Limit (delegation): Seconds of `timeout`. A larger one gives this many.
 const LONGEST_TIMEOUT: i64 = 600;
+/// Limit (delegation): Bytes in a prompt. It is refused.
 const LONGEST_PROMPT: usize = 500_000;
 
 pub fn routes(routes: &mut Routes) {
@@ -104,8 +109,9 @@ async fn ask(cx: Context, op: Ask) -> Result<Answered> {
 }
 
 fn validate(op: &ExecuteSubtask) -> Result<()> {
-    let is_name =
-        |name: &Option<String>| name.as_ref().is_none_or(|it| it.len() <= 256 && !it.contains(char::is_control));
+    let is_name = |name: &Option<String>| {
+        name.as_ref().is_none_or(|it| it.len() <= LONGEST_NAME && !it.contains(char::is_control))
+    };
     let problem = if op.prompt.trim().is_empty() {
         "the prompt is empty".into()
     } else if op.prompt.len() > LONGEST_PROMPT {
@@ -113,7 +119,7 @@ fn validate(op: &ExecuteSubtask) -> Result<()> {
     } else if op.timeout.is_some_and(|seconds| seconds < 1) {
         format!("the timeout must be from 1 to {LONGEST_TIMEOUT} seconds")
     } else if ![&op.task_id, &op.wave_id, &op.effort].into_iter().all(is_name) {
-        "task_id, wave_id and effort must each be one line of at most 256 bytes".into()
+        format!("task_id, wave_id and effort must each be one line of at most {LONGEST_NAME} bytes")
     } else if op.mode.unwrap_or_default() != WriteMode::Write && op.target_file.as_deref().is_none_or(str::is_empty) {
         "this mode needs a target_file".into()
     } else {

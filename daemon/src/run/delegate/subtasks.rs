@@ -17,7 +17,9 @@ use crate::{
     state::config::Scope,
 };
 
+/// Limit (delegation): Finished calls that `list_subtasks` shows. Older ones are left out.
 const RECENT: u32 = 20;
+/// Limit (delegation): Finished calls that are kept. Older ones are deleted.
 const KEPT: u32 = 1000;
 
 /// The calls in progress, by project and task id.

@@ -20,7 +20,9 @@ use crate::{
     state::config::{self, Scope},
 };
 
+/// Limit (delegation): Bytes in a file for `rewrite`. It is `TargetTooLarge`.
 const LARGEST_REWRITE: u64 = 32 << 10;
+/// Limit (delegation): Bytes in a file for `blocks` or `patch`. It is `TargetTooLarge`.
 const LARGEST_EDIT: u64 = 128 << 10;
 
 /// A file as it was when the model was shown it.

@@ -43,8 +43,10 @@ const TERMINATION_GRACE: Duration = Duration::from_secs(3);
 const LINGER: Duration = Duration::from_secs(3);
 /// Time for a harness on the control channel to obey `abort` in its own way.
 const ABORT_GRACE: Duration = Duration::from_secs(2);
+/// Limit (sessions): Bytes in a message from a headless harness. It is skipped, with a line in the output.
 const LONGEST_PROTOCOL_LINE: usize = 32 << 20;
 /// How much of a failed check's output the next attempt is shown.
+/// Limit (checks): Bytes of a check's output that a run's next attempt is shown. It gets the end.
 const EVIDENCE: usize = 12 << 10;
 
 /// Tells the tasks that read a harness's output that no more is coming.

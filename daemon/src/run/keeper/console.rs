@@ -30,6 +30,7 @@ use super::{
 use crate::base::wire::Wire;
 
 /// A terminal that takes nothing for this long is skipped, so that the agent works on, and is redrawn later.
+/// Limit (sessions): Time that a terminal may take no output. The agent works on, and the screen is redrawn later.
 const STALL: Duration = Duration::from_secs(2);
 /// How much piped input may be on its way to a harness that is not reading.
 const INPUT_WINDOW: usize = 256 << 10;

@@ -28,7 +28,9 @@ use crate::base::{
     platform,
 };
 
+/// Limit (sessions): Bytes in a line on the control channel. It is ignored, with a note in the output.
 const LONGEST_LINE: usize = 1 << 20;
+/// Limit (sessions): Refused control connections that the output notes. Later ones get no note.
 const REFUSALS_NOTED: u64 = 5;
 /// What a dead harness wrote is read in microseconds. This only bounds a survivor that keeps its connection.
 const DRAIN_DEADLINE: Duration = Duration::from_millis(500);

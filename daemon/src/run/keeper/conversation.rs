@@ -17,7 +17,9 @@ use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, Question, 
 
 /// tommy-orchestrator waits this long for a harness to join the control channel, and its callers rely on that.
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
+/// Limit (sessions): Steering messages that wait. A further one is reported as not delivered.
 const MOST_WAITING: usize = 100;
+/// Limit (sessions): Open questions. A further one only shows in the output.
 const MOST_OPEN_QUESTIONS: usize = 100;
 
 #[derive(Default)]

@@ -18,6 +18,7 @@ use crate::base::{
 };
 
 const FILE: &str = "events.jsonl";
+/// Limit (sessions): Bytes of one text in a session's event log. It is cut.
 const LONGEST_TEXT: usize = 256 << 10;
 /// One read returns about this much, so a long log never sits in memory whole.
 const BATCH_BYTES: u64 = 1 << 20;

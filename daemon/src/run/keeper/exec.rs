@@ -9,6 +9,7 @@ use super::{Keeper, recorder::keep_tail, streams::Stream};
 use crate::base::{platform, redact};
 
 /// A failing test run ends with what failed, and this much still fits a prompt.
+/// Limit (checks): Bytes kept of a check's output. Its start is dropped.
 const OUTPUT_TAIL: usize = 256 << 10;
 
 /// The command is ended early if `cancelled` completes.

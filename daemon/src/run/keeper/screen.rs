@@ -8,10 +8,12 @@ use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, Row
 use super::{links::Links, modes::Modes, recorder::keep_tail, simple_lines};
 
 /// How much of what scrolled away a reattached terminal gets back.
+/// Limit (sessions): Bytes of scrollback that `tommy attach` restores. The rest is in `tommy logs`.
 const HISTORY: usize = 64 << 10;
 /// A wrapped line is held back until it ends, so that a secret in it is seen whole.
 const LONGEST_HELD_LINE: usize = 16 << 10;
 /// Beyond any real window. The emulator allocates every cell.
+/// Limit (sessions): Rows or columns of a terminal. The log and a reattached screen wrap there.
 const LARGEST_SIDE: u16 = 1000;
 /// Fewer lines than this are drawn as quickly as they are skipped.
 const FEWEST_SKIPPED: usize = 8;

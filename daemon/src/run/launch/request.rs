@@ -12,8 +12,10 @@ use crate::{
     state::config::Config,
 };
 
+/// Limit (sessions): Depth of dispatches inside dispatches. A deeper one is refused.
 const DEEPEST: u32 = 2;
 /// The most that every supported harness takes as one prompt.
+/// Limit (sessions): Bytes in a task. It is refused, with the advice to put the material in a file.
 const LONGEST_TASK: usize = 1_000_000;
 
 pub(super) fn validate(op: &Launch) -> Result<()> {

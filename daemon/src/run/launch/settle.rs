@@ -19,6 +19,7 @@ use crate::{
 };
 
 /// A huge transcript takes longer than this, and is not worth making every other call wait for.
+/// Limit (sessions): Time that a command waits for an ended session to be journalled. The command goes ahead.
 const LONGEST_SETTLING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]

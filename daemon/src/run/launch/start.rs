@@ -43,6 +43,7 @@ use crate::{
 };
 
 /// Enough to recognise a task by. The journal has all of it.
+/// Limit (sessions): Bytes of a task that `tommy ps` has. The harness and the journal get all of it.
 const TASK_EXCERPT: usize = 2000;
 const CONTINUE: &str = "Continue the earlier session's work from where it stopped.";
 

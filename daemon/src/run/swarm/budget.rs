@@ -24,6 +24,7 @@ use crate::{
     state::{config::Scope, spend::Prices},
 };
 
+/// Limit (swarms): Time in which a `preview_token` can be used, once. It is refused.
 const PREVIEW_LIFE: Duration = Duration::from_secs(300);
 
 pub(super) struct Pricer {

@@ -23,6 +23,7 @@ use crate::{
 };
 
 /// Installing a large project's dependencies on a slow line.
+/// Limit (checks): Seconds for a worktree's set-up command. The subtask fails.
 const SETUP_TIMEOUT_SECONDS: u64 = 1800;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -21,6 +21,7 @@ use crate::decide::plan::{
 };
 
 /// How much of an agent's answer is kept for those that follow it.
+/// Limit (swarms): Bytes of an agent's answer that later agents see. They get the end.
 pub(super) const MAX_RESULT_BYTES: usize = 4000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

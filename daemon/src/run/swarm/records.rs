@@ -18,6 +18,7 @@ use crate::base::{
 
 /// A host that has said nothing of a plan for this long has probably moved on.
 const QUIET_MILLIS: i64 = 3_600_000;
+/// Limit (swarms): Swarms in `tommy swarm list --all`. Older ones are still found by id.
 const MAX_LISTED: u32 = 100;
 
 /// A record without its lists, and its subtasks, tasks and checkpoints.

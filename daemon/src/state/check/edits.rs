@@ -14,6 +14,7 @@ use tommy_proto::{Env, Result, text::one_line};
 use super::{Check, blind, files, pattern, shell};
 use crate::base::git;
 
+/// Limit (checks): Notes on changed tests and checks. The rest are counted.
 const MOST_NOTES: usize = 40;
 const MOST_SCRIPTS: usize = 50;
 

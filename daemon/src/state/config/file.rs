@@ -13,6 +13,7 @@ use tommy_proto::{Code, Error, IoContext, Result};
 
 use crate::base::disk;
 
+/// Limit (settings): Bytes in a file of settings, a prompt or a document. It is refused or left out, by name.
 const LARGEST_FILE: u64 = 16 << 20;
 
 /// The text of a file, with `\n` line ends and no byte order mark.

@@ -2,7 +2,9 @@
 
 use globset::{Glob, GlobBuilder};
 
+/// Limit (settings): Bytes in a glob. It is refused.
 const LONGEST: usize = 4096;
+/// Limit (settings): Groups of `{…}` in a glob. It is refused.
 const MOST_GROUPS: usize = 64;
 
 /// A glob that is sure to compile. globset panics if the regular expression for one is too large or too deep.

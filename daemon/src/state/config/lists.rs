@@ -6,6 +6,9 @@ use tommy_proto::{Result, ops::config::ProjectEntry, text::one_line};
 
 use super::conf::{Line, split_list, unquote};
 
+/// Limit (settings): Commas in a path of `PROJECTS` without quotes. The path ends at its first comma.
+const MOST_COMMAS: usize = 8;
+
 /// The well-formed entries, and a warning for each of the others.
 pub(super) fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectEntry>, Vec<String>) {
     let (mut projects, mut warnings) = (Vec::<ProjectEntry>::new(), Vec::new());
@@ -13,7 +16,8 @@ pub(super) fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<P
     let (mut rest, mut keys) = (&items[..], HashSet::new());
     while !rest.is_empty() {
         // What follows an entry and is none itself may be the rest of a path with commas. The disk settles it.
-        let longest = 1 + rest[1..].iter().take_while(|item| project(item, &resolve).is_none()).take(8).count();
+        let longest =
+            1 + rest[1..].iter().take_while(|item| project(item, &resolve).is_none()).take(MOST_COMMAS).count();
         let is_a_folder = |n: &usize| project(&rest[..*n].join(","), &resolve).is_some_and(|entry| entry.path.is_dir());
         let taken = (2..=longest).rev().find(is_a_folder).unwrap_or(1);
         let text = rest[..taken].join(",");

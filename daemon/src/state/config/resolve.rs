@@ -26,6 +26,9 @@ use super::{
     yaml::Document,
 };
 
+/// Limit (settings): Bytes in a project's name or key. It is cut.
+const LONGEST_LABEL: usize = 200;
+
 /// The user's own files, which apply in every project.
 pub(super) struct UserFiles<'a> {
     pub paths: &'a Paths,
@@ -106,7 +109,7 @@ impl<'a> UserFiles<'a> {
         r.note("SECRET_ENV", references(&secrets), self.source_of("SECRET_ENV"));
         let yaml_dir = r.in_tommy_yaml(|yaml| Ok(yaml.path.parent().map(|dir| dir.display().to_string())))?;
         with_default(r, "project_git_root", "project.git_root", yaml_dir, always)?;
-        let label = |text: Option<String>| text.map(|text| one_line(&text, 200));
+        let label = |text: Option<String>| text.map(|text| one_line(&text, LONGEST_LABEL));
         let mut config = Config {
             user: r.conf("TOMMY_USER", "developer".to_owned())?,
             org: r.conf("ORG", "org".to_owned())?,

@@ -13,6 +13,7 @@ use tommy_proto::{Error, Result, text::one_line};
 use super::{ConfValue, file::problem_at};
 
 /// Each costs a search of the file for its line.
+/// Limit (settings): Unknown keys of tommy.yaml that warnings name. The rest are counted.
 const MOST_REMARKS: usize = 10;
 const OVER_LIMIT: &str =
     "it is too large or too deep (with aliases expanded, the most is 64 levels, 250,000 values and 64 MiB)";

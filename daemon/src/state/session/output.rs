@@ -15,8 +15,11 @@ use tommy_proto::{Empty, IoContext, Result, op, ops::session::Session};
 use super::Link;
 use crate::base::service::{Context, Core};
 
+/// Limit (sessions): Bytes in one file of a session's stored output. A new file is begun.
 const SEGMENT_BYTES: u64 = 2 << 20;
+/// Limit (sessions): Files of a session's stored output. The oldest is dropped, and `tommy logs` says so.
 const SEGMENTS_KEPT: usize = 4;
+/// Limit (sessions): Bytes of output in one `tommy_status`. The end is returned.
 const TAIL_BYTES: u64 = 4 << 20;
 const CHUNK_BYTES: u64 = 64 << 10;
 

@@ -3,6 +3,7 @@
 use tommy_proto::{Code, Error, Result};
 
 const KEY_PREFIX: &str = "ticket:";
+/// Limit (teams): Characters in a ticket. It is refused.
 const LONGEST: usize = 100;
 
 /// In capitals, so that `app-142`, `APP-142` and `ticket:APP-142` are one ticket.

@@ -10,6 +10,7 @@ use tommy_proto::Caller;
 use crate::{base::service::lock, state::config::Scope};
 
 /// memnos may delay an interactive launch by 300 ms, some of which goes on recording the lease and the outbox.
+/// Limit (teams): Time that an interactive launch waits for memnos in all. It goes on without it.
 pub const INTERACTIVE_DEADLINE: Duration = Duration::from_millis(220);
 
 /// The time spent so far by each call in progress. A call is known by its `Caller`, which no two calls share.

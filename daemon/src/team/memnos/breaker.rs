@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::failure::{Cause, Failure};
 
+/// Limit (teams): Failed calls in a row. Recall, hooks and rules skip memnos until it answers again.
 const FAILURES_TO_OPEN: u32 = 3;
 /// Short, because a single request finds out whether the server is back.
 const PAUSE: Duration = Duration::from_secs(5);

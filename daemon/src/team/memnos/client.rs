@@ -25,12 +25,16 @@ use crate::{
 };
 
 /// The largest request that memnos accepts.
+/// Limit (teams): Bytes in a request, by memnos's own limit. It is refused.
 pub const MAX_BODY: usize = 262_144;
 /// Enough for a reranked recall on a busy server.
+/// Limit (teams): Time for a request, with its retries. Recall says that memnos was left out.
 pub const PATIENT_DEADLINE: Duration = Duration::from_secs(8);
 /// memnos starts to reset connections in larger bursts.
+/// Limit (teams): Requests in flight to one server. The rest wait.
 const IN_FLIGHT: usize = 4;
 /// More than a full page of the longest memories.
+/// Limit (teams): Bytes in a reply from memnos. The request fails.
 const MAX_REPLY: usize = 128 << 20;
 
 #[derive(Clone)]

@@ -17,7 +17,9 @@ use super::{
 use crate::{base::service::Core, state::config::Scope};
 
 /// What does not fit follows at the next hook.
+/// Limit (teams): Bytes of new team constraints at one hook. The rest follow at the next.
 const BYTES_PER_HOOK: usize = 4000;
+/// Limit (teams): Bytes of one new team constraint at a hook. It is cut.
 const BYTES_PER_CONSTRAINT: usize = 1500;
 
 /// Passages about the constraints that are new to this session.

@@ -8,6 +8,8 @@ use tommy_proto::{Code, Error, Result, ops::memnos::Namespaces};
 use super::access::Address;
 use crate::state::config::Scope;
 
+/// Limit (teams): Characters in a namespace. It is refused.
+const LONGEST_NAMESPACE: usize = 200;
 /// Repeats `MEMNOS_NS` when Tommy set it for one project, so that a call about another project can disregard it.
 pub(super) const SCOPED_VARIABLE: &str = "TOMMY_SCOPED_NS";
 
@@ -19,10 +21,11 @@ pub fn team_namespace(scope: &Scope) -> &str {
 /// The namespace without its surrounding space, if memnos would take it.
 pub fn check_namespace(namespace: &str) -> Result<&str> {
     let namespace = namespace.trim();
-    if (1..=200).contains(&namespace.chars().count()) && !namespace.contains(char::is_control) {
+    if (1..=LONGEST_NAMESPACE).contains(&namespace.chars().count()) && !namespace.contains(char::is_control) {
         return Ok(namespace);
     }
-    Err(Error::new(Code::Usage, "a namespace is one line of 1 to 200 characters").next("write it like org:acme:app"))
+    Err(Error::new(Code::Usage, format!("a namespace is one line of 1 to {LONGEST_NAMESPACE} characters"))
+        .next("write it like org:acme:app"))
 }
 
 pub(super) fn resolve(scope: &Scope, address: &Address) -> Namespaces {

@@ -6,6 +6,7 @@
 use super::digest;
 
 /// Well below memnos's 20,000 characters, which also keeps the request within its size when every byte is escaped.
+/// Limit (teams): Bytes in a note or turn for memnos. It is sent in numbered pieces.
 const PIECE_BYTES: usize = 8000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -21,6 +21,7 @@ use crate::{
 /// The most that memnos returns. All of it is asked for, since repeats and lease events take up places.
 const TURN_QUOTA: usize = 40;
 /// memnos cuts longer queries itself, unless they are too large to be sent at all.
+/// Limit (teams): Bytes in a query for memnos. Its start is sent.
 const QUERY_BYTES: usize = 2000;
 
 pub struct Query<'a> {

@@ -19,6 +19,7 @@ use crate::base::{
 };
 
 /// A hook holds up the agent. A later reply is not lost: the next hook passes it on.
+/// Limit (teams): Time that a hook waits for memnos. A new constraint comes a hook later.
 const HOOK_WAIT: Duration = Duration::from_millis(500);
 /// A listing does not show what a namespace inherits, or what was retired.
 const BETWEEN_SEARCHES: Duration = Duration::from_secs(300);

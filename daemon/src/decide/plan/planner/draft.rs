@@ -18,7 +18,9 @@ use crate::decide::plan::{
 };
 
 /// Up to this many files, one agent with the whole picture does better than several.
+/// Limit (plans): Files for one agent in a planned step. The step is shared among several agents.
 const FILES_PER_AGENT: usize = 12;
+/// Limit (plans): Agents in a planned step. Each gets more files.
 const MAX_AGENTS_PER_STEP: usize = 4;
 const TEST_WORDS: &str = "test tests specs coverage";
 const PRONOUNS: &str = "it them its their this that these those";

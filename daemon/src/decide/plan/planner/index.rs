@@ -19,8 +19,10 @@ use super::stack;
 use crate::{base::git, state::project::Project};
 
 /// A folder that is no repository may be a whole home.
+/// Limit (plans): Files and folders that the planner sees outside git. The rest do not guide the plan.
 const MAX_WALKED: usize = 100_000;
 /// Beyond this a file is generated, or data.
+/// Limit (plans): Bytes that the planner searches in each file. The rest do not guide the plan.
 const MAX_SEARCHED_BYTES: usize = 1 << 20;
 const FILES_PER_BATCH: usize = 256;
 const DEFINING_WORDS: &str =

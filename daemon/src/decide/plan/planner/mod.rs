@@ -19,6 +19,7 @@ use self::{finder::Finder, index::Index};
 use crate::state::config::Scope;
 
 /// Each symbol costs a pass over every file's text.
+/// Limit (plans): Symbols that the planner looks up. The rest do not guide the plan.
 const MAX_SYMBOLS: usize = 16;
 
 /// `do_not_touch` adds to what the goal's own words protect.

@@ -33,6 +33,7 @@ use crate::{
     },
 };
 
+/// Limit (routing): Time for which a route or a plan allows edits. The task has to be routed again.
 const LIFE: Duration = Duration::from_secs(3600);
 
 pub fn guard_is_on(scope: &Scope) -> bool {

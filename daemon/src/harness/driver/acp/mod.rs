@@ -28,8 +28,10 @@ const AUTHENTICATION_REQUIRED: i64 = -32000;
 /// A message is passed on in pieces of this size, so that an agent that never stops cannot fill the keeper.
 const LONGEST_MESSAGE: usize = 1 << 20;
 /// An agent that waits for a sign-in or a dialog never says so. The slowest take 15 s to open a session.
+/// Limit (harnesses): Time for an ACP agent to open a session. The run fails.
 const OPENING_PATIENCE: Duration = Duration::from_secs(180);
 /// How often an agent that drops its turn at a denial is told to go on.
+/// Limit (harnesses): Times that an ACP agent is told to go on after a denial. The run fails.
 const MOST_NUDGES: u32 = 5;
 
 #[derive(Default)]

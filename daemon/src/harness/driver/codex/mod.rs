@@ -21,6 +21,7 @@ use super::{
 use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
 
 /// Codex does not say how long it will wait before a retry, and obeys a `retry-after` of an hour in silence.
+/// Limit (harnesses): Time that Codex may go on retrying. The run fails with the cause.
 const RETRY_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -21,6 +21,7 @@ use crate::{
     state::check,
 };
 
+/// Limit (rules): Lines kept of the output of a rule's command. Its start is dropped.
 const LINES_KEPT: usize = 30;
 /// The shell adds this to the number of the signal that killed a command.
 const SIGNALLED: i32 = 128;

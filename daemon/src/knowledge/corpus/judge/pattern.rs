@@ -15,6 +15,7 @@ use crate::{
     },
 };
 
+/// Limit (rules): Findings for one rule. A pattern's explanation gives the full count.
 pub(super) const MOST_FINDINGS: usize = 20;
 
 /// One rule's pattern, as the files go by.

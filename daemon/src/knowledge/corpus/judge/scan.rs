@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// Asking memnos about this many takes about a minute.
+/// Limit (rules): Different words in a change, with memnos. The verdict is `unverified`.
 const LARGEST_VOCABULARY: usize = 300_000;
 
 pub(super) struct Scan {

@@ -4,6 +4,7 @@ use tommy_proto::{Result, ops::corpus::Check, text::one_line};
 
 use super::{Draft, check, check_size, wording};
 
+/// Limit (rules): Bytes in a rule from a document. It is cut.
 const LONGEST_RULE: usize = 2000;
 /// A full stop after these does not end a sentence.
 const ABBREVIATIONS: [&str; 7] = ["e.g", "i.e", "vs", "cf", "approx", "no", "incl"];

@@ -13,7 +13,9 @@ use tommy_proto::{Code, Error, Result, ops::corpus::Check};
 use crate::{state::config::Scope, team::memnos};
 
 /// For one source. All of its rules have to fit in one reply.
+/// Limit (rules): Rules from one source. It is refused, and auto-ingest keeps its earlier rules.
 const MOST_RULES: usize = 20_000;
+/// Limit (rules): Bytes of rules from one source. It is refused, and auto-ingest keeps its earlier rules.
 const MOST_RULE_BYTES: usize = 8 << 20;
 
 /// A rule before it is stored.

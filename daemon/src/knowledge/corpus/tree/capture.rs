@@ -20,7 +20,9 @@ use super::repository::{Repository, not_a_repository};
 use crate::{base::git, state::project};
 
 /// Data that lies about in a checkout is not worth copying at every launch, and is remembered by size and time.
+/// Limit (rules): Bytes in an uncommitted file at a task's start. If it changes, all of it counts as new.
 const LARGEST_AT_START: u64 = 8 << 20;
+/// Limit (rules): Bytes in an uncommitted file at a task's end. A pattern that covers it could not run.
 const LARGEST_AT_END: u64 = 1 << 30;
 const ATTEMPTS: usize = 4;
 

@@ -12,6 +12,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 const BLOCK: usize = 64 << 10;
 /// A longer line comes in pieces, which overlap so that a match cannot fall between two.
+/// Limit (rules): Bytes in a line of a changed file. It is searched in pieces that overlap.
 const LONGEST_PIECE: usize = 1 << 20;
 const OVERLAP: usize = 4 << 10;
 

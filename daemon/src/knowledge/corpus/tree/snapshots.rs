@@ -27,6 +27,7 @@ use crate::{
 /// Objects are filed by week, so that old ones go by deleting a folder, with no search for what is still in use.
 const WEEKS_KEPT: i64 = 4;
 /// A headless run waits this long for an exact snapshot. After that it starts, as an interactive one does at once.
+/// Limit (rules): Time that a headless launch waits for its snapshot. It goes ahead.
 const HEADLESS_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use crate::base::agent::Usage;
 pub(super) const HEADING: &str = "# aider chat started at ";
 
 /// A longer message is read as several.
+/// Limit (journal): Bytes in a message of aider's history. It is read as several.
 const LONGEST_MESSAGE: usize = 1 << 20;
 
 /// The message that is being put together from lines.

@@ -14,6 +14,7 @@ use super::{Cursor, Reader, aider, chat, claude, codex, copilot, gemini, reader:
 use crate::knowledge::journal::Format;
 
 /// Enough for a prompt with a pasted image.
+/// Limit (journal): Bytes in a line of a transcript. It is skipped, and the record's `Skipped:` line says so.
 const LONGEST_LINE: usize = 12 << 20;
 const SEALED_BYTES: u64 = 4096;
 

@@ -14,6 +14,7 @@ use super::{
 };
 
 /// Vibe starts a new snapshot long before a file grows to this.
+/// Limit (journal): Bytes in one of Vibe's session files. The session is not read, or its journal only in part.
 const LARGEST_FILE: u64 = 64 << 20;
 
 pub(super) fn list(store: &Path, since: i64) -> Vec<Listed> {

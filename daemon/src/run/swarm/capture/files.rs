@@ -24,6 +24,7 @@ use crate::{
 /// What running an agent or a check leaves behind, even where the project does not ignore it.
 const LITTER: [&str; 6] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".DS_Store"];
 /// An ignored folder with more files than this is taken for a build's.
+/// Limit (swarms): Files in an ignored folder that an agent made. The folder is not kept.
 const MOST_FILES_BY_HAND: usize = 100;
 /// Git too takes a file for text if there is no NUL this far into it.
 const BYTES_TO_TELL_TEXT: u64 = 8000;

@@ -13,7 +13,9 @@ use crate::{
     state::check::{self, Check, Judgement},
 };
 
+/// Limit (checks): New or old failures that a swarm lists for one check. The rest still count.
 const MAX_FAILURES_PER_CHECK: usize = 25;
+/// Limit (checks): Bytes of a check's output in a swarm's report. It has the end.
 const MAX_OUTPUT_BYTES: usize = 4000;
 
 /// What a report means for the work that it is about.

@@ -33,7 +33,8 @@ use crate::{
 };
 
 /// The plan's own, and those that a host started without it.
-const MAX_AGENTS: usize = 4 * MAX_SUBTASKS;
+/// Limit (swarms): Agents that one host's run records. The report is refused.
+const MAX_AGENTS: usize = 2000;
 
 pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> {
     if op.wave == 0 || op.agents.len() > MAX_SUBTASKS {

@@ -11,6 +11,7 @@ use crate::run::swarm::{
 };
 
 /// A keeper that dies every time is a fault of the machine, which more tries will not cure.
+/// Limit (swarms): Extra attempts at a subtask whose agent was lost. It fails, and its work is kept.
 const MAX_LOSSES: u64 = 5;
 
 pub(super) struct Setback {

@@ -22,12 +22,16 @@ use crate::{
 };
 
 /// Leaves half of a server's places to recall and leases, for which someone is waiting.
+/// Limit (teams): Queued writes in flight to one server. The rest wait.
 const WRITES_IN_FLIGHT: usize = 2;
 /// A write that is given up on is sent again, so it is better to wait.
+/// Limit (teams): Time for a queued write. It is sent again.
 const WRITE_DEADLINE: Duration = Duration::from_secs(30);
 /// Consolidation may call a language model.
+/// Limit (teams): Time for a consolidation. It is sent again.
 const CONSOLIDATE_DEADLINE: Duration = Duration::from_secs(180);
 /// A request that fails this often on a healthy server is itself at fault.
+/// Limit (teams): Server errors for one write on a healthy memnos. It is parked, with a warning.
 const STRIKES: u32 = 6;
 
 /// A server's address and a namespace.
