@@ -134,7 +134,7 @@ pub mod memory {
         pub use crate::knowledge::memory::terms::{Form, Term, for_index, for_query, quoted, stored, stored_speaker};
     }
     pub mod words {
-        pub use crate::knowledge::memory::words::{is_general, is_stop, stem};
+        pub use crate::base::words::{is_general, is_stop, stem};
     }
 }
 

@@ -12,3 +12,4 @@ pub(crate) mod redact;
 pub(crate) mod service;
 pub(crate) mod store;
 pub(crate) mod wire;
+pub(crate) mod words;

@@ -5,7 +5,10 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use crate::knowledge::memory::{self, terms, words};
+use crate::{
+    base::words,
+    knowledge::memory::{self, terms},
+};
 
 pub(super) const GUIDANCE_OPEN: &str = "<tommy-guidance>";
 pub(super) const GUIDANCE_CLOSE: &str = "</tommy-guidance>";

@@ -108,6 +108,6 @@ pub fn area(path: &str) -> &str {
 
 /// Text as lower-case words joined by hyphens, safe in an id or a name.
 pub fn slug(text: &str, max_words: usize) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = crate::base::words::runs(text, |c| c.is_ascii_alphanumeric());
     words.take(max_words).map(|word| word[..word.len().min(16)].to_ascii_lowercase()).collect::<Vec<_>>().join("-")
 }

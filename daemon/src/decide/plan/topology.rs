@@ -17,7 +17,7 @@ const URGENT_WORDS: [&str; 9] =
 /// What `auto` means for these subtasks. A graph that the caller drew is left as drawn.
 pub fn choose(subtasks: &[Subtask], is_callers_own: bool, urgency_hint: &str) -> Topology {
     let hint = urgency_hint.to_lowercase();
-    let has = |wanted: &[&str]| hint.split(|c: char| !c.is_alphabetic()).any(|word| wanted.contains(&word));
+    let has = |wanted: &[&str]| crate::base::words::runs(&hint, char::is_alphabetic).any(|word| wanted.contains(&word));
     if subtasks.iter().any(|task| !task.parent.is_empty()) {
         Topology::Hierarchical
     } else if has(&URGENT_WORDS) && !has(&["not", "no"])

@@ -1,5 +1,7 @@
 //! A task's text as words, and the files that it names.
 
+use crate::base::words;
+
 /// Signals come from the start of a task. What follows is usually pasted logs.
 /// Limit (routing): Bytes of a task that routing reads. In the rest, only signs of sensitive work count.
 const READ_BYTES: usize = 16 * 1024;
@@ -21,12 +23,7 @@ pub(super) struct Words(String);
 
 impl Words {
     pub(super) fn of(text: &str) -> Self {
-        let mut words = String::from(" ");
-        for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-            words.extend(word.chars().flat_map(char::to_lowercase));
-            words.push(' ');
-        }
-        Self(words)
+        Self(words::padded(words::split(text)).chars().flat_map(char::to_lowercase).collect())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> {

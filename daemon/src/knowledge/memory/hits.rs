@@ -8,9 +8,12 @@ use tommy_proto::{
     ops::memory::{Hit, Sequel, kind},
 };
 
-use super::{prose, query::Query, search::Found, terms, words};
+use super::{prose, query::Query, search::Found, terms};
 use crate::{
-    base::store::{self, Store, impl_from_row},
+    base::{
+        store::{self, Store, impl_from_row},
+        words,
+    },
     state::config::Scope,
 };
 

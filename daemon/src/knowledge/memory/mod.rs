@@ -19,7 +19,6 @@ mod shelf;
 pub(crate) mod terms;
 mod transfer;
 mod turns;
-pub(crate) mod words;
 
 pub use briefing::briefing;
 pub(crate) use briefing::preview_briefing;

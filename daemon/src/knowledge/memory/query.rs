@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{
-    terms::{self, Form},
-    words,
-};
+use super::terms::{self, Form};
+use crate::base::words;
 
 /// A set of a query's terms is one bit each.
 pub(super) type TermSet = u64;

@@ -6,7 +6,7 @@ use std::{borrow::Cow, collections::HashSet};
 
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-use super::words;
+use crate::base::words;
 
 /// Longer runs are hashes or encoded data, whose start identifies them.
 /// Limit (memory): Bytes of a word in the index. It is found by its start.
@@ -137,7 +137,7 @@ fn dotted_names(run: &str) -> Vec<&str> {
 }
 
 fn scan_name(name: &str, emit: &mut dyn FnMut(String, Form)) {
-    let parts: Vec<String> = name.split(['_', '-']).flat_map(humps).map(str::to_lowercase).collect();
+    let parts: Vec<String> = name.split(['_', '-']).flat_map(name_parts).map(str::to_lowercase).collect();
     let is_ticket = matches!(&parts[..], [prefix, number]
         if prefix.starts_with(char::is_alphabetic) && number.bytes().all(|byte| byte.is_ascii_digit()));
     let term = |word: &str| words::stem(&word[..word.floor_char_boundary(MAX_TERM_BYTES)]);
@@ -149,35 +149,27 @@ fn scan_name(name: &str, emit: &mut dyn FnMut(String, Form)) {
     }
 }
 
-/// The words of `parseHTTPResponse`. The plural in `URLs` is no word of its own.
-fn humps(name: &str) -> Vec<&str> {
-    let (mut parts, mut start, mut previous) = (Vec::new(), 0, None::<char>);
-    for (at, c) in name.char_indices() {
-        if let Some(previous) = previous.filter(|_| c.is_uppercase()) {
-            let after = &name[at + c.len_utf8()..];
-            let starts_word = after.starts_with(char::is_lowercase) && after != "s";
-            if previous.is_lowercase() || starts_word {
-                parts.push(&name[start..at]);
-                start = at;
-            }
-        }
-        previous = Some(c);
+/// Splits at changes of case, except that the plural of an acronym, as in `URLs`, stays with it.
+fn name_parts(name: &str) -> Vec<&str> {
+    let mut parts: Vec<&str> = words::split_camel_case(name).collect();
+    if let [.., acronym, plural] = parts[..]
+        && !acronym.ends_with(char::is_lowercase)
+        && plural.chars().skip(1).eq(['s'])
+    {
+        parts.truncate(parts.len() - 2);
+        parts.push(&name[name.len() - acronym.len() - plural.len()..]);
     }
-    parts.extend(Some(&name[start..]).filter(|last| !last.is_empty()));
     parts
 }
 
 fn scan_unspaced(run: &str, kind: Script, emit: &mut dyn FnMut(String, Form)) {
-    let characters: Vec<char> = run.chars().collect();
     let form = if kind == Script::Hiragana { Form::Fallback } else { Form::Pair };
-    for pair in characters.windows(2) {
-        emit(pair.iter().collect(), form);
-    }
-    match characters[..] {
-        [only] => emit(only.into(), form),
-        // One such character is often a whole word.
-        _ if kind == Script::Han => characters.iter().for_each(|&c| emit(c.into(), Form::Fallback)),
-        _ => {}
+    words::character_pairs(run).for_each(|pair| emit(pair.to_owned(), form));
+    if run.chars().count() == 1 {
+        emit(run.to_owned(), form);
+    } else if kind == Script::Han {
+        // One Han character is often a whole word.
+        run.chars().for_each(|c| emit(c.into(), Form::Fallback));
     }
 }
 

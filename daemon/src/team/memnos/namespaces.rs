@@ -89,6 +89,6 @@ fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
 }
 
 fn host_id(host_name: &str) -> String {
-    let words = host_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = crate::base::words::runs(host_name, |c| c.is_ascii_alphanumeric());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }

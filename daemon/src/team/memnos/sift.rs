@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{HANDOFF_MARK, digest, piece};
+use crate::base::words;
 
 /// The kind of the "session started" and "session ended" facts, which are for memnos's own readers.
 pub(super) const SESSION_FACT: &str = "session-event";
@@ -143,10 +143,7 @@ fn is_scored_by_rank(row: &Row) -> bool {
 }
 
 fn stems(text: &str) -> HashSet<String> {
-    let (stemmer, text) = (Stemmer::create(Algorithm::English), text.to_lowercase());
-    let words: HashSet<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let telling = words.into_iter().filter(|word| !FILLER.split(' ').any(|filler| filler == *word));
-    telling.map(|word| stemmer.stem(word).into_owned()).collect()
+    words::split(&text.to_lowercase()).filter(|word| !words::listed(FILLER, word)).map(words::without_suffix).collect()
 }
 
 fn once_each(memories: impl Iterator<Item = Remote>) -> Vec<Remote> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::stack;
+pub(super) use crate::base::words::listed;
 
 /// Names that are shaped like a symbol or a file, but are neither.
 const PRODUCTS: &str = "next.js node.js vue.js nuxt.js react.js express.js nest.js three.js d3.js chart.js alpine.js \
@@ -30,10 +31,6 @@ pub(super) enum Gap {
     Sentence,
     /// A new item of a numbered list.
     Number,
-}
-
-pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
 pub(super) fn words(text: &str) -> Vec<Word<'_>> {

@@ -89,7 +89,7 @@ pub(super) fn vocabulary(repository: &Repository, changed: &[Changed], redactor:
             let mut cleaned = crate::base::redact::Stream::new(redactor.clone());
             let mut learn = |text: &str| {
                 // Long runs of letters, digits and nothing else are hashes or encoded data.
-                for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| run.len() <= 60) {
+                for run in crate::base::words::split(text).filter(|run| run.len() <= 60) {
                     words::each_word(run, |word| {
                         if word.len() >= 4
                             && word.is_ascii()

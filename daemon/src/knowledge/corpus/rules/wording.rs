@@ -1,5 +1,7 @@
 //! Tells from its wording whether a sentence is a rule, and which kind.
 
+use crate::base::words::split_keeping_apostrophes;
+
 const BINDING: [&str; 4] = ["must", "shall", "should", "required"];
 const BANNING: [&str; 9] =
     ["prohibited", "forbidden", "mustn't", "shouldn't", "shan't", "禁止", "不得", "してはならない", "してはいけ"];
@@ -74,6 +76,6 @@ fn is_history(words: &[&str], never: usize) -> bool {
 }
 
 fn words_of(text: &str) -> Vec<&str> {
-    let pieces = text.split(|c: char| !c.is_alphanumeric() && c != '\'').map(|word| word.trim_matches('\''));
+    let pieces = split_keeping_apostrophes(text).map(|word| word.trim_matches('\''));
     pieces.filter(|word| !word.is_empty()).collect()
 }

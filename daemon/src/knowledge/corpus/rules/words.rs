@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rust_stemmers::{Algorithm, Stemmer};
 use tommy_proto::ops::corpus::Rule;
+
+use crate::base::words;
 
 /// Grammar, and the words that make a sentence a rule. Sorted.
 #[rustfmt::skip]
@@ -22,22 +23,12 @@ const LONGEST_WORD: usize = 32;
 
 /// Calls `visit` with each word. Identifiers in any case style come apart, and Chinese and Japanese go in pairs.
 pub(crate) fn each_word<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
-    let (mut start, mut previous) = (0, ' ');
-    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
-        if is_unspaced(previous) && is_unspaced(c) {
-            visit(&text[at - previous.len_utf8()..at + c.len_utf8()]);
-        }
-        let opens_a_word = || text[at + c.len_utf8()..].starts_with(char::is_lowercase);
-        let is_hump = c.is_uppercase() && (previous.is_lowercase() || opens_a_word());
-        let is_letter = c.is_alphabetic() && !is_unspaced(c);
-        if is_hump || !is_letter {
-            if (3..=LONGEST_WORD).contains(&(at - start)) {
-                visit(&text[start..at]);
-            }
-            start = if is_letter { at } else { at + c.len_utf8() };
-        }
-        previous = c;
-    }
+    let names = words::runs(text, |c| c.is_alphabetic() && !is_unspaced(c));
+    names
+        .flat_map(words::split_camel_case)
+        .filter(|word| (3..=LONGEST_WORD).contains(&word.len()))
+        .for_each(&mut visit);
+    words::runs(text, is_unspaced).flat_map(words::character_pairs).for_each(visit);
 }
 
 fn is_unspaced(c: char) -> bool {
@@ -47,7 +38,7 @@ fn is_unspaced(c: char) -> bool {
 /// What the forms of a word have in common, or `None` for filler.
 pub(crate) fn stem(word: &str) -> Option<String> {
     let word = word.to_lowercase();
-    FILLER.binary_search(&word.as_str()).is_err().then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
+    FILLER.binary_search(&word.as_str()).is_err().then(|| words::without_suffix(&word))
 }
 
 /// Each stem in the text, with the first word that had it.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::cues::{self, Cues};
-use crate::knowledge::memory;
+use crate::{base::words, knowledge::memory};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weight {
@@ -56,8 +56,7 @@ impl Statement {
 
     fn new(turn: usize, by_user: bool, text: &str, is_listed_decision: bool) -> Self {
         let lower = text.to_lowercase().replace('’', "'");
-        let words = lower.split(|c: char| !c.is_alphanumeric() && c != '\'').filter(|word| !word.is_empty());
-        let words = words.fold(" ".to_owned(), |all, word| all + word + " ");
+        let words = words::padded(words::split_keeping_apostrophes(&lower));
         let telling = words.split([' ', '\'']).filter(|word| word.len() > 2 && !cues::FILLER.holds(word));
         let topics = telling.map(|word| word.trim_end_matches('s').chars().take(4).collect()).collect();
         let text = text.to_owned();
