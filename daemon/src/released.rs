@@ -98,7 +98,10 @@ pub mod kv {
 }
 
 pub mod launch {
-    pub use crate::run::launch::{DailySweep, Extras, hold, inherit_from_session, release, routes, settle, start};
+    pub use crate::run::launch::{
+        DailySweep, Extras, await_pending_exits as settle, inherit_from_session, routes, start,
+        start_swarm_keeper as hold, stop_swarm_keeper as release,
+    };
 }
 
 pub mod learning {

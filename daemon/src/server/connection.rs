@@ -80,7 +80,7 @@ impl Client {
         let Self { core, routes, sender, pid } = self;
         let began = Instant::now();
         if caller.via != Via::Hook {
-            launch::settle(&core).await;
+            launch::await_pending_exits(&core).await;
         }
         launch::inherit_from_session(&core, &mut caller);
         let mut cx = Context::of_call(core.clone(), caller, pid, id, sender.clone());

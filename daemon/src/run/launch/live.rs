@@ -11,7 +11,7 @@ use tommy_proto::{
     ops::session::{Mode, Session},
 };
 
-use super::settle::Settling;
+use super::pending_exits::Settling;
 use crate::base::service::{Core, lock};
 
 #[derive(Default)]

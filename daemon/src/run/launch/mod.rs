@@ -4,25 +4,25 @@ mod attempt;
 mod drop_in;
 mod ending;
 mod find;
-mod holder;
 mod hooks;
 mod live;
+mod pending_exits;
 mod queue;
 mod recovery;
 mod request;
 mod retention;
-mod settle;
 mod start;
 mod summary;
 mod supervisor;
+mod swarm_keeper;
 
 use std::path::PathBuf;
 
-pub use holder::{hold, release};
 pub use live::inherit_from_session;
+pub use pending_exits::await_pending_exits;
 pub use retention::DailySweep;
-pub use settle::settle;
 pub use start::start;
+pub use swarm_keeper::{start_swarm_keeper, stop_swarm_keeper};
 use tommy_proto::{
     Result, SessionId,
     ops::session::{Launch, Launched},
@@ -39,7 +39,7 @@ pub(crate) struct InMemory {
 
 pub fn routes(routes: &mut Routes) {
     routes.add(find::handle_latest).add(find::handle_find_continued).add(summary::handle_summarise);
-    routes.add(handle_launch).add(settle::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
+    routes.add(handle_launch).add(pending_exits::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
     routes.add(drop_in::is_harness).add(drop_in::plan);
 }
 

@@ -8,10 +8,10 @@ use tommy_proto::{
 };
 
 use super::{
-    holder,
     live::{self, Claim},
     queue::Place,
     supervisor::{Supervision, Supervisor},
+    swarm_keeper,
 };
 use crate::{
     base::service::{Core, spawn_logged},
@@ -48,8 +48,8 @@ pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>>
         }
         drop(unsettled);
         for id in session::keepers(&core) {
-            if holder::is_holder(&core, &id) {
-                holder::tether(&core, &id);
+            if swarm_keeper::exists(&core, &id) {
+                swarm_keeper::follow(&core, &id);
             } else if let Some(claim) = Claim::take(&core, &id) {
                 spawn_logged("dismissing a keeper", dismiss(core.clone(), id, claim));
             }

@@ -124,12 +124,12 @@ async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Opti
     let mut gate =
         Gate::new(scope.clone(), Secrets::find(scope, record).checks(record), Link::new(core, &record.id), bench);
     let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
-    launch::hold(core, &record.id, &cx.caller).await?;
+    launch::start_swarm_keeper(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);
     // A host that stops waiting still gets its run closed, and can read the verdict with inspect_swarm.
     let judging = gate.judge_folder(&record.root, before);
     let report = core.stopping.run_until_cancelled(judging).await;
-    launch::release(core, &record.id).await?;
+    launch::stop_swarm_keeper(core, &record.id).await?;
     if let Some(worktree) = worktree() {
         worktree.remove().await?;
         worktree::remove_folder(&Worktree::folder(core, &record.id))?;

@@ -165,7 +165,7 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
     secrets.lend(&mut caller.process.env);
     let id = record.id.clone();
     let taking = async {
-        launch::hold(&cx.core, &id, &caller).await?;
+        launch::start_swarm_keeper(&cx.core, &id, &caller).await?;
         let (ticket, task) = (record.terms.ticket.as_deref(), Some(record.plan.goal.as_str()));
         let parent = enclosing.as_ref().map(|parent| &parent.id);
         let claim =
@@ -207,12 +207,12 @@ async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()>
     retry::settle(&mut record);
     store::patiently(|| lease::release_session(core, id)).await?;
     store::patiently(|| records::save(core, &record)).await?;
-    launch::release(core, id).await
+    launch::stop_swarm_keeper(core, id).await
 }
 
 async fn let_go(core: &Core, id: &SessionId) -> Result<()> {
     let released = lease::release_session(core, id).await;
-    launch::release(core, id).await.and(released)
+    launch::stop_swarm_keeper(core, id).await.and(released)
 }
 
 fn cancellation(core: &Core, id: &SessionId) -> Option<CancellationToken> {

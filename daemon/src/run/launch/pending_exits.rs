@@ -39,7 +39,7 @@ struct Log {
 }
 
 /// Waits, briefly, until every exit and detach that a user may have seen is recorded.
-pub async fn settle(core: &Core) {
+pub async fn await_pending_exits(core: &Core) {
     let settling = &core.in_memory.launch.live.settling;
     // A daemon that has just started knows its sessions only after the first wait.
     for _ in 0..2 {

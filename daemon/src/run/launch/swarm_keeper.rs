@@ -14,23 +14,23 @@ use crate::{
 };
 
 /// Starts the keeper, unless it is running.
-pub async fn hold(core: &Core, id: &SessionId, caller: &Caller) -> Result<()> {
+pub async fn start_swarm_keeper(core: &Core, id: &SessionId, caller: &Caller) -> Result<()> {
     if Link::new(core, id).origin().await.is_err() {
         end_orphans(core, id).await;
         let dir = core.paths.session(id);
         fs::create_dir_all(&dir).and_then(|()| fs::write(marker(core, id), "")).doing("write to", &dir)?;
         let keeper = Starting::spawn(&core.paths, id)?.brief(&Spec { caller: caller.clone(), work: None }).await?;
         if let Err(error) = fs::write(marker(core, id), serde_json::to_vec(&keeper)?) {
-            release(core, id).await?;
+            stop_swarm_keeper(core, id).await?;
             return Err(error).doing("write to", &dir);
         }
     }
-    tether(core, id);
+    follow(core, id);
     Ok(())
 }
 
 /// Returns once the keeper has gone, and with it everything that it started.
-pub async fn release(core: &Core, id: &SessionId) -> Result<()> {
+pub async fn stop_swarm_keeper(core: &Core, id: &SessionId) -> Result<()> {
     if let Ok(mut wire) = Link::new(core, id).connect().await
         && wire.call(&Order::Release).await.is_ok()
     {
@@ -41,12 +41,12 @@ pub async fn release(core: &Core, id: &SessionId) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn is_holder(core: &Core, id: &SessionId) -> bool {
+pub(super) fn exists(core: &Core, id: &SessionId) -> bool {
     marker(core, id).exists()
 }
 
 /// Stays connected, so that the keeper notices if the daemon dies.
-pub(super) fn tether(core: &Core, id: &SessionId) {
+pub(super) fn follow(core: &Core, id: &SessionId) {
     let link = Link::new(core, id);
     tokio::spawn(async move { link.connect().await?.call(&Follow {}).await });
 }
