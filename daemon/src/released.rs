@@ -171,8 +171,8 @@ pub mod plan {
 pub mod platform {
     pub use crate::base::platform::{
         ProcessId, RemovalWatch, adopt_orphans, ancestors, descendants, detach, end_all, first_passed_descriptor,
-        ignore_terminal_signals, kept_by, kept_session, own_program, prepare_daemon, reset_signals, tcp_peer_among,
-        watch_descriptor,
+        ignore_terminal_signals, own_program, prepare_daemon, reset_signals, session_of_keeper as kept_session,
+        started_by_keeper as kept_by, tcp_peer_among, watch_descriptor,
     };
 }
 
@@ -216,14 +216,15 @@ pub mod session {
 
 pub mod spend {
     pub use crate::state::spend::{
-        Attempt, Price, Prices, Reading, Witness, begin, drop_inherited, record, routes, session_cost, settle, tokens,
-        typical_tokens, work_totals,
+        Attempt, Price, Prices, Reading, Witness, begin, drop_inherited, record, routes, session_cost,
+        set_failed as settle, tokens, typical_tokens, work_totals,
     };
 }
 
 pub mod store {
     pub use crate::base::store::{
-        FULL_DISK_PAUSE, Store, Transaction, from_word, is_disk_full, now, patiently, timestamp, word,
+        FULL_DISK_PAUSE, Store, Transaction, from_variant_name as from_word, is_disk_full, now,
+        retry_while_disk_full as patiently, timestamp, variant_name as word,
     };
 }
 

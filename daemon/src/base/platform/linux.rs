@@ -98,7 +98,7 @@ impl RemovalWatch {
 }
 
 /// The session id in the arguments of `tommyd keep ID`.
-pub fn kept_session(pid: i32) -> Option<tommy_proto::SessionId> {
+pub fn session_of_keeper(pid: i32) -> Option<tommy_proto::SessionId> {
     let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
     arguments.strip_prefix("tommyd\0keep\0")?.trim_end_matches('\0').parse().ok()
 }

@@ -21,7 +21,7 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub(super) fn name_process() {}
 
-/// macOS has no subreaper. An orphan that stays in the keeper's session is still found by `kept_by`.
+/// macOS has no subreaper. An orphan that stays in the keeper's session is still found by `started_by_keeper`.
 pub fn adopt_orphans(_is_on: bool) -> io::Result<()> {
     Ok(())
 }
@@ -119,7 +119,7 @@ fn take_event(queue: &OwnedFd) -> io::Result<()> {
 }
 
 /// The session id in the arguments of `tommyd keep ID`.
-pub fn kept_session(pid: i32) -> Option<tommy_proto::SessionId> {
+pub fn session_of_keeper(pid: i32) -> Option<tommy_proto::SessionId> {
     let listing =
         is_tommyd(pid).then(|| Command::new("/bin/ps").args(["-o", "args=", "-p", &pid.to_string()]).output());
     String::from_utf8(listing?.ok()?.stdout).ok()?.trim().strip_prefix("tommyd keep ")?.parse().ok()

@@ -26,9 +26,9 @@ use nix::{
     },
     unistd,
 };
-pub use os::{RemovalWatch, adopt_orphans, kept_session, own_program, tcp_peer_among};
+pub use os::{RemovalWatch, adopt_orphans, own_program, session_of_keeper, tcp_peer_among};
 use tokio::io::unix::AsyncFd;
-pub use tree::{ProcessId, ancestors, descendants, end_all, kept_by};
+pub use tree::{ProcessId, ancestors, descendants, end_all, started_by_keeper};
 
 /// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
 ///

@@ -64,7 +64,7 @@ pub fn descendants(root: i32) -> Vec<ProcessId> {
 }
 
 /// Everything that a keeper started, even if the keeper is dead: its session's id is not reused while a member lives.
-pub fn kept_by(keeper: ProcessId) -> Vec<ProcessId> {
+pub fn started_by_keeper(keeper: ProcessId) -> Vec<ProcessId> {
     // Kernel threads, and processes from outside a container, have 0 as their parent and session.
     if keeper.pid <= 1 || ProcessId::of(keeper.pid).is_some_and(|present| present != keeper) {
         return Vec::new();

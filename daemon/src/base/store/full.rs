@@ -19,7 +19,7 @@ pub fn is_disk_full(error: &Error) -> bool {
 }
 
 /// Repeats `write` for as long as the disk is full.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(mut write: impl FnMut() -> F) -> Result<T> {
+pub async fn retry_while_disk_full<T, F: Future<Output = Result<T>>>(mut write: impl FnMut() -> F) -> Result<T> {
     let mut is_logged = false;
     loop {
         match write().await {

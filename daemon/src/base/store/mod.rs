@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub use full::{FULL_DISK_PAUSE, is_disk_full, patiently};
+pub use full::{FULL_DISK_PAUSE, is_disk_full, retry_while_disk_full};
 use jiff::Timestamp;
 pub(crate) use row::impl_from_row;
 use serde::{Serialize, de::DeserializeOwned};
@@ -142,11 +142,11 @@ pub fn timestamp(millis: i64) -> Timestamp {
 }
 
 /// The name that serde gives a plain enum's variant, for a text column.
-pub fn word(variant: &impl Serialize) -> String {
+pub fn variant_name(variant: &impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-/// The reverse of `word`.
-pub fn from_word<T: DeserializeOwned>(word: &str) -> Result<T> {
+/// The reverse of `variant_name`.
+pub fn from_variant_name<T: DeserializeOwned>(word: &str) -> Result<T> {
     Ok(serde_json::from_value(word.into())?)
 }

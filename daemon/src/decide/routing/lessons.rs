@@ -13,7 +13,7 @@ use tommy_proto::{
 };
 
 use super::evidence::{Evidence, GATE};
-use crate::base::{service::Core, store::from_word};
+use crate::base::{service::Core, store::from_variant_name};
 
 /// Far more than a moving average remembers, even when spread over every group.
 /// Limit (routing): Outcomes of a project that routing learns from. Older ones no longer count.
@@ -76,7 +76,10 @@ async fn groups(core: &Core, project_id: &str) -> Result<BTreeMap<(Kind, Tier), 
         query.bind(project_id).bind(NEWEST_OUTCOMES).fetch_all(core.store.reader()).await?;
     let mut outcomes: BTreeMap<(Kind, Tier), Vec<(Tier, bool)>> = BTreeMap::new();
     for (kind, guess, tier, succeeded) in rows.into_iter().rev() {
-        outcomes.entry((from_word(&kind)?, from_word(&guess)?)).or_default().push((from_word(&tier)?, succeeded));
+        outcomes
+            .entry((from_variant_name(&kind)?, from_variant_name(&guess)?))
+            .or_default()
+            .push((from_variant_name(&tier)?, succeeded));
     }
     Ok(outcomes.into_iter().map(|(group, outcomes)| (group, Evidence::of(outcomes))).collect())
 }

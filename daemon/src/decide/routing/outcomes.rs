@@ -16,7 +16,7 @@ use crate::{
     base::{
         redact::{self, Redactor},
         service::{Context, Core},
-        store::{self, from_word, word},
+        store::{self, from_variant_name, variant_name},
     },
     knowledge::memory,
     state::{session, spend},
@@ -57,7 +57,7 @@ pub async fn record_outcome(core: &Core, id: &str, outcome: Outcome, note: Optio
          WHERE task_id = ?5 AND number = (SELECT max(number) FROM routed_attempts WHERE task_id = ?5)
          AND ifnull(outcome_at, ?4) >= ?4 - ?6",
     );
-    let query = query.bind(word(&outcome)).bind(note.map(|note| clip(&redact::text(note), NOTE_BYTES)));
+    let query = query.bind(variant_name(&outcome)).bind(note.map(|note| clip(&redact::text(note), NOTE_BYTES)));
     let query = query.bind(learns.then_some(outcome.is_success())).bind(store::now()).bind(&task.id);
     if query.bind(CORRECTION_DAYS * 86_400_000).execute(core.store.writer()).await?.rows_affected() == 0 {
         let problem = format!("the outcome of {id} was given over {CORRECTION_DAYS} days ago, and is final");
@@ -81,7 +81,7 @@ pub async fn outcome_coverage(core: &Core, project_id: &str) -> Result<f64> {
 }
 
 pub(super) async fn handle_record(cx: Context, op: RecordOutcome) -> Result<OutcomeStored> {
-    let outcome = from_word(&op.outcome.trim().to_lowercase()).map_err(|_| {
+    let outcome = from_variant_name(&op.outcome.trim().to_lowercase()).map_err(|_| {
         Error::new(Code::Usage, format!("{:?} is not an outcome", one_line(&op.outcome, 40)))
             .next(format!("use one of {}", Outcome::NAMES.join(", ")))
             .detail("error", "invalid_outcome")
@@ -103,7 +103,7 @@ pub(super) async fn handle_stats(cx: Context, _: OutcomeStats) -> Result<RecentO
     let rows: Vec<(Option<String>, Option<String>, String, u32)> =
         query.bind(store::now() - STATS_SECONDS * 1000).fetch_all(cx.core.store.reader()).await?;
     let counts = rows.into_iter().map(|(tier, model, outcome, count)| {
-        Ok(OutcomeCount { tier: tier.as_deref().map(from_word).transpose()?, model, outcome, count })
+        Ok(OutcomeCount { tier: tier.as_deref().map(from_variant_name).transpose()?, model, outcome, count })
     });
     let outcomes = counts.collect::<Result<Vec<_>>>()?;
     Ok(RecentOutcomes { window_seconds: STATS_SECONDS, total: outcomes.iter().map(|row| row.count).sum(), outcomes })

@@ -13,7 +13,7 @@ use super::Route;
 use crate::{
     base::{
         service::Core,
-        store::{self, from_word, word},
+        store::{self, from_variant_name, variant_name},
     },
     state::{config::Scope, session},
 };
@@ -50,7 +50,7 @@ pub(super) async fn insert(scope: &Scope, task: NewTask<'_>) -> Result<()> {
          INSERT OR IGNORE INTO routed_attempts (task_id, number, tier, harness, model, reason) VALUES (?, 1, ?, ?, ?, ?)"
     ));
     let query = query.bind(&route.task_id).bind(&scope.project.id).bind(task.session.map(SessionId::as_str));
-    let query = query.bind(text).bind(word(&task.kind)).bind(task.guess.map(Tier::as_str)).bind(store::now());
+    let query = query.bind(text).bind(variant_name(&task.kind)).bind(task.guess.map(Tier::as_str)).bind(store::now());
     let query =
         query.bind(route.sensitive).bind(&route.task_id).bind(route.tier.map(Tier::as_str)).bind(&route.harness);
     run_unsynced(&scope.core, query.bind(&route.model).bind(&route.reason)).await
@@ -124,7 +124,7 @@ pub(super) async fn describe(core: &Core, task: Found) -> Result<TaskRecord> {
         task_id: task.id,
         session_id: task.session,
         task: text,
-        kind: from_word(&kind)?,
+        kind: from_variant_name(&kind)?,
         created_at: store::timestamp(created_at),
         attempts,
         session: None,
@@ -134,12 +134,12 @@ pub(super) async fn describe(core: &Core, task: Found) -> Result<TaskRecord> {
 
 fn attempt(row: &SqliteRow) -> Result<Attempt> {
     Ok(Attempt {
-        tier: row.try_get::<Option<&str>, _>("tier")?.map(from_word).transpose()?,
+        tier: row.try_get::<Option<&str>, _>("tier")?.map(from_variant_name).transpose()?,
         harness: row.try_get("harness")?,
         model: row.try_get("model")?,
         reason: row.try_get("reason")?,
         check_passed: row.try_get("check_passed")?,
-        outcome: row.try_get::<Option<&str>, _>("outcome")?.map(from_word).transpose()?,
+        outcome: row.try_get::<Option<&str>, _>("outcome")?.map(from_variant_name).transpose()?,
         note: row.try_get("note")?,
     })
 }

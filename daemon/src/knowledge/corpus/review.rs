@@ -12,7 +12,7 @@ use crate::{
     base::{redact::Redactor, service::Core},
     state::check::{
         Check,
-        edits::{self, Change, Watch},
+        edits::{self, Change, CheckScripts},
     },
 };
 
@@ -92,8 +92,8 @@ async fn review(repository: Repository, root: &Path, checks: &[Check], [from, to
     let root = root.to_owned();
     let checks = checks.to_vec();
     let read = move || -> Result<Review> {
-        let watch = Watch::of(&checks, &root);
-        let wants_text = |file: &Changed| file.old.is_some() && Watch::wants_text(&file.old_path);
+        let watch = CheckScripts::of(&checks, &root);
+        let wants_text = |file: &Changed| file.old.is_some() && CheckScripts::wants_text(&file.old_path);
         let mut contents = changed.iter().any(wants_text).then(|| repository.contents()).transpose()?;
         let mut changes = Vec::new();
         for file in changed {

@@ -58,7 +58,7 @@ pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImpo
         let scribe = Scribe {
             shelf: Shelf::of_project(&cx.core, &project.id),
             session: id.clone(),
-            harness: store::word(&transcript.format),
+            harness: store::variant_name(&transcript.format),
             workspace: project.root.clone(),
             redactor: redactor.clone(),
             prompt: Prompt::default(),

@@ -176,7 +176,7 @@ pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
         }
         // How a person leaves a session says nothing of its work.
         let failed = session.mode == Mode::Headless && session.state != State::Done;
-        spend::settle(&mut tx, session.id.as_str(), progress.attempt, failed).await?;
+        spend::set_failed(&mut tx, session.id.as_str(), progress.attempt, failed).await?;
         tx.commit().await?;
     }
 

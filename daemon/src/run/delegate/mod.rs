@@ -197,7 +197,7 @@ async fn serve(
         let Reply { answered, is_cut_short, spent_as: (work_id, attempt) } = call.try_each(&backends).await?;
         let delivered = deliver(&call, answered, is_cut_short, destination).await;
         if delivered.is_err() {
-            spend::settle(&mut *cx.core.store.writer().acquire().await?, &work_id, attempt, true).await?;
+            spend::set_failed(&mut *cx.core.store.writer().acquire().await?, &work_id, attempt, true).await?;
         }
         delivered
     }

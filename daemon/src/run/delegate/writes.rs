@@ -87,8 +87,8 @@ pub(super) async fn submit(
         .bind(&change.path)
         .bind(author.provider)
         .bind(author.tier.as_str())
-        .bind(store::word(&target.mode))
-        .bind(grant.map(|grant| store::word(&grant)))
+        .bind(store::variant_name(&target.mode))
+        .bind(grant.map(|grant| store::variant_name(&grant)))
         .bind(grant.is_none().then_some(Json(pending)))
         .bind(store::now())
         .execute(&mut *tx)
@@ -118,7 +118,7 @@ pub(super) async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decide
         true => sqlx::query(
             "UPDATE delegated_writes SET grant_reason = ?, held = NULL, at = ? WHERE token = ? AND held IS NOT NULL",
         )
-        .bind(store::word(&Grant::UserApproval))
+        .bind(store::variant_name(&Grant::UserApproval))
         .bind(store::now()),
         false => sqlx::query("DELETE FROM delegated_writes WHERE token = ? AND held IS NOT NULL"),
     };
@@ -170,10 +170,10 @@ impl Row {
             task_id: self.task_id,
             path: self.path,
             provider: self.provider,
-            tier: store::from_word(&self.tier)?,
-            mode: store::from_word(&self.mode)?,
+            tier: store::from_variant_name(&self.tier)?,
+            mode: store::from_variant_name(&self.mode)?,
             ts: store::timestamp(self.at),
-            grant_reason: self.grant_reason.as_deref().map(store::from_word).transpose()?,
+            grant_reason: self.grant_reason.as_deref().map(store::from_variant_name).transpose()?,
             diff: self.held.map(|held| held.0.diff),
         })
     }

@@ -138,7 +138,7 @@ async fn await_exit(keeper: &Keeper, child: Child) -> bool {
 /// Ends everything that the keeper has started or adopted.
 pub(super) async fn end_process_tree() {
     let Some(keeper) = ProcessId::of(std::process::id() as i32) else { return };
-    platform::end_all(TERMINATION_GRACE, || platform::kept_by(keeper)).await;
+    platform::end_all(TERMINATION_GRACE, || platform::started_by_keeper(keeper)).await;
 }
 
 fn spawn_driven(

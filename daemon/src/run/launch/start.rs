@@ -75,7 +75,7 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
         // The caller hears at once, and the ticket is given back as soon as that can be recorded.
         if lease::release_session(&cx.core, &id).await.is_err() {
             let core = cx.core.clone();
-            let release = async move { store::patiently(|| lease::release_session(&core, &id)).await };
+            let release = async move { store::retry_while_disk_full(|| lease::release_session(&core, &id)).await };
             spawn_logged("giving back a ticket", release);
         }
     }

@@ -162,7 +162,8 @@ impl Supervisor {
         let Supervision { keeper, harness, .. } = self.supervision;
         let harness_tree =
             || harness.filter(|harness| harness.is_alive()).map(|harness| platform::descendants(harness.pid));
-        let find = || platform::kept_by(keeper).into_iter().chain(harness_tree().into_iter().flatten()).collect();
+        let find =
+            || platform::started_by_keeper(keeper).into_iter().chain(harness_tree().into_iter().flatten()).collect();
         platform::end_all(Duration::from_secs(2), find).await;
     }
 

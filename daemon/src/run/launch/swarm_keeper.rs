@@ -54,7 +54,7 @@ pub(super) fn follow(core: &Core, id: &SessionId) {
 /// Ends the commands of a keeper that was killed. It is then forgotten, since its pid will be another's.
 async fn end_orphans(core: &Core, id: &SessionId) {
     let Ok(keeper) = serde_json::from_slice(&fs::read(marker(core, id)).unwrap_or_default()) else { return };
-    platform::end_all(Duration::from_secs(2), || platform::kept_by(keeper)).await;
+    platform::end_all(Duration::from_secs(2), || platform::started_by_keeper(keeper)).await;
     let _ = fs::write(marker(core, id), "");
 }
 

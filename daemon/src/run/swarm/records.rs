@@ -81,7 +81,7 @@ pub(super) async fn save_changes(core: &Core, stored: Option<&Record>, record: &
     )
     .bind(record.id.as_str())
     .bind(&record.project_id)
-    .bind(store::word(&record.runner))
+    .bind(store::variant_name(&record.runner))
     .bind(store::now())
     .bind(record.ended_at.map(|time| time.as_millisecond()))
     .bind(Json(rest))

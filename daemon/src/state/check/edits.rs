@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 use tommy_proto::{Env, Result, text::one_line};
 
-use super::{Check, blind, files, pattern, shell};
+use super::{Check, files, pattern, shell, unread_work};
 use crate::base::git;
 
 /// Limit (checks): Notes on changed tests and checks. The rest are counted.
@@ -53,7 +53,7 @@ pub(crate) struct Change {
     pub path: String,
     /// Another path if the file was moved.
     pub old_path: String,
-    /// `None` where it is absent. The text is empty unless `Watch::wants_text` asked for it.
+    /// `None` where it is absent. The text is empty unless `CheckScripts::wants_text` asked for it.
     pub old: Option<String>,
     pub new: Option<String>,
     /// A check runs it.
@@ -69,14 +69,14 @@ impl Change {
 
 /// What some checks run, directly or through one another.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct CheckScripts {
     /// From the project's top.
     scripts: BTreeSet<PathBuf>,
     /// The names of scripts in package.json.
     package_scripts: BTreeSet<String>,
 }
 
-impl Watch {
+impl CheckScripts {
     /// It blocks.
     pub(crate) fn of(checks: &[Check], root: &Path) -> Self {
         let mut watch = Self::default();
@@ -183,7 +183,7 @@ impl Watch {
 pub(crate) async fn outdated_builds(env: &Env, checkout: &Path, changes: Vec<Change>) -> Result<Vec<String>> {
     let root = checkout.to_owned();
     let mut notes = Vec::new();
-    for (built, source) in tokio::task::spawn_blocking(move || blind::outdated_output(&root, &changes)).await? {
+    for (built, source) in tokio::task::spawn_blocking(move || unread_work::outdated_output(&root, &changes)).await? {
         if git::output(git::command(env, checkout, ["check-ignore", "-q", "--"]).arg(&built)).await.is_ok() {
             let note =
                 format!("{} is older than {source}: a check that reads it has not seen the work", built.display());

@@ -42,13 +42,13 @@ impl Outcome {
     }
 
     /// Whether it has to be compared with a run without the work. An exit code of 0 may come before any test has run.
-    pub(crate) fn is_in_question(&self, check: &Check) -> bool {
+    pub(crate) fn needs_baseline(&self, check: &Check) -> bool {
         let runs_tests = reports::runs_tests(&check.name) || check.command.split("&&").any(reports::runs_tests);
         !self.done.passed() || runs_tests && !self.has_whole_report()
     }
 
     /// It passed, without the report on its tests that it gave `before`.
-    pub(crate) fn fell_silent(&self, before: &Self) -> bool {
+    pub(crate) fn lost_test_report(&self, before: &Self) -> bool {
         self.done.passed() && !self.has_whole_report() && before.has_whole_report()
     }
 
@@ -85,7 +85,7 @@ impl Judgement {
 /// Only named tests that failed `before` are excused, and only in a run that otherwise finished.
 pub(crate) fn judge(now: &Outcome, before: Option<&Outcome>) -> Judgement {
     // If it failed before, it may be a check that speaks only when it fails.
-    if before.is_some_and(|before| before.done.passed() && now.fell_silent(before)) {
+    if before.is_some_and(|before| before.done.passed() && now.lost_test_report(before)) {
         let failure = "it now exits 0 before all of its tests have reported".to_owned();
         return Judgement { new: vec![failure], ..Judgement::default() };
     } else if now.done.passed() {

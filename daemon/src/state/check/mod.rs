@@ -2,7 +2,6 @@
 //!
 //! Runs, rules and swarms all get their checks here. This module knows none of them.
 
-pub(crate) mod blind;
 mod choose;
 mod detect;
 pub(crate) mod edits;
@@ -15,6 +14,7 @@ mod reports;
 mod runner;
 mod shell;
 pub(crate) mod start;
+pub(crate) mod unread_work;
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +23,7 @@ pub(crate) use environment::exec;
 pub(crate) use judge::{Judgement, Outcome, judge};
 pub(crate) use node_links::point_links_at_work;
 use regex::Regex;
-pub(crate) use runner::{run, run_tethered};
+pub(crate) use runner::{run, run_under_daemon};
 use serde::{Deserialize, Serialize};
 
 /// The first run in a new worktree builds everything from nothing.

@@ -48,7 +48,7 @@ pub(crate) async fn run(scope: &Scope, keeper: &Link, check: &Check, place: &Pla
 }
 
 /// Runs a command under the daemon, for a caller that has no keeper. Dropping the future ends it.
-pub(crate) async fn run_tethered(scope: &Scope, exec: &Exec, limit: Duration) -> Result<Executed> {
+pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration) -> Result<Executed> {
     let state = scope.core.paths.state();
     let mut log = spawn_blocking(move || tempfile::tempfile_in(state)).await??;
     let process = scope.caller.process.clone();

@@ -82,7 +82,7 @@ impl Link {
 /// The unfinished session that the caller runs inside. Ancestry decides, so unsetting `TOMMY_SESSION` is no way out.
 pub async fn enclosing(cx: &Context) -> Result<Option<Session>> {
     let line = cx.peer_pid.map(platform::ancestors).unwrap_or_default();
-    let by_ancestry = line.iter().find_map(|process| Some((*process, platform::kept_session(process.pid)?)));
+    let by_ancestry = line.iter().find_map(|process| Some((*process, platform::session_of_keeper(process.pid)?)));
     if let Some((keeper, id)) = by_ancestry
         && records::keeper(&cx.core, &id).await.is_ok_and(|recorded| recorded == keeper)
     {

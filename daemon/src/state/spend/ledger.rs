@@ -66,7 +66,7 @@ pub async fn begin(db: &mut SqliteConnection, attempt: &Attempt) -> Result<()> {
     Ok(())
 }
 
-pub async fn settle(db: &mut SqliteConnection, work_id: &str, attempt: u32, failed: bool) -> Result<()> {
+pub async fn set_failed(db: &mut SqliteConnection, work_id: &str, attempt: u32, failed: bool) -> Result<()> {
     let sql = "UPDATE spend_attempts SET failed = ? WHERE work_id = ? AND attempt = ?";
     sqlx::query(sql).bind(failed).bind(work_id).bind(attempt).execute(db).await?;
     Ok(())
@@ -85,7 +85,7 @@ pub async fn record(db: &mut SqliteConnection, work_id: &str, attempt: u32, read
         .bind(work_id)
         .bind(attempt)
         .bind(&reading.conversation)
-        .bind(store::word(&reading.witness))
+        .bind(store::variant_name(&reading.witness))
         .bind(&reading.key)
         .bind(&usage.model)
         .bind(count(usage.input_tokens))
@@ -187,7 +187,7 @@ fn entries(rows: Vec<Row>) -> Result<Vec<Entry>> {
             cost_usd: row.cost,
             estimated: row.estimated.unwrap_or(false),
         };
-        let witness = row.witness.as_deref().map(store::from_word).transpose()?;
+        let witness = row.witness.as_deref().map(store::from_variant_name).transpose()?;
         let conversation = row.conversation.unwrap_or_default();
         let reading = witness.map(|witness| Reading { conversation, witness, key: String::new(), usage, at: None });
         match entries.last_mut() {

@@ -7,7 +7,7 @@ mod report;
 
 use std::collections::HashMap;
 
-pub use ledger::{Attempt, Reading, Witness, begin, drop_inherited, record, settle};
+pub use ledger::{Attempt, Reading, Witness, begin, drop_inherited, record, set_failed};
 pub use measure::tokens;
 pub use prices::{Price, Prices, typical_tokens};
 use tommy_proto::{

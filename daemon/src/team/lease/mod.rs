@@ -39,7 +39,7 @@ pub(crate) struct InMemory {
 
 pub fn routes(routes: &mut Routes) {
     routes.add(commands::acquire).add(commands::release).add(commands::list);
-    routes.on_start(|core| async move { store::patiently(|| tend::resume(&core)).await });
+    routes.on_start(|core| async move { store::retry_while_disk_full(|| tend::resume(&core)).await });
 }
 
 /// A lease is given back when the last session that shares it has left.

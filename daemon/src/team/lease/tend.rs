@@ -65,7 +65,7 @@ pub(super) fn abandon_claim(core: &Core, id: &str) {
     let (core, id) = (core.clone(), id.to_owned());
     spawn_logged("giving up a claim", async move {
         let is_it = |lease: &Lease, _: &Member| lease.id == id && lease.standing == Standing::Claiming;
-        store::patiently(|| remove(&core, is_it)).await.map(drop)
+        store::retry_while_disk_full(|| remove(&core, is_it)).await.map(drop)
     });
 }
 

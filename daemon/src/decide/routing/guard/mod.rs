@@ -25,7 +25,7 @@ use super::{
 use crate::{
     base::{
         service::{Context, Core},
-        store::{self, from_word},
+        store::{self, from_variant_name},
     },
     state::{
         config::{Scope, expand_home},
@@ -145,8 +145,10 @@ async fn live_guards(scope: &Scope) -> Result<Vec<Held>> {
         let mut roots = vec![PathBuf::from(root)];
         // A subagent may work in a worktree of its own.
         roots.extend(is_this_project.then(|| scope.project.root.clone()));
-        guards
-            .push(Held { roots, guard: guard(&run_id, from_word(&tier)?, serde_json::from_str(&files)?, expires_at) });
+        guards.push(Held {
+            roots,
+            guard: guard(&run_id, from_variant_name(&tier)?, serde_json::from_str(&files)?, expires_at),
+        });
     }
     Ok(guards)
 }

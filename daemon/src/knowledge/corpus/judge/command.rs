@@ -134,7 +134,7 @@ async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
 
 async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<Ran> {
     let limit = case.scope.config.rule_timeout;
-    let done = check::run_tethered(case.scope, exec, limit).await?;
+    let done = check::run_under_daemon(case.scope, exec, limit).await?;
     let problem = if done.timed_out {
         Some(format!("it was stopped after {} s (RULE_TIMEOUT)", limit.as_secs_f64()))
     } else if (SIGNALLED + 1..SIGNALLED + 32).contains(&done.exit_code) {

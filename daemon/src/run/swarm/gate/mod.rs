@@ -19,7 +19,7 @@ pub(crate) use crate::state::check::{Check, for_plan as choose};
 use crate::{
     knowledge::corpus::review,
     state::{
-        check::{self, Judgement, Outcome, Place, blind, edits::Change, start},
+        check::{self, Judgement, Outcome, Place, edits::Change, start, unread_work},
         config::{Scope, sections::swarm::GATE_IS_OFF},
         session::Link,
     },
@@ -139,7 +139,7 @@ impl Gate {
             let mut earlier = None;
             let mut awaits_a_file = false;
             if let Some(before) = before
-                && outcome.is_in_question(&self.checks[at])
+                && outcome.needs_baseline(&self.checks[at])
             {
                 let commit = if self.checks[at].required { before.tip } else { before.start };
                 // If set-up fails there, nothing is known of it, and every failure counts as new.
@@ -153,7 +153,7 @@ impl Gate {
             report::add(&mut report, check, &outcome.done, found, awaits_a_file);
             if outcome.ran_no_tests() {
                 report.notes.push(format!("{} passes, but ran no tests", check.name));
-            } else if earlier.is_some_and(|earlier| !earlier.done.passed() && outcome.fell_silent(earlier)) {
+            } else if earlier.is_some_and(|earlier| !earlier.done.passed() && outcome.lost_test_report(earlier)) {
                 report.notes.push(format!("{} passes now, but no longer reports on its tests", check.name));
             }
         }
@@ -182,7 +182,7 @@ impl Gate {
     ) -> Result<()> {
         let Some(bench) = &mut self.bench else { return Ok(()) };
         let place = bench.place(repo);
-        let evidence = blind::Evidence {
+        let evidence = unread_work::Evidence {
             place: place.clone(),
             checks: self.checks.clone(),
             outcomes: outcomes.clone(),
@@ -190,11 +190,11 @@ impl Gate {
             borrowed: bench.borrowed.clone(),
         };
         let caller = self.scope.caller.clone();
-        let suspicion = spawn_blocking(move || blind::suspect(&caller.process.env, &evidence)).await?;
-        let Some(blind::Suspicion { cause, sources }) = suspicion else { return Ok(()) };
+        let suspicion = spawn_blocking(move || unread_work::suspect(&caller.process.env, &evidence)).await?;
+        let Some(unread_work::Suspicion { cause, sources }) = suspicion else { return Ok(()) };
         let files = one_line(&sources.join(", "), 160);
         let work = place.work.clone();
-        let breaking = move || blind::break_sources(&work, &sources);
+        let breaking = move || unread_work::break_sources(&work, &sources);
         bench.load(repo, &self.link, commit).await?;
         bench.holds = None;
         spawn_blocking(breaking).await??;

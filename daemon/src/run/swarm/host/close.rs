@@ -65,7 +65,7 @@ pub(super) async fn close(
             Standing::Broken => "the verify gate found new failures".to_owned(),
             _ => gate::objection(report).unwrap_or_default(),
         }),
-        (_, false) => Some(format!("the host reported it as {}", crate::base::store::word(&outcome))),
+        (_, false) => Some(format!("the host reported it as {}", crate::base::store::variant_name(&outcome))),
         _ => None,
     };
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Pending) {

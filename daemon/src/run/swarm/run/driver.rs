@@ -53,7 +53,7 @@ impl Run {
         let result = change(&mut next)?;
         if next != **current {
             let stored: &Record = &current;
-            store::patiently(|| records::save_changes(&self.cx.core, Some(stored), &next)).await?;
+            store::retry_while_disk_full(|| records::save_changes(&self.cx.core, Some(stored), &next)).await?;
             *current = Arc::new(next);
             self.changed.notify_one();
         }

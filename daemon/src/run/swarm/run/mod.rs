@@ -63,7 +63,10 @@ pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> R
         // Left as it is, it would show as running, with nobody to drive it.
         if records::delete(&cx.core, &record.id).await.is_err() {
             let (core, id) = (cx.core.clone(), record.id.clone());
-            spawn_logged("ending a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
+            spawn_logged(
+                "ending a swarm",
+                async move { store::retry_while_disk_full(|| pick_up_one(&core, &id)).await },
+            );
         }
     }
     started
@@ -127,7 +130,10 @@ pub(super) async fn pick_up(core: Core) -> Result<()> {
     for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
         // Each on its own, so that one which has to wait, or fails, holds up no other.
         let core = core.clone();
-        spawn_logged("picking up a swarm", async move { store::patiently(|| pick_up_one(&core, &id)).await });
+        spawn_logged(
+            "picking up a swarm",
+            async move { store::retry_while_disk_full(|| pick_up_one(&core, &id)).await },
+        );
     }
     Ok(())
 }
@@ -205,8 +211,8 @@ async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()>
     let mut record = records::find(core, id.as_str()).await?;
     record.reason = record.reason.take().or(result.err().map(|error| error.to_string()));
     retry::settle(&mut record);
-    store::patiently(|| lease::release_session(core, id)).await?;
-    store::patiently(|| records::save(core, &record)).await?;
+    store::retry_while_disk_full(|| lease::release_session(core, id)).await?;
+    store::retry_while_disk_full(|| records::save(core, &record)).await?;
     launch::stop_swarm_keeper(core, id).await
 }
 

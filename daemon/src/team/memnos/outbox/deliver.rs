@@ -141,7 +141,7 @@ async fn drain(core: &Core, lane: &Lane) -> Result<()> {
         }
         match outcome {
             // Starting over on a full disk would send it again and again.
-            Ok(()) => store::patiently(|| remove(core, &write)).await?,
+            Ok(()) => store::retry_while_disk_full(|| remove(core, &write)).await?,
             Err(failure) if failure.cause.is_lasting() || strikes >= STRIKES => {
                 park(core, lane, &write, &failure).await?
             }
@@ -193,7 +193,8 @@ async fn park(core: &Core, (url, namespace): &Lane, write: &Write, failure: &Fai
     let is_for_all = matches!(failure.cause, Cause::NoToken | Cause::BadToken | Cause::Forbidden);
     let sql = "UPDATE memnos_outbox SET cause = ?, reason = ? \
                WHERE url = ? AND namespace = ? AND cause IS NULL AND credential = ? AND (? OR seq = ?)";
-    let query = sqlx::query(sql).bind(store::word(&failure.cause)).bind(&failure.message).bind(url).bind(namespace);
+    let query =
+        sqlx::query(sql).bind(store::variant_name(&failure.cause)).bind(&failure.message).bind(url).bind(namespace);
     query.bind(&write.credential).bind(is_for_all).bind(write.seq).execute(core.store.writer()).await?;
     core.announce_change();
     Ok(())
