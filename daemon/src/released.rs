@@ -130,8 +130,8 @@ pub mod memnos {
 
 pub mod memory {
     pub use crate::knowledge::memory::{
-        Hit, Query, Shelf, Turn, add_turns, briefing, context, excerpt, framed_lines, is_correction, on_hook,
-        rate_session, rejected_among, routes, search, session_turns, set_summary, strip_recalled,
+        Collection as Shelf, Hit, Query, Turn, add_turns, briefing, context, excerpt, framed_lines, is_correction,
+        on_hook, rate_session, rejected_among, routes, search, session_turns, set_summary, strip_recalled,
     };
     pub mod terms {
         pub use crate::knowledge::memory::terms::{Form, Term, for_index, for_query, quoted, stored, stored_speaker};

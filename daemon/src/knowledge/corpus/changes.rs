@@ -2,19 +2,15 @@
 
 use tommy_proto::{Env, Result, SessionId};
 
-use super::tree::{self, Record, Repository};
+use super::tree::{self, Record};
 use crate::base::service::Core;
 
 /// From the repository's top. `None` if a snapshot is missing, as outside git.
 pub(crate) async fn changed_files(core: &Core, env: &Env, id: &SessionId) -> Result<Option<Vec<String>>> {
-    let Some(Record { week, common_dir, start: Ok(start), end: Some(Ok(end)), .. }) =
-        tree::of_session(core, id).await?
-    else {
-        return Ok(None);
-    };
-    let repository = Repository::at(&core.paths, env, common_dir.as_path().to_owned(), week)?;
-    let mut files: Vec<String> =
-        repository.changed(&start.tree, &end.tree).await?.into_iter().map(|file| file.path).collect();
+    let Some(record) = tree::of_session(core, id).await? else { return Ok(None) };
+    let Record { start: Ok(start), end: Some(Ok(end)), .. } = &record else { return Ok(None) };
+    let changed = record.repository(core, env)?.changed(&start.tree, &end.tree).await?;
+    let mut files: Vec<String> = changed.into_iter().map(|file| file.path).collect();
     // A file that is too large for a snapshot is known by its size and time.
     let only_at_start = start.left_out.iter().filter(|file| !end.left_out.contains(file));
     let only_at_end = end.left_out.iter().filter(|file| !start.left_out.contains(file));

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::base::{git, service::Context};
 
-/// tommy-orchestrator's name for a sweep by words. Clients compare it, so it stays.
+/// tommy-orchestrator's name for a comparison by words. Clients compare it, so it stays.
 const MODE: &str = "recall_fallback";
 const CHUNK: u64 = 4000;
 /// Rules that merely share a word are many, and the weakest say nothing.
@@ -23,18 +23,19 @@ const MOST_RELATED: usize = 25;
 
 pub(super) async fn handle_drift(cx: Context, op: Drift) -> Result<Drifted> {
     let mut span = CommitSpan { commits_requested: op.commits, ..CommitSpan::default() };
-    cx.unless_cancelled(sweep(&cx, &op, &mut span)).await?.map_err(|error| {
+    cx.unless_cancelled(compare_commits(&cx, &op, &mut span)).await?.map_err(|error| {
         let fields = json!(span).as_object().cloned().unwrap_or_default().into_iter();
         fields.fold(error.detail("ok", false).detail("mode", MODE), |error, (name, value)| error.detail(&name, value))
     })
 }
 
-async fn sweep(cx: &Context, op: &Drift, span: &mut CommitSpan) -> Result<Drifted> {
-    let (scope, shelf) = &manage::open(cx, &op.workspace, &op.namespace).await?;
+async fn compare_commits(cx: &Context, op: &Drift, span: &mut CommitSpan) -> Result<Drifted> {
+    let (scope, rule_set) = &manage::open(cx, &op.workspace, &op.namespace).await?;
     if let Some(error) = scope.config.yaml_error.clone() {
         return Err(error);
     }
-    let (env, dir) = (&cx.caller.process.env, &scope.dir);
+    let env = &cx.caller.process.env;
+    let dir = &scope.dir;
     let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;
     let no_commits = || Error::new(Code::NotFound, format!("the repository in {} has no commits", dir.display()));
     let head = documents::head(scope).await.ok_or_else(no_commits)?;
@@ -48,7 +49,7 @@ async fn sweep(cx: &Context, op: &Drift, span: &mut CommitSpan) -> Result<Drifte
     let base = format!("{head}~{}", span.commits_used);
     let from = &Snapshot { tree: repository.tree_of(dir, &base).await?, ..Snapshot::default() };
     let to = &Snapshot { tree: repository.tree_of(dir, &head).await?, ..Snapshot::default() };
-    let case = Case { scope, shelf, source: None, repository, from, to, checkout: None, keeps_removed_rules: false };
+    let case = Case { scope, rule_set, source: None, repository, from, to, checkout: None, keeps_removed_rules: false };
     let found = examine(&case).await?;
     let with = |wanted: Outcome| {
         found.entries.iter().filter(move |(outcome, _)| *outcome == wanted).map(|(_, entry)| entry.clone())

@@ -1,10 +1,6 @@
 //! Finds the rules that bear on a text, and tells a task of them before it starts.
 
-use std::{
-    collections::HashMap,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tommy_proto::{
@@ -16,7 +12,7 @@ use tommy_proto::{
     text::one_line,
 };
 
-use super::rules::{Shelf, documents, records, share, words};
+use super::rules::{RuleSet, documents, records, share, words};
 use crate::{
     base::{
         disk,
@@ -52,11 +48,11 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Gate {
     gate_for_launch(scope, session, ingest_for_launch(cx, scope, session.mode).await).await
 }
 
-/// Auto-ingest. A failure goes to `gate_for_launch`, and never stops the launch.
+/// Reads the design documents again. A failure goes to `gate_for_launch`, and never stops the launch.
 pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Result<()> {
     let refreshed = match mode {
         Mode::Headless => documents::refresh(scope).await,
-        Mode::Interactive => documents::refresh_hurriedly(scope).await,
+        Mode::Interactive => documents::refresh_without_delay(scope).await,
     };
     match &refreshed {
         Ok(()) => documents::show_warnings(cx, scope),
@@ -65,58 +61,53 @@ pub async fn ingest_for_launch(cx: &Context, scope: &Scope, mode: Mode) -> Resul
     refreshed
 }
 
-/// Shares the rules, and for a headless run is the gate, which never stops a launch either.
+/// Sends the rules to memnos, and finds those that bear on a headless run's task. It never stops a launch.
 pub async fn gate_for_launch(scope: &Scope, session: &Session, refreshed: Result<()>) -> Gate {
-    let (config, is_headless) = (&scope.config, session.mode == Mode::Headless);
     if matches!(memnos::Client::of(scope), Ok(Some(_))) {
         let scope = scope.clone();
-        spawn_logged("sharing rules", async move { share::publish(&scope, &Shelf::own(&scope)).await });
+        spawn_logged("sharing rules", async move { share::publish(&scope, &RuleSet::own(&scope)).await });
     }
-    let failed = |error: String| Matched { ok: false, constraints: Vec::new(), error: Some(error) };
-    let matched = match (refreshed, &session.task) {
-        _ if !is_headless || !config.corpus_gate => return Gate::default(),
-        (Err(error), _) => failed(error.message),
-        (_, task) => {
-            let matched = matches(scope, &Shelf::own(scope), task.as_deref().unwrap_or_default()).await;
-            matched.unwrap_or_else(|error| failed(error.message))
-        }
+    if session.mode != Mode::Headless || !scope.config.corpus_gate {
+        return Gate::default();
+    }
+    let matched = match refreshed {
+        Ok(()) => matches(scope, &RuleSet::own(scope), session.task.as_deref().unwrap_or_default()).await,
+        Err(error) => Err(error),
     };
+    let matched =
+        matched.unwrap_or_else(|error| Matched { ok: false, constraints: Vec::new(), error: Some(error.message) });
     Gate { prompt: Some(layer(&matched)), result: Some(json!(matched)) }
 }
 
 /// The project's rules that share words with `text`, best first. memnos is left out if it does not answer.
 pub async fn rules_for(scope: &Scope, text: &str) -> Result<Vec<Rule>> {
     documents::refresh(scope).await?;
-    Ok(matches(scope, &Shelf::own(scope), text).await?.constraints)
+    Ok(matches(scope, &RuleSet::own(scope), text).await?.constraints)
 }
-
-/// By server, namespace and prefix.
-#[derive(Default)]
-pub(super) struct RemoteRules(Mutex<HashMap<String, (Instant, Vec<Rule>)>>);
 
 /// All the project's rules that start with `prefix`, its own first. It waits only briefly for memnos.
 pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
     // Whoever launches or lists reports a failure here, and the rules stored so far still apply.
-    let _ = documents::refresh_hurriedly(scope).await;
-    let shelf = Shelf::own(scope);
-    let mut rules = records::rules(&scope.core.store, &shelf).await?;
+    let _ = documents::refresh_without_delay(scope).await;
+    let rule_set = RuleSet::own(scope);
+    let mut rules = records::rules(&scope.core.store, &rule_set).await?;
     if let Ok(Some(client)) = memnos::Client::of(scope) {
         let cache = &scope.core.in_memory.corpus.remote_rules;
         let key = format!("{} {} {prefix}", client.url(), scope.project.id);
-        let known = lock(&cache.0).get(&key).cloned();
+        let known = lock(cache).get(&key).cloned();
         if known.as_ref().is_none_or(|(asked, _)| asked.elapsed() > KEEP_REMOTE_RULES) {
             let key = key.clone();
             let owned = scope.clone();
             let words = search_words(prefix);
             // Spawned, so that an answer too late for this call serves the next.
             let asking = tokio::spawn(disk::may_block(async move {
-                let found = share::search(&owned, &shelf, &words, None).await;
+                let found = share::search(&owned, &rule_set, &words, None).await;
                 let found = found.unwrap_or_else(|_| known.map(|(_, rules)| rules).unwrap_or_default());
-                lock(&owned.core.in_memory.corpus.remote_rules.0).insert(key, (Instant::now(), found));
+                lock(&owned.core.in_memory.corpus.remote_rules).insert(key, (Instant::now(), found));
             }));
             memnos::hurried(scope, asking).await;
         }
-        rules.extend(lock(&cache.0).get(&key).into_iter().flat_map(|(_, rules)| rules.clone()));
+        rules.extend(lock(cache).get(&key).into_iter().flat_map(|(_, rules)| rules.clone()));
     }
     let starts = |rule: &Rule| rule.content.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
     rules.retain(|rule| rule.status == "active" && starts(rule));
@@ -124,23 +115,23 @@ pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
 }
 
 pub(super) async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
-    let (scope, shelf) = super::manage::open(&cx, "", &op.namespace).await?;
-    matches(&scope, &shelf, &op.snippet).await
+    let (scope, rule_set) = super::manage::open(&cx, "", &op.namespace).await?;
+    matches(&scope, &rule_set, &op.snippet).await
 }
 
 /// If memnos fails, the embedded store's matches come with the error.
-async fn matches(scope: &Scope, shelf: &Shelf, text: &str) -> Result<Matched> {
-    let mut rules = records::rules(&scope.core.store, shelf).await?;
+async fn matches(scope: &Scope, rule_set: &RuleSet, text: &str) -> Result<Matched> {
+    let mut rules = records::rules(&scope.core.store, rule_set).await?;
     let text = scope.redactor().redact(&text[..text.floor_char_boundary(LONGEST_MATCHED)]).into_owned();
-    let error = match tokio::time::timeout(GATE_DEADLINE, share::search(scope, shelf, &search_words(&text), None)).await
-    {
-        Ok(Ok(remote)) => {
-            rules.extend(remote);
-            None
-        }
-        Ok(Err(error)) => Some(error.message),
-        Err(_) => Some("memnos did not answer in time".to_owned()),
-    };
+    let error =
+        match tokio::time::timeout(GATE_DEADLINE, share::search(scope, rule_set, &search_words(&text), None)).await {
+            Ok(Ok(remote)) => {
+                rules.extend(remote);
+                None
+            }
+            Ok(Err(error)) => Some(error.message),
+            Err(_) => Some("memnos did not answer in time".to_owned()),
+        };
     let constraints = tokio::task::spawn_blocking(move || words::rank(rules, &text, MOST_MATCHES)).await?;
     Ok(Matched { ok: error.is_none(), constraints, error })
 }

@@ -22,39 +22,41 @@ struct Adapter {
     name: &'static str,
     file: &'static str,
     /// What shows that the project uses this agent.
-    sign: &'static str,
+    detected_by: &'static str,
     /// What a new file starts with.
     preamble: &'static str,
 }
 
 const ADAPTERS: [Adapter; 4] = [
-    Adapter { name: "claude", file: "CLAUDE.md", sign: "CLAUDE.md", preamble: "" },
+    Adapter { name: "claude", file: "CLAUDE.md", detected_by: "CLAUDE.md", preamble: "" },
     Adapter {
         name: "cursor",
         file: ".cursor/rules/tommy.mdc",
-        sign: ".cursor",
+        detected_by: ".cursor",
         preamble: "---\ndescription: This project's Tommy settings\nalwaysApply: true\n---\n",
     },
-    Adapter { name: "windsurf", file: ".windsurfrules", sign: ".windsurfrules", preamble: "" },
-    Adapter { name: "copilot", file: ".github/copilot-instructions.md", sign: ".github", preamble: "" },
+    Adapter { name: "windsurf", file: ".windsurfrules", detected_by: ".windsurfrules", preamble: "" },
+    Adapter { name: "copilot", file: ".github/copilot-instructions.md", detected_by: ".github", preamble: "" },
 ];
 
 pub(super) async fn handle_generate(cx: Context, op: Generate) -> Result<Generated> {
-    let (asked_root, yaml) = (op.root.clone().unwrap_or_default(), op.tommy_yaml.as_ref().map(|path| path.as_path()));
+    let asked_root = op.root.clone().unwrap_or_default();
+    let yaml = op.tommy_yaml.as_ref().map(|path| path.as_path());
     let scope = Scope::with_yaml(&cx, asked_root.as_path(), yaml).await?;
     if let Some(error) = scope.config.yaml_error {
         return Err(error);
     }
     scope.show_warnings(&cx);
-    let yaml_dir = scope.config.yaml_path.as_deref().and_then(Path::parent).filter(|_| op.root.is_none());
-    let (root, block) = (yaml_dir.unwrap_or(&scope.dir).canonicalize()?, block(&scope.config));
+    let yaml_dir = if op.root.is_none() { scope.config.yaml_path.as_deref().and_then(Path::parent) } else { None };
+    let root = yaml_dir.unwrap_or(&scope.dir).canonicalize()?;
+    let block = block(&scope.config);
     let write_all = move || {
         let targets = ADAPTERS.iter().map(|adapter| {
-            let (action, reason) = if op.create_missing || root.join(adapter.sign).exists() {
+            let (action, reason) = if op.create_missing || root.join(adapter.detected_by).exists() {
                 let written = write(&root, adapter, &block, op.dry_run);
                 written.map_or_else(|error| (TargetAction::Failed, Some(error.message)), |action| (action, None))
             } else {
-                (TargetAction::Skipped, Some(format!("there is no {}", adapter.sign)))
+                (TargetAction::Skipped, Some(format!("there is no {}", adapter.detected_by)))
             };
             Target { name: adapter.name.into(), path: adapter.file.into(), action, reason }
         });
@@ -78,7 +80,7 @@ fn block(config: &Config) -> String {
         ("Default model", config.default_model.clone()),
         ("Smart routing", switch(config.smart_routing)),
     ];
-    // A value must not be able to spell a marker.
+    // `<!--` is escaped, so that a value cannot contain the block's end marker.
     let row =
         |(name, value): &(&str, String)| format!("- {name}: {}\n", one_line(value, 2000).replace("<!--", "&lt;!--"));
     format!(
@@ -146,9 +148,13 @@ fn splice(text: &str, block: &str) -> String {
 /// Markers in code only describe the block.
 fn find_block(text: &str) -> Option<Range<usize>> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let (mut begin, mut offset, mut code_ends) = (None, 0, 0);
+    let mut begin = None;
+    let mut offset = 0;
+    let mut code_ends = 0;
     for (number, line) in lines.iter().enumerate() {
-        if let Some(open) = fence_of(line.trim()).filter(|_| number >= code_ends) {
+        if number >= code_ends
+            && let Some(open) = fence_of(line.trim())
+        {
             let closes = |later: &&str| fence_of(later.trim()).is_some_and(|close| close.starts_with(open));
             code_ends = lines[number + 1..].iter().position(closes).map_or(0, |length| number + length + 2);
         }
@@ -177,7 +183,8 @@ mod tests {
         fn text_with_no_block_is_kept_whole_by_every_later_run(
             text in "(<!-- TOMMY:END -->\n)?(<!-- TOMMY:BEGIN -->|```|`|é|mine|\r\n|\n){0,20}",
         ) {
-            let (first, second) = (format!("{BEGIN}\none\n{END}"), format!("{BEGIN}\ntwo\n{END}"));
+            let first = format!("{BEGIN}\none\n{END}");
+            let second = format!("{BEGIN}\ntwo\n{END}");
             let once = splice(&text, &first);
             prop_assert!(once.starts_with(&text));
             prop_assert_eq!(splice(&once, &second), once.replace("one", "two"));

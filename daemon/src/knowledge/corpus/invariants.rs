@@ -11,7 +11,7 @@ use super::{
 };
 use crate::state::config::decode;
 
-pub fn mermaid(bytes: &[u8]) {
+pub(crate) fn mermaid(bytes: &[u8]) {
     let text = decode(bytes).replace('\u{feff}', "");
     let Ok(flow) = mermaid::read(&text) else { return };
     are_single_lines_of(&text, &flow.rules);
@@ -25,7 +25,7 @@ pub fn mermaid(bytes: &[u8]) {
     }
 }
 
-pub fn document(bytes: &[u8]) {
+pub(crate) fn document(bytes: &[u8]) {
     let text = decode(bytes);
     let Ok(rules) = extract::rules(&text) else { return };
     are_single_lines_of(&text, &rules);
@@ -50,9 +50,10 @@ fn are_single_lines_of(text: &str, rules: &[Draft]) {
 }
 
 /// A form feed parts the old version from the new. The unchanged lines are exactly those that the two share.
-pub fn changes(bytes: &[u8]) {
+pub(crate) fn changes(bytes: &[u8]) {
     let mut versions = bytes.splitn(2, |byte| *byte == b'\x0c');
-    let (old, new) = (versions.next().unwrap_or_default(), versions.next().unwrap_or_default());
+    let old = versions.next().unwrap_or_default();
+    let new = versions.next().unwrap_or_default();
     let [(kept_of_old, removed), (kept_of_new, added)] = compare(old, new);
     assert_eq!(kept_of_old, kept_of_new);
     assert!(!removed.iter().any(|line| added.contains(line)));

@@ -7,7 +7,7 @@ use tommy_proto::{
 };
 
 use super::rules::{
-    Draft, Shelf,
+    Draft, RuleSet,
     check::Compiled,
     documents, extract,
     records::{self, Source},
@@ -25,16 +25,17 @@ use crate::{
 const LONGEST_NAME: usize = 200;
 
 /// The caller's rules, brought up to date with the project's documents.
-pub(super) async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, Shelf)> {
+pub(super) async fn open(cx: &Context, workspace: &str, namespace: &str) -> Result<(Scope, RuleSet)> {
     let scope = Scope::at(cx, workspace).await?;
     scope.show_warnings(cx);
     documents::refresh(&scope).await?;
     documents::show_warnings(cx, &scope);
-    Shelf::named(&scope, namespace).map(|shelf| (scope, shelf))
+    let rule_set = RuleSet::named(&scope, namespace)?;
+    Ok((scope, rule_set))
 }
 
 pub(super) async fn handle_add(cx: Context, op: Add) -> Result<Added> {
-    let (scope, shelf) = open(&cx, "", &op.namespace).await?;
+    let (scope, rule_set) = open(&cx, "", &op.namespace).await?;
     let file = op.file.as_ref().map(|file| file.as_path());
     let text = file.map_or(Ok(op.text), config::read_text)?;
     let name = match (op.name.trim(), file) {
@@ -68,8 +69,8 @@ pub(super) async fn handle_add(cx: Context, op: Add) -> Result<Added> {
     }
     let git_sha = if file.is_some() { documents::head(&scope).await } else { None };
     let source = Source { name: name.clone(), kind: "doc".into(), git_sha, ..Source::default() };
-    let rules = save(&cx, &scope, &shelf, source, drafts).await?;
-    share::try_publish(&scope, &shelf).await.into_iter().for_each(|warning| cx.warn(warning));
+    let rules = save(&cx, &scope, &rule_set, source, drafts).await?;
+    share::try_publish(&scope, &rule_set).await.into_iter().for_each(|warning| cx.warn(warning));
     Ok(Added { source: name, constraints: rules.len(), ids: rules.iter().map(|rule| rule.id).collect(), rules })
 }
 
@@ -77,18 +78,18 @@ pub(super) async fn handle_add(cx: Context, op: Add) -> Result<Added> {
 pub(super) async fn save(
     cx: &Context,
     scope: &Scope,
-    shelf: &Shelf,
+    rule_set: &RuleSet,
     source: Source,
     drafts: Vec<Draft>,
 ) -> Result<Vec<corpus::Rule>> {
-    let known = records::sources(&scope.core.store, shelf).await?;
+    let known = records::sources(&scope.core.store, rule_set).await?;
     let old = known.iter().find(|old| old.name == source.name && !old.is_removed);
     // An agent may redraw a flow, but not write over the rules that it is judged by.
     if old.is_some_and(|old| old.kind != "cfc") {
         refuse_inside_session(cx, &format!("replace the rules of {}", source.name)).await?;
     }
     let source = Source { digest: records::digest(&format!("{drafts:?}")), ..source };
-    records::replace(scope, shelf, vec![(source, drafts)]).await
+    records::replace(scope, rule_set, vec![(source, drafts)]).await
 }
 
 pub(super) fn source_name(scope: &Scope, name: &str) -> Result<String> {
@@ -99,10 +100,10 @@ pub(super) fn source_name(scope: &Scope, name: &str) -> Result<String> {
 }
 
 pub(super) async fn handle_list(cx: Context, op: List) -> Result<Listed> {
-    let (scope, shelf) = open(&cx, "", &op.namespace).await?;
-    share::try_publish(&scope, &shelf).await.into_iter().for_each(|warning| cx.warn(warning));
-    let known = records::sources(&scope.core.store, &shelf).await?;
-    let rules = records::rules(&scope.core.store, &shelf).await?;
+    let (scope, rule_set) = open(&cx, "", &op.namespace).await?;
+    share::try_publish(&scope, &rule_set).await.into_iter().for_each(|warning| cx.warn(warning));
+    let known = records::sources(&scope.core.store, &rule_set).await?;
+    let rules = records::rules(&scope.core.store, &rule_set).await?;
     let listed = |rules: &[corpus::Rule]| {
         let source = known.binary_search_by(|source| source.name.cmp(&rules[0].source)).ok().map(|at| &known[at]);
         corpus::Source {
@@ -116,7 +117,7 @@ pub(super) async fn handle_list(cx: Context, op: List) -> Result<Listed> {
         }
     };
     let mut sources: Vec<_> = rules.chunk_by(|a, b| a.source == b.source).map(listed).collect();
-    match share::sources(&scope, &shelf).await {
+    match share::sources(&scope, &rule_set).await {
         Ok(remote) => sources.extend(remote.into_iter().filter(|it| known.iter().all(|own| own.name != it.name))),
         Err(error) => cx.warn(format!("sources that only memnos has are left out: {}", error.message)),
     }
@@ -125,25 +126,25 @@ pub(super) async fn handle_list(cx: Context, op: List) -> Result<Listed> {
 
 pub(super) async fn handle_remove(cx: Context, op: Remove) -> Result<Removed> {
     refuse_inside_session(&cx, "remove rules").await?;
-    let (scope, shelf) = open(&cx, "", &op.namespace).await?;
-    let known = records::sources(&scope.core.store, &shelf).await?;
+    let (scope, rule_set) = open(&cx, "", &op.namespace).await?;
+    let known = records::sources(&scope.core.store, &rule_set).await?;
     let constraints = match known.iter().find(|source| source.name == op.name && !source.is_removed) {
         Some(source) if source.listed_in.is_some() && scope.config.auto_ingest => {
             return Err(Error::new(Code::Conflict, format!("{} is in design_docs, so it would come back", op.name))
                 .next("take it out of design_docs in tommy.yaml, or edit the document"));
         }
         Some(_) => {
-            records::rules(&scope.core.store, &shelf).await?.iter().filter(|rule| rule.source == op.name).count()
+            records::rules(&scope.core.store, &rule_set).await?.iter().filter(|rule| rule.source == op.name).count()
         }
         None => {
-            let remote = share::sources(&scope, &shelf).await?.into_iter().find(|source| source.name == op.name);
+            let remote = share::sources(&scope, &rule_set).await?.into_iter().find(|source| source.name == op.name);
             remote.map(|source| source.constraint_count).ok_or_else(|| {
                 Error::new(Code::NotFound, format!("there is no source of rules named {:?}", op.name))
                     .next("`tommy corpus list` shows their names")
             })?
         }
     };
-    records::replace(&scope, &shelf, vec![records::removal(&op.name)]).await?;
-    share::try_publish(&scope, &shelf).await.into_iter().for_each(|warning| cx.warn(warning));
+    records::replace(&scope, &rule_set, vec![records::removal(&op.name)]).await?;
+    share::try_publish(&scope, &rule_set).await.into_iter().for_each(|warning| cx.warn(warning));
     Ok(Removed { source: op.name, constraints })
 }

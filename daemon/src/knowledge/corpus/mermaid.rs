@@ -25,7 +25,8 @@ pub(super) struct Flow {
 }
 
 pub(super) fn read(text: &str) -> Result<Flow> {
-    let (mut reader, mut unread_lines) = (Reader::default(), 0);
+    let mut reader = Reader::default();
+    let mut unread_lines = 0;
     for (line, number) in diagram_lines(text) {
         if let Err(problem) = reader.line(line, number) {
             unread_lines += 1;
@@ -95,7 +96,8 @@ impl Reader {
     fn line(&mut self, line: &str, number: u32) -> Result<(), &'static str> {
         let line = line.trim_end_matches(';');
         let (word, rest) = line.split_at(line.find(|c: char| c.is_whitespace() || c == ':').unwrap_or(line.len()));
-        let (keyword, rest) = (word.to_ascii_lowercase(), rest.trim());
+        let keyword = word.to_ascii_lowercase();
+        let rest = rest.trim();
         let or = |fallback: &str| if rest.is_empty() { fallback.to_owned() } else { plain(rest) };
         // An actor may be called Title or Loop, and then an arrow follows at once.
         let keyword = if ARROWS.iter().any(|arrow| rest.starts_with(arrow)) { "" } else { keyword.as_str() };
@@ -110,7 +112,8 @@ impl Reader {
             "and" => drop(self.innermost(&["par", "par_over"]).ok_or("`and` outside a `par`")?),
             "option" => {
                 let block = self.innermost(&["critical", "option"]).ok_or("`option` outside a `critical`")?;
-                (block.keyword, block.label) = ("option".into(), or("the following condition"));
+                block.keyword = "option".into();
+                block.label = or("the following condition");
             }
             "end" => drop(self.blocks.pop().ok_or("`end` with no block to close")?),
             "note" => {

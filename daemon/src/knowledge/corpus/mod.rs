@@ -15,8 +15,15 @@ mod sketch;
 mod tree;
 mod verdict;
 
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Mutex, Weak},
+    time::Instant,
+};
+
 pub(crate) use changes::changed_files;
 pub use gate::{Gate, gate_for_launch, ingest_for_launch, on_launch, rules_for, rules_starting};
+use tommy_proto::SessionId;
 pub use tommy_proto::ops::corpus::{Rule, Verdict};
 pub use tree::{snapshot_end, snapshot_start};
 pub use verdict::judge;
@@ -25,11 +32,16 @@ use crate::base::service::Routes;
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    pending_warnings: rules::documents::Untold,
-    reading_lock: rules::documents::ReadingLock,
-    remote_rules: gate::RemoteRules,
-    sharing_lock: rules::share::Deliveries,
-    snapshot_locks: tree::snapshots::Busy,
+    /// By project. Any call may notice a changed document, and the next launch or listing shows the warnings.
+    pending_warnings: Mutex<HashMap<String, BTreeSet<String>>>,
+    /// Documents are read by one call at a time.
+    reading_lock: tokio::sync::Mutex<()>,
+    /// The rules that memnos last gave and when, by server, project and prefix.
+    remote_rules: Mutex<HashMap<String, (Instant, Vec<Rule>)>>,
+    /// Rules are sent to memnos by one call at a time, so that an older version cannot overtake a newer.
+    sharing_lock: tokio::sync::Mutex<()>,
+    /// A lock for each session whose snapshot is being taken.
+    snapshot_locks: Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 pub fn routes(routes: &mut Routes) {

@@ -7,7 +7,7 @@ use std::{
 
 use tommy_proto::{Env, Error, Paths, Result, SessionId, text::one_line};
 
-use super::tree::{self, Capture, Changed, Record, Repository};
+use super::tree::{self, Capture, Changed, Repository};
 use crate::{
     base::{redact::Redactor, service::Core},
     state::check::{
@@ -50,13 +50,10 @@ pub(crate) async fn of_checkout(
 
 /// The notes on an ended run. There are none outside git, where it has no snapshots.
 pub(crate) async fn of_run(core: &Core, env: &Env, id: &SessionId, check: Check) -> Result<Vec<String>> {
-    let Some(Record { week, root, common_dir, start, end, .. }) = tree::of_session(core, id).await? else {
-        return Ok(Vec::new());
-    };
-    let start = start?;
-    let Some(end) = end.transpose()? else { return Ok(Vec::new()) };
-    let repository = Repository::at(&core.paths, env, common_dir.as_path().to_owned(), week)?;
-    in_checkout(repository, root.as_path(), &[check], [&start.tree, &end.tree]).await
+    let Some(record) = tree::of_session(core, id).await? else { return Ok(Vec::new()) };
+    let start = record.start.clone()?;
+    let Some(end) = record.end.clone().transpose()? else { return Ok(Vec::new()) };
+    in_checkout(record.repository(core, env)?, record.root.as_path(), &[check], [&start.tree, &end.tree]).await
 }
 
 /// The notes on a rule's check. A look at a whole project, which starts from nothing, has none.
@@ -94,7 +91,7 @@ async fn review(repository: Repository, root: &Path, checks: &[Check], [from, to
     let read = move || -> Result<Review> {
         let watch = CheckScripts::of(&checks, &root);
         let wants_text = |file: &Changed| file.old.is_some() && CheckScripts::wants_text(&file.old_path);
-        let mut contents = changed.iter().any(wants_text).then(|| repository.contents()).transpose()?;
+        let mut contents = if changed.iter().any(wants_text) { Some(repository.contents()?) } else { None };
         let mut changes = Vec::new();
         for file in changed {
             let wants_text = wants_text(&file);

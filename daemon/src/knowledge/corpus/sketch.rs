@@ -9,7 +9,7 @@ use tommy_proto::{
 
 use super::{
     manage, mermaid,
-    rules::{Shelf, records::Source, share},
+    rules::{RuleSet, records::Source, share},
 };
 use crate::{
     base::service::Context,
@@ -34,15 +34,15 @@ pub(super) async fn handle_sketch(cx: Context, op: Sketch) -> Result<Sketched> {
             .next("a message looks like `Client->>Server: log in`")
             .detail("warnings", warnings));
     }
-    // The file may name the namespace that these rules are meant for.
+    // A broken tommy.yaml is an error here, because it may name the namespace that these rules are meant for.
     if let Some(error) = scope.config.yaml_error.clone() {
         return Err(error.detail("ok", false).detail("warnings", warnings));
     }
     scope.show_warnings(&cx);
-    let shelf = Shelf::named(&scope, &op.namespace)?;
+    let rule_set = RuleSet::named(&scope, &op.namespace)?;
     let source = Source { name: name.clone(), kind: "cfc".into(), ..Source::default() };
-    let rules = manage::save(&cx, &scope, &shelf, source, rules).await?;
-    warnings.extend(share::try_publish(&scope, &shelf).await);
+    let rules = manage::save(&cx, &scope, &rule_set, source, rules).await?;
+    warnings.extend(share::try_publish(&scope, &rule_set).await);
     let (ids, sentences): (Vec<i64>, Vec<String>) = rules.into_iter().map(|rule| (rule.id, rule.content)).unzip();
     Ok(Sketched { ok: true, constraints: ids.len(), ids, warnings, cfc_text: share::flow_text(&name, &sentences) })
 }

@@ -13,7 +13,7 @@ use tommy_proto::{
 use super::{
     judge::{Case, Findings, Outcome, examine},
     manage,
-    rules::Shelf,
+    rules::RuleSet,
     tree::{self, Capture, Record, Repository, Snapshot},
 };
 use crate::{
@@ -33,8 +33,10 @@ pub async fn judge(scope: &Scope, dir: &Path, from_tree: &str, to_tree: &str) ->
         let repository = &Repository::containing(&scope.core.paths, &scope.caller.process.env, dir, tree::week_now())?;
         let from = &Snapshot { tree: repository.tree_of(dir, from_tree).await?, ..Snapshot::default() };
         let to = &Snapshot { tree: repository.tree_of(dir, to_tree).await?, ..Snapshot::default() };
-        let (shelf, checkout) = (&Shelf::own(scope), Some(dir));
-        examine(&Case { scope, shelf, source: None, repository, from, to, checkout, keeps_removed_rules: true }).await
+        let rule_set = &RuleSet::own(scope);
+        let checkout = Some(dir);
+        examine(&Case { scope, rule_set, source: None, repository, from, to, checkout, keeps_removed_rules: true })
+            .await
     };
     decide(found.await, gate(scope), None)
 }
@@ -43,28 +45,25 @@ pub(super) async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict
     let session = session::find(&cx.core, op.task_id.trim()).await?;
     let scope = &scope_of(&cx, &session).await?;
     scope.show_warnings(&cx);
-    let (shelf, source) = (&Shelf::named(scope, &op.namespace)?, source_filter(&op.name));
+    let rule_set = &RuleSet::named(scope, &op.namespace)?;
+    let source = source_filter(&op.name);
     let record = tree::of_session(&cx.core, &session.id).await?;
     let found = async {
         let (record, from, to) = snapshots(&session, record.as_ref())?;
-        let common_dir = record.common_dir.as_path().to_owned();
-        let repository = &Repository::at(&cx.core.paths, &cx.caller.process.env, common_dir, record.week)?;
+        let repository = &record.repository(&cx.core, &cx.caller.process.env)?;
         let checkout = Some(record.root.as_path());
-        examine(&Case { scope, shelf, source, repository, from, to, checkout, keeps_removed_rules: true }).await
+        examine(&Case { scope, rule_set, source, repository, from, to, checkout, keeps_removed_rules: true }).await
     };
     let found = cx.unless_cancelled(found).await?;
     let edited_settings =
         found.iter().flat_map(|found| &found.changed).any(|file| file.old_path.ends_with("tommy.yaml"));
-    // A task cannot open its own gate.
+    // If the task edited tommy.yaml, the earlier setting counts too, so that it cannot turn its own merge gate off.
     let gate = gate(scope).map(|is_on| is_on || edited_settings && record.as_ref().is_some_and(|it| it.merge_gate));
     let mut verdict = decide(found, gate, source);
     let overlapping_tasks = overlapping(&cx.core, &session).await?;
     if !overlapping_tasks.is_empty() {
-        let ids: Vec<&str> = overlapping_tasks.iter().map(SessionId::as_str).collect();
-        add_note(
-            &mut verdict,
-            &format!("Some changes may be from {}, which ran in this checkout meanwhile.", ids.join(", ")),
-        );
+        let ids = overlapping_tasks.iter().map(SessionId::as_str).collect::<Vec<_>>().join(", ");
+        add_note(&mut verdict, &format!("Some changes may be from {ids}, which ran in this checkout meanwhile."));
     }
     let taken_and_ended = record.and_then(|record| record.end_taken_at).zip(session.ended_at);
     if taken_and_ended.is_some_and(|(taken, ended)| taken - ended.as_millisecond() > LATE_MILLIS) {
@@ -80,8 +79,10 @@ pub(super) async fn handle_verdict(cx: Context, op: Judge) -> Result<TaskVerdict
 }
 
 pub(super) async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verdict> {
-    let (scope, shelf) = &manage::open(&cx, "", &op.namespace).await?;
-    let (env, dir, source) = (&cx.caller.process.env, &scope.dir, source_filter(&op.name));
+    let (scope, rule_set) = &manage::open(&cx, "", &op.namespace).await?;
+    let env = &cx.caller.process.env;
+    let dir = &scope.dir;
+    let source = source_filter(&op.name);
     let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;
     let base = match &op.base {
         _ if op.all => None,
@@ -96,7 +97,7 @@ pub(super) async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verd
     };
     let from = &Snapshot { tree, ..Snapshot::default() };
     let to = &Capture::begin(repository, dir)?.finish(Some(from)).await?;
-    let case = Case { scope, shelf, source, repository, from, to, checkout: Some(dir), keeps_removed_rules: false };
+    let case = Case { scope, rule_set, source, repository, from, to, checkout: Some(dir), keeps_removed_rules: false };
     Ok(decide(cx.unless_cancelled(examine(&case)).await?, gate(scope), source))
 }
 
@@ -117,24 +118,21 @@ async fn scope_of(cx: &Context, session: &Session) -> Result<Scope> {
 }
 
 fn snapshots<'a>(session: &Session, record: Option<&'a Record>) -> Result<(&'a Record, &'a Snapshot, &'a Snapshot)> {
-    let missing = |why: String| Error::new(Code::NotFound, why);
+    let missing = |why: &str| Error::new(Code::NotFound, why);
     if !session.state.is_final() {
         let state = if session.state == State::Queued { "queued" } else { "running" };
-        return Err(missing(format!("the task is still {state}, so there is nothing to judge yet")));
+        return Err(missing(&format!("the task is still {state}, so there is nothing to judge yet")));
     }
     let record = record.ok_or_else(|| {
-        missing(
-            "the task has no snapshot: it ran outside a git repository, never started, or is over four weeks old"
-                .into(),
-        )
+        missing("the task has no snapshot: it ran outside a git repository, never started, or is over four weeks old")
     })?;
     let taken = |snapshot: &'a Result<Snapshot>, when: &str| {
         snapshot
             .as_ref()
-            .map_err(|error| missing(format!("the snapshot of the task's {when} failed: {}", error.message)))
+            .map_err(|error| missing(&format!("the snapshot of the task's {when} failed: {}", error.message)))
     };
     let start = taken(&record.start, "start")?;
-    let end = record.end.as_ref().ok_or_else(|| missing("no snapshot was taken at the task's end".into()))?;
+    let end = record.end.as_ref().ok_or_else(|| missing("no snapshot was taken at the task's end"))?;
     Ok((record, start, taken(end, "end")?))
 }
 
@@ -170,7 +168,7 @@ fn decide(found: Result<Findings>, gate: Result<bool>, source: Option<&str>) -> 
         }
     }
     verdict.ok = found.failures.is_empty();
-    verdict.error = (!verdict.ok).then(|| found.failures.join("; "));
+    verdict.error = if verdict.ok { None } else { Some(found.failures.join("; ")) };
     verdict.evaluated = verdict.violated.len() + verdict.satisfied.len();
     verdict.score = (verdict.evaluated > 0).then(|| verdict.satisfied.len() as f64 / verdict.evaluated as f64);
     verdict.merge_blocked_reason = match verdict.merge_gate {

@@ -14,7 +14,7 @@ const LONGEST: usize = 20_000;
 /// Every later record repeats the offer, and needs room for its note.
 /// Limit (teams): Characters in a handoff's offer, as stored. It is refused.
 const LONGEST_OFFER: usize = 16_000;
-/// memnos redacts a run of 28. An escape starts the next run with five characters of its own.
+/// memnos redacts 28 letters and digits in a row as a secret. An escape breaks such a run, but adds five to the next.
 const LONGEST_RUN: usize = 27;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,19 +59,20 @@ pub(super) struct Project {
 }
 
 pub(super) fn encode(record: &Record) -> Result<String> {
-    let text = format!("{HANDOFF_MARK} {}", shield(&serde_json::to_string(record)?));
-    fits(&text, LONGEST, "shorten the note").map(|()| text)
+    let text = format!("{HANDOFF_MARK} {}", escape_for_memnos(&serde_json::to_string(record)?));
+    fits(&text, LONGEST, "shorten the note")?;
+    Ok(text)
 }
 
 /// None for anything that is not a record.
 pub(super) fn decode(text: &str) -> Option<Record> {
     let json = text.strip_prefix(HANDOFF_MARK)?;
-    let record = serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend(json))).ok();
+    let record = serde_json::from_str(json).or_else(|_| serde_json::from_str(&repair_redacted(json))).ok();
     record.filter(|record: &Record| !record.handoff_id.is_empty() && !record.state.is_empty())
 }
 
 pub(super) fn check_offer(record: &Record) -> Result<()> {
-    let text = shield(&serde_json::to_string(record)?);
+    let text = escape_for_memnos(&serde_json::to_string(record)?);
     fits(&text, LONGEST_OFFER, "shorten the summary, and put the details in a file or in notes")
 }
 
@@ -92,14 +93,15 @@ fn fits(text: &str, limit: usize, remedy: &str) -> Result<()> {
 
 /// The same JSON, spelled so that memnos finds nothing in it whose redaction would take a quote or half an escape.
 /// Secrets are gone by now; what this saves is paths, commit hashes and the record's own structure.
-fn shield(json: &str) -> String {
-    let (mut shielded, mut in_string, mut run) = (String::new(), false, 0);
+fn escape_for_memnos(json: &str) -> String {
+    let mut output = String::new();
+    let mut in_string = false;
+    let mut run = 0;
     let mut chars = json.chars();
     while let Some(c) = chars.next() {
         let is_run = c.is_ascii_alphanumeric() || "_-+/=".contains(c);
         // `token=…` and `token: …` are credentials to memnos, and `-----BEGIN` may open a match that spans strings.
-        let is_risky =
-            matches!(c, ':' | '=') || (c == '-' && shielded.ends_with('-')) || (is_run && run == LONGEST_RUN);
+        let is_risky = matches!(c, ':' | '=') || (c == '-' && output.ends_with('-')) || (is_run && run == LONGEST_RUN);
         let spelled_out = match c {
             '\\' => match chars.next().unwrap_or_default() {
                 // With the letters after them, these could read as `rk_live_…` or `bearer …`.
@@ -109,38 +111,40 @@ fn shield(json: &str) -> String {
                     u32::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok().and_then(char::from_u32)
                 }
                 escaped => {
-                    shielded.extend([c, escaped]);
+                    output.extend([c, escaped]);
                     run = usize::from(escaped.is_ascii_alphabetic());
                     continue;
                 }
             },
-            _ => Some(c).filter(|_| in_string && is_risky),
+            _ if in_string && is_risky => Some(c),
+            _ => None,
         };
         if let Some(c) = spelled_out {
-            let _ = write!(shielded, "\\u{:04x}", u32::from(c));
+            let _ = write!(output, "\\u{:04x}", u32::from(c));
             run = "uXXXX".len();
         } else {
-            shielded.push(c);
-            (in_string, run) = (in_string != (c == '"'), if is_run { run + 1 } else { 0 });
+            output.push(c);
+            in_string ^= c == '"';
+            run = if is_run { run + 1 } else { 0 };
         }
     }
-    shielded
+    output
 }
 
 /// Undoes the two ways in which redaction breaks tommy-orchestrator's records: a swallowed letter of an escape, and a
 /// swallowed closing quote.
-fn mend(json: &str) -> String {
+fn repair_redacted(json: &str) -> String {
     const CREDENTIAL: &str = "[REDACTED:credential]";
     let mut parts = json.trim_end().split("[REDACTED");
-    let mut mended = parts.next().unwrap_or_default().to_owned();
+    let mut repaired = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        if (mended.len() - mended.trim_end_matches('\\').len()) % 2 == 1 {
-            mended.push('n');
+        if (repaired.len() - repaired.trim_end_matches('\\').len()) % 2 == 1 {
+            repaired.push('n');
         }
-        mended.extend(["[REDACTED", part]);
+        repaired.extend(["[REDACTED", part]);
     }
-    let mended = mended.replace(&format!("{CREDENTIAL}, \""), &format!("{CREDENTIAL}\", \""));
-    mended.strip_suffix(&format!("{CREDENTIAL}}}")).map_or(mended.clone(), |rest| format!("{rest}{CREDENTIAL}\"}}"))
+    let repaired = repaired.replace(&format!("{CREDENTIAL}, \""), &format!("{CREDENTIAL}\", \""));
+    repaired.strip_suffix(&format!("{CREDENTIAL}}}")).map_or(repaired.clone(), |rest| format!("{rest}{CREDENTIAL}\"}}"))
 }
 
 #[cfg(test)]

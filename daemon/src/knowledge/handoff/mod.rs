@@ -1,12 +1,12 @@
 //! Handoffs, kept as tommy-orchestrator keeps them, so that the two can pass work to each other.
 
 mod codec;
-mod ledger;
+mod log;
 mod offers;
 mod rules;
 
 use codec::{Author, Project, Record};
-use ledger::Ledger;
+use log::HandoffLog;
 pub(crate) use offers::briefing;
 use rules::Chain;
 use tommy_proto::{
@@ -30,10 +30,10 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    local_lock: ledger::LocalLock,
+    local_lock: tokio::sync::Mutex<()>,
 }
 
-/// As many as tommy-orchestrator recalls.
+/// An offer carries as many related notes as tommy-orchestrator gives it.
 /// Limit (teams): Notes attached to a handoff. The best are attached.
 const BUNDLED_NOTES: usize = 8;
 /// Limit (teams): Bytes of a note attached to a handoff. It is cut.
@@ -47,7 +47,8 @@ pub fn routes(routes: &mut Routes) {
 
 async fn offer(cx: Context, op: OfferHandoff) -> Result<Recorded> {
     let scope = scope_of(&cx).await?;
-    let (ledger, redactor) = (Ledger::all(&scope, &op.namespace)?.swap_remove(0), secret::redactor(&scope).await);
+    let log = HandoffLog::all(&scope, &op.namespace)?.swap_remove(0);
+    let redactor = secret::redactor(&scope).await;
     let priority = Some(op.priority.trim()).filter(|given| !given.is_empty()).unwrap_or(NORMAL_PRIORITY);
     let mut record = Record {
         handoff_id: format!("{:012x}", fastrand::u64(..1 << 48)),
@@ -69,25 +70,25 @@ async fn offer(cx: Context, op: OfferHandoff) -> Result<Recorded> {
     }
     let task = format!("task:{}", record.task_id);
     let write = async {
-        let book = ledger.read().await?;
-        record.hop = rules::next_hop_of_task(&book.entries, &record.task_id, scope.config.handoff_hop_limit)?;
-        append(&scope, &ledger, book, record).await
+        let contents = log.read().await?;
+        record.hop = rules::next_hop_of_task(&contents.entries, &record.task_id, scope.config.handoff_hop_limit)?;
+        append(&scope, &log, contents, record).await
     };
-    ledger.exclusively(&scope, &task, Box::pin(write)).await
+    log.exclusively(&scope, &task, Box::pin(write)).await
 }
 
 async fn transition(cx: Context, op: MoveHandoff) -> Result<Recorded> {
     let scope = scope_of(&cx).await?;
     let state = rules::parse_state(&op.new_state)?;
     let note = secret::redactor(&scope).await.redact(op.note.trim()).into_owned();
-    let (ledger, Handoff { handoff_id: id, .. }) = find(&scope, &op.handoff_id, &op.namespace).await?;
+    let (log, Handoff { handoff_id: id, .. }) = find(&scope, &op.handoff_id, &op.namespace).await?;
     let write = async {
-        let book = ledger.read().await?;
-        let chain = Chain::of(&book.entries, &id).ok_or_else(|| not_found(&id, &ledger.namespace))?;
+        let contents = log.read().await?;
+        let chain = Chain::of(&contents.entries, &id).ok_or_else(|| not_found(&id, &log.namespace))?;
         let record = chain.advance(state, note, scope.config.handoff_hop_limit)?;
-        append(&scope, &ledger, book, record).await
+        append(&scope, &log, contents, record).await
     };
-    ledger.exclusively(&scope, &format!("handoff:{id}"), Box::pin(write)).await
+    log.exclusively(&scope, &format!("handoff:{id}"), Box::pin(write)).await
 }
 
 async fn status(cx: Context, op: GetHandoff) -> Result<Handoff> {
@@ -96,9 +97,9 @@ async fn status(cx: Context, op: GetHandoff) -> Result<Handoff> {
 
 async fn list(cx: Context, op: ListHandoffs) -> Result<Vec<Handoff>> {
     let mut handoffs = Vec::new();
-    for ledger in Ledger::all(&scope_of(&cx).await?, &op.namespace)? {
-        let entries = ledger.read_if_allowed().await?;
-        handoffs.extend(Chain::all(&entries).iter().map(|chain| chain.shown(&ledger.namespace)));
+    for log in HandoffLog::all(&scope_of(&cx).await?, &op.namespace)? {
+        let entries = log.read_if_allowed().await?;
+        handoffs.extend(Chain::all(&entries).iter().map(|chain| chain.shown(&log.namespace)));
     }
     handoffs.retain(|handoff| op.all || !handoff.is_terminal);
     handoffs.sort_by_key(|handoff| handoff.history.first().and_then(|step| step.at));
@@ -112,29 +113,28 @@ async fn scope_of(cx: &Context) -> Result<Scope> {
     Scope::of(cx).await.inspect(|scope| scope.show_warnings(cx))
 }
 
-async fn find(scope: &Scope, id: &str, namespace: &str) -> Result<(Ledger, Handoff)> {
-    let ledgers = Ledger::all(scope, namespace)?;
+async fn find(scope: &Scope, id: &str, namespace: &str) -> Result<(HandoffLog, Handoff)> {
+    let logs = HandoffLog::all(scope, namespace)?;
     let mut failure = None;
-    for ledger in &ledgers {
-        match ledger.read_if_allowed().await {
+    for log in &logs {
+        match log.read_if_allowed().await {
             Ok(entries) => {
                 if let Some(chain) = Chain::of(&entries, id.trim()) {
-                    return Ok((ledger.clone(), chain.shown(&ledger.namespace)));
+                    return Ok((log.clone(), chain.shown(&log.namespace)));
                 }
             }
             Err(error) => failure = failure.or(Some(error)),
         }
     }
-    Err(failure.unwrap_or_else(|| not_found(id, &ledgers[0].namespace)))
+    Err(failure.unwrap_or_else(|| not_found(id, &logs[0].namespace)))
 }
 
-async fn append(scope: &Scope, ledger: &Ledger, book: ledger::Book, mut record: Record) -> Result<Recorded> {
+async fn append(scope: &Scope, log: &HandoffLog, contents: log::Contents, mut record: Record) -> Result<Recorded> {
     record.written_by = Some(Author { name: lease::person(scope), hop: record.hop });
-    let entries = ledger.append(book, &record).await?;
-    let chain =
-        Chain::of(&entries, &record.handoff_id).ok_or_else(|| not_found(&record.handoff_id, &ledger.namespace))?;
+    let entries = log.append(contents, &record).await?;
+    let chain = Chain::of(&entries, &record.handoff_id).ok_or_else(|| not_found(&record.handoff_id, &log.namespace))?;
     chain.check_first(&record)?;
-    Ok(Recorded { ok: true, hop_limit: scope.config.handoff_hop_limit, handoff: chain.shown(&ledger.namespace) })
+    Ok(Recorded { ok: true, hop_limit: scope.config.handoff_hop_limit, handoff: chain.shown(&log.namespace) })
 }
 
 /// Notes only: a journal is personal, and a handoff is read by the whole team.

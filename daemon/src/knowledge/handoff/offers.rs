@@ -9,7 +9,7 @@ use tommy_proto::{
 
 use super::{
     codec::Project,
-    ledger::Ledger,
+    log::HandoffLog,
     rules::{self, Chain, Entry},
 };
 use crate::{
@@ -43,20 +43,21 @@ pub(crate) async fn briefing(scope: &Scope, harness: Option<&str>, mode: Mode) -
 
 /// The records of each namespace. A memnos that is late or refuses is left out, as the briefing will say.
 async fn read_in_time(scope: &Scope, mode: Mode) -> Result<Vec<(String, Vec<Entry>)>> {
-    async fn read(ledger: &Ledger) -> Option<(String, Vec<Entry>)> {
-        Some((ledger.namespace.clone(), ledger.read_if_allowed().await.ok()?))
+    async fn read(log: &HandoffLog) -> Option<(String, Vec<Entry>)> {
+        Some((log.namespace.clone(), log.read_if_allowed().await.ok()?))
     }
-    let (local, remote): (Vec<_>, Vec<_>) = Ledger::for_briefing(scope)?.into_iter().partition(Ledger::is_local);
-    let mut books = join_all(local.iter().map(read)).await;
+    let (local, remote): (Vec<_>, Vec<_>) =
+        HandoffLog::for_briefing(scope)?.into_iter().partition(HandoffLog::is_local);
+    let mut by_namespace = join_all(local.iter().map(read)).await;
     if !remote.is_empty() {
         let reading = join_all(remote.iter().map(read));
         let in_time = match mode {
             Mode::Interactive => memnos::hurried(scope, reading).await,
             Mode::Headless => tokio::time::timeout(memnos::PATIENT_DEADLINE, reading).await.ok(),
         };
-        books.extend(in_time.unwrap_or_default());
+        by_namespace.extend(in_time.unwrap_or_default());
     }
-    Ok(books.into_iter().flatten().collect())
+    Ok(by_namespace.into_iter().flatten().collect())
 }
 
 /// An offer names its receiver freely: `codex`, `Claude Code`, `gemini-cli`, `dana` or `dana@laptop`.

@@ -40,13 +40,13 @@ pub(super) fn next_hop_of_task(entries: &[Entry], task_id: &str, limit: u32) -> 
     if hops < limit {
         return Ok(hops + 1);
     }
-    Err(at_the_cap(task_id, hops, limit).next("ask a person to take it over").detail("task_id", task_id))
+    Err(hop_limit_error(task_id, hops, limit).next("ask a person to take it over").detail("task_id", task_id))
 }
 
 impl<'a> Chain<'a> {
     pub(super) fn of(entries: &'a [Entry], id: &str) -> Option<Self> {
         let own: Vec<&Entry> = entries.iter().filter(|entry| entry.record.handoff_id == id).collect();
-        (!own.is_empty()).then(|| Self::new(own))
+        if own.is_empty() { None } else { Some(Self::new(own)) }
     }
 
     pub(super) fn all(entries: &'a [Entry]) -> Vec<Self> {
@@ -67,7 +67,8 @@ impl<'a> Chain<'a> {
     /// The record that moves it to `state`.
     pub(super) fn advance(&self, state: &str, note: String, limit: u32) -> Result<Record> {
         let latest = self.latest();
-        let (id, allowed) = (latest.handoff_id.as_str(), successors(&latest.state));
+        let id = latest.handoff_id.as_str();
+        let allowed = successors(&latest.state);
         if !allowed.contains(&state) {
             let by = author(latest).map(|name| format!(" by {name}")).unwrap_or_default();
             let message = match latest.state == state {
@@ -84,9 +85,11 @@ impl<'a> Chain<'a> {
                 .detail("handoff_id", id)
                 .detail("state", &*latest.state));
         }
-        // Escalation is the way out at the cap.
+        // Escalation is allowed at the hop limit, since the handoff could otherwise never end.
         if latest.hop >= limit && state != ESCALATED {
-            return Err(at_the_cap(&latest.task_id, latest.hop, limit).next("escalate it").detail("handoff_id", id));
+            return Err(hop_limit_error(&latest.task_id, latest.hop, limit)
+                .next("escalate it")
+                .detail("handoff_id", id));
         }
         Ok(Record { state: state.into(), hop: latest.hop.saturating_add(1), note: Some(note), ..latest.clone() })
     }
@@ -102,8 +105,9 @@ impl<'a> Chain<'a> {
     }
 
     pub(super) fn shown(&self, namespace: &str) -> Handoff {
-        // Another program may have written it.
-        let (latest, clean) = (self.latest().clone(), |text: &str| redact::text(text).into_owned());
+        let latest = self.latest().clone();
+        // Another program may have written the record, so its text may still hold secrets.
+        let clean = |text: &str| redact::text(text).into_owned();
         let step = |Entry { record, at }: &&Entry| Step {
             state: record.state.clone(),
             hop: record.hop,
@@ -141,12 +145,10 @@ fn author(record: &Record) -> Option<&str> {
     record.written_by.as_ref().filter(|author| author.hop == record.hop).map(|author| author.name.as_str())
 }
 
-fn at_the_cap(task_id: &str, hops: u32, limit: u32) -> Error {
-    Error::new(
-        Code::Refused,
-        format!("{} has used {hops} hops, and handoff_hop_limit is {limit}", one_line(task_id, 60)),
-    )
-    .detail("reason", "hop_limit_exceeded")
-    .detail("hop_count", hops)
-    .detail("hop_limit", limit)
+fn hop_limit_error(task_id: &str, hops: u32, limit: u32) -> Error {
+    let message = format!("{} has used {hops} hops, and handoff_hop_limit is {limit}", one_line(task_id, 60));
+    Error::new(Code::Refused, message)
+        .detail("reason", "hop_limit_exceeded")
+        .detail("hop_count", hops)
+        .detail("hop_limit", limit)
 }

@@ -16,7 +16,10 @@ use crate::state::session;
 /// The transcripts of the conversation that the harness calls `id`.
 pub(super) fn by_id(source: &Source, id: &str) -> Vec<Transcript> {
     let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    let (Some(format), Some(root), true) = (source.format, &source.path, is_plain) else { return Vec::new() };
+    if !is_plain {
+        return Vec::new();
+    }
+    let (Some(format), Some(root)) = (source.format, &source.path) else { return Vec::new() };
     let in_each_folder = |name: String| children(root).map(|folder| folder.join(&name)).collect();
     let paths: Vec<PathBuf> = match format {
         Format::Goose | Format::Opencode | Format::Hermes => {
@@ -63,36 +66,40 @@ pub(super) async fn unreported_id(run: &Run<'_>, source: &Source, began: i64) ->
         let is_unidentified = other.native_id.is_none() && other.mode == Mode::Interactive;
         other.id != run.session.id && is_alike && (is_unidentified || other.native_id.as_ref() == Some(&id))
     };
-    Ok((!others.iter().any(could_own_it)).then_some(id))
+    Ok(if others.iter().any(could_own_it) { None } else { Some(id) })
 }
 
 /// The files in which the conversation's subagents are recorded.
 pub(super) fn subagents(main: &Path, format: Option<Format>) -> Vec<PathBuf> {
+    use Format::*;
     match format {
-        Some(Format::Claude) => {
+        Some(Claude) => {
             children(&main.with_extension("").join("subagents")).filter(|path| name_ends(path, ".jsonl")).collect()
         }
-        Some(Format::Codex) => {
-            let header = |path: &Path| first_records(path).next().unwrap_or_default()["payload"].take();
-            let mut family = vec![header(main)["id"].take()];
-            let root = main.ancestors().nth(4).filter(|root| root.ends_with("sessions") && family[0].is_string());
-            // Names sort by the second in which they were made, so a parent comes no later than its children.
-            let second = |path: &Path| {
-                path.file_name().map(|name| name.as_encoded_bytes().iter().take(27).copied().collect::<Vec<_>>())
-            };
-            let later = root.into_iter().flat_map(rollouts).take_while(|path| second(path) >= second(main));
-            let mut later: Vec<PathBuf> = later.filter(|path| path != main).collect();
-            later.reverse();
-            later.retain(|path| {
-                let mut header = header(path);
-                let is_child = family.contains(&header["parent_thread_id"]);
-                family.extend(Some(header["id"].take()).filter(|id| is_child && id.is_string()));
-                is_child
-            });
-            later
-        }
-        _ => Vec::new(),
+        Some(Codex) => codex_subagents(main),
+        Some(Gemini | Copilot | Cursor | Aider | Goose | Opencode | Hermes | Vibe) | None => Vec::new(),
     }
+}
+
+fn codex_subagents(main: &Path) -> Vec<PathBuf> {
+    let header = |path: &Path| first_records(path).next().unwrap_or_default()["payload"].take();
+    let mut family = vec![header(main)["id"].take()];
+    let root = main.ancestors().nth(4).filter(|root| root.ends_with("sessions") && family[0].is_string());
+    // Names sort by the second in which they were made, so a parent comes no later than its children.
+    let second =
+        |path: &Path| path.file_name().map(|name| name.as_encoded_bytes().iter().take(27).copied().collect::<Vec<_>>());
+    let later = root.into_iter().flat_map(rollouts).take_while(|path| second(path) >= second(main));
+    let mut later: Vec<PathBuf> = later.filter(|path| path != main).collect();
+    later.reverse();
+    later.retain(|path| {
+        let mut header = header(path);
+        let is_child = family.contains(&header["parent_thread_id"]);
+        if is_child && header["id"].is_string() {
+            family.push(header["id"].take());
+        }
+        is_child
+    });
+    later
 }
 
 /// Codex's files, newest first.

@@ -6,8 +6,8 @@ use tommy_proto::{Result, ops::session::Mode, text};
 
 use super::{
     Format, Run, find,
+    recorder::Recorder,
     records::{self, Progress},
-    scribe::Scribe,
     transcript::{Item, Transcript},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) enum Pass {
 
 pub(super) struct Follower<'a> {
     pub run: &'a Run<'a>,
-    pub scribe: Arc<Scribe>,
+    pub recorder: Arc<Recorder>,
     pub progress: Progress,
     pub pass: Pass,
 }
@@ -51,7 +51,7 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// A full disk is no fault of the transcript's, and the caller has to come back.
+    /// Notes a failure in the progress. A full disk is returned instead, so that the caller tries again later.
     fn note(&mut self, outcome: Result<()>) -> Result<()> {
         match outcome {
             Err(error) if !store::is_disk_full(&error) => {
@@ -64,18 +64,20 @@ impl Follower<'_> {
     }
 
     async fn find(&mut self) -> Result<()> {
-        let (session, progress) = (self.run.session, &mut self.progress);
+        let session = self.run.session;
+        let progress = &mut self.progress;
         if self.pass != Pass::AfterTurn && progress.native_id.is_none() && progress.transcripts.is_empty() {
             let started = session.started_at.map_or(0, |time| time.as_millisecond() - START_SLACK_MS);
             let began = started.max(session.created_at.as_millisecond());
             progress.native_id = find::unreported_id(self.run, &progress.source, began).await?;
-            progress.sought.extend(progress.native_id.clone());
+            progress.pending_ids.extend(progress.native_id.clone());
         }
-        for id in progress.sought.clone() {
+        for id in progress.pending_ids.clone() {
             let store = progress.source.path.clone().unwrap_or_default();
-            let (source, sought) = (progress.source.clone(), id.clone());
-            for transcript in disk::read(&store, move || Ok(find::by_id(&source, &sought)))? {
-                progress.sought.retain(|other| *other != id);
+            let source = progress.source.clone();
+            let wanted = id.clone();
+            for transcript in disk::read(&store, move || Ok(find::by_id(&source, &wanted)))? {
+                progress.pending_ids.retain(|other| *other != id);
                 progress.follow(transcript);
             }
         }
@@ -95,7 +97,9 @@ impl Follower<'_> {
 
     /// Reads `transcript`, which is `main` or one of its subagents', and gives the format that it has.
     async fn read(&mut self, transcript: &Transcript, main: &Transcript) -> Result<Option<Format>> {
-        let (store, session, name) = (&self.run.core.store, self.run.session, transcript.name());
+        let store = &self.run.core.store;
+        let session = self.run.session;
+        let name = transcript.name();
         loop {
             let before = records::cursor(store.reader(), &session.project_id, &name).await?;
             let mut batch = transcript.read(before.clone().unwrap_or_default(), self.pass == Pass::AtEnd).await?;
@@ -105,8 +109,7 @@ impl Follower<'_> {
             if transcript != main {
                 batch.items.retain(|it| !matches!(it, Item::Said { .. } | Item::Used { witness: Witness::Totals, .. }));
             }
-            let scribe = self.scribe.clone();
-            let (turns, batch) = tokio::task::spawn_blocking(move || (scribe.transcribed(&batch.items), batch)).await?;
+            let turns = self.recorder.transcribed(&batch.items).await?;
 
             let mut tx = store.begin().await?;
             // Two sessions may have resumed one conversation.
@@ -117,8 +120,8 @@ impl Follower<'_> {
             progress.is_transcribed |= !turns.is_empty();
             progress.has_spoken |= turns.iter().any(|turn| turn.speaker == "assistant");
             progress.skipped += batch.skipped;
-            self.scribe.add(&mut tx, turns).await?;
-            self.scribe.note_edits(&mut tx, &batch.items).await?;
+            self.recorder.add(&mut tx, turns).await?;
+            self.recorder.note_edits(&mut tx, &batch.items).await?;
             self.record_usage(&mut tx, main, &batch.items).await?;
             records::save_cursor(&mut tx, &session.project_id, &name, &batch.cursor).await?;
             records::save_progress(&mut *tx, &session.id, &progress).await?;
@@ -135,7 +138,8 @@ impl Follower<'_> {
 
     /// Leaves out what a resumed or forked conversation used before this session.
     async fn record_usage(&self, db: &mut sqlx::SqliteConnection, main: &Transcript, items: &[Item]) -> Result<()> {
-        let (session, attempt) = (self.run.session, self.progress.attempt);
+        let session = self.run.session;
+        let attempt = self.progress.attempt;
         // Some stores count in whole seconds.
         let began = session.created_at.as_second() * 1000;
         let mut is_continued = is_older(&main.path, session.created_at.as_millisecond());

@@ -12,9 +12,9 @@ use tommy_proto::{
 };
 
 use super::{
-    Format, Source, find, records,
-    scribe::{Prompt, Scribe},
-    summary,
+    Format, Source, find,
+    recorder::{Prompt, Recorder},
+    records, summary,
     transcript::{Cursor, Transcript, first_records},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
         service::Context,
         store::{self, Store},
     },
-    knowledge::memory::Shelf,
+    knowledge::memory::Collection,
     state::{config::Scope, project},
 };
 
@@ -35,10 +35,12 @@ struct Conversation {
 
 /// Nothing that is imported is sent to memnos, or counted as spend.
 pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImported> {
-    let (scope, env) = (Scope::of(&cx).await?, cx.caller.process.env.clone());
+    let scope = Scope::of(&cx).await?;
+    let env = cx.caller.process.env.clone();
     let redactor = Redactor::for_env(&env);
     let conversations = tokio::task::spawn_blocking(move || list(&env)).await??;
-    let (mut report, mut projects) = (HistoryImported::default(), HashMap::new());
+    let mut report = HistoryImported::default();
+    let mut projects = HashMap::new();
     for (done, Conversation { transcript, id, folder }) in conversations.iter().enumerate() {
         cx.progress("Reading history", done as u64, Some(conversations.len() as u64));
         if cx.cancelled.is_cancelled() {
@@ -55,8 +57,8 @@ pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImpo
         if records::cursor(cx.core.store.reader(), &project.id, &transcript.name()).await?.is_some() {
             continue;
         }
-        let scribe = Scribe {
-            shelf: Shelf::of_project(&cx.core, &project.id),
+        let recorder = Recorder {
+            collection: Collection::of_project(&cx.core, &project.id),
             session: id.clone(),
             harness: store::variant_name(&transcript.format),
             workspace: project.root.clone(),
@@ -64,25 +66,35 @@ pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImpo
             prompt: Prompt::default(),
             is_off_record: false,
         };
-        if let Err(error) = import_one(&cx.core.store, Arc::new(scribe), transcript, &mut report).await {
+        if let Err(error) = import_one(&cx.core.store, Arc::new(recorder), transcript, &mut report).await {
             cx.warn(error.message);
         }
     }
     Ok(report)
 }
 
-async fn import_one(store: &Store, scribe: Arc<Scribe>, from: &Transcript, report: &mut HistoryImported) -> Result<()> {
-    let (mut cursor, mut added, mut unreadable) = (Cursor::default(), 0, 0);
+async fn import_one(
+    store: &Store,
+    recorder: Arc<Recorder>,
+    from: &Transcript,
+    report: &mut HistoryImported,
+) -> Result<()> {
+    let mut cursor = Cursor::default();
+    let mut added = 0;
+    let mut unreadable = 0;
     loop {
-        let (batch, copyist) = (from.read(cursor, true).await?, scribe.clone());
-        let (turns, batch) = tokio::task::spawn_blocking(move || (copyist.transcribed(&batch.items), batch)).await?;
-        let (found, mut tx) = (turns.len(), store.begin().await?);
-        let new = scribe.add(&mut tx, turns).await?;
-        scribe.note_edits(&mut tx, &batch.items).await?;
+        let batch = from.read(cursor, true).await?;
+        let turns = recorder.transcribed(&batch.items).await?;
+        let found = turns.len();
+        let mut tx = store.begin().await?;
+        let new = recorder.add(&mut tx, turns).await?;
+        recorder.note_edits(&mut tx, &batch.items).await?;
         tx.commit().await?;
         report.imported += new as u64;
         report.skipped += (found - new) as u64 + batch.skipped;
-        (cursor, added, unreadable) = (batch.cursor, added + new, unreadable + batch.skipped);
+        cursor = batch.cursor;
+        added += new;
+        unreadable += batch.skipped;
         if !batch.has_more {
             break;
         }
@@ -91,15 +103,16 @@ async fn import_one(store: &Store, scribe: Arc<Scribe>, from: &Transcript, repor
         return Ok(());
     }
     report.sessions += 1;
-    let mut account = scribe.account(store).await?;
-    account.left_out = summary::left_out(unreadable, None);
-    scribe.sum_up(store, account, cursor.at).await
+    let mut facts = recorder.facts(store).await?;
+    facts.left_out = summary::left_out(unreadable, None);
+    recorder.save_summary(store, facts, cursor.at).await
 }
 
 /// Oldest first, without subagents.
 fn list(env: &Env) -> Result<Vec<Conversation>> {
     let root = |format| Source::new(format, env).path.unwrap_or_default();
-    let (claude, codex) = (root(Format::Claude), root(Format::Codex));
+    let claude = root(Format::Claude);
+    let codex = root(Format::Codex);
     if !claude.is_dir() && !codex.is_dir() {
         let problem = format!("there is no history in {} or {}", claude.display(), codex.display());
         return Err(Error::new(Code::NotFound, problem).next("if it is elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME"));
@@ -112,8 +125,8 @@ fn list(env: &Env) -> Result<Vec<Conversation>> {
 }
 
 fn identify(format: Format, path: &Path) -> Option<Conversation> {
-    let headers = first_records(path).map(|record| record.get("payload").cloned().unwrap_or(record));
-    let header = { headers }.find(|header| header["cwd"].is_string())?;
+    let mut headers = first_records(path).map(|record| record.get("payload").cloned().unwrap_or(record));
+    let header = headers.find(|header| header["cwd"].is_string())?;
     if header["isSidechain"] == true || header["parent_thread_id"].is_string() {
         return None;
     }

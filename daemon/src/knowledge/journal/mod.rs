@@ -5,8 +5,8 @@
 mod find;
 mod follow;
 mod history;
+mod recorder;
 mod records;
-mod scribe;
 mod source;
 mod summary;
 pub(crate) mod transcript;
@@ -14,9 +14,9 @@ pub(crate) mod transcript;
 use std::{path::PathBuf, sync::Arc};
 
 use follow::{Follower, Pass};
+use recorder::{Prompt, Recorder};
 use records::Progress;
 pub use records::edited_files;
-use scribe::{Prompt, Scribe};
 pub use source::{Format, Source};
 use tommy_proto::{
     Result, SessionId,
@@ -31,11 +31,11 @@ use crate::{
         service::{Core, Routes},
         store,
     },
-    knowledge::memory::{self, Shelf},
+    knowledge::memory::{self, Collection},
     state::spend::{self, Attempt, Reading, Witness},
 };
 
-/// How much of the raw output stands for the answer of a harness that has no other voice.
+/// How much of the raw output is kept as the answer of a harness that has no transcript and reports no text.
 /// Limit (journal): Bytes of output journalled for a harness with no transcript. The rest is in `tommy logs`.
 const OUTPUT_BYTES: usize = 8000;
 /// Limit (journal): Bytes of earlier turns given to a resumed or retried session. It gets the latest.
@@ -67,7 +67,7 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
     let source = source.unwrap_or_default();
     let mut progress = Progress {
         attempt: session.attempt,
-        sought: Vec::from_iter(source.native_id.clone()),
+        pending_ids: Vec::from_iter(source.native_id.clone()),
         native_id: source.native_id.clone(),
         skipped: earlier.as_ref().map_or(0, |earlier| earlier.skipped),
         ..Progress::default()
@@ -91,11 +91,11 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
         started_at: store::now(),
     };
     // An interactive session's "task" only says what it is about, and a later attempt's is the first one again.
-    let asked =
-        match task.filter(|_| session.mode == Mode::Headless && earlier.is_none() && !progress.source.is_off_record) {
-            Some(task) => scribe(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
-            None => Vec::new(),
-        };
+    let is_first_request = session.mode == Mode::Headless && earlier.is_none() && !progress.source.is_off_record;
+    let asked = match task {
+        Some(task) if is_first_request => recorder(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
+        _ => Vec::new(),
+    };
     let mut tx = run.core.store.begin().await?;
     spend::begin(&mut tx, &attempt).await?;
     records::hold(&mut tx, &session.id, asked).await?;
@@ -105,16 +105,17 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
 
 /// Takes note of something that a driver or a hook reported. `key` is the same if the event is given again.
 pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()> {
-    let (store, id) = (&run.core.store, &run.session.id);
+    let store = &run.core.store;
+    let id = &run.session.id;
     match event {
         AgentEvent::Identified { native_id, transcript } => {
             let mut progress = progress(run).await?;
             match transcript.as_ref().filter(|path| !path.as_os_str().is_empty()) {
                 Some(path) => {
-                    progress.sought.retain(|sought| Some(sought) != native_id.as_ref());
+                    progress.pending_ids.retain(|pending| Some(pending) != native_id.as_ref());
                     progress.follow(Transcript::file(progress.source.format, run.session.workspace.join(path)));
                 }
-                None if *native_id != progress.native_id => progress.sought.extend(native_id.clone()),
+                None if *native_id != progress.native_id => progress.pending_ids.extend(native_id.clone()),
                 None => {}
             }
             progress.native_id = native_id.clone().or(progress.native_id);
@@ -124,12 +125,15 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
         AgentEvent::Text { text } | AgentEvent::Result { text } => hold(run, Speaker::Assistant, text).await,
         AgentEvent::ToolCall { edits, .. } if !edits.is_empty() => {
             let edit = |path: &PathBuf| Item::Edited { call: LIVE_CALL.into(), path: path.display().to_string() };
-            let (scribe, mut tx) = (scribe(run).await?, store.begin().await?);
-            scribe.note_edits(&mut tx, &edits.iter().map(edit).collect::<Vec<_>>()).await?;
+            let recorder = recorder(run).await?;
+            let mut tx = store.begin().await?;
+            recorder.note_edits(&mut tx, &edits.iter().map(edit).collect::<Vec<_>>()).await?;
             Ok(tx.commit().await?)
         }
         AgentEvent::Usage(usage) => {
-            let (attempt, key, usage) = (progress(run).await?.attempt, key.to_string(), usage.clone());
+            let attempt = progress(run).await?.attempt;
+            let key = key.to_string();
+            let usage = usage.clone();
             let witness = if run.session.resumed_from.is_some() { Witness::LiveResumed } else { Witness::Live };
             let reading = Reading { conversation: String::new(), witness, key, usage, at: None };
             spend::record(&mut *store.writer().acquire().await?, id.as_str(), attempt, &reading).await
@@ -150,27 +154,29 @@ pub async fn catch_up(run: &Run<'_>) -> Result<()> {
 /// Journals all that there is, and writes the session's record anew. A session that has not ended is taken to be
 /// detached if it is interactive, and otherwise to have failed an attempt.
 pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
-    let (store, session) = (&run.core.store, run.session);
+    let store = &run.core.store;
+    let session = run.session;
     if records::progress(store.reader(), &session.id).await?.is_none() {
         return Ok(());
     }
     let is_detached = session.mode == Mode::Interactive && !session.state.is_final();
     let follower = follow(run, if is_detached { Pass::OnDetach } else { Pass::AtEnd }).await?;
     release_held(&follower).await?;
-    let Follower { scribe, mut progress, .. } = follower;
+    let Follower { recorder, mut progress, .. } = follower;
 
-    // A screen is no stand-in for a transcript that is merely empty: it holds only the harness's own banner.
-    let is_voiceless = !progress.has_spoken
+    // If an interactive session has a transcript that is empty, its screen holds only the harness's banner.
+    let has_only_raw_output = !progress.has_spoken
         && !progress.is_output_kept
         && (session.mode == Mode::Headless || (progress.transcripts.is_empty() && progress.source.format.is_none()));
     let identity = format!("{}:{}", session.id, progress.attempt);
-    let whole = scribe.turns(Speaker::Assistant, &identity, if is_voiceless { final_output } else { "" }, None);
+    let whole =
+        recorder.turns(Speaker::Assistant, &identity, if has_only_raw_output { final_output } else { "" }, None);
     let lines = whole.iter().flat_map(|turn| turn.text.lines()).filter(|line| !line.starts_with(KEEPERS_MARK));
     let whole = lines.collect::<Vec<_>>().join("\n");
-    let mut output = scribe.turns(Speaker::Assistant, &identity, last_lines(&whole, OUTPUT_BYTES), None);
+    let mut output = recorder.turns(Speaker::Assistant, &identity, last_lines(&whole, OUTPUT_BYTES), None);
     if !is_detached {
         let mut tx = store.begin().await?;
-        if scribe.add(&mut tx, std::mem::take(&mut output)).await? > 0 {
+        if recorder.add(&mut tx, std::mem::take(&mut output)).await? > 0 {
             progress.is_output_kept = true;
             records::save_progress(&mut *tx, &session.id, &progress).await?;
         }
@@ -180,35 +186,34 @@ pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
         tx.commit().await?;
     }
 
-    let mut account = scribe.account(store).await?;
-    account.turns.extend(output);
-    account.task = session.task.as_deref().map(|task| memory::strip_recalled(task).into_owned());
-    account.ending = summary::ending(session);
-    account.left_out = summary::left_out(progress.skipped, progress.problem.as_deref());
-    scribe.sum_up(store, account, None).await
+    let mut facts = recorder.facts(store).await?;
+    facts.turns.extend(output);
+    facts.task = session.task.as_deref().map(|task| memory::strip_recalled(task).into_owned());
+    facts.ending = summary::ending(session);
+    facts.left_out = summary::left_out(progress.skipped, progress.problem.as_deref());
+    recorder.save_summary(store, facts, None).await
 }
 
 /// What another harness needs in order to go on with this session: its record and its last turns.
 pub async fn digest(core: &Core, session: &Session) -> Result<String> {
     let run = Run { core, session, redactor: &Redactor::default() };
-    let mut account = scribe(&run).await?.account(&core.store).await?;
-    account.task = session.task.clone();
-    account.ending = summary::ending(session);
-    let mut room = DIGEST_BYTES;
-    let said = account
-        .turns
-        .iter()
-        .rev()
-        .map(|turn| format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES)));
-    let mut latest: Vec<String> = said
-        .take_while(|line| {
-            room = room.saturating_sub(line.len());
-            room > 0
-        })
-        .collect();
+    let mut facts = recorder(&run).await?.facts(&core.store).await?;
+    facts.task = session.task.clone();
+    facts.ending = summary::ending(session);
+    let mut latest = Vec::new();
+    let mut bytes = 0;
+    for turn in facts.turns.iter().rev() {
+        let line = format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES));
+        bytes += line.len();
+        if bytes >= DIGEST_BYTES {
+            break;
+        }
+        latest.push(line);
+    }
     latest.reverse();
-    let record = tokio::task::spawn_blocking(move || summary::write(&account)).await?;
-    let (id, harness, latest) = (&session.id, &session.harness, latest.join("\n"));
+    let record = tokio::task::spawn_blocking(move || summary::write(&facts)).await?;
+    let Session { id, harness, .. } = session;
+    let latest = latest.join("\n");
     // Memory's frame keeps it from being journalled again.
     Ok(memory::framed_lines(&format!(
         "The work that you are continuing, from session {id} on {harness}:\n{record}\n\nIts last turns:\n{latest}"
@@ -227,12 +232,12 @@ async fn progress(run: &Run<'_>) -> Result<Progress> {
     Ok(records::progress(run.core.store.reader(), &run.session.id).await?.unwrap_or_default())
 }
 
-async fn scribe(run: &Run<'_>) -> Result<Scribe> {
+async fn recorder(run: &Run<'_>) -> Result<Recorder> {
     let Run { core, session, redactor } = *run;
     let progress = records::progress(core.store.reader(), &session.id).await?;
-    Ok(Scribe {
+    Ok(Recorder {
         is_off_record: progress.is_some_and(|progress| progress.source.is_off_record),
-        shelf: Shelf::of_session(core, session).await?,
+        collection: Collection::of_session(core, session).await?,
         session: session.id.to_string(),
         harness: session.harness.clone(),
         workspace: session.workspace.clone(),
@@ -242,15 +247,16 @@ async fn scribe(run: &Run<'_>) -> Result<Scribe> {
 }
 
 async fn follow<'a>(run: &'a Run<'a>, pass: Pass) -> Result<Follower<'a>> {
-    let mut follower = Follower { run, scribe: Arc::new(scribe(run).await?), progress: progress(run).await?, pass };
+    let mut follower = Follower { run, recorder: Arc::new(recorder(run).await?), progress: progress(run).await?, pass };
     follower.catch_up().await?;
     Ok(follower)
 }
 
-/// Keys go by the words alone, since a driver reports the task again, and its last message as the result too.
+/// Sets a turn aside. Its key depends only on its text, since a driver reports the task and the last message twice.
 async fn hold(run: &Run<'_>, speaker: Speaker, text: &str) -> Result<()> {
-    let (id, mut progress) = (&run.session.id, progress(run).await?);
-    let turns = scribe(run).await?.turns(speaker, id.as_str(), text, None);
+    let id = &run.session.id;
+    let mut progress = progress(run).await?;
+    let turns = recorder(run).await?.turns(speaker, id.as_str(), text, None);
     if turns.is_empty() {
         return Ok(());
     }
@@ -261,25 +267,26 @@ async fn hold(run: &Run<'_>, speaker: Speaker, text: &str) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-/// Journals what the keeper saw, or drops it if a transcript has told the same story better. The closing message is
+/// Journals what the keeper saw, or drops it if a transcript has given the same turns. The closing message is
 /// kept if the transcript lacks it, as it does when a harness is ended before it has saved.
 async fn release_held(follower: &Follower<'_>) -> Result<()> {
     const LOOK_BACK: usize = 40;
-    let Follower { run, scribe, progress, .. } = follower;
-    let written = memory::session_turns(&run.core.store, &scribe.shelf, &scribe.session, LOOK_BACK).await?;
-    let ink = |text: &str| text.split_whitespace().collect::<String>();
-    let written: String = written.iter().filter(|it| it.speaker == "assistant").map(|it| ink(&it.text)).collect();
+    let Follower { run, recorder, progress, .. } = follower;
+    let written = memory::session_turns(&run.core.store, &recorder.collection, &recorder.session, LOOK_BACK).await?;
+    let without_spaces = |text: &str| text.split_whitespace().collect::<String>();
+    let written: String =
+        written.iter().filter(|it| it.speaker == "assistant").map(|it| without_spaces(&it.text)).collect();
     let mut closing = None;
     loop {
         let mut tx = run.core.store.begin().await?;
         let mut held = records::take_held(&mut tx, &run.session.id).await?;
         let is_last = held.is_empty();
         if progress.is_transcribed {
-            records::drop_edits(&mut tx, &scribe.session, LIVE_CALL).await?;
+            records::drop_edits(&mut tx, &recorder.session, LIVE_CALL).await?;
             closing = held.drain(..).rfind(|turn| turn.speaker == "assistant").or(closing);
-            held.extend(closing.take_if(|turn| is_last && !written.contains(&ink(&turn.text))));
+            held.extend(closing.take_if(|turn| is_last && !written.contains(&without_spaces(&turn.text))));
         }
-        scribe.add(&mut tx, held).await?;
+        recorder.add(&mut tx, held).await?;
         tx.commit().await?;
         if is_last {
             return Ok(());
@@ -289,5 +296,8 @@ async fn release_held(follower: &Follower<'_>) -> Result<()> {
 
 fn last_lines(output: &str, max_bytes: usize) -> &str {
     let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(max_bytes))..];
-    tail.split_once('\n').filter(|_| tail.len() < output.len()).map_or(tail, |(_, whole_lines)| whole_lines)
+    match tail.split_once('\n') {
+        Some((_, whole_lines)) if tail.len() < output.len() => whole_lines,
+        _ => tail,
+    }
 }

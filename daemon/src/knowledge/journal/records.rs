@@ -8,7 +8,7 @@ use super::{
     Source,
     transcript::{Cursor, Transcript},
 };
-use crate::knowledge::memory::Turn;
+use crate::{base::store, knowledge::memory::Turn};
 
 /// How far the journal of a session's latest attempt has come.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,7 +19,8 @@ pub(super) struct Progress {
     /// In order. A harness may change conversation while it runs.
     pub transcripts: Vec<Transcript>,
     /// Ids whose transcripts are still to be found.
-    pub sought: Vec<String>,
+    #[serde(rename = "sought")]
+    pub pending_ids: Vec<String>,
     pub native_id: Option<String>,
     /// A transcript has given turns, so those that the keeper saw are repeats.
     pub is_transcribed: bool,
@@ -55,16 +56,11 @@ pub(super) async fn save_cursor(db: &mut SqliteConnection, project_id: &str, nam
     Ok(())
 }
 
+/// Keeps the turns that the keeper saw aside, until it is known whether a transcript has them too.
 pub(super) async fn hold(db: &mut SqliteConnection, id: &SessionId, turns: Vec<Turn>) -> Result<()> {
     for turn in turns {
         let insert = sqlx::query("INSERT OR IGNORE INTO journal_held VALUES (?, ?, ?, ?, ?)").bind(id.as_str());
-        insert
-            .bind(turn.key)
-            .bind(turn.speaker)
-            .bind(turn.text)
-            .bind(crate::base::store::now())
-            .execute(&mut *db)
-            .await?;
+        insert.bind(turn.key).bind(turn.speaker).bind(turn.text).bind(store::now()).execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use tommy_proto::{
     },
 };
 
-use self::place::Located;
+use self::place::ResolvedPlace;
 use crate::{
     base::{
         redact::Redactor,
@@ -31,8 +31,9 @@ pub fn routes(routes: &mut Routes) {
 }
 
 async fn set(cx: Context, op: SetKey) -> Result<KeyValue> {
-    check_name("key", &op.key).and_then(|()| check_value(&op.value))?;
-    let place = Located::of(&cx, &op.place).await?;
+    check_name("key", &op.key)?;
+    check_value(&op.value)?;
+    let place = ResolvedPlace::of(&cx, &op.place).await?;
     let redactor = secret::redactor(&place.scope).await;
     if [&op.key, &place.task_id].into_iter().any(|name| redactor.redact(name) != **name) {
         return Err(invalid_request("the key or task_id looks like a secret, so nothing was stored"));
@@ -41,25 +42,24 @@ async fn set(cx: Context, op: SetKey) -> Result<KeyValue> {
     if value != op.value {
         cx.warn("something that looks like a secret was removed from the value");
     }
-    let row =
-        Row { owner: &place.owner, task_id: &place.task_id, key: &op.key, value: &value, updated_at: store::now() };
+    let updated_at = store::now();
+    let row = Row { owner: &place.owner, task_id: &place.task_id, key: &op.key, value: &value, updated_at };
     row.put(cx.core.store.writer(), i64::MAX).await?;
-    let updated_at = row.updated_at;
     Ok(place.describe(op.key, value, updated_at))
 }
 
 async fn get(cx: Context, op: GetKey) -> Result<KeyValue> {
     check_name("key", &op.key)?;
-    let place = Located::of(&cx, &op.place).await?;
+    let place = ResolvedPlace::of(&cx, &op.place).await?;
     let query = sqlx::query_as("SELECT value, updated_at FROM key_values WHERE owner = ? AND task_id = ? AND key = ?");
     let query = query.bind(&place.owner).bind(&place.task_id).bind(&op.key);
     let found: Option<(String, i64)> = query.fetch_optional(cx.core.store.reader()).await?;
-    let (value, updated_at) = found.ok_or_else(|| absent(&place, &op.key))?;
+    let (value, updated_at) = found.ok_or_else(|| not_found(&place, &op.key))?;
     Ok(place.describe(op.key, serde_json::from_str(&value)?, updated_at))
 }
 
 async fn list(cx: Context, op: ListKeys) -> Result<Vec<ListedKey>> {
-    let place = Located::of(&cx, &op.place).await?;
+    let place = ResolvedPlace::of(&cx, &op.place).await?;
     let query = sqlx::query_as(
         "SELECT key, updated_at, value_type, octet_length(value) FROM key_values WHERE owner = ? AND task_id = ? ORDER BY key",
     );
@@ -77,13 +77,13 @@ async fn list(cx: Context, op: ListKeys) -> Result<Vec<ListedKey>> {
 
 async fn delete(cx: Context, op: DeleteKey) -> Result<Deleted> {
     check_name("key", &op.key)?;
-    let place = Located::of(&cx, &op.place).await?;
+    let place = ResolvedPlace::of(&cx, &op.place).await?;
     let delete = sqlx::query("DELETE FROM key_values WHERE owner = ? AND task_id = ? AND key = ?");
     let done = delete.bind(&place.owner).bind(&place.task_id).bind(&op.key).execute(cx.core.store.writer()).await?;
-    if done.rows_affected() == 0 { Err(absent(&place, &op.key)) } else { Ok(Deleted { deleted: true }) }
+    if done.rows_affected() == 0 { Err(not_found(&place, &op.key)) } else { Ok(Deleted { deleted: true }) }
 }
 
-fn absent(place: &Located, key: &str) -> Error {
+fn not_found(place: &ResolvedPlace, key: &str) -> Error {
     let scope = place::scope_name(&place.owner, &place.task_id);
     Error::new(Code::NotFound, format!("there is no key {key:?} in {scope} scope")).next("memory_list shows the keys")
 }

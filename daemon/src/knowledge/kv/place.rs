@@ -1,4 +1,4 @@
-//! Whose keys a request means.
+//! Works out whether a request means the global keys, those of a project, or those of a task.
 
 use std::path::{Component, Path};
 
@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-pub(super) struct Located {
+pub(super) struct ResolvedPlace {
     pub scope: Scope,
     /// A project's id, or empty for global keys.
     pub owner: String,
@@ -25,16 +25,17 @@ pub(super) struct Located {
     pub task_id: String,
 }
 
-impl Located {
+impl ResolvedPlace {
     pub(super) async fn of(cx: &Context, place: &Place) -> Result<Self> {
         let [project_id, task_id] = [&place.project_id, &place.task_id].map(|id| given(id.as_deref()));
-        let rule = match (checked_scope(&place.scope)?, project_id, task_id) {
-            ("global", None, None) | ("project", Some(_), None) | ("task", Some(_), Some(_)) => None,
-            ("global", ..) => Some("global scope takes no project_id or task_id"),
-            ("project", ..) => Some("project scope needs a project_id, such as \".\", and takes no task_id"),
-            _ => Some("task scope needs both a project_id and a task_id"),
-        };
-        rule.map_or(Ok(()), |rule| Err(invalid_request(rule)))?;
+        match (checked_scope(&place.scope)?, project_id, task_id) {
+            ("global", None, None) | ("project", Some(_), None) | ("task", Some(_), Some(_)) => {}
+            ("global", ..) => return Err(invalid_request("global scope takes no project_id or task_id")),
+            ("project", ..) => {
+                return Err(invalid_request("project scope needs a project_id, such as \".\", and takes no task_id"));
+            }
+            _ => return Err(invalid_request("task scope needs both a project_id and a task_id")),
+        }
         task_id.map_or(Ok(()), |id| check_name("task_id", id))?;
         let scope = project_scope(cx, project_id.unwrap_or_default()).await?;
         let owner = project_id.map(|_| scope.project.id.clone()).unwrap_or_default();
@@ -92,12 +93,13 @@ pub(super) async fn project_scope(cx: &Context, project_id: &str) -> Result<Scop
 
 /// Keys that were imported for a folder that did not exist then become the project's that is there now.
 async fn adopt_imported(scope: &Scope) -> Result<()> {
-    let (store, root) = (&scope.core.store, &scope.project.root);
+    let store = &scope.core.store;
+    let root = &scope.project.root;
     let query = sqlx::query_scalar("SELECT DISTINCT owner FROM key_values WHERE owner >= ?1 AND owner < ?1 || '0'");
     let paths: Vec<String> = query.bind(root.to_string_lossy()).fetch_all(store.reader()).await?;
     let is_ours = |path: &Path| {
         let nearest = path.ancestors().find_map(|folder| project::locate(folder).ok());
-        // A folder that is no repository, such as a home, is no project for everything that may appear below it.
+        // A folder outside git, such as a home folder, adopts only its own keys and not those of the folders below it.
         nearest.is_some_and(|place| place.root == *root && (place.common_dir.is_some() || path == root))
     };
     for path in paths.iter().filter(|path| is_ours(path.as_ref())) {

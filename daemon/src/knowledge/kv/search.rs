@@ -14,7 +14,7 @@ use crate::{
 
 const SNIPPET_BYTES: usize = 240;
 
-/// Values that hold every word come alone. If there are none, as for most questions, any telling word will do.
+/// Finds the values that hold every word. If none does, finds those that hold any word that is not a general one.
 pub(super) async fn search(cx: Context, op: SearchKeys) -> Result<KeyHits> {
     if op.query.trim().is_empty() {
         return Err(invalid_request("the query is empty"));

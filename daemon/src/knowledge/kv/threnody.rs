@@ -43,7 +43,9 @@ impl_from_row!(Stored { scope, project_id, task_id, key, value_json, updated_at 
 pub(super) async fn import(cx: Context, op: ImportThrenody) -> Result<Imported> {
     let redactor = Scope::of(&cx).await?.redactor();
     let rows = read(&cx.core, op.path.as_path()).await?;
-    let (mut counts, mut owners, mut records) = (Imported::default(), HashMap::new(), Vec::new());
+    let mut counts = Imported::default();
+    let mut owners = HashMap::new();
+    let mut records = Vec::new();
     let mut folders = HashMap::new();
     for row in rows.into_iter().filter(|row| !is_bookkeeping(&row.key)) {
         let key = text::one_line(&redactor.redact(&row.key), 80);
@@ -88,7 +90,7 @@ fn record(row: &Stored) -> Result<KeyRecord> {
         text: String::new(),
         kind: KEY_VALUE_KIND.into(),
         key: row.key.clone(),
-        task_id: Some(row.task_id.clone()).filter(|_| row.scope == "task"),
+        task_id: if row.scope == "task" { Some(row.task_id.clone()) } else { None },
         value: serde_json::from_str(&row.value_json)
             .map_err(|error| Error::new(Code::Config, format!("its value is not JSON: {error}")))?,
         updated_at: Some(row.updated_at),
@@ -113,7 +115,8 @@ async fn read(core: &Core, original: &Path) -> Result<Vec<Stored>> {
     }
     let folder = tempfile::tempdir_in(core.paths.state()).doing("make a folder in", core.paths.state())?;
     let copy = folder.path().join("cache.db");
-    let (from, to) = (original.clone(), copy.clone());
+    let from = original.clone();
+    let to = copy.clone();
     tokio::task::spawn_blocking(move || copy_with_log(&from, &to)).await??;
     select(&copy).await.map_err(|error| {
         Error::new(Code::Config, format!("{} cannot be read as Threnody's cache.db: {error}", original.display()))

@@ -48,7 +48,8 @@ pub(super) async fn export(cx: Context, op: ExportKeys) -> Result<KeyPage> {
 pub(super) async fn import(cx: Context, op: ImportKeys) -> Result<Imported> {
     op.records.iter().try_for_each(KeyRecord::check)?;
     let scope = place::project_scope(&cx, "").await?;
-    let (redactor, mut counts) = (secret::redactor(&scope).await, Imported::default());
+    let redactor = secret::redactor(&scope).await;
+    let mut counts = Imported::default();
     let mut tx = cx.core.store.begin().await?;
     for record in op.records {
         keep_if_newer(&mut tx, &redactor, &scope.project.id, record, &mut counts).await?;
@@ -71,7 +72,10 @@ pub(super) async fn keep_if_newer(
         value: &without_secrets(redactor, &record.key, record.value),
         updated_at: record.updated_at.map_or_else(store::now, millis),
     };
-    let is_stored = row.put(&mut **tx, row.updated_at).await?;
-    *if is_stored { &mut counts.imported } else { &mut counts.skipped } += 1;
+    if row.put(&mut **tx, row.updated_at).await? {
+        counts.imported += 1;
+    } else {
+        counts.skipped += 1;
+    }
     Ok(())
 }

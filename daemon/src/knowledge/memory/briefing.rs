@@ -11,13 +11,13 @@ use tommy_proto::{
 };
 
 use super::{
+    collection::Collection,
     frame::{self, strip_recalled},
     hits, prose,
     query::Query,
     recall, remote,
     search::Found,
     seen,
-    shelf::Shelf,
 };
 use crate::state::config::Scope;
 
@@ -32,7 +32,7 @@ const TURN_BYTES: usize = 500;
 /// A section's first summary may have the larger size.
 const SUMMARY_BYTES: usize = 1400;
 const FIRST_SUMMARY_BYTES: usize = 3500;
-/// Ends a section that could not show all that it must.
+/// Room for the remark that some constraints did not fit.
 const REMARK_BYTES: usize = 90;
 
 /// Limit (memory): Constraints that a briefing chooses from. Older ones are left to recall.
@@ -65,7 +65,7 @@ pub(crate) async fn preview_briefing(scope: &Scope, task: Option<&str>) -> Resul
 
 /// A briefing's constraints alone, less those with these ids, and the ids of those in it. It asks nothing of memnos.
 pub(super) async fn constraints_except(scope: &Scope, known: &HashSet<String>) -> Result<(String, Vec<String>)> {
-    let mut constraints = Stored::of(scope, &Shelf::named(scope, "")).await?.constraints;
+    let mut constraints = Stored::of(scope, &Collection::named(scope, "")).await?.constraints;
     constraints.extend(remote::constraints_last_seen(scope).await?);
     constraints.retain(|constraint| !known.contains(&constraint.id));
     let (body, shown) = fit(vec![Section::of_constraints(&constraints)]);
@@ -74,18 +74,20 @@ pub(super) async fn constraints_except(scope: &Scope, known: &HashSet<String>) -
 
 /// The text, and the ids of the memories in it.
 async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(String, Vec<String>)> {
-    let (shelf, redactor) = (Shelf::named(scope, ""), scope.redactor());
+    let collection = Collection::named(scope, "");
+    let redactor = scope.redactor();
     let task = strip_recalled(task.unwrap_or_default());
     let task = redactor.redact(task.trim());
     let mut query = Query::parse(&task);
     let (stored, relevant, answer) = tokio::join!(
-        Stored::of(scope, &shelf),
-        recall::local(scope, &shelf, &mut query, RELEVANT),
+        Stored::of(scope, &collection),
+        recall::local(scope, &collection, &mut query, RELEVANT),
         remote::ask(scope, &task, "", RELEVANT, mode),
     );
     let Stored { mut constraints, mut sessions, mut decisions, notes } = stored?;
     constraints.extend(answer.constraints);
-    let relevant = recall::merged(relevant?, remote::as_hits(scope, &shelf, answer.matches, &query).await?, RELEVANT);
+    let relevant =
+        recall::merged(relevant?, remote::as_hits(scope, &collection, answer.matches, &query).await?, RELEVANT);
     decisions.extend(sessions.split_off(LATEST_SESSIONS.min(sessions.len())).into_iter().filter_map(only_decisions));
     decisions.sort_by_key(|hit| std::cmp::Reverse(hit.created_at));
 
@@ -112,9 +114,9 @@ struct Stored {
 }
 
 impl Stored {
-    async fn of(scope: &Scope, shelf: &Shelf) -> Result<Self> {
+    async fn of(scope: &Scope, collection: &Collection) -> Result<Self> {
         let reader = scope.core.store.reader();
-        let Some(stock) = shelf.stock(reader).await? else { return Ok(Self::default()) };
+        let Some(info) = collection.info(reader).await? else { return Ok(Self::default()) };
         let query = sqlx::query_scalar(
             "WITH live AS NOT MATERIALIZED (
                  SELECT key, kind, created_at FROM memories INDEXED BY notes_by_kind
@@ -131,7 +133,7 @@ impl Stored {
                  )
              ) ORDER BY created_at DESC, key DESC",
         );
-        let query = query.bind(stock.number).bind(CONSTRAINTS).bind(SESSIONS).bind(DECISIONS).bind(RECENT_NOTES);
+        let query = query.bind(info.number).bind(CONSTRAINTS).bind(SESSIONS).bind(DECISIONS).bind(RECENT_NOTES);
         let found: Vec<Found> = query.fetch_all(reader).await?.into_iter().map(Found::at).collect();
         let mut stored = Self::default();
         for hit in hits::hits(scope, &found, &Query::default()).await? {
@@ -156,8 +158,8 @@ struct Section {
     title: &'static str,
     /// The bytes that it gets before any section gets more.
     share: usize,
-    /// Say so if some of it is left out.
-    is_owed: bool,
+    /// Whether the briefing says so when some of the items do not fit.
+    warns_if_cut: bool,
     items: Vec<Item>,
 }
 
@@ -170,7 +172,7 @@ struct Item {
 
 impl Section {
     fn of_constraints(hits: &[Hit]) -> Self {
-        Self { is_owed: true, ..Self::new("Pinned constraints", 2200, hits, &Query::default()) }
+        Self { warns_if_cut: true, ..Self::new("Pinned constraints", 2200, hits, &Query::default()) }
     }
 
     fn new(title: &'static str, share: usize, hits: &[Hit], query: &Query) -> Self {
@@ -192,7 +194,7 @@ impl Section {
                 is_shown: false,
             }
         };
-        Self { title, share, is_owed: false, items: hits.iter().map(item).collect() }
+        Self { title, share, warns_if_cut: false, items: hits.iter().map(item).collect() }
     }
 }
 
@@ -203,7 +205,7 @@ fn shortened_summary(text: &str, max_bytes: usize) -> String {
     let is_decided = |line: &String| line.starts_with(DECIDED);
     if length(&lines) > max_bytes {
         for line in &mut lines {
-            *line = prose::gist(line, if is_decided(line) { SUMMARY_BYTES - 10 } else { 240 });
+            *line = prose::clip_keeping_correction(line, if is_decided(line) { SUMMARY_BYTES - 10 } else { 240 });
         }
     }
     while length(&lines) > max_bytes {
@@ -219,7 +221,8 @@ fn shortened_summary(text: &str, max_bytes: usize) -> String {
 fn fit(mut sections: Vec<Section>) -> (String, Vec<String>) {
     let heading = |section: &Section| format!("## {}\n", section.title);
     let mut room = BODY_BYTES - REMARK_BYTES - sections.iter().map(|section| heading(section).len()).sum::<usize>();
-    let (mut ids, mut texts) = (HashSet::new(), HashSet::new());
+    let mut ids = HashSet::new();
+    let mut texts = HashSet::new();
     for round in [Round::First, Round::Share, Round::Rest] {
         for section in &mut sections {
             let mut used: usize = section.items.iter().filter(|item| item.is_shown).map(|item| item.entry.len()).sum();
@@ -232,7 +235,9 @@ fn fit(mut sections: Vec<Section>) -> (String, Vec<String>) {
                 };
                 if is_due && size <= room && !ids.contains(&item.id) && texts.insert(item.digest) {
                     ids.insert(item.id.clone());
-                    (item.is_shown, used, room) = (true, used + size, room - size);
+                    item.is_shown = true;
+                    used += size;
+                    room -= size;
                 }
             }
         }
@@ -243,7 +248,7 @@ fn fit(mut sections: Vec<Section>) -> (String, Vec<String>) {
         if !entries.is_empty() {
             body += &(heading(section) + &entries);
         }
-        if section.is_owed && section.items.iter().any(|item| !texts.contains(&item.digest)) {
+        if section.warns_if_cut && section.items.iter().any(|item| !texts.contains(&item.digest)) {
             body += "(More constraints are in force than fit here. tommy_recall finds them by subject.)\n";
         }
     }

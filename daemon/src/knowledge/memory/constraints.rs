@@ -28,7 +28,7 @@ pub(crate) async fn missing_from(scope: &Scope, session: &SessionId, files: Vec<
     Ok(text)
 }
 
-/// A file that cannot be read holds none: a constraint had better come twice than not at all.
+/// An unreadable file is skipped, because giving a constraint twice is better than not giving it.
 fn ids_in_files(paths: &[PathBuf]) -> HashSet<String> {
     let files = paths.iter().filter_map(|path| File::open(path).ok());
     let lines = files.flat_map(|file| BufReader::new(file).lines().map_while(std::io::Result::ok));

@@ -7,7 +7,7 @@ use tommy_proto::{
     text,
 };
 
-use super::{hits, notes::bare_id, prose, query::Query, search, shelf::Shelf, turns};
+use super::{collection::Collection, hits, notes::bare_id, prose, query::Query, search, turns};
 use crate::{
     base::{service::Context, store::Transaction},
     state::config::Scope,
@@ -18,23 +18,24 @@ use crate::{
 const QUOTATIONS: usize = 50;
 
 pub(super) async fn forget(cx: Context, op: Forget) -> Result<Forgotten> {
-    let (scope, id) = (Scope::of(&cx).await?, bare_id(&op.id));
-    let shelf = Shelf::of_project(&cx.core, &scope.project.id);
+    let scope = Scope::of(&cx).await?;
+    let id = bare_id(&op.id);
+    let collection = Collection::of_project(&cx.core, &scope.project.id);
     let mut quoted_by = Vec::new();
     if !memnos::is_remote_id(id) {
-        let text = erase(&shelf, id).await?;
-        quoted_by = settle_quotations(&scope, &shelf, &text).await?;
+        let text = erase(&collection, id).await?;
+        quoted_by = remove_from_summaries(&scope, &collection, &text).await?;
     }
     let note = memnos::forget(&cx.core, id).await?;
-    // Until then, the write-ahead log still holds the text.
+    // The write-ahead log holds the deleted text until it is truncated.
     sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(cx.core.store.writer()).await?;
     Ok(Forgotten { id: id.to_owned(), note, quoted_by })
 }
 
-/// Looks on the project's shelf and those of named namespaces. Gives the text, or none if it was forgotten before.
-async fn erase(shelf: &Shelf, id: &str) -> Result<String> {
-    let mut tx = shelf.core.store.begin().await?;
-    let own = shelf.open(&mut tx).await?.number;
+/// Deletes a memory of the project or of a named namespace. Gives the text, or none if it was forgotten before.
+async fn erase(collection: &Collection, id: &str) -> Result<String> {
+    let mut tx = collection.core.store.begin().await?;
+    let own = collection.open(&mut tx).await?.number;
     let find = sqlx::query_as(
         "SELECT s.number, ifnull(m.text, '') FROM memory_shelves AS s
          LEFT JOIN memories AS m ON m.shelf = s.number AND m.id = ?2
@@ -48,31 +49,36 @@ async fn erase(shelf: &Shelf, id: &str) -> Result<String> {
             .next("`tommy recall QUERY` shows ids")
     })?;
     sqlx::query("DELETE FROM memories WHERE shelf = ? AND id = ?").bind(number).bind(id).execute(&mut *tx).await?;
-    bury(&mut tx, number, id, &text).await?;
+    record_as_forgotten(&mut tx, number, id, &text).await?;
     tx.commit().await?;
     Ok(text)
 }
 
-async fn bury(tx: &mut Transaction, shelf: i64, id: &str, text: &str) -> Result<()> {
-    sqlx::query("INSERT OR IGNORE INTO forgotten_ids VALUES (?, ?)").bind(shelf).bind(id).execute(&mut **tx).await?;
+async fn record_as_forgotten(tx: &mut Transaction, collection: i64, id: &str, text: &str) -> Result<()> {
+    sqlx::query("INSERT OR IGNORE INTO forgotten_ids VALUES (?, ?)")
+        .bind(collection)
+        .bind(id)
+        .execute(&mut **tx)
+        .await?;
     let mut digests = prose::sentence_digests(text);
-    // Forgetting one "yes" must not silence every later one.
+    // A very short text gets no digest, or forgetting one "yes" would keep every later "yes" out of the journal.
     if !digests.is_empty() {
         digests.push(prose::digest(text));
     }
     let insert = sqlx::query("INSERT OR IGNORE INTO forgotten_digests SELECT ?, value FROM json_each(?)");
-    insert.bind(shelf).bind(Json(digests)).execute(&mut **tx).await?;
+    insert.bind(collection).bind(Json(digests)).execute(&mut **tx).await?;
     Ok(())
 }
 
-/// Summaries are derived, so they lose the words. Other memories that hold them are for the user to judge.
-async fn settle_quotations(scope: &Scope, shelf: &Shelf, text: &str) -> Result<Vec<String>> {
+/// Removes the text from the summaries that quote it. Gives the ids of other memories that do, for the user to judge.
+async fn remove_from_summaries(scope: &Scope, collection: &Collection, text: &str) -> Result<Vec<String>> {
     let sentences = prose::sentence_digests(text);
     let quotes = |other: &str| prose::sentence_digests(other).iter().any(|digest| sentences.contains(digest));
-    let Some(stock) = shelf.stock(scope.core.store.reader()).await?.filter(|_| !sentences.is_empty()) else {
+    if sentences.is_empty() {
         return Ok(Vec::new());
-    };
-    let keys = search::holders_of(&scope.core.store, &stock, &mut Query::parse(text), QUOTATIONS).await?;
+    }
+    let Some(info) = collection.info(scope.core.store.reader()).await? else { return Ok(Vec::new()) };
+    let keys = search::candidate_keys(&scope.core.store, &info, &mut Query::parse(text), QUOTATIONS).await?;
     let mut quoted_by = Vec::new();
     for row in hits::rows(&scope.core.store, &keys).await? {
         match &row.session {
@@ -80,7 +86,7 @@ async fn settle_quotations(scope: &Scope, shelf: &Shelf, text: &str) -> Result<V
                 let mut tx = scope.core.store.begin().await?;
                 // An imported summary may have an id of its own.
                 sqlx::query("DELETE FROM memories WHERE key = ?").bind(row.key).execute(&mut *tx).await?;
-                turns::set_summary(&mut tx, shelf, session, &row.source, &row.text, Some(row.created_at)).await?;
+                turns::set_summary(&mut tx, collection, session, &row.source, &row.text, Some(row.created_at)).await?;
                 tx.commit().await?;
             }
             _ if row.text.contains(text.trim()) || quotes(&row.text) => quoted_by.push(row.id),

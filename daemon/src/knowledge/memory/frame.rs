@@ -14,7 +14,7 @@ const ENTRY_MARK: &str = " · mem:";
 /// The bytes that `framed` adds.
 pub(super) const OVERHEAD: usize = OPEN.len() + PREAMBLE.len() + CLOSE.len() + 3;
 
-/// Nothing stays nothing.
+/// Wraps memories in the tags that mark them as history. An empty body gives an empty string.
 pub(super) fn framed(body: &str) -> String {
     if body.is_empty() { String::new() } else { format!("{OPEN}\n{PREAMBLE}\n{}\n{CLOSE}", body.trim_end()) }
 }
@@ -32,10 +32,10 @@ pub(super) fn entry(hit: &Hit, shown: &str) -> String {
     if hit.stale {
         about.push(format!("STALE, gone: {}", text::clip(&hit.missing_files.join(" "), 120)));
     }
-    let mut lines = format!("- [{}{ENTRY_MARK}{}] {}\n", inert(&about.join(" · ")), inert(&hit.id), inert(shown));
+    let mut lines = format!("- [{}{ENTRY_MARK}{}] {}\n", escaped(&about.join(" · ")), escaped(&hit.id), escaped(shown));
     for sequel in &hit.followed_by {
-        let speaker = sequel.speaker.as_ref().map(|speaker| format!(" · {}", inert(speaker))).unwrap_or_default();
-        lines += &format!("  [then{speaker}{ENTRY_MARK}{}] {}\n", inert(&sequel.id), inert(&sequel.text));
+        let speaker = sequel.speaker.as_ref().map(|speaker| format!(" · {}", escaped(speaker))).unwrap_or_default();
+        lines += &format!("  [then{speaker}{ENTRY_MARK}{}] {}\n", escaped(&sequel.id), escaped(&sequel.text));
     }
     lines
 }
@@ -46,8 +46,8 @@ pub(super) fn ids_in(text: &str) -> HashSet<String> {
     ids.map(|(id, _)| id.to_owned()).collect()
 }
 
-/// Stored text can neither close the frame nor pose as an entry or heading of its own.
-fn inert(stored: &str) -> String {
+/// Puts stored text on one line without our tags, so that it cannot close the frame or pose as an entry or heading.
+fn escaped(stored: &str) -> String {
     without_tags(&text::one_line(stored, usize::MAX))
 }
 
@@ -60,7 +60,8 @@ pub fn strip_recalled(text: &str) -> Cow<'_, str> {
     if ![OPEN, CLOSE, ENTRY_MARK, PREAMBLE].iter().any(|mark| text.contains(mark)) {
         return text.into();
     }
-    let (mut kept, mut rest) = (String::new(), text);
+    let mut kept = String::new();
+    let mut rest = text;
     while let Some(end) = rest.find(CLOSE) {
         let before = &rest[..end];
         kept += &before[..before.rfind(OPEN).unwrap_or(end)];

@@ -44,20 +44,21 @@ pub(super) struct Row {
 
 impl_from_row!(Row { key, id, kind, session, created_at, source, text, position, speaker, files, terms });
 
-struct Later {
+/// A later memory of the same session as a hit.
+struct LaterMemory {
     /// The key of what it follows.
     hit: i64,
     key: i64,
     id: String,
     speaker: Option<String>,
     is_correction: bool,
-    /// Shown whatever it says.
+    /// It is one of the next turns or the last related one, so it is shown even if it is no correction.
     is_close: bool,
     terms: String,
     text: String,
 }
 
-impl_from_row!(Later { hit, key, id, speaker, is_correction, is_close, terms, text });
+impl_from_row!(LaterMemory { hit, key, id, speaker, is_correction, is_close, terms, text });
 
 /// In the order of `keys`.
 pub(super) async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
@@ -75,13 +76,15 @@ pub(super) async fn rows(store: &Store, keys: &[i64]) -> Result<Vec<Row>> {
 pub(super) async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Result<Vec<Hit>> {
     let store = &scope.core.store;
     let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
-    let (mut hits, mut room) = (Vec::new(), WHOLE_TEXT_BYTES);
+    let mut hits = Vec::new();
+    let mut room = WHOLE_TEXT_BYTES;
     let mut later = later(store, found).await?;
     for row in rows(store, &keys).await? {
         let followed_by = sequels(&row, later.extract_if(.., |later| later.hit == row.key).collect());
         let mut hit = Hit { followed_by, ..row.into_hit(&scope.project.root) };
         if hit.text.len() > room.max(CUT_TEXT_BYTES) {
-            (hit.text, hit.truncated) = (prose::excerpt(&hit.text, query, CUT_TEXT_BYTES), true);
+            hit.text = prose::excerpt(&hit.text, query, CUT_TEXT_BYTES);
+            hit.truncated = true;
         }
         room = room.saturating_sub(hit.text.len());
         hits.push(hit);
@@ -124,7 +127,7 @@ impl Row {
 }
 
 /// What followed each of `found`. One query serves all, since the trip to SQLite's thread costs more than the reading.
-async fn later(store: &Store, found: &[Found]) -> Result<Vec<Later>> {
+async fn later(store: &Store, found: &[Found]) -> Result<Vec<LaterMemory>> {
     if found.is_empty() {
         return Ok(Vec::new());
     }
@@ -146,16 +149,17 @@ async fn later(store: &Store, found: &[Found]) -> Result<Vec<Later>> {
          FROM (SELECT hit, key, max(is_close) AS is_close FROM sequel GROUP BY hit, key) CROSS JOIN memories USING (key)
          WHERE replaced_by IS NULL ORDER BY key",
     );
-    let hits: Vec<_> = found.iter().map(|found| (found.key, found.last_word)).collect();
+    let hits: Vec<_> = found.iter().map(|found| (found.key, found.last_related_turn)).collect();
     Ok(query.bind(Json(hits)).bind(NEXT_TURNS).bind(CORRECTIONS_READ).fetch_all(store.reader()).await?)
 }
 
-/// A turn may be taken back in any words. A note was written to stand alone, so a correction must share its subject.
-fn sequels(row: &Row, later: Vec<Later>) -> Vec<Sequel> {
-    let (mut shown, mut corrections): (Vec<Later>, Vec<Later>) = later.into_iter().partition(|later| later.is_close);
+/// Chooses the later memories to show with a hit. Any correction may be about a turn, but a note stands alone, so
+/// only a correction that shares a term with it is shown.
+fn sequels(row: &Row, later: Vec<LaterMemory>) -> Vec<Sequel> {
+    let (mut shown, mut corrections): (Vec<_>, Vec<_>) = later.into_iter().partition(|later| later.is_close);
     if !corrections.is_empty() {
         let subject: HashSet<&str> = terms::stored(&row.terms).filter(|term| !words::is_general(term)).collect();
-        let shared = |later: &Later| {
+        let shared = |later: &LaterMemory| {
             terms::stored(&later.terms).filter(|term| subject.contains(term)).collect::<HashSet<_>>().len()
         };
         corrections.retain(|later| row.position.is_some() || shared(later) > 0);
@@ -167,8 +171,11 @@ fn sequels(row: &Row, later: Vec<Later>) -> Vec<Sequel> {
         shown.extend(corrections.into_iter().take(CORRECTIONS_SHOWN));
     }
     shown.sort_by_key(|later| later.key);
-    let sequel = |later: Later| Sequel {
-        text: prose::gist(&later.text, if later.is_correction { 2 * SEQUEL_BYTES } else { SEQUEL_BYTES }),
+    let sequel = |later: LaterMemory| Sequel {
+        text: prose::clip_keeping_correction(
+            &later.text,
+            if later.is_correction { 2 * SEQUEL_BYTES } else { SEQUEL_BYTES },
+        ),
         id: later.id,
         speaker: later.speaker,
         is_correction: later.is_correction,

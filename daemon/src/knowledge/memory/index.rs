@@ -1,17 +1,17 @@
-//! Reads the holders of a query's terms from FTS5, at a cost that common terms cannot blow up.
+//! Reads from FTS5 which memories hold each of a query's terms, at a bounded cost even for common terms.
 //!
-//! FTS5's own `bm25()` visits every match in every project. Here a shelf is one range of row ids, rare terms are read
-//! in full, and common ones from the newest back until a budget is spent.
+//! FTS5's own `bm25()` visits every match in every project. Here a collection is one range of row ids, rare terms
+//! are read in full, and common ones from the newest back until a budget is spent.
 
 use sqlx::types::Json;
 use tommy_proto::Result;
 
-use super::{key::Key, query::Query, shelf::Stock, terms};
+use super::{collection::CollectionInfo, key::Key, query::Query, terms};
 use crate::base::store::Store;
 
-/// Enough of a term's newest holders to estimate how common it is.
+/// This many of a term's newest postings are enough to estimate how common it is.
 const SAMPLE: usize = 256;
-/// How many holders one query may read: this many, and one more for each `BUDGET_GROWTH` memories.
+/// How many postings one query may read: this many, and one more for each `BUDGET_GROWTH` memories.
 const BUDGET: usize = 3000;
 const BUDGET_GROWTH: usize = 64;
 /// How many memories each search for several common terms together may add.
@@ -19,7 +19,7 @@ const TOGETHER: usize = 10;
 /// A term is commonplace if more than one memory in this many holds it.
 const COMMONPLACE: f32 = 10.0;
 
-pub(super) struct Holders {
+pub(super) struct Postings {
     /// For each of the query's terms, newest first.
     pub of_term: Vec<Vec<Key>>,
     /// Memories that hold the rarest terms together. They may be older than the budget reached.
@@ -27,23 +27,24 @@ pub(super) struct Holders {
 }
 
 /// Also fills in each term's frequency.
-pub(super) async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> Result<Holders> {
+pub(super) async fn postings(store: &Store, info: &CollectionInfo, query: &mut Query) -> Result<Postings> {
     let patterns: Vec<String> = query.terms.iter().map(|term| terms::quoted(&term.text)).collect();
-    let mut of_term = newest(store, stock, &patterns, SAMPLE).await?;
+    let mut of_term = newest(store, info, &patterns, SAMPLE).await?;
     for (term, keys) in query.terms.iter_mut().zip(&of_term) {
-        term.frequency = frequency(stock, keys, SAMPLE);
+        term.frequency = frequency(info, keys, SAMPLE);
     }
     let mut rarest_first: Vec<usize> = (0..patterns.len()).filter(|&place| !of_term[place].is_empty()).collect();
     rarest_first.sort_by(|&a, &b| query.terms[a].frequency.total_cmp(&query.terms[b].frequency));
 
     let common: Vec<usize> = rarest_first.iter().copied().filter(|&place| of_term[place].len() == SAMPLE).collect();
-    let (mut budget, mut is_cut) = (BUDGET + stock.added as usize / BUDGET_GROWTH, false);
+    let mut budget = BUDGET + info.added as usize / BUDGET_GROWTH;
+    let mut is_cut = false;
     for (done, &place) in common.iter().enumerate() {
         // The rarer terms say the most, so each may take half of what is left.
         let share = if done + 1 == common.len() { budget } else { budget / 2 }.max(SAMPLE);
         if share > SAMPLE {
-            of_term[place] = newest(store, stock, &patterns[place..=place], share).await?.concat();
-            query.terms[place].frequency = frequency(stock, &of_term[place], share);
+            of_term[place] = newest(store, info, &patterns[place..=place], share).await?.concat();
+            query.terms[place].frequency = frequency(info, &of_term[place], share);
         }
         is_cut |= of_term[place].len() == share;
         budget = budget.saturating_sub(of_term[place].len());
@@ -53,7 +54,7 @@ pub(super) async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> 
     if is_cut {
         // Beside a rare term, a commonplace one narrows little, and is slow to step through.
         let narrows =
-            |rank: usize, place: usize| rank < 2 || query.terms[place].frequency < stock.added as f32 / COMMONPLACE;
+            |rank: usize, place: usize| rank < 2 || query.terms[place].frequency < info.added as f32 / COMMONPLACE;
         let telling = rarest_first
             .iter()
             .enumerate()
@@ -63,25 +64,30 @@ pub(super) async fn holders(store: &Store, stock: &Stock, query: &mut Query) -> 
         together.extend(sizes.map(|size| rarest[..size].join(" AND ")));
         together.dedup();
     }
-    Ok(Holders { of_term, of_several: newest(store, stock, &together, TOGETHER).await?.concat() })
+    Ok(Postings { of_term, of_several: newest(store, info, &together, TOGETHER).await?.concat() })
 }
 
 /// If the reading stopped at `limit`, the older memories are taken to hold the term as often as the newer.
-fn frequency(stock: &Stock, keys: &[Key], limit: usize) -> f32 {
+fn frequency(info: &CollectionInfo, keys: &[Key], limit: usize) -> f32 {
     match keys.last() {
         Some(oldest) if keys.len() == limit => {
-            limit as f32 * stock.added as f32 / (stock.added - oldest.order() + 1).max(1) as f32
+            limit as f32 * info.added as f32 / (info.added - oldest.order() + 1).max(1) as f32
         }
         _ => keys.len() as f32,
     }
 }
 
 /// The newest matches of each FTS5 pattern. They come as one string each, which costs far less than a row each.
-pub(super) async fn newest(store: &Store, stock: &Stock, patterns: &[String], limit: usize) -> Result<Vec<Vec<Key>>> {
+pub(super) async fn newest(
+    store: &Store,
+    info: &CollectionInfo,
+    patterns: &[String],
+    limit: usize,
+) -> Result<Vec<Vec<Key>>> {
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    let range = Key::range(stock.number);
+    let range = Key::range(info.number);
     let lists: Vec<Option<String>> = sqlx::query_scalar(
         "SELECT (SELECT group_concat(found - ?1) FROM (
              SELECT rowid AS found FROM memory_index WHERE memory_index MATCH pattern.value AND rowid BETWEEN ?1 AND ?2

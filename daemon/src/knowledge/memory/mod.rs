@@ -1,6 +1,7 @@
 //! What a project remembers: notes, the turns of its sessions and their summaries. docs/memory.md describes it.
 
 mod briefing;
+mod collection;
 pub(crate) mod constraints;
 mod forget;
 mod frame;
@@ -15,18 +16,17 @@ mod recall;
 mod remote;
 mod search;
 mod seen;
-mod shelf;
 pub(crate) mod terms;
 mod transfer;
 mod turns;
 
 pub use briefing::briefing;
 pub(crate) use briefing::preview_briefing;
+pub use collection::Collection;
 pub use frame::{framed_lines, strip_recalled};
 pub use prose::{excerpt, is_correction};
 pub use query::Query;
 pub use recall::{context, on_hook, search};
-pub use shelf::Shelf;
 pub use tommy_proto::ops::memory::Hit;
 pub use turns::{Turn, add_turns, rate_session, rejected_among, session_turns, set_summary};
 

@@ -8,10 +8,9 @@ use tommy_proto::{
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
+    collection::{Collection, Entry},
     frame::strip_recalled,
     prose,
-    remote::Delivery,
-    shelf::{Entry, Shelf},
 };
 use crate::{
     base::{service::Context, store::Transaction},
@@ -30,15 +29,15 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     }
     let scope = Scope::of(&cx).await?;
     let namespace = op.namespace.trim();
-    let mut shelf = Shelf::named(&scope, namespace);
-    shelf.delivery = Delivery::of_notes(&scope, namespace)?;
+    let collection = Collection::for_notes(&scope, namespace)?;
     let record = note(&cx, &scope, &op).await?;
     let mut entry = tokio::task::spawn_blocking(|| Entry::new(record)).await?;
-    let (kind, subject) = (entry.kind.clone(), entry.record.subject.clone());
+    let kind = entry.kind.clone();
+    let subject = entry.record.subject.clone();
 
-    shelf.warn_if_misspelt(&cx, &scope).await?;
+    collection.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
-    let number = shelf.open(&mut tx).await?.number;
+    let number = collection.open(&mut tx).await?.number;
     let known = same_note(&mut tx, number, &entry).await?;
     let id = known.clone().unwrap_or_else(|| entry.id.clone());
     let mut replaced = Vec::new();
@@ -52,19 +51,24 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
         replaced.extend(retire_subject(&mut tx, number, subject, &id).await?);
     }
     if known.is_none() {
-        shelf.add(&mut tx, vec![entry]).await?;
+        collection.add(&mut tx, vec![entry]).await?;
     }
     tx.commit().await?;
 
     for old in &replaced {
         memnos::forget(&cx.core, old).await?;
     }
-    shelf.delivery.warn_if_refused(&cx).await;
-    if let Some(slip) = misspelt_kind(&kind) {
-        cx.warn(format!("{slip}\n  next: to correct it, remember it again with that kind and `--replaces {id}`"));
+    if let Some(destination) = &collection.destination {
+        memnos::warn_if_parked(&cx, destination).await;
     }
-    let namespace = shelf.delivery.namespace().or(Some(namespace).filter(|name| !name.is_empty()));
-    let namespace = namespace.unwrap_or(scope.config.shared_namespace()).to_owned();
+    if let Some(warning) = misspelt_kind(&kind) {
+        cx.warn(format!("{warning}\n  next: to correct it, remember it again with that kind and `--replaces {id}`"));
+    }
+    let namespace = match collection.destination {
+        Some(destination) => destination.namespace,
+        None if namespace.is_empty() => scope.config.shared_namespace().to_owned(),
+        None => namespace.to_owned(),
+    };
     Ok(Remembered { id, kind, namespace, replaced, already_known: known.is_some() })
 }
 
@@ -141,20 +145,21 @@ fn existing_files(scope: &Scope, text: &str) -> Vec<String> {
     files
 }
 
-async fn same_note(tx: &mut Transaction, shelf: i64, entry: &Entry) -> Result<Option<String>> {
+async fn same_note(tx: &mut Transaction, collection: i64, entry: &Entry) -> Result<Option<String>> {
     let query = sqlx::query_scalar(
         "SELECT id FROM memories INDEXED BY notes_by_digest
          WHERE shelf = ?1 AND digest = ?2 AND kind != 'turn' AND replaced_by IS NULL
            AND kind = ?3 AND (?4 IS NULL OR subject = ?4)",
     );
-    let query = query.bind(shelf).bind(entry.digest).bind(&entry.kind).bind(&entry.record.subject);
+    let query = query.bind(collection).bind(entry.digest).bind(&entry.kind).bind(&entry.record.subject);
     Ok(query.fetch_optional(&mut **tx).await?)
 }
 
 /// Gives the old note's subject.
-async fn retire(tx: &mut Transaction, shelf: i64, old: &str, successor: &str) -> Result<Option<String>> {
+async fn retire(tx: &mut Transaction, collection: i64, old: &str, successor: &str) -> Result<Option<String>> {
     let query = sqlx::query_as("SELECT replaced_by, subject FROM memories WHERE shelf = ? AND id = ?");
-    let found: Option<(Option<String>, Option<String>)> = query.bind(shelf).bind(old).fetch_optional(&mut **tx).await?;
+    let found: Option<(Option<String>, Option<String>)> =
+        query.bind(collection).bind(old).fetch_optional(&mut **tx).await?;
     let shown = text::one_line(old, 80);
     match found {
         None => {
@@ -167,7 +172,7 @@ async fn retire(tx: &mut Transaction, shelf: i64, old: &str, successor: &str) ->
         }
         Some((_, subject)) => {
             let update = sqlx::query("UPDATE memories SET replaced_by = ? WHERE shelf = ? AND id = ?");
-            update.bind(successor).bind(shelf).bind(old).execute(&mut **tx).await?;
+            update.bind(successor).bind(collection).bind(old).execute(&mut **tx).await?;
             Ok(subject)
         }
     }
@@ -176,7 +181,7 @@ async fn retire(tx: &mut Transaction, shelf: i64, old: &str, successor: &str) ->
 /// Retires every other note on the subject, and gives their ids.
 pub(super) async fn retire_subject(
     tx: &mut Transaction,
-    shelf: i64,
+    collection: i64,
     subject: &str,
     successor: &str,
 ) -> Result<Vec<String>> {
@@ -184,5 +189,5 @@ pub(super) async fn retire_subject(
         "UPDATE memories INDEXED BY memories_by_subject SET replaced_by = ?1
          WHERE shelf = ?2 AND subject = ?3 AND replaced_by IS NULL AND id != ?1 RETURNING id",
     );
-    Ok(update.bind(successor).bind(shelf).bind(subject).fetch_all(&mut **tx).await?)
+    Ok(update.bind(successor).bind(collection).bind(subject).fetch_all(&mut **tx).await?)
 }

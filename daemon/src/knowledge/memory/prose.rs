@@ -9,50 +9,12 @@ use super::{query::Query, terms};
 
 /// Limit (memory): Paths in a note that are watched for going stale. Later ones are not watched.
 const MOST_PATHS: usize = 32;
-const CORRECTION_CUES: [&str; 42] = [
-    "actually",
-    "correction",
-    "retract",
-    "scratch that",
-    "take that back",
-    "take it back",
-    "never mind",
-    "disregard",
-    "ignore that",
-    "ignore my",
-    "ignore what",
-    "forget that",
-    "was wrong",
-    "is wrong",
-    "were wrong",
-    "'s wrong",
-    "incorrect",
-    "mistake",
-    "misread",
-    "misdiagnos",
-    "turns out",
-    "turned out",
-    "red herring",
-    "false alarm",
-    "false lead",
-    "ruled out",
-    "not the cause",
-    "n't the cause",
-    "not the problem",
-    "n't the problem",
-    "not true",
-    "the real cause",
-    "after all",
-    "no longer",
-    "second thought",
-    "changed my mind",
-    "revert",
-    "no, ",
-    "错了",
-    "更正",
-    "訂正",
-    "間違",
-];
+/// Phrases that take something back, with `|` between them.
+const CORRECTION_CUES: &str = "actually|correction|retract|scratch that|take that back|take it back|never mind|\
+    disregard|ignore that|ignore my|ignore what|forget that|was wrong|is wrong|were wrong|'s wrong|incorrect|\
+    mistake|misread|misdiagnos|turns out|turned out|red herring|false alarm|false lead|ruled out|not the cause|\
+    n't the cause|not the problem|n't the problem|not true|the real cause|after all|no longer|second thought|\
+    changed my mind|revert|no, |错了|更正|訂正|間違";
 
 /// A shorter sentence, such as "Done.", says nothing that could be forgotten.
 const MIN_SENTENCE_BYTES: usize = 16;
@@ -69,10 +31,13 @@ fn correction_at(text: &str) -> Option<usize> {
     let starts_word = |at: usize| !lower[..at].ends_with(|c: char| c.is_ascii_alphabetic());
     let find = |cue: &str| {
         let is_suffix = cue.starts_with(['\'', 'n']) && cue.contains('\'');
-        let mut places = lower.contains(cue).then(|| lower.match_indices(cue))?.map(|(at, _)| at);
-        places.find(|&at| is_suffix || starts_word(at))
+        // Most cues are absent, and `contains` finds that out much faster than `match_indices`.
+        if !lower.contains(cue) {
+            return None;
+        }
+        lower.match_indices(cue).map(|(at, _)| at).find(|&at| is_suffix || starts_word(at))
     };
-    CORRECTION_CUES.into_iter().filter_map(find).min()
+    CORRECTION_CUES.split('|').filter_map(find).min()
 }
 
 /// About `max_bytes` of a text, from the sentence that has most of the query. A correction within it is kept too.
@@ -95,7 +60,7 @@ pub fn excerpt(text: &str, query: &Query, max_bytes: usize) -> String {
 }
 
 /// About `max_bytes` of a text: from its correction if it has one, and otherwise from its start.
-pub(super) fn gist(text: &str, max_bytes: usize) -> String {
+pub(super) fn clip_keeping_correction(text: &str, max_bytes: usize) -> String {
     match correction_at(text) {
         Some(at) if text.len() > max_bytes => around(text, at, max_bytes),
         _ => text::clip(text, max_bytes),
@@ -124,13 +89,11 @@ fn sentences(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 pub(super) fn digest(text: &str) -> i64 {
-    i64::from_le_bytes(std::array::from_fn({
-        let hash = Sha256::digest(text.trim());
-        move |at| hash[at]
-    }))
+    let hash = Sha256::digest(text.trim());
+    i64::from_le_bytes(std::array::from_fn(|at| hash[at]))
 }
 
-/// The same for the same sentence, whatever its case, punctuation or leading `Label:`.
+/// A digest of each sentence, which does not depend on its case, punctuation or leading `Label:`.
 pub(super) fn sentence_digests(text: &str) -> Vec<i64> {
     let digest_of = |(_, sentence): (usize, &str)| {
         let labelled = sentence.split_once(": ").filter(|(label, _)| !label.trim().contains(' '));
@@ -177,7 +140,7 @@ mod tests {
         #[test]
         fn excerpts_of_any_text_are_bounded(text in "(\\PC|\\. |\n|。| actually ){0,200}", size in 20..200usize) {
             prop_assert!(excerpt(&text, &Query::parse(&text), size).len() <= size + 7);
-            prop_assert!(gist(&text, size).len() <= size + 3);
+            prop_assert!(clip_keeping_correction(&text, size).len() <= size + 3);
             prop_assert_eq!(sentences(&text).map(|(_, sentence)| sentence).collect::<String>(), text);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::terms::{self, Form};
 use crate::base::words;
 
-/// A set of a query's terms is one bit each.
+/// A set of a query's terms, with one bit for each place in `Query::terms`.
 pub(super) type TermSet = u64;
 
 /// A pasted log or a long task says what it is about well before this.
@@ -25,7 +25,7 @@ pub struct Query {
 pub struct QueryTerm {
     pub text: String,
     pub form: Form,
-    /// Sharing it says something about the subject.
+    /// It is not a general word, so two texts that share it are probably about the same subject.
     pub is_telling: bool,
     /// How many memories hold it: exact for a rare term, and estimated for a common one.
     pub frequency: f32,

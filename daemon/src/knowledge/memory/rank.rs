@@ -16,7 +16,7 @@ const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.5;
 /// What a term counts for in the turns at these distances.
 const NEIGHBOURS: [(i64, f32); 4] = [(-2, 0.25), (-1, 0.5), (1, 0.35), (2, 0.15)];
-pub(super) const REACH: i64 = 2;
+pub(super) const NEIGHBOUR_DISTANCE: i64 = 2;
 /// The weight of how well the whole session fits.
 const SESSION_WEIGHT: f32 = 0.5;
 /// Someone chose to keep a note, and it has no neighbours or session to add to its score.
@@ -30,8 +30,8 @@ const ACCEPTED_FACTOR: f32 = 1.2;
 const REJECTED_FACTOR: f32 = 0.7;
 /// A hit that scores less than this share of the best is noise beside it.
 const RELATIVE_FLOOR: f32 = 0.15;
-/// From this many memories on, a word that none of them holds is a sign of a foreign subject.
-const WELL_STOCKED: f32 = 300.0;
+/// From this many memories on, a word that none of them holds suggests that the query is about something else.
+const ENOUGH_MEMORIES: f32 = 300.0;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Statistics {
@@ -64,11 +64,12 @@ pub(super) struct Ranked<'a> {
 }
 
 impl Statistics {
-    fn rarity(self, frequency: f32) -> f32 {
+    /// BM25's inverse document frequency: the fewer memories hold a term, the more it counts.
+    fn idf(self, frequency: f32) -> f32 {
         (1.0 + ((self.memories - frequency).max(0.0) + 0.5) / (frequency + 0.5)).ln()
     }
 
-    fn dilution(self, length: f32) -> f32 {
+    fn length_normalisation(self, length: f32) -> f32 {
         1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / self.mean_length.max(1.0)
     }
 }
@@ -77,19 +78,20 @@ fn saturated(count: f32) -> f32 {
     count * (SATURATION + 1.0) / (count + SATURATION)
 }
 
-/// The memories worth reading, judged by the index alone. `postings` has the holders of each of the query's terms.
+/// The memories worth reading, judged by the index alone. `postings` has the memories that hold each term.
 pub(super) fn shortlist(query: &Query, postings: &[Vec<Key>], statistics: Statistics, size: usize) -> Vec<Key> {
     let weighted = query.terms.iter().zip(postings).flat_map(|(term, keys)| {
-        let rarity = statistics.rarity(term.frequency);
-        keys.iter().map(move |&key| (key, rarity))
+        let idf = statistics.idf(term.frequency);
+        keys.iter().map(move |&key| (key, idf))
     });
     let mut weighted: Vec<(Key, f32)> = weighted.collect();
     // Each list is in this order already, so the sort only merges them.
     weighted.sort_by_key(|&(key, _)| std::cmp::Reverse(key));
     let score = |same: &[(Key, f32)]| {
-        let (key, rarity) = (same[0].0, same.iter().map(|(_, rarity)| rarity).sum::<f32>());
+        let key = same[0].0;
+        let idf = same.iter().map(|(_, idf)| idf).sum::<f32>();
         let factor = if key.is_turn() { 1.0 } else { NOTE_FACTOR };
-        (key, factor * rarity * saturated(1.0 / statistics.dilution(key.length())))
+        (key, factor * idf * saturated(1.0 / statistics.length_normalisation(key.length())))
     };
     let mut scored: Vec<(Key, f32)> = weighted.chunk_by(|a, b| a.0 == b.0).map(score).collect();
     if scored.len() > size {
@@ -107,24 +109,26 @@ pub(super) fn rank<'a>(
     now: i64,
 ) -> Vec<Ranked<'a>> {
     let places: HashMap<&str, usize> = query.terms.iter().enumerate().map(|(at, term)| (&*term.text, at)).collect();
-    let readings: Vec<Reading> = candidates.iter().map(|it| Reading::of(it, query, &places, statistics)).collect();
-    let rarities: Vec<f32> = query.terms.iter().map(|term| statistics.rarity(term.frequency)).collect();
-    let bm25 =
-        |counts: &[f32]| counts.iter().zip(&rarities).map(|(&count, rarity)| rarity * saturated(count)).sum::<f32>();
+    let all_matches: Vec<TermMatches> =
+        candidates.iter().map(|it| TermMatches::of(it, query, &places, statistics)).collect();
+    let idfs: Vec<f32> = query.terms.iter().map(|term| statistics.idf(term.frequency)).collect();
+    let bm25 = |counts: &[f32]| counts.iter().zip(&idfs).map(|(&count, idf)| idf * saturated(count)).sum::<f32>();
 
-    let mut turns: HashMap<(i64, i64), &Reading> = HashMap::new();
+    let mut turns: HashMap<(i64, i64), &TermMatches> = HashMap::new();
     let mut sessions: HashMap<i64, Vec<f32>> = HashMap::new();
-    for (candidate, reading) in candidates.iter().zip(&readings) {
+    for (candidate, matches) in candidates.iter().zip(&all_matches) {
         if let Some((thread, position)) = candidate.thread.zip(candidate.position) {
-            turns.insert((thread, position), reading);
-            add(sessions.entry(thread).or_insert_with(|| vec![0.0; rarities.len()]), &reading.counts, 1.0);
+            turns.insert((thread, position), matches);
+            add(sessions.entry(thread).or_insert_with(|| vec![0.0; idfs.len()]), &matches.counts, 1.0);
         }
     }
 
     let relevance = Relevance::of(query, statistics);
     let mut ranked = Vec::new();
-    for (candidate, reading) in candidates.iter().zip(&readings) {
-        let (mut counts, mut nearby, mut session_fit) = (reading.counts.clone(), reading.matched, 0.0);
+    for (candidate, matches) in candidates.iter().zip(&all_matches) {
+        let mut counts = matches.counts.clone();
+        let mut nearby = matches.matched;
+        let mut session_fit = 0.0;
         if let Some((thread, position)) = candidate.thread.zip(candidate.position) {
             for (distance, weight) in NEIGHBOURS {
                 if let Some(neighbour) = turns.get(&(thread, position + distance)) {
@@ -137,14 +141,14 @@ pub(super) fn rank<'a>(
         let is_turn = Key(candidate.key).is_turn();
         if relevance.admits(nearby, is_turn) {
             let fit: f32 = bm25(&counts) + SESSION_WEIGHT * session_fit;
-            let score = fit * reading.factor * standing(candidate, now);
-            let is_strong = relevance.is_strong(reading.matched, is_turn);
+            let score = fit * matches.factor * prior_weight(candidate, now);
+            let is_strong = relevance.is_strong(matches.matched, is_turn);
             ranked.push(Ranked {
                 candidate,
                 score,
-                matched: reading.matched,
+                matched: matches.matched,
                 is_strong,
-                is_verbatim: reading.is_verbatim,
+                is_verbatim: matches.is_verbatim,
             });
         }
     }
@@ -160,8 +164,8 @@ fn add(sums: &mut [f32], counts: &[f32], weight: f32) {
 }
 
 /// What one memory has of the query.
-struct Reading {
-    /// For each of the query's terms, diluted by the memory's length.
+struct TermMatches {
+    /// How often it has each of the query's terms, normalised by its length.
     counts: Vec<f32>,
     matched: TermSet,
     factor: f32,
@@ -169,10 +173,13 @@ struct Reading {
     is_verbatim: bool,
 }
 
-impl Reading {
+impl TermMatches {
     fn of(candidate: &Candidate, query: &Query, places: &HashMap<&str, usize>, statistics: Statistics) -> Self {
-        let (mut counts, mut matched, mut phrases) = (vec![0.0; query.terms.len()], 0, HashSet::new());
-        let (mut length, mut previous) = (0.0, None);
+        let mut counts = vec![0.0; query.terms.len()];
+        let mut matched = 0;
+        let mut phrases = HashSet::new();
+        let mut length = 0.0;
+        let mut previous = None;
         for term in terms::stored(&candidate.terms) {
             let place = places.get(term).copied();
             if let Some(place) = place {
@@ -180,9 +187,10 @@ impl Reading {
                 matched |= 1 << place;
             }
             phrases.extend(previous.zip(place).filter(|pair| query.phrases.contains(pair)));
-            (length, previous) = (length + 1.0, place);
+            length += 1.0;
+            previous = place;
         }
-        counts.iter_mut().for_each(|count| *count /= statistics.dilution(length));
+        counts.iter_mut().for_each(|count| *count /= statistics.length_normalisation(length));
         let names_speaker = terms::stored_speaker(&candidate.terms).is_some_and(|name| places.contains_key(name));
         let in_order = phrases.len() as f32 / query.phrases.len().max(1) as f32;
         let factor = (1.0 + PHRASE_BONUS * in_order) * if names_speaker { SPEAKER_FACTOR } else { 1.0 };
@@ -190,8 +198,8 @@ impl Reading {
     }
 }
 
-/// What a memory is worth whatever the query.
-fn standing(candidate: &Candidate, now: i64) -> f32 {
+/// The factor for a memory's age, kind and outcome, which does not depend on the query.
+fn prior_weight(candidate: &Candidate, now: i64) -> f32 {
     let days = ((now - candidate.created_at).max(0) / 86_400_000) as f32;
     let recency = 1.0 + RECENCY_BONUS * 0.5f32.powf(days / RECENCY_HALF_LIFE_DAYS);
     let outcome = candidate.accepted.map_or(1.0, |accepted| if accepted { ACCEPTED_FACTOR } else { REJECTED_FACTOR });
@@ -204,32 +212,34 @@ struct Relevance {
     telling: TermSet,
     identifiers: TermSet,
     /// How many of the query's words no memory holds, discounted while there are few memories.
-    foreign_words: f32,
+    unknown_words: f32,
 }
 
 impl Relevance {
     fn of(query: &Query, statistics: Statistics) -> Self {
         // A number that differs, such as a line's or a year, is no change of subject.
         let is_word = |term: &QueryTerm| term.form == Form::Word && term.text.contains(char::is_alphabetic);
-        let foreign = query.those(|term| term.frequency == 0.0 && term.is_telling && is_word(term));
+        let unknown = query.those(|term| term.frequency == 0.0 && term.is_telling && is_word(term));
         Self {
             all: query.those(|_| true),
             telling: query.those(|term| term.is_telling),
             identifiers: query.those(|term| term.form == Form::Identifier),
-            foreign_words: foreign.count_ones() as f32 * (statistics.memories / WELL_STOCKED).min(1.0),
+            unknown_words: unknown.count_ones() as f32 * (statistics.memories / ENOUGH_MEMORIES).min(1.0),
         }
     }
 
-    /// Talk touches on everything, so a turn has to outweigh the foreign words. A note needs one telling term.
+    /// Conversations share words by chance, so a turn's matches must outweigh the words that no memory holds. A note
+    /// only needs one term that is not a general word.
     fn admits(&self, matched: TermSet, is_turn: bool) -> bool {
         let telling = (matched & self.telling).count_ones();
         // Each further word in common makes chance much less likely.
-        let outweighs = matched.count_ones().pow(2) as f32 >= self.foreign_words;
+        let outweighs = matched.count_ones().pow(2) as f32 >= self.unknown_words;
         matched == self.all || matched & self.identifiers != 0 || (telling > 0 && (!is_turn || outweighs))
     }
 
     fn is_strong(&self, matched: TermSet, is_turn: bool) -> bool {
-        let (shared, asked) = ((matched & self.telling).count_ones(), self.telling.count_ones());
+        let shared = (matched & self.telling).count_ones();
+        let asked = self.telling.count_ones();
         let needed = if is_turn { asked.div_ceil(2).clamp(2, 6) } else { asked.div_ceil(3).clamp(asked.min(2), 3) };
         matched & self.identifiers != 0 || shared >= needed.max(1)
     }

@@ -12,24 +12,24 @@ use tommy_proto::{
 };
 
 use super::{
+    collection::Collection,
     frame::{self, strip_recalled},
     hits, prose,
     query::Query,
     remote,
     search::{self, Found},
     seen,
-    shelf::Shelf,
 };
 use crate::{base::service::Context, state::config::Scope, team::secret};
 
 /// Limit (memory): Hits of one recall. A larger `--limit` gives this many.
 const MAX_LIMIT: usize = 1000;
-/// What a model is given when it asks, and for each memory in that.
+/// The size of the answer when a model asks, and of each memory in it.
 /// Limit (memory): Bytes that `tommy_recall` gives a model. Hits that do not fit are left out.
 const ANSWER_BYTES: usize = 24_000;
 /// Limit (memory): Bytes of a turn that `tommy_recall` gives, and half those of a note. It is excerpted.
 const ANSWER_ENTRY_BYTES: usize = 3000;
-/// The same when it has not asked.
+/// The same two sizes for memories that are added to a prompt unasked.
 /// Limit (memory): Bytes of memories offered with a typed prompt. The best are offered.
 const OFFER_BYTES: usize = 4000;
 const OFFER_ENTRY_BYTES: usize = 700;
@@ -39,13 +39,14 @@ const OFFERED: usize = 3;
 const OFFER_DEPTH: usize = 20;
 
 pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
-    let limit = usize::try_from(op.limit)
-        .ok()
-        .filter(|&limit| limit > 0)
-        .ok_or_else(|| Error::new(Code::Usage, format!("the limit is {}, but must be 1 or more", op.limit)))?;
-    let (scope, namespace, limit) = (Scope::of(&cx).await?, op.namespace.trim(), limit.min(MAX_LIMIT));
-    let shelf = Shelf::named(&scope, namespace);
-    shelf.warn_if_misspelt(&cx, &scope).await?;
+    if op.limit < 1 {
+        return Err(Error::new(Code::Usage, format!("the limit is {}, but must be 1 or more", op.limit)));
+    }
+    let scope = Scope::of(&cx).await?;
+    let namespace = op.namespace.trim();
+    let limit = MAX_LIMIT.min(op.limit as usize);
+    let collection = Collection::named(&scope, namespace);
+    collection.warn_if_misspelt(&cx, &scope).await?;
     let text = secret::redactor(&scope).await.redact(&op.query).into_owned();
     let ask = async {
         match text.trim() {
@@ -54,11 +55,11 @@ pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
         }
     };
     let mut query = Query::parse(&text);
-    let (local, answer) = tokio::join!(local(&scope, &shelf, &mut query, limit), ask);
+    let (local, answer) = tokio::join!(local(&scope, &collection, &mut query, limit), ask);
     if let Some(reason) = &answer.left_out {
         cx.warn(reason);
     }
-    let hits = merged(local?, remote::as_hits(&scope, &shelf, answer.matches, &query).await?, limit);
+    let hits = merged(local?, remote::as_hits(&scope, &collection, answer.matches, &query).await?, limit);
     let (context, shown) = for_model(&hits, &query, ANSWER_ENTRY_BYTES, ANSWER_BYTES);
     if let Some(session) = cx.caller.session() {
         seen::mark(&cx.core, &session, shown);
@@ -68,22 +69,25 @@ pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
 
 /// The project's best memories in the embedded store.
 pub async fn search(scope: &Scope, query: &str, limit: usize) -> Result<Vec<Hit>> {
-    local(scope, &Shelf::named(scope, ""), &mut Query::parse(query), limit).await
+    local(scope, &Collection::named(scope, ""), &mut Query::parse(query), limit).await
 }
 
 /// What `search` finds, framed for a prompt. Empty if that is nothing.
 pub async fn context(scope: &Scope, query: &str, limit: usize) -> Result<String> {
     let mut query = Query::parse(query);
-    let hits = local(scope, &Shelf::named(scope, ""), &mut query, limit).await?;
+    let hits = local(scope, &Collection::named(scope, ""), &mut query, limit).await?;
     Ok(for_model(&hits, &query, OFFER_ENTRY_BYTES, OFFER_BYTES).0)
 }
 
 /// Brings a typed prompt the few strongly relevant memories that its session has not seen.
 pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Vec<String>> {
     let is_typed = hook.event == HookEvent::UserPromptSubmit && hook.agent_id.is_none();
-    let Some(prompt) = hook.prompt.as_deref().filter(|_| is_typed) else { return Ok(Vec::new()) };
+    if !is_typed {
+        return Ok(Vec::new());
+    }
+    let Some(prompt) = hook.prompt.as_deref() else { return Ok(Vec::new()) };
     let mut query = Query::parse(&strip_recalled(prompt));
-    let mut found = find(&Shelf::named(scope, ""), &mut query, OFFER_DEPTH).await?;
+    let mut found = find(&Collection::named(scope, ""), &mut query, OFFER_DEPTH).await?;
     found.retain(|found| found.is_strong);
 
     let seen = seen::by(&scope.core, &session.id);
@@ -98,22 +102,22 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
 
     let (context, shown) = for_model(&hits::hits(scope, &found, &query).await?, &query, OFFER_ENTRY_BYTES, OFFER_BYTES);
     seen::mark(&scope.core, &session.id, shown);
-    Ok(Some(context).filter(|context| !context.is_empty()).into_iter().collect())
+    Ok(if context.is_empty() { Vec::new() } else { vec![context] })
 }
 
-pub(super) async fn local(scope: &Scope, shelf: &Shelf, query: &mut Query, limit: usize) -> Result<Vec<Hit>> {
-    let found = find(shelf, query, limit).await?;
+pub(super) async fn local(scope: &Scope, collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Hit>> {
+    let found = find(collection, query, limit).await?;
     hits::hits(scope, &found, query).await
 }
 
-async fn find(shelf: &Shelf, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
-    match shelf.stock(shelf.core.store.reader()).await? {
-        Some(stock) => search::best(&shelf.core.store, &stock, query, limit).await,
+async fn find(collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
+    match collection.info(collection.core.store.reader()).await? {
+        Some(info) => search::best(&collection.core.store, &info, query, limit).await,
         None => Ok(Vec::new()),
     }
 }
 
-/// The two rankings share no scale, so they take turns.
+/// Alternates local and remote hits, because their scores cannot be compared.
 pub(super) fn merged(local: Vec<Hit>, remote: Vec<Hit>, limit: usize) -> Vec<Hit> {
     let mut known: HashSet<i64> = local.iter().map(|hit| prose::digest(&hit.text)).collect();
     let remote = remote.into_iter().filter(|hit| known.insert(prose::digest(&hit.text)));
@@ -124,7 +128,8 @@ pub(super) fn merged(local: Vec<Hit>, remote: Vec<Hit>, limit: usize) -> Vec<Hit
 
 /// The framed text, and the ids of the hits in it.
 fn for_model(hits: &[Hit], query: &Query, entry_bytes: usize, total_bytes: usize) -> (String, Vec<String>) {
-    let (mut body, mut shown) = (String::new(), Vec::new());
+    let mut body = String::new();
+    let mut shown = Vec::new();
     for hit in hits {
         let room = if hit.kind == kind::TURN { entry_bytes } else { entry_bytes * 2 };
         let entry = frame::entry(hit, &prose::excerpt(&hit.text, query, room));

@@ -1,78 +1,17 @@
-//! The embedded store's side of memnos: what is sent on, and how memnos's answers join the local ones.
+//! Asks memnos for memories, and turns its answers into hits like the local ones.
 
 use sqlx::types::Json;
 use tommy_proto::{
     Result, SessionId,
-    ops::{
-        memory::{Hit, kind},
-        session::Mode,
-    },
+    ops::{memory::Hit, session::Mode},
 };
 
-use super::{
-    hits,
-    query::Query,
-    search::Found,
-    shelf::{Entry, Shelf},
-};
+use super::{collection::Collection, hits, query::Query, search::Found};
 use crate::{
-    base::{
-        service::{Context, Core},
-        store::Transaction,
-    },
+    base::service::Core,
     state::config::Scope,
-    team::memnos::{self, Destination, Remote, outbox},
+    team::memnos::{self, Remote},
 };
-
-/// Where new memories are sent after they are stored, if anywhere.
-#[derive(Clone, Default)]
-pub(super) enum Delivery {
-    #[default]
-    Nowhere,
-    /// Imported turns are not notes, and stay out of a namespace that others read.
-    Notes(Destination),
-    Journal(Destination),
-}
-
-impl Delivery {
-    pub(super) fn of_notes(scope: &Scope, namespace: &str) -> Result<Self> {
-        Ok(Destination::for_notes(scope, namespace)?.map_or(Self::Nowhere, Self::Notes))
-    }
-
-    pub(super) async fn of_journal(core: &Core, session: &SessionId) -> Result<Self> {
-        Ok(Destination::for_journal(core, session).await?.map_or(Self::Nowhere, Self::Journal))
-    }
-
-    pub(super) fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::Notes(to) | Self::Journal(to) => Some(&to.namespace),
-            Self::Nowhere => None,
-        }
-    }
-
-    pub(super) async fn enqueue(&self, core: &Core, tx: &mut Transaction, entry: &Entry) -> Result<()> {
-        let to = match self {
-            Self::Notes(to) if kind::is_note(&entry.kind) && entry.record.replaced_by.is_none() => to,
-            Self::Journal(to) => to,
-            _ => return Ok(()),
-        };
-        let record = outbox::Record {
-            id: &entry.id,
-            kind: &entry.kind,
-            text: &entry.record.text,
-            session: entry.record.session.as_deref(),
-            speaker: entry.record.speaker.as_deref(),
-            subject: entry.record.subject.as_deref(),
-        };
-        outbox::enqueue(core, tx, to, record).await
-    }
-
-    pub(super) async fn warn_if_refused(&self, cx: &Context) {
-        if let Self::Notes(to) = self {
-            memnos::warn_if_parked(cx, to).await;
-        }
-    }
-}
 
 /// What memnos said in time. It is empty if there is no memnos.
 #[derive(Default)]
@@ -113,16 +52,22 @@ fn others_notes(all: Vec<Remote>) -> Vec<Hit> {
 }
 
 /// A copy of a local memory becomes that memory, with its date and sequels, or nothing if it is superseded or gone.
-pub(super) async fn as_hits(scope: &Scope, shelf: &Shelf, matches: Vec<Remote>, query: &Query) -> Result<Vec<Hit>> {
+pub(super) async fn as_hits(
+    scope: &Scope,
+    collection: &Collection,
+    matches: Vec<Remote>,
+    query: &Query,
+) -> Result<Vec<Hit>> {
     let ours: Vec<&str> = matches.iter().filter(|it| it.is_ours).map(|it| &*it.id).collect();
-    let (reader, mut local) = (scope.core.store.reader(), Vec::new());
+    let reader = scope.core.store.reader();
+    let mut local = Vec::new();
     if !ours.is_empty()
-        && let Some(stock) = shelf.stock(reader).await?
+        && let Some(info) = collection.info(reader).await?
     {
         let live = sqlx::query_scalar(
             "SELECT key FROM memories WHERE shelf = ? AND id IN (SELECT value FROM json_each(?)) AND replaced_by IS NULL",
         );
-        let keys = live.bind(stock.number).bind(Json(ours)).fetch_all(reader).await?;
+        let keys = live.bind(info.number).bind(Json(ours)).fetch_all(reader).await?;
         local = hits::hits(scope, &keys.into_iter().map(Found::at).collect::<Vec<_>>(), query).await?;
     }
     let resolve = |remote: Remote| match remote.is_ours {
@@ -143,7 +88,7 @@ fn hit(remote: Remote) -> Hit {
     }
 }
 
-/// So that a hook does not bring the session a constraint that its briefing held.
+/// Records which of memnos's constraints the briefing held, so that a hook does not give them to the session again.
 pub(super) async fn mark_told(core: &Core, session: &SessionId, shown: &[String]) -> Result<()> {
     let ids: Vec<&str> = shown.iter().map(String::as_str).filter(|id| memnos::is_remote_id(id)).collect();
     if ids.is_empty() { Ok(()) } else { memnos::mark_told(core, session, &ids).await }

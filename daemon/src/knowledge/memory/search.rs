@@ -1,4 +1,4 @@
-//! Finds the best memories of one shelf: the index gives a shortlist, whose rows and neighbours are then ranked.
+//! Finds the best memories of one collection: the index gives a shortlist, whose rows and neighbours are then ranked.
 
 use std::collections::HashSet;
 
@@ -6,10 +6,10 @@ use sqlx::types::Json;
 use tommy_proto::Result;
 
 use super::{
+    collection::CollectionInfo,
     index,
     query::Query,
     rank::{self, Candidate, Ranked},
-    shelf::Stock,
 };
 use crate::base::store::{self, Store};
 
@@ -22,36 +22,44 @@ pub(super) struct Found {
     /// Good enough to offer when nobody asked.
     pub is_strong: bool,
     /// The last turn of its session that is about the same thing, if that came after it.
-    pub last_word: Option<i64>,
+    pub last_related_turn: Option<i64>,
 }
 
 impl Found {
     /// A memory that was chosen by other means than a search.
     pub(super) fn at(key: i64) -> Self {
-        Self { key, is_strong: false, last_word: None }
+        Self { key, is_strong: false, last_related_turn: None }
     }
 }
 
 /// Best first, and each text once.
-pub(super) async fn best(store: &Store, stock: &Stock, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
-    let keys = holders_of(store, stock, query, SHORTLIST.max(limit * 2)).await?;
+pub(super) async fn best(store: &Store, info: &CollectionInfo, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
+    let keys = candidate_keys(store, info, query, SHORTLIST.max(limit * 2)).await?;
     if keys.is_empty() {
         return Ok(Vec::new());
     }
     let candidates = with_neighbours(store, &keys).await?;
-    let ranked = rank::rank(query, &candidates, stock.statistics(), store::now());
+    let ranked = rank::rank(query, &candidates, info.statistics(), store::now());
     let mut texts = HashSet::new();
     let distinct = ranked.iter().filter(|hit| texts.insert(hit.candidate.digest)).take(limit);
-    let found =
-        |hit: &Ranked| Found { key: hit.candidate.key, is_strong: hit.is_strong, last_word: last_word(hit, &ranked) };
+    let found = |hit: &Ranked| Found {
+        key: hit.candidate.key,
+        is_strong: hit.is_strong,
+        last_related_turn: last_related_turn(hit, &ranked),
+    };
     Ok(distinct.map(found).collect())
 }
 
 /// The keys of about `size` memories that hold the most of the query, in no order.
-pub(super) async fn holders_of(store: &Store, stock: &Stock, query: &mut Query, size: usize) -> Result<Vec<i64>> {
-    let holders = index::holders(store, stock, query).await?;
-    let shortlist = rank::shortlist(query, &holders.of_term, stock.statistics(), size);
-    let distinct: HashSet<i64> = shortlist.iter().chain(&holders.of_several).map(|key| key.0).collect();
+pub(super) async fn candidate_keys(
+    store: &Store,
+    info: &CollectionInfo,
+    query: &mut Query,
+    size: usize,
+) -> Result<Vec<i64>> {
+    let postings = index::postings(store, info, query).await?;
+    let shortlist = rank::shortlist(query, &postings.of_term, info.statistics(), size);
+    let distinct: HashSet<i64> = shortlist.iter().chain(&postings.of_several).map(|key| key.0).collect();
     Ok(distinct.into_iter().collect())
 }
 
@@ -65,10 +73,10 @@ async fn with_neighbours(store: &Store, keys: &[i64]) -> Result<Vec<Candidate>> 
                  ON near.thread = seed.thread AND near.position BETWEEN seed.position - ?2 AND seed.position + ?2
          )",
     );
-    Ok(query.bind(Json(keys)).bind(rank::REACH).fetch_all(store.reader()).await?)
+    Ok(query.bind(Json(keys)).bind(rank::NEIGHBOUR_DISTANCE).fetch_all(store.reader()).await?)
 }
 
-fn last_word(hit: &Ranked, all: &[Ranked]) -> Option<i64> {
+fn last_related_turn(hit: &Ranked, all: &[Ranked]) -> Option<i64> {
     let position = hit.candidate.position?;
     let is_later = |other: &&Ranked| {
         other.candidate.thread == hit.candidate.thread

@@ -14,12 +14,10 @@ use crate::base::service::{Core, lock};
 const SESSIONS_KEPT: usize = 200;
 
 /// The session that was shown something longest ago comes first.
-#[derive(Default)]
-pub(super) struct Seen(Mutex<VecDeque<(SessionId, HashSet<String>)>>);
+pub(super) type Seen = Mutex<VecDeque<(SessionId, HashSet<String>)>>;
 
 pub(super) fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
-    let seen = &core.in_memory.memory.seen;
-    let mut sessions = lock(&seen.0);
+    let mut sessions = lock(&core.in_memory.memory.seen);
     let known = sessions.iter().position(|(id, _)| id == session).and_then(|at| sessions.remove(at));
     let mut shown = known.map(|(_, shown)| shown).unwrap_or_default();
     shown.extend(ids);
@@ -29,14 +27,13 @@ pub(super) fn mark(core: &Core, session: &SessionId, ids: impl IntoIterator<Item
     }
 }
 
-/// For a session that has lost all but these.
+/// Starts again from `ids`, for a session whose conversation was cleared or compacted.
 pub(super) fn reset(core: &Core, session: &SessionId, ids: impl IntoIterator<Item = String>) {
-    lock(&core.in_memory.memory.seen.0).retain(|(id, _)| id != session);
+    lock(&core.in_memory.memory.seen).retain(|(id, _)| id != session);
     mark(core, session, ids);
 }
 
 pub(super) fn by(core: &Core, session: &SessionId) -> HashSet<String> {
-    let seen = &core.in_memory.memory.seen;
-    let sessions = lock(&seen.0);
+    let sessions = lock(&core.in_memory.memory.seen);
     sessions.iter().find(|(id, _)| id == session).map(|(_, shown)| shown.clone()).unwrap_or_default()
 }

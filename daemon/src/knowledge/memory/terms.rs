@@ -33,7 +33,9 @@ pub enum Form {
 
 /// The terms of a text as they are stored: in order, with spaces between. A leading `Name:` keeps its colon.
 pub fn for_index(text: &str) -> String {
-    let (mut stored, mut count, mut seen) = (String::new(), 0, HashSet::new());
+    let mut stored = String::new();
+    let mut count = 0;
+    let mut seen = HashSet::new();
     let label = speaker_label(text);
     scan(text, &mut |term, _| {
         count += 1;
@@ -127,7 +129,8 @@ fn without_accents(text: &str) -> Cow<'_, str> {
 /// Splits at dots, except inside a number such as `1.95.0`.
 fn dotted_names(run: &str) -> Vec<&str> {
     let is_digit = |at: usize| run.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    let (mut names, mut start) = (Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut start = 0;
     for (at, _) in run.match_indices('.').filter(|&(at, _)| !(at > 0 && is_digit(at - 1) && is_digit(at + 1))) {
         names.push(&run[start..at]);
         start = at + 1;

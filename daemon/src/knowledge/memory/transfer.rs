@@ -3,24 +3,23 @@
 use std::collections::BTreeSet;
 
 use futures_util::TryStreamExt;
-use serde_json::{Map, Value};
-use sqlx::types::Json;
+use serde_json::Value;
+use sqlx::{Row, types::Json};
 use tommy_proto::{
     Code, Error, Result,
     ops::memory::{Export, Import, Imported, Page, Record},
 };
 
 use super::{
+    collection::{Collection, Entry},
     key::Key,
     notes::{label, misspelt_kind, retire_subject},
-    remote::Delivery,
-    shelf::{Entry, Shelf},
 };
 use crate::{
     base::{
         redact::Redactor,
         service::Context,
-        store::{self, Transaction, impl_from_row},
+        store::{self, Transaction},
     },
     state::config::Scope,
     team::secret,
@@ -35,23 +34,23 @@ pub(super) async fn import(cx: Context, op: Import) -> Result<Imported> {
         return Err(Error::new(Code::Usage, "a record has no text, so none of this batch was imported"));
     }
     let scope = Scope::of(&cx).await?;
-    let mut shelf = Shelf::named(&scope, op.namespace.trim());
-    shelf.delivery = Delivery::of_notes(&scope, op.namespace.trim())?;
-    let (offered, redactor) = (op.records.len() as u64, secret::redactor(&scope).await);
+    let collection = Collection::for_notes(&scope, op.namespace.trim())?;
+    let offered = op.records.len() as u64;
+    let redactor = secret::redactor(&scope).await;
     let entries = op.records.into_iter().map(move |record| Entry::new(cleaned(record, &redactor)));
     let entries = tokio::task::spawn_blocking(|| entries.collect()).await?;
 
-    shelf.warn_if_misspelt(&cx, &scope).await?;
+    collection.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
-    let added = shelf.add(&mut tx, entries).await?;
-    let number = shelf.open(&mut tx).await?.number;
+    let added = collection.add(&mut tx, entries).await?;
+    let number = collection.open(&mut tx).await?.number;
     let subjects: BTreeSet<&str> = added.iter().filter_map(|entry| entry.record.subject.as_deref()).collect();
     for subject in subjects {
         keep_newest(&mut tx, number, subject).await?;
     }
     tx.commit().await?;
     let kinds: BTreeSet<&str> = added.iter().map(|entry| entry.kind.as_str()).collect();
-    kinds.into_iter().filter_map(misspelt_kind).for_each(|slip| cx.warn(slip));
+    kinds.into_iter().filter_map(misspelt_kind).for_each(|warning| cx.warn(warning));
     Ok(Imported { imported: added.len() as u64, skipped: offered - added.len() as u64 })
 }
 
@@ -77,83 +76,50 @@ fn cleaned(mut record: Record, redactor: &Redactor) -> Record {
     }
 }
 
-async fn keep_newest(tx: &mut Transaction, shelf: i64, subject: &str) -> Result<()> {
+async fn keep_newest(tx: &mut Transaction, collection: i64, subject: &str) -> Result<()> {
     let query = sqlx::query_scalar(
         "SELECT id FROM memories INDEXED BY memories_by_subject WHERE shelf = ? AND subject = ? AND replaced_by IS NULL
          ORDER BY created_at DESC, key DESC LIMIT 1",
     );
-    let newest: Option<String> = query.bind(shelf).bind(subject).fetch_optional(&mut **tx).await?;
+    let newest: Option<String> = query.bind(collection).bind(subject).fetch_optional(&mut **tx).await?;
     if let Some(newest) = newest {
-        retire_subject(tx, shelf, subject, &newest).await?;
+        retire_subject(tx, collection, subject, &newest).await?;
     }
     Ok(())
 }
 
-struct Exported {
-    key: i64,
-    id: String,
-    text: String,
-    kind: String,
-    session: Option<String>,
-    speaker: Option<String>,
-    source: String,
-    created_at: i64,
-    subject: Option<String>,
-    replaced_by: Option<String>,
-    files: Option<Json<Vec<String>>>,
-    accepted: Option<bool>,
-    extra: Option<Json<Map<String, Value>>>,
-    bytes: i64,
-}
-
-impl_from_row!(Exported {
-    key,
-    id,
-    text,
-    kind,
-    session,
-    speaker,
-    source,
-    created_at,
-    subject,
-    replaced_by,
-    files,
-    accepted,
-    extra,
-    bytes
-});
-
 pub(super) async fn export(cx: Context, op: Export) -> Result<Page> {
-    let (scope, reader, mut page) = (Scope::of(&cx).await?, cx.core.store.reader(), Page::default());
-    let Some(stock) = Shelf::named(&scope, op.namespace.trim()).stock(reader).await? else { return Ok(page) };
-    let range = Key::range(stock.number);
-    let query = sqlx::query_as(
-        "SELECT key, id, text, kind, session, speaker, source, created_at, subject, replaced_by, files, accepted, extra,
+    let scope = Scope::of(&cx).await?;
+    let reader = cx.core.store.reader();
+    let mut page = Page::default();
+    let Some(info) = Collection::named(&scope, op.namespace.trim()).info(reader).await? else { return Ok(page) };
+    let range = Key::range(info.number);
+    let query = sqlx::query(
+"SELECT key, id, text, kind, session, speaker, source, created_at, subject, replaced_by, files, accepted, extra,
                 octet_length(text) + ifnull(octet_length(extra), 0) AS bytes
          FROM memories LEFT JOIN memory_threads ON number = thread WHERE key > ? AND key <= ? ORDER BY key LIMIT ?",
     );
     let mut rows = query.bind(op.after.max(*range.start())).bind(range.end()).bind(PAGE_ROWS).fetch(reader);
     let mut bytes = 0;
     while let Some(row) = rows.try_next().await? {
-        let row: Exported = row;
-        bytes += row.bytes as usize;
+        bytes += row.try_get::<i64, _>("bytes")? as usize;
         if bytes > PAGE_TEXT_BYTES && !page.records.is_empty() {
             break;
         }
-        page.next = Some(row.key);
+        page.next = row.try_get("key")?;
         page.records.push(Record {
-            id: Some(row.id),
-            text: row.text,
-            kind: Some(row.kind),
-            session: row.session,
-            speaker: row.speaker,
-            source: Some(row.source),
-            created_at: Some(store::timestamp(row.created_at)),
-            subject: row.subject,
-            replaced_by: row.replaced_by,
-            files: row.files.map(|files| files.0),
-            accepted: row.accepted,
-            extra: row.extra.map(|extra| extra.0).unwrap_or_default(),
+            id: row.try_get("id")?,
+            text: row.try_get("text")?,
+            kind: row.try_get("kind")?,
+            session: row.try_get("session")?,
+            speaker: row.try_get("speaker")?,
+            source: row.try_get("source")?,
+            created_at: Some(store::timestamp(row.try_get("created_at")?)),
+            subject: row.try_get("subject")?,
+            replaced_by: row.try_get("replaced_by")?,
+            files: row.try_get::<Option<Json<_>>, _>("files")?.map(|Json(files)| files),
+            accepted: row.try_get("accepted")?,
+            extra: row.try_get::<Option<Json<_>>, _>("extra")?.map(|Json(extra)| extra).unwrap_or_default(),
         });
     }
     Ok(page)

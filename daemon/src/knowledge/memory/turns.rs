@@ -10,9 +10,9 @@ use tommy_proto::{
 };
 
 use super::{
+    collection::{Collection, Entry},
     frame::strip_recalled,
     prose,
-    shelf::{Entry, Shelf},
 };
 use crate::{
     base::{
@@ -38,7 +38,7 @@ impl_from_row!(Turn { key, speaker, text, at });
 /// Adds the turns that are neither known nor forgotten, less any memories that they repeat, and says how many.
 pub async fn add_turns(
     tx: &mut Transaction,
-    shelf: &Shelf,
+    collection: &Collection,
     session: &str,
     source: &str,
     turns: Vec<Turn>,
@@ -46,28 +46,29 @@ pub async fn add_turns(
     if turns.is_empty() {
         return Ok(0);
     }
-    let (session, source) = (session.to_owned(), source.to_owned());
+    let session = session.to_owned();
+    let source = source.to_owned();
     let entry = move |turn: Turn| {
         let record = journalled(&turn.key, kind::TURN, &session, &source, &turn.text, turn.at)?;
         Some(Entry::new(Record { speaker: Some(turn.speaker), ..record }))
     };
     let mut entries: Vec<Entry> = tokio::task::spawn_blocking(|| turns.into_iter().filter_map(entry).collect()).await?;
-    let number = shelf.open(tx).await?.number;
+    let number = collection.open(tx).await?.number;
     let forgotten = forgotten_among(tx, number, entries.iter().map(|entry| entry.digest).collect()).await?;
     entries.retain(|entry| !forgotten.contains(&entry.digest));
-    Ok(shelf.add(tx, entries).await?.len())
+    Ok(collection.add(tx, entries).await?.len())
 }
 
 /// Replaces the session's summary. Lines that repeat something forgotten are left out.
 pub async fn set_summary(
     tx: &mut Transaction,
-    shelf: &Shelf,
+    collection: &Collection,
     session: &str,
     source: &str,
     text: &str,
     at: Option<i64>,
 ) -> Result<()> {
-    let number = shelf.open(tx).await?.number;
+    let number = collection.open(tx).await?.number;
     let forgotten = forgotten_among(tx, number, prose::sentence_digests(text)).await?;
     let is_kept = |line: &&str| !prose::sentence_digests(line).iter().any(|digest| forgotten.contains(digest));
     let text = text.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
@@ -75,26 +76,26 @@ pub async fn set_summary(
     let entry = journalled(&key, kind::SUMMARY, session, source, &text, at).map(Entry::new);
     let delete = sqlx::query("DELETE FROM memories WHERE shelf = ? AND id = ? AND digest IS NOT ?");
     delete.bind(number).bind(id_of(&key)).bind(entry.as_ref().map(|new| new.digest)).execute(&mut **tx).await?;
-    shelf.add(tx, entry.into_iter().collect()).await.map(drop)
+    collection.add(tx, entry.into_iter().collect()).await.map(drop)
 }
 
 /// A session's first and last `limit / 2` turns, in order.
-pub async fn session_turns(store: &Store, shelf: &Shelf, session: &str, limit: usize) -> Result<Vec<Turn>> {
-    let Some(stock) = shelf.stock(store.reader()).await? else { return Ok(Vec::new()) };
+pub async fn session_turns(store: &Store, collection: &Collection, session: &str, limit: usize) -> Result<Vec<Turn>> {
+    let Some(info) = collection.info(store.reader()).await? else { return Ok(Vec::new()) };
     let query = sqlx::query_as(
         "SELECT id AS key, ifnull(speaker, '') AS speaker, text, created_at AS at
          FROM memory_threads AS t JOIN memories ON thread = t.number AND position IS NOT NULL
          WHERE t.shelf = ?1 AND session = ?2 AND (position <= ?3 OR position > t.turns - ?3) ORDER BY position",
     );
     let half = i64::try_from(limit.div_ceil(2)).unwrap_or(i64::MAX);
-    Ok(query.bind(stock.number).bind(session).bind(half).fetch_all(store.reader()).await?)
+    Ok(query.bind(info.number).bind(session).bind(half).fetch_all(store.reader()).await?)
 }
 
 /// The memories of accepted work rank above those of work that nobody judged, and rejected work below.
 pub async fn rate_session(core: &Core, id: &SessionId, good: bool) -> Result<()> {
     let Some(session) = session::get(core, id).await? else { return Ok(()) };
     let mut tx = core.store.begin().await?;
-    let number = Shelf::of_project(core, &session.project_id).open(&mut tx).await?.number;
+    let number = Collection::of_project(core, &session.project_id).open(&mut tx).await?.number;
     let upsert = sqlx::query(
         "INSERT INTO memory_threads (shelf, session, accepted) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET accepted = ?3",
     );
@@ -131,9 +132,9 @@ fn id_of(key: &str) -> String {
     ulid::Ulid::from_bytes(std::array::from_fn(|at| hash[at])).to_string()
 }
 
-async fn forgotten_among(tx: &mut Transaction, shelf: i64, digests: Vec<i64>) -> Result<HashSet<i64>> {
+async fn forgotten_among(tx: &mut Transaction, collection: i64, digests: Vec<i64>) -> Result<HashSet<i64>> {
     let query = sqlx::query_scalar(
         "SELECT digest FROM forgotten_digests WHERE shelf = ? AND digest IN (SELECT value FROM json_each(?))",
     );
-    Ok(query.bind(shelf).bind(Json(digests)).fetch_all(&mut **tx).await?.into_iter().collect())
+    Ok(query.bind(collection).bind(Json(digests)).fetch_all(&mut **tx).await?.into_iter().collect())
 }

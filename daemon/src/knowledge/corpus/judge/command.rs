@@ -29,8 +29,8 @@ const SIGNALLED: i32 = 128;
 pub(super) struct Runner<'a> {
     case: &'a Case<'a>,
     place: Option<Result<Place>>,
-    /// Several rules may name one check.
-    results: HashMap<String, Result<Ran>>,
+    /// By the name of the check, so that one that several rules name runs only once.
+    results: HashMap<String, Result<CommandResult>>,
 }
 
 struct Place {
@@ -39,11 +39,11 @@ struct Place {
 }
 
 #[derive(Clone)]
-struct Ran {
+struct CommandResult {
     code: i32,
     output: String,
     findings: Vec<Finding>,
-    /// What the work did to the check that it passed.
+    /// How the work changed the check or its tests, if the check passed.
     notes: Vec<String>,
 }
 
@@ -69,11 +69,11 @@ impl<'a> Runner<'a> {
         let in_copy = matches!(self.place, Some(Ok(Place { copy: Some(_), .. })));
         let place = if in_copy { ", in a copy of the task's files, since the checkout has changed" } else { "" };
         Some(match self.results[name].clone() {
-            Ok(Ran { code: 0, notes, .. }) => {
+            Ok(CommandResult { code: 0, notes, .. }) => {
                 let caveat = if notes.is_empty() { String::new() } else { format!(", but {}", notes.join("; ")) };
                 (Outcome::Held, Entry { explanation: format!("{name} passed{place}{caveat}"), ..entry })
             }
-            Ok(Ran { code, output, findings, .. }) => {
+            Ok(CommandResult { code, output, findings, .. }) => {
                 let explanation = format!("{name} failed with exit code {code}{place}");
                 (Outcome::Broken, Entry { explanation, findings, output: Some(output), ..entry })
             }
@@ -84,7 +84,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    async fn run_check(&mut self, checkout: &Path, name: &str) -> Result<Ran> {
+    async fn run_check(&mut self, checkout: &Path, name: &str) -> Result<CommandResult> {
         let config = &self.case.scope.config;
         let Some(check) = check::configured(self.case.scope).into_iter().find(|check| check.name == name) else {
             let problem = match config.ignores("tommy.verify") {
@@ -121,18 +121,16 @@ async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
     if let Some(setup) = &case.scope.config.setup {
         let dir = check::below(copy.path(), &check::folder(case.scope));
         let exec = Exec::shell(setup, dir, case.scope.config.rule_timeout.as_secs());
-        let Ran { code, output, .. } = run(case, copy.path(), &exec).await?;
+        let CommandResult { code, output, .. } = run(case, copy.path(), &exec).await?;
         if code != 0 {
-            return Err(Error::new(
-                Code::Unavailable,
-                format!("tommy.setup exited with {code}: {}", last_line(&output)),
-            ));
+            let last_line = one_line(output.lines().last().unwrap_or("it printed nothing"), 200);
+            return Err(Error::new(Code::Unavailable, format!("tommy.setup exited with {code}: {last_line}")));
         }
     }
     Ok(Place { root: copy.path().to_owned(), copy: Some(copy) })
 }
 
-async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<Ran> {
+async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<CommandResult> {
     let limit = case.scope.config.rule_timeout;
     let done = check::run_under_daemon(case.scope, exec, limit).await?;
     let problem = if done.timed_out {
@@ -149,19 +147,19 @@ async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<Ran> {
     let lines: Vec<&str> = text.lines().collect();
     let kept = lines[lines.len().saturating_sub(LINES_KEPT)..].iter().map(|line| tommy_proto::text::clip(line, 300));
     let findings = lines.iter().filter_map(|line| finding(line, &exec.dir, root)).take(MOST_FINDINGS).collect();
-    Ok(Ran { code: done.exit_code, output: kept.collect::<Vec<_>>().join("\n"), findings, notes: Vec::new() })
+    Ok(CommandResult { code: done.exit_code, output: kept.collect::<Vec<_>>().join("\n"), findings, notes: Vec::new() })
 }
 
 /// Compilers, linters and grep all write `path:line`.
 fn finding(line: &str, dir: &Path, root: &Path) -> Option<Finding> {
     line.split_whitespace().take(8).find_map(|word| {
         let mut parts = word.trim_matches(['(', ')']).split(':');
-        let (path, number) = (dir.join(parts.next()?), parts.next()?.parse().ok()?);
-        let file = path.strip_prefix(root).ok().filter(|_| path.is_file())?.display().to_string();
+        let path = dir.join(parts.next()?);
+        let number = parts.next()?.parse().ok()?;
+        if !path.is_file() {
+            return None;
+        }
+        let file = path.strip_prefix(root).ok()?.display().to_string();
         Some(Finding { file, line: Some(number), text: one_line(line, 200) })
     })
-}
-
-fn last_line(output: &str) -> String {
-    one_line(output.lines().last().unwrap_or("it printed nothing"), 200)
 }

@@ -14,7 +14,7 @@ use tommy_proto::{
 
 use super::{
     rules::{
-        Shelf,
+        RuleSet,
         check::{Compiled, Test},
         documents::{self, Documents},
         extract, records, share, wording,
@@ -26,7 +26,7 @@ use crate::state::config::Scope;
 /// What to judge, and by which rules.
 pub(super) struct Case<'a> {
     pub scope: &'a Scope,
-    pub shelf: &'a Shelf,
+    pub rule_set: &'a RuleSet,
     /// Use only this source's rules.
     pub source: Option<&'a str>,
     pub repository: &'a Repository,
@@ -81,7 +81,7 @@ pub(super) async fn examine(case: &Case<'_>) -> Result<Findings> {
     let rules = gather_rules(case, &mut found).await?;
     found.rule_count = rules.len();
 
-    let mut scan = scan::Scan::new(scope.redactor(), found.unseen.clone());
+    let mut scan = scan::Scan { redactor: scope.redactor(), unseen: found.unseen.clone(), ..Default::default() };
     let mut commands = command::Runner::new(case);
     for rule in rules {
         match rule.check.as_ref().map(Compiled::new) {
@@ -91,16 +91,14 @@ pub(super) async fn examine(case: &Case<'_>) -> Result<Findings> {
                     found.changed.iter().any(|file| paths.cover(&file.path) || paths.cover(&file.old_path));
                 found.entries.extend(commands.judge(rule, &name, is_touched).await);
             }
-            Some(Ok(Compiled { test: Test::Forbid(regex), paths })) => {
-                scan.patterns.push(pattern::Watch::forbid(rule, regex, paths))
-            }
-            Some(Ok(Compiled { test: Test::Require(regex), paths })) => {
-                scan.patterns.push(pattern::Watch::require(rule, regex, paths))
+            Some(Ok(Compiled { test: Test::Pattern { regex, is_required }, paths })) => {
+                scan.patterns.push(pattern::PatternCheck::new(rule, regex, paths, is_required))
             }
             Some(Err(problem)) => found.entries.push(pattern::unusable(rule, &problem)),
         }
     }
-    let (repository, changed) = (repository.clone(), found.changed.clone());
+    let repository = repository.clone();
+    let changed = found.changed.clone();
     let (entries, characters) = tokio::task::spawn_blocking(move || scan.run(&repository, &changed)).await??;
     found.characters = characters;
     found.entries.extend(entries);
@@ -109,10 +107,10 @@ pub(super) async fn examine(case: &Case<'_>) -> Result<Findings> {
 }
 
 async fn gather_rules(case: &Case<'_>, found: &mut Findings) -> Result<Vec<Rule>> {
-    let Case { scope, shelf, .. } = *case;
+    let Case { scope, rule_set, .. } = *case;
     documents::refresh(scope).await?;
-    let mut rules = records::rules(&scope.core.store, shelf).await?;
-    if case.keeps_removed_rules && shelf.is_projects_own {
+    let mut rules = records::rules(&scope.core.store, rule_set).await?;
+    if case.keeps_removed_rules && rule_set.is_projects_own {
         let mut earlier = earlier_rules(case, &found.changed).await?;
         let key = |rule: &Rule| (rule.content.clone(), rule.check.as_ref().map(ToString::to_string));
         let present: HashSet<_> = rules.iter().map(key).collect();
@@ -139,13 +137,16 @@ async fn earlier_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>
     if edited.is_empty() {
         return Ok(Vec::new());
     }
-    let (repository, shelf, redactor) = (case.repository.clone(), case.shelf.clone(), case.scope.redactor());
+    let repository = case.repository.clone();
+    let rule_set = case.rule_set.clone();
+    let redactor = case.scope.redactor();
     let read = move || {
-        let (mut contents, mut rules) = (repository.contents()?, Vec::new());
+        let mut contents = repository.contents()?;
+        let mut rules = Vec::new();
         for file in edited {
             for mut draft in extract::rules(&lines::text(&mut contents.get(file.old.as_deref())?)?)? {
                 draft.content = redactor.redact(&draft.content).into_owned();
-                rules.push(draft.into_rule(0, &file.old_path, &shelf));
+                rules.push(draft.into_rule(0, &file.old_path, &rule_set));
             }
         }
         Ok(rules)
@@ -158,10 +159,12 @@ async fn remote_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>>
     if crate::team::memnos::Client::of(case.scope)?.is_none() {
         return Ok(Vec::new());
     }
-    let (repository, changed, redactor) = (case.repository.clone(), changed.to_vec(), case.scope.redactor());
+    let repository = case.repository.clone();
+    let changed = changed.to_vec();
+    let redactor = case.scope.redactor();
     let words = tokio::task::spawn_blocking(move || scan::vocabulary(&repository, &changed, &redactor)).await??;
-    let rules = share::search(case.scope, case.shelf, &words, case.source).await?;
+    let rules = share::search(case.scope, case.rule_set, &words, case.source).await?;
     // memnos has just answered, so this is a good moment. A failure changes nothing about this verdict.
-    share::try_publish(case.scope, case.shelf).await;
+    share::try_publish(case.scope, case.rule_set).await;
     Ok(rules)
 }

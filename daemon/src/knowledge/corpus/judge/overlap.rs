@@ -25,11 +25,11 @@ const MOST_WORDS_REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Overlap {
-    rules: Vec<Tally>,
+    rules: Vec<RuleMatches>,
     sources: HashSet<String>,
     terms: Vec<Term>,
     by_stem: HashMap<String, usize>,
-    /// Stemming is the slow part, and code repeats its words.
+    /// A cache, because stemming is the slow part and code repeats its words.
     by_word: HashMap<String, Option<usize>>,
     /// Counts files, so that no window spans two.
     file: u64,
@@ -43,7 +43,7 @@ struct Term {
     seen_at: [Option<u64>; 2],
 }
 
-struct Tally {
+struct RuleMatches {
     /// Each term, and the rule's word for it.
     terms: Vec<(usize, String)>,
     is_ban: bool,
@@ -75,9 +75,10 @@ impl Overlap {
         }
         self.sources.insert(rule.source.clone());
         let kind = wording::kind(&rule.content);
-        let (is_ban, needed) = (matches!(kind, Some(Kind::Ban | Kind::Aside)), needed(kind, terms.len()));
+        let is_ban = matches!(kind, Some(Kind::Ban | Kind::DescribedBan));
+        let needed = needed(kind, terms.len());
         let entry = Entry { rule, ..Entry::default() };
-        self.rules.push(Tally { terms, is_ban, needed, best: Default::default(), is_suspected: false, entry });
+        self.rules.push(RuleMatches { terms, is_ban, needed, best: Default::default(), is_suspected: false, entry });
     }
 
     pub(super) fn has_source(&self, path: &str) -> bool {
@@ -96,7 +97,8 @@ impl Overlap {
         if self.rules.is_empty() {
             return;
         }
-        let (here, mut rules) = ((self.file << 33) + u64::from(line.number), Vec::<usize>::new());
+        let here = (self.file << 33) + u64::from(line.number);
+        let mut rules = Vec::<usize>::new();
         words::each_word(line.text, |word| {
             if let Some(term) = self.term_of(word).filter(|term| self.terms[*term].seen_at[side] != Some(here)) {
                 self.terms[term].seen_at[side] = Some(here);
@@ -104,7 +106,7 @@ impl Overlap {
             }
         });
         for rule in rules {
-            let Tally { terms, best, .. } = &mut self.rules[rule];
+            let RuleMatches { terms, best, .. } = &mut self.rules[rule];
             let is_near =
                 |(term, _): &&(usize, String)| self.terms[*term].seen_at[side].is_some_and(|at| here - at < WINDOW);
             if terms.iter().filter(is_near).count() > best[side].words.len() {
@@ -131,39 +133,40 @@ impl Overlap {
     pub(super) fn leave(&mut self, file: &Changed, redactor: &Redactor) {
         self.file += 1;
         for rule in self.touched.drain(..) {
-            self.rules[rule].weigh(file, redactor);
+            self.rules[rule].add_file(file, redactor);
         }
     }
 
     pub(super) fn conclude(self) -> impl Iterator<Item = (Outcome, Entry)> {
-        self.rules.into_iter().filter(|tally| !tally.entry.matched_terms.is_empty()).map(|mut tally| {
-            let (outcome, explanation) = match (tally.is_suspected, tally.is_ban) {
+        self.rules.into_iter().filter(|matches| !matches.entry.matched_terms.is_empty()).map(|mut matches| {
+            let (outcome, explanation) = match (matches.is_suspected, matches.is_ban) {
                 (true, true) => (Outcome::Suspected, "added lines have words of what the rule forbids; read them"),
                 (true, false) => (Outcome::Suspected, "removed lines had words of what the rule demands; read them"),
                 (false, _) => (Outcome::Related, "it shares words with the change, which does not show that it holds"),
             };
-            tally.entry.explanation = format!("not checked, only matched by words: {explanation}");
-            tally.entry.rule.score =
-                (1e3 * tally.entry.matched_terms.len() as f64 / tally.terms.len() as f64).round() / 1e3;
-            (outcome, tally.entry)
+            matches.entry.explanation = format!("not checked, only matched by words: {explanation}");
+            matches.entry.rule.score =
+                (1e3 * matches.entry.matched_terms.len() as f64 / matches.terms.len() as f64).round() / 1e3;
+            (outcome, matches.entry)
         })
     }
 }
 
-/// Two words, as on memnos, except where two would be chance: in a long rule, or one that only describes.
+/// How many shared terms raise a suspicion: two, as on memnos, but more for a long rule or one that only describes.
 fn needed(kind: Option<Kind>, terms: usize) -> usize {
     match kind {
-        Some(Kind::Aside) => (terms * 2).div_ceil(3).max(3).min(terms),
+        Some(Kind::DescribedBan) => (terms * 2).div_ceil(3).max(3).min(terms),
         _ if terms > 8 => (terms * 2).div_ceil(5),
         _ => terms.min(2),
     }
 }
 
-impl Tally {
+impl RuleMatches {
     /// Folds the present file in. The entry describes the strongest match, and a suspect one outranks any other.
-    fn weigh(&mut self, file: &Changed, redactor: &Redactor) {
+    fn add_file(&mut self, file: &Changed, redactor: &Redactor) {
         let [removed, added] = std::mem::take(&mut self.best);
-        let (removed_hits, added_hits) = (removed.words.len(), added.words.len());
+        let removed_hits = removed.words.len();
+        let added_hits = added.words.len();
         let (window, path) = if added_hits >= removed_hits { (added, &file.path) } else { (removed, &file.old_path) };
         let is_suspect = window.words.len() >= self.needed && self.is_ban == (added_hits >= removed_hits);
         let is_strongest = (is_suspect, window.words.len()) > (self.is_suspected, self.entry.matched_terms.len());
@@ -175,8 +178,9 @@ impl Tally {
             self.entry.findings.push(Finding { file: path.clone(), line: Some(window.line), text });
         }
         if is_strongest {
-            (self.entry.matched_terms, self.entry.added_hits, self.entry.removed_hits) =
-                (window.words, added_hits, removed_hits);
+            self.entry.matched_terms = window.words;
+            self.entry.added_hits = added_hits;
+            self.entry.removed_hits = removed_hits;
         }
         self.is_suspected |= is_suspect;
     }

@@ -17,9 +17,10 @@ use crate::{
 
 /// Limit (rules): Findings for one rule. A pattern's explanation gives the full count.
 pub(super) const MOST_FINDINGS: usize = 20;
+const WHY_UNREAD: &str = "it is unreadable, too large for a snapshot, encrypted, or missing from Git LFS";
 
-/// One rule's pattern, as the files go by.
-pub(super) struct Watch {
+/// One rule's pattern, and what it has found in the files so far.
+pub(super) struct PatternCheck {
     rule: Rule,
     regex: Regex,
     paths: Paths,
@@ -28,22 +29,27 @@ pub(super) struct Watch {
     findings: Vec<Finding>,
     breaches: usize,
     /// The present file was moved in from a path that the rule does not cover, so all of it is new to the rule.
-    is_newcomer: bool,
+    is_moved_in: bool,
     /// The last line of the present file that matched.
     matched_at: Option<u32>,
 }
 
-impl Watch {
-    pub(super) fn forbid(rule: Rule, regex: Regex, paths: Paths) -> Self {
-        let (files, findings, breaches, is_newcomer, matched_at) = Default::default();
-        Self { rule, regex, paths, is_required: false, files, findings, breaches, is_newcomer, matched_at }
+impl PatternCheck {
+    pub(super) fn new(rule: Rule, regex: Regex, paths: Paths, is_required: bool) -> Self {
+        Self {
+            rule,
+            regex,
+            paths,
+            is_required,
+            files: 0,
+            findings: Vec::new(),
+            breaches: 0,
+            is_moved_in: false,
+            matched_at: None,
+        }
     }
 
-    pub(super) fn require(rule: Rule, regex: Regex, paths: Paths) -> Self {
-        Self { is_required: true, ..Self::forbid(rule, regex, paths) }
-    }
-
-    /// Itself, if the rule is about this file.
+    /// Begins a file, and gives `self` if the rule covers it.
     pub(super) fn enter(&mut self, file: &Changed) -> Option<&mut Self> {
         let is_gone = file.new.is_none() && !file.is_submodule || file.path != file.old_path;
         if let Some(Check::Require { paths, .. }) = &self.rule.check
@@ -52,20 +58,22 @@ impl Watch {
         {
             self.breach(&file.old_path, None, || "the file is gone".into());
         }
-        // The document that forbids a pattern has to spell it.
+        // The document that forbids a pattern is exempt from it, since it has to contain the pattern.
         if file.new.is_none() || !self.paths.cover(&file.path) || !self.is_required && file.path == self.rule.source {
             return None;
         }
-        (self.files, self.matched_at, self.is_newcomer) = (self.files + 1, None, !self.paths.cover(&file.old_path));
+        self.files += 1;
+        self.matched_at = None;
+        self.is_moved_in = !self.paths.cover(&file.old_path);
         Some(self)
     }
 
     pub(super) fn see(&mut self, file: &Changed, line: &Line, redactor: &Redactor) {
         let matters = match self.is_required {
             true => self.matched_at.is_none(),
-            false => (line.is_changed || self.is_newcomer) && self.matched_at != Some(line.number),
+            false => (line.is_changed || self.is_moved_in) && self.matched_at != Some(line.number),
         };
-        if let Some(found) = matters.then(|| self.regex.find(line.text)).flatten() {
+        if matters && let Some(found) = self.regex.find(line.text) {
             self.matched_at = Some(line.number);
             if !self.is_required {
                 self.breach(&file.path, Some(line.number), || excerpt(line.text, found.start(), redactor));
@@ -83,12 +91,7 @@ impl Watch {
     pub(super) fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
         let missed = unseen.iter().find(|path| !path.ends_with('/') && self.paths.cover(path));
         let (outcome, explanation) = match (self.breaches, missed, self.files, self.is_required) {
-            (0, Some(path), ..) => (
-                Outcome::Unknown,
-                format!(
-                    "{path} was not read: it is unreadable, too large for a snapshot, encrypted, or missing from Git LFS"
-                ),
-            ),
+            (0, Some(path), ..) => (Outcome::Unknown, format!("{path} was not read: {WHY_UNREAD}")),
             (0, None, 0, _) => (Outcome::Untouched, "no added or edited file is in its paths".into()),
             (0, None, files, true) => (Outcome::Held, format!("the pattern is in every changed file ({files} read)")),
             (0, None, files, false) => {
@@ -101,7 +104,8 @@ impl Watch {
                 (Outcome::Broken, format!("the pattern is in {}", counted(breaches, "added line")))
             }
         };
-        let (rule, findings, checked) = (self.rule, self.findings, outcome != Outcome::Unknown);
+        let Self { rule, findings, .. } = self;
+        let checked = outcome != Outcome::Unknown;
         (outcome, Entry { rule, checked, method: Method::Pattern, explanation, findings, ..Entry::default() })
     }
 

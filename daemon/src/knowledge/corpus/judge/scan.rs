@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use tommy_proto::{Code, Error, Result, ops::corpus::Entry};
 
-use super::{Outcome, overlap::Overlap, pattern::Watch};
+use super::{Outcome, overlap::Overlap, pattern::PatternCheck};
 use crate::{
     base::redact::Redactor,
     knowledge::corpus::{
@@ -20,31 +20,29 @@ use crate::{
 /// Limit (rules): Different words in a change, with memnos. The verdict is `unverified`.
 const LARGEST_VOCABULARY: usize = 300_000;
 
+#[derive(Default)]
 pub(super) struct Scan {
-    pub patterns: Vec<Watch>,
+    pub patterns: Vec<PatternCheck>,
     pub words: Overlap,
-    redactor: Redactor,
-    unseen: Vec<String>,
+    pub redactor: Redactor,
+    pub unseen: Vec<String>,
 }
 
 impl Scan {
-    pub(super) fn new(redactor: Redactor, unseen: Vec<String>) -> Self {
-        Self { patterns: Vec::new(), words: Overlap::default(), redactor, unseen }
-    }
-
     /// What was found, and how many characters changed.
     pub(super) fn run(mut self, repository: &Repository, changed: &[Changed]) -> Result<(Vec<(Outcome, Entry)>, u64)> {
-        let (mut contents, mut characters) = (repository.contents()?, 0);
+        let mut contents = repository.contents()?;
+        let mut characters = 0;
         for file in changed {
-            let mut watching: Vec<&mut Watch> =
-                self.patterns.iter_mut().filter_map(|watch| watch.enter(file)).collect();
+            characters += file.path.chars().count() as u64;
+            let mut covering: Vec<&mut PatternCheck> =
+                self.patterns.iter_mut().filter_map(|pattern| pattern.enter(file)).collect();
             // Files in Git LFS are large, so they are read only for a pattern that covers them.
-            let mut read = |id: &Option<String>| match watching.is_empty() {
+            let mut read = |id: &Option<String>| match covering.is_empty() {
                 true => contents.get(id.as_deref()).map(Some),
                 false => contents.get_unfiltered(id.as_deref()),
             };
             let (Some(old), Some(new)) = (read(&file.old)?, read(&file.new)?) else {
-                characters += file.path.chars().count() as u64;
                 self.unseen.push(file.path.clone());
                 continue;
             };
@@ -54,7 +52,6 @@ impl Scan {
                 && !new.is_binary
                 && !self.words.has_source(&file.path)
                 && !self.words.has_source(&file.old_path);
-            characters += file.path.chars().count() as u64;
             let mut count =
                 |line: &Line| characters += if line.is_changed { line.text.chars().count() as u64 + 1 } else { 0 };
             old.visit(|line| {
@@ -65,24 +62,26 @@ impl Scan {
             })?;
             new.visit(|line| {
                 count(&line);
-                watching.iter_mut().for_each(|watch| watch.see(file, &line, &self.redactor));
+                covering.iter_mut().for_each(|pattern| pattern.see(file, &line, &self.redactor));
                 if reads_words && line.is_changed {
                     self.words.see_added(&line);
                 }
             })?;
-            watching.into_iter().for_each(|watch| watch.leave(file));
+            covering.into_iter().for_each(|pattern| pattern.leave(file));
             self.words.leave(file, &self.redactor);
         }
-        let checked = self.patterns.into_iter().map(|watch| watch.conclude(&self.unseen));
+        let checked = self.patterns.into_iter().map(|pattern| pattern.conclude(&self.unseen));
         Ok((checked.chain(self.words.conclude()).collect(), characters))
     }
 }
 
 /// One word for each stem in the changed lines, in alphabetical order and without secrets.
 pub(super) fn vocabulary(repository: &Repository, changed: &[Changed], redactor: &Redactor) -> Result<Vec<String>> {
-    let (mut contents, mut seen) = (repository.contents()?, HashSet::<String>::new());
+    let mut contents = repository.contents()?;
+    let mut seen = HashSet::<String>::new();
     for file in changed {
-        let (old, new) = (contents.get(file.old.as_deref())?, contents.get(file.new.as_deref())?);
+        let old = contents.get(file.old.as_deref())?;
+        let new = contents.get(file.new.as_deref())?;
         let Comparison { old, new } = Comparison::new(old, new)?;
         for mut version in [old, new].into_iter().filter(|version| !version.is_binary) {
             // As a stream, since a private key is known by a line before it.

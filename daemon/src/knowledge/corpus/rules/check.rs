@@ -16,11 +16,8 @@ pub(crate) fn from_comment(comment: &str) -> Option<Check> {
         return None;
     }
     let check = parse(text.trim()).ok_or_else(|| SYNTAX.to_owned());
-    Some(
-        check
-            .and_then(|check| Compiled::new(&check).map(|_| check))
-            .unwrap_or_else(|problem| Check::Invalid { problem }),
-    )
+    let usable = check.and_then(|check| Compiled::new(&check).map(|_| check));
+    Some(usable.unwrap_or_else(|problem| Check::Invalid { problem }))
 }
 
 fn parse(text: &str) -> Option<Check> {
@@ -52,16 +49,15 @@ pub(crate) struct Compiled {
 }
 
 pub(crate) enum Test {
-    Forbid(Regex),
-    Require(Regex),
+    Pattern { regex: Regex, is_required: bool },
     Run(String),
 }
 
 impl Compiled {
     pub(crate) fn new(check: &Check) -> Result<Self, String> {
         let (test, paths) = match check {
-            Check::Forbid { pattern, paths } => (Test::Forbid(regex(pattern)?), paths),
-            Check::Require { pattern, paths } => (Test::Require(regex(pattern)?), paths),
+            Check::Forbid { pattern, paths } => (Test::Pattern { regex: regex(pattern)?, is_required: false }, paths),
+            Check::Require { pattern, paths } => (Test::Pattern { regex: regex(pattern)?, is_required: true }, paths),
             Check::Run { name, paths } => (Test::Run(name.clone()), paths),
             Check::Invalid { problem } => return Err(problem.clone()),
         };
@@ -88,7 +84,8 @@ pub(crate) struct Paths {
 
 impl Paths {
     pub(crate) fn new(globs: &[String]) -> Result<Self, String> {
-        let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        let mut included = GlobSetBuilder::new();
+        let mut excluded = GlobSetBuilder::new();
         for written in globs {
             let (set, glob) =
                 written.strip_prefix('!').map_or((&mut included, &**written), |glob| (&mut excluded, glob));

@@ -3,14 +3,13 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     path::{Component, Path, PathBuf},
-    sync::Mutex,
     time::Duration,
 };
 
 use tommy_proto::{Code, Error, Result, ops::corpus::Check};
 
 use super::{
-    Draft, Shelf,
+    Draft, RuleSet,
     check::Paths,
     extract,
     records::{self, Source},
@@ -24,7 +23,7 @@ use crate::{
 };
 
 /// Enough to find the documents of most projects. A wide glob in a large tree goes on in the background.
-const HURRIED_SEARCH: Duration = Duration::from_millis(15);
+const INTERACTIVE_SEARCH_WAIT: Duration = Duration::from_millis(15);
 
 /// The files that `design_docs` names.
 pub(crate) struct Documents {
@@ -43,53 +42,45 @@ struct Found {
     warnings: Vec<String>,
 }
 
-/// Warnings by project. Whichever call notices a change, the next launch or listing is the one to show them.
-#[derive(Default)]
-pub(crate) struct Untold(Mutex<HashMap<String, BTreeSet<String>>>);
-
-/// Documents are read by one call at a time.
-#[derive(Default)]
-pub(crate) struct ReadingLock(tokio::sync::Mutex<()>);
-
 /// A failure is an error, since the stored rules may then be out of date.
 pub(crate) async fn refresh(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     ingest(scope, documents.search()?).await
 }
 
-/// `refresh`, for a person who is waiting.
-pub(crate) async fn refresh_hurriedly(scope: &Scope) -> Result<()> {
+/// Like `refresh`, but a slow search goes on in the background, because a person is waiting.
+pub(crate) async fn refresh_without_delay(scope: &Scope) -> Result<()> {
     let Some(documents) = Documents::of(scope)? else { return Ok(()) };
     let mut search = tokio::task::spawn_blocking(move || documents.search());
-    if let Ok(found) = tokio::time::timeout(HURRIED_SEARCH, &mut search).await {
+    if let Ok(found) = tokio::time::timeout(INTERACTIVE_SEARCH_WAIT, &mut search).await {
         return ingest(scope, found??).await;
     }
     let scope = scope.clone();
     spawn_logged("auto-ingest", async move {
         ingest(&scope, search.await??).await?;
-        super::share::publish(&scope, &Shelf::own(&scope)).await
+        super::share::publish(&scope, &RuleSet::own(&scope)).await
     });
     Ok(())
 }
 
 pub(crate) fn show_warnings(cx: &Context, scope: &Scope) {
-    let untold = lock(&scope.core.in_memory.corpus.pending_warnings.0).remove(&scope.project.id);
-    untold.into_iter().flatten().for_each(|warning| cx.warn(warning));
+    let pending = lock(&scope.core.in_memory.corpus.pending_warnings).remove(&scope.project.id);
+    pending.into_iter().flatten().for_each(|warning| cx.warn(warning));
 }
 
-/// One at a time, so that a caller who finds nothing new also finds the warnings of the one who did.
+/// The lock makes sure that a caller who finds nothing new still sees the warnings of the call that stored the change.
 async fn ingest(scope: &Scope, found: (Documents, Found)) -> Result<()> {
-    let turn = &scope.core.in_memory.corpus.reading_lock;
-    let _turn = turn.0.lock().await;
+    let _guard = scope.core.in_memory.corpus.reading_lock.lock().await;
     let warnings = store(scope, found).await?;
-    lock(&scope.core.in_memory.corpus.pending_warnings.0).entry(scope.project.id.clone()).or_default().extend(warnings);
+    lock(&scope.core.in_memory.corpus.pending_warnings).entry(scope.project.id.clone()).or_default().extend(warnings);
     Ok(())
 }
 
 impl Documents {
     /// `None` if auto-ingest is off.
     pub(crate) fn of(scope: &Scope) -> Result<Option<Self>> {
-        let (config, root) = (&scope.config, &scope.project.root);
+        let config = &scope.config;
+        let root = &scope.project.root;
         if !config.auto_ingest || config.design_docs.is_empty() {
             return Ok(None);
         }
@@ -126,10 +117,9 @@ impl Documents {
             let mut walk = ignore::WalkBuilder::new(start);
             // The user's global ignore file would be looked up in the daemon's environment.
             walk.hidden(false).git_global(false).filter_entry(|entry| entry.file_name() != ".git");
-            walk.build()
-                .flatten()
-                .filter(|entry| !entry.path().is_dir())
-                .for_each(|entry| self.read(entry.path(), &mut found));
+            for entry in walk.build().flatten().filter(|entry| !entry.path().is_dir()) {
+                self.read(entry.path(), &mut found);
+            }
         }
         if found.texts.is_empty() && found.warnings.is_empty() {
             found.warnings.push(format!("design_docs ({}) matches no text file in the project", self.globs.join(", ")));
@@ -138,12 +128,8 @@ impl Documents {
     }
 
     fn read(&self, path: &Path, found: &mut Found) {
-        let name: PathBuf = path
-            .strip_prefix(&self.root)
-            .unwrap_or(path)
-            .components()
-            .filter(|part| *part != Component::CurDir)
-            .collect();
+        let relative = path.strip_prefix(&self.root).unwrap_or(path);
+        let name: PathBuf = relative.components().filter(|part| *part != Component::CurDir).collect();
         let name = name.to_string_lossy().into_owned();
         if !self.include(&name) || found.texts.contains_key(&name) || found.unreadable.contains(&name) {
             return;
@@ -161,9 +147,10 @@ impl Documents {
 }
 
 async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<Vec<String>> {
-    let (shelf, Found { texts, unreadable, mut warnings }) = (Shelf::own(scope), found);
+    let rule_set = RuleSet::own(scope);
+    let Found { texts, unreadable, mut warnings } = found;
     let listed_in = Some(documents.listed_in.display().to_string());
-    let known = records::sources(&scope.core.store, &shelf).await?;
+    let known = records::sources(&scope.core.store, &rule_set).await?;
     let is_gone = |source: &&Source| {
         source.listed_in == listed_in && !texts.contains_key(&source.name) && !unreadable.contains(&source.name)
     };
@@ -177,8 +164,9 @@ async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<
         }
         match tokio::task::spawn_blocking(move || extract::rules(&text)).await? {
             Ok(drafts) => {
-                let (kind, listed_in) = ("doc".to_owned(), listed_in.clone());
-                changes.push((Source { name, kind, listed_in, digest, ..Source::default() }, drafts));
+                let source =
+                    Source { name, kind: "doc".into(), listed_in: listed_in.clone(), digest, ..Source::default() };
+                changes.push((source, drafts));
             }
             Err(error) => warnings.push(format!("auto-ingest skipped {name}: {}", error.message)),
         }
@@ -186,7 +174,8 @@ async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<
     if changes.is_empty() {
         return Ok(warnings);
     }
-    let (before, git_sha) = (records::rules(&scope.core.store, &shelf).await?, head(scope).await);
+    let before = records::rules(&scope.core.store, &rule_set).await?;
+    let git_sha = head(scope).await;
     let counts: HashMap<&String, usize> =
         before.chunk_by(|a, b| a.source == b.source).map(|rules| (&rules[0].source, rules.len())).collect();
     for (source, drafts) in &mut changes {
@@ -197,7 +186,7 @@ async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<
         warnings.extend(invalid_checks(&source.name, drafts));
         source.git_sha.clone_from(&git_sha);
     }
-    records::replace(scope, &shelf, changes).await?;
+    records::replace(scope, &rule_set, changes).await?;
     Ok(warnings)
 }
 

@@ -14,7 +14,8 @@ const CONNECTIVES: [&str; 14] =
 
 pub(crate) fn rules(text: &str) -> Result<Vec<Draft>> {
     let mut reader = Reader::default();
-    let (mut fence, mut comment) = (None::<&str>, None::<String>);
+    let mut fence = None::<&str>;
+    let mut comment = None::<String>;
     for (line, number) in text.lines().zip(1..).skip(front_matter(text)) {
         let bare = line.trim_start_matches(|c: char| c.is_whitespace() || c == '>');
         match (fence, fence_of(bare)) {
@@ -52,7 +53,8 @@ pub(crate) fn fence_of(line: &str) -> Option<&str> {
 
 /// Where `marker` first occurs outside a code span.
 pub(crate) fn outside_code(line: &str, marker: &str) -> Option<usize> {
-    let (mut counted_to, mut ticks) = (0, 0);
+    let mut counted_to = 0;
+    let mut ticks = 0;
     line.match_indices(marker).map(|(at, _)| at).find(|&at| {
         ticks += line[counted_to..at].matches('`').count();
         counted_to = at;
@@ -72,7 +74,7 @@ fn front_matter(text: &str) -> usize {
 
 #[derive(Default)]
 struct Reader {
-    /// Rules or not, since a check makes a rule of any sentence.
+    /// Every sentence is kept for now, since a check that follows makes a rule of any sentence.
     sentences: Vec<Draft>,
     /// Where in `sentences` the last finished block starts.
     last_block: usize,
@@ -116,13 +118,15 @@ impl Reader {
             if !rest[..at].trim().is_empty() {
                 self.line(&rest[..at], number);
             }
-            (*comment, rest) = (Some(String::new()), &rest[at + 4..]);
+            *comment = Some(String::new());
+            rest = &rest[at + 4..];
         }
     }
 
     fn line(&mut self, line: &str, number: u32) {
         let text = line.trim_start_matches(|c: char| c.is_whitespace() || c == '>');
-        let (indent, text) = (line.len() - text.len(), text.trim_end());
+        let indent = line.len() - text.len();
+        let text = text.trim_end();
         if !text.chars().any(char::is_alphanumeric) {
             self.end_block();
         } else if let Some(item) = list_item(text) {
@@ -142,7 +146,7 @@ impl Reader {
         }
     }
 
-    /// Plain-text lists have a rule on each line and no full stops.
+    /// Whether `next` starts a new rule. A plain-text list has a rule on each line and no full stops.
     fn stands_apart(&self, next: &str) -> bool {
         let Some(&(start, _)) = self.starts.last() else { return false };
         let last = &self.block[start..];
@@ -166,7 +170,8 @@ impl Reader {
         if self.block.is_empty() {
             return;
         }
-        let (block, starts) = (std::mem::take(&mut self.block), std::mem::take(&mut self.starts));
+        let block = std::mem::take(&mut self.block);
+        let starts = std::mem::take(&mut self.starts);
         let indent = self.item_indent.take();
         self.lead_in.take_if(|(_, lead_indent)| indent <= *lead_indent);
         for (position, (at, sentence)) in sentences(&block).into_iter().enumerate() {
@@ -221,7 +226,9 @@ fn list_item(line: &str) -> Option<&str> {
 
 /// Each sentence, with its offset.
 fn sentences(block: &str) -> Vec<(usize, &str)> {
-    let (mut found, mut start, mut in_code) = (Vec::new(), 0, false);
+    let mut found = Vec::new();
+    let mut start = 0;
+    let mut in_code = false;
     for (at, c) in block.char_indices() {
         let after = &block[at + c.len_utf8()..];
         let ends = match c {
@@ -243,7 +250,9 @@ fn sentences(block: &str) -> Vec<(usize, &str)> {
             start = block.len() - after.trim_start().len();
         }
     }
-    found.extend(Some((start, &block[start..])).filter(|(_, rest)| !rest.is_empty()));
+    if start < block.len() {
+        found.push((start, &block[start..]));
+    }
     found
 }
 

@@ -35,9 +35,9 @@ pub(super) fn check_size(rules: usize, bytes: usize) -> Result<()> {
     Err(Error::new(Code::TooLarge, message).next("split it into several"))
 }
 
-/// The rules that one call is about.
+/// The rules of one project, or of one named namespace. The database's word for it is "shelf".
 #[derive(Clone)]
-pub(super) struct Shelf {
+pub(super) struct RuleSet {
     /// Its place on memnos.
     pub namespace: String,
     /// Its place in the embedded store. A project's rules are filed under its id and not its namespace, because
@@ -46,9 +46,10 @@ pub(super) struct Shelf {
     pub is_projects_own: bool,
 }
 
-impl Shelf {
+impl RuleSet {
     pub(super) fn own(scope: &Scope) -> Self {
-        let (namespace, key) = (scope.config.shared_namespace().to_owned(), format!("project:{}", scope.project.id));
+        let namespace = scope.config.shared_namespace().to_owned();
+        let key = format!("project:{}", scope.project.id);
         Self { namespace, key, is_projects_own: true }
     }
 

@@ -6,9 +6,9 @@ use tommy_proto::{
     ops::corpus::{Check, Rule, RuleStore},
 };
 
-use super::{Draft, Shelf, namespace_key};
+use super::{Draft, RuleSet, namespace_key};
 use crate::{
-    base::store::{self, Store},
+    base::store::{self, Store, impl_from_row},
     state::config::Scope,
 };
 
@@ -24,54 +24,53 @@ pub(crate) struct Source {
     pub ingested_at: i64,
 }
 
-/// By name, with the removed ones that memnos has yet to hear of.
-pub(crate) async fn sources(store: &Store, shelf: &Shelf) -> Result<Vec<Source>> {
-    let query = sqlx::query("SELECT * FROM corpus_sources WHERE shelf = ? ORDER BY name").bind(&shelf.key);
-    let source = |row: SqliteRow| Source {
-        name: row.get("name"),
-        kind: row.get("kind"),
-        listed_in: row.get("listed_in"),
-        digest: row.get("digest"),
-        git_sha: row.get("git_sha"),
-        shared_with: row.get("shared_with"),
-        is_removed: row.get("is_removed"),
-        ingested_at: row.get("ingested_at"),
-    };
-    Ok(query.map(source).fetch_all(store.reader()).await?)
+impl_from_row!(Source { name, kind, listed_in, digest, git_sha, shared_with, is_removed, ingested_at });
+
+/// The sources in order of name, including removed ones whose removal has not reached memnos yet.
+pub(crate) async fn sources(store: &Store, rule_set: &RuleSet) -> Result<Vec<Source>> {
+    let query = sqlx::query_as("SELECT * FROM corpus_sources WHERE shelf = ? ORDER BY name").bind(&rule_set.key);
+    Ok(query.fetch_all(store.reader()).await?)
 }
 
-/// The shelf's rules, and any that were filed under its namespace by name.
-pub(crate) async fn rules(store: &Store, shelf: &Shelf) -> Result<Vec<Rule>> {
+/// The rule set's rules, and any that were filed under its namespace by name.
+pub(crate) async fn rules(store: &Store, rule_set: &RuleSet) -> Result<Vec<Rule>> {
     let query = sqlx::query("SELECT * FROM corpus_rules WHERE shelf IN (?, ?) ORDER BY source, id");
-    let rows = query.bind(&shelf.key).bind(namespace_key(&shelf.namespace)).fetch_all(store.reader()).await?;
+    let rows = query.bind(&rule_set.key).bind(namespace_key(&rule_set.namespace)).fetch_all(store.reader()).await?;
     let rule = |row: &SqliteRow| {
         let check = row.try_get::<Option<Json<Check>>, _>("machine_check")?.map(|check| check.0);
         let draft = Draft { content: row.get("content"), line: row.get("line"), check };
-        Ok(draft.into_rule(row.get("id"), row.get("source"), shelf))
+        Ok(draft.into_rule(row.get("id"), row.get("source"), rule_set))
     };
     rows.iter().map(rule).collect()
 }
 
 impl Draft {
-    pub(crate) fn into_rule(self, id: i64, source: &str, shelf: &Shelf) -> Rule {
+    pub(crate) fn into_rule(self, id: i64, source: &str, rule_set: &RuleSet) -> Rule {
         let Self { content, line, check } = self;
-        let (source, namespace, status) = (source.to_owned(), shelf.namespace.clone(), "active".to_owned());
+        let source = source.to_owned();
+        let namespace = rule_set.namespace.clone();
+        let status = "active".to_owned();
         Rule { id, content, source, namespace, status, store: RuleStore::Local, line, check, ..Rule::default() }
     }
 }
 
 /// Replaces each source and its rules, all at once. Gives the rules as stored.
-pub(crate) async fn replace(scope: &Scope, shelf: &Shelf, sources: Vec<(Source, Vec<Draft>)>) -> Result<Vec<Rule>> {
-    let (redactor, mut stored) = (scope.redactor(), Vec::new());
+pub(crate) async fn replace(
+    scope: &Scope,
+    rule_set: &RuleSet,
+    sources: Vec<(Source, Vec<Draft>)>,
+) -> Result<Vec<Rule>> {
+    let redactor = scope.redactor();
+    let mut stored = Vec::new();
     let mut tx = scope.core.store.begin().await?;
     for (source, drafts) in sources {
         let delete = sqlx::query("DELETE FROM corpus_sources WHERE shelf = ? AND name = ?");
-        delete.bind(&shelf.key).bind(&source.name).execute(&mut *tx).await?;
+        delete.bind(&rule_set.key).bind(&source.name).execute(&mut *tx).await?;
         sqlx::query(
             "INSERT INTO corpus_sources (shelf, name, kind, listed_in, digest, git_sha, is_removed, ingested_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         )
-        .bind(&shelf.key)
+        .bind(&rule_set.key)
         .bind(&source.name)
         .bind(&source.kind)
         .bind(&source.listed_in)
@@ -84,9 +83,9 @@ pub(crate) async fn replace(scope: &Scope, shelf: &Shelf, sources: Vec<(Source, 
         for draft in drafts {
             let draft = Draft { content: redactor.redact(&draft.content).into_owned(), ..draft };
             let sql = "INSERT INTO corpus_rules (shelf, source, line, content, machine_check) VALUES (?, ?, ?, ?, ?)";
-            let insert = sqlx::query(sql).bind(&shelf.key).bind(&source.name).bind(draft.line).bind(&draft.content);
+            let insert = sqlx::query(sql).bind(&rule_set.key).bind(&source.name).bind(draft.line).bind(&draft.content);
             let id = insert.bind(draft.check.as_ref().map(Json)).execute(&mut *tx).await?.last_insert_rowid();
-            stored.push(draft.into_rule(id, &source.name, shelf));
+            stored.push(draft.into_rule(id, &source.name, rule_set));
         }
     }
     tx.commit().await?;
@@ -99,12 +98,12 @@ pub(crate) fn removal(name: &str) -> (Source, Vec<Draft>) {
 }
 
 /// Records that memnos has this version. It does nothing if the source has changed meanwhile.
-pub(crate) async fn mark_shared(store: &Store, shelf: &Shelf, source: &Source, destination: &str) -> Result<()> {
+pub(crate) async fn mark_shared(store: &Store, rule_set: &RuleSet, source: &Source, destination: &str) -> Result<()> {
     let sql = match source.is_removed {
         true => "DELETE FROM corpus_sources WHERE shelf = ?2 AND name = ?3 AND digest = ?4",
         false => "UPDATE corpus_sources SET shared_with = ?1 WHERE shelf = ?2 AND name = ?3 AND digest = ?4",
     };
-    let query = sqlx::query(sql).bind(destination).bind(&shelf.key).bind(&source.name).bind(&source.digest);
+    let query = sqlx::query(sql).bind(destination).bind(&rule_set.key).bind(&source.name).bind(&source.digest);
     Ok(query.execute(store.writer()).await.map(drop)?)
 }
 

@@ -13,14 +13,14 @@ pub(crate) enum Kind {
     /// Adding what it names is suspect.
     Ban,
     /// A ban in the form of a description, such as "the cache never blocks". Design documents are full of them.
-    Aside,
+    DescribedBan,
     /// Removing what it names is suspect.
-    Duty,
+    Requirement,
 }
 
 pub(crate) fn kind(sentence: &str) -> Option<Kind> {
     let text = sentence.to_lowercase().replace('’', "'");
-    // A question binds nobody, and the stock paragraph about key words only defines them.
+    // A question is no rule, and neither is the usual paragraph that defines MUST and SHOULD by RFC 2119.
     if text.trim_end().ends_with('?') || text.contains("rfc 2119") || text.contains("rfc2119") {
         return None;
     }
@@ -36,10 +36,10 @@ pub(crate) fn kind(sentence: &str) -> Option<Kind> {
     if negated || orders_not_to || has(&BANNING) || has(&BINDING) && opens(&["no"]) {
         Some(Kind::Ban)
     } else if never {
-        Some(Kind::Aside)
+        Some(Kind::DescribedBan)
     } else {
         (has(&BINDING) || has(&["必须", "なければなら"]) || opens(&["always"]) || is_routing(sentence))
-            .then_some(Kind::Duty)
+            .then_some(Kind::Requirement)
     }
 }
 
@@ -55,7 +55,9 @@ pub(crate) fn for_memnos(sentence: &str) -> String {
     let is_known_ban = words.iter().any(|word| matches!(*word, "prohibited" | "forbidden"))
         || words.windows(2).any(|pair| matches!(pair, ["must" | "shall" | "should" | "may", "not"]));
     match kind(sentence) {
-        Some(Kind::Ban | Kind::Aside) if !is_known_ban => format!("{} (FORBIDDEN).", sentence.trim_end_matches('.')),
+        Some(Kind::Ban | Kind::DescribedBan) if !is_known_ban => {
+            format!("{} (FORBIDDEN).", sentence.trim_end_matches('.'))
+        }
         _ if is_known_ban || words.iter().any(|word| BINDING.contains(word)) => sentence.to_owned(),
         _ => format!("{} (REQUIRED).", sentence.trim_end_matches('.')),
     }

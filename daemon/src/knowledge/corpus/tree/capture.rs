@@ -53,7 +53,7 @@ pub(crate) struct Capture {
     began: (i64, i64),
     /// Set this once something may be changing the checkout. Files changed since `began` then stay as git last saw
     /// them, so that the change counts as later than the snapshot.
-    pub is_racing: Arc<AtomicBool>,
+    pub may_be_changing: Arc<AtomicBool>,
 }
 
 impl Capture {
@@ -71,7 +71,7 @@ impl Capture {
             repository: repository.clone(),
             is_incomplete_clone: is_partial || git_dir.join("info/sparse-checkout").exists(),
             began: changed_at(&scratch.path().metadata()?),
-            is_racing: Arc::default(),
+            may_be_changing: Arc::default(),
             root,
             index,
             scratch,
@@ -90,7 +90,8 @@ impl Capture {
             tokio::task::spawn_blocking(move || this.copy_index()).await??;
             let dirty =
                 git::output(&mut capture.git(["ls-files", "-z", "-m", "-d", "-o", "--exclude-standard"])).await?;
-            let (this, earlier) = (capture.clone(), earlier.cloned());
+            let this = capture.clone();
+            let earlier = earlier.cloned();
             let (paths, left_out) = tokio::task::spawn_blocking(move || this.choose(&dirty, earlier.as_ref())).await?;
             let updated = capture.update_index(&paths).await;
             if paths.iter().any(|path| capture.changed_since_began(path)) {
@@ -105,9 +106,9 @@ impl Capture {
     fn git<const N: usize>(&self, args: [&str; N]) -> tokio::process::Command {
         let mut git = self.repository.isolated(&self.root, args);
         git.env("GIT_INDEX_FILE", self.scratch.path().join("index"));
-        // Only where git cannot do without them, because it updates the times of objects that it finds there.
+        // git updates the times of the objects that it finds, so it sees the repository's only if it needs them.
         if self.is_incomplete_clone {
-            self.repository.lend_objects(&mut git);
+            self.repository.add_repository_objects(&mut git);
         }
         git
     }
@@ -127,7 +128,8 @@ impl Capture {
         let mut dirty: Vec<&[u8]> = git::fields(dirty).collect();
         dirty.sort_unstable();
         dirty.dedup();
-        let (mut taken, mut left_out) = (Vec::new(), Vec::new());
+        let mut taken = Vec::new();
+        let mut left_out = Vec::new();
         for path in dirty.into_iter().map(|path| Path::new(OsStr::from_bytes(path))) {
             if self.changed_since_began(path) {
                 continue;
@@ -136,7 +138,8 @@ impl Capture {
             let file = self.root.join(path).symlink_metadata().ok().filter(|found| found.is_file());
             let is_left_out = entry.path.ends_with('/')
                 || file.is_some_and(|file| {
-                    (entry.size, entry.modified) = (file.len(), (file.mtime(), file.mtime_nsec()));
+                    entry.size = file.len();
+                    entry.modified = (file.mtime(), file.mtime_nsec());
                     let is_skipped = earlier.map_or(file.len() > LARGEST_AT_START, |it| it.left_out.contains(&entry));
                     is_skipped || file.len() > LARGEST_AT_END || File::open(self.root.join(path)).is_err()
                 });
@@ -145,10 +148,10 @@ impl Capture {
         (taken, left_out)
     }
 
-    /// A deleted file goes by the nearest folder that is left.
+    /// For a deleted file, the time of the nearest remaining folder counts.
     fn changed_since_began(&self, path: &Path) -> bool {
         let nearest = || self.root.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
-        self.is_racing.load(Ordering::SeqCst) && nearest().is_some_and(|found| changed_at(&found) >= self.began)
+        self.may_be_changing.load(Ordering::SeqCst) && nearest().is_some_and(|found| changed_at(&found) >= self.began)
     }
 
     async fn update_index(&self, paths: &[PathBuf]) -> Result<()> {

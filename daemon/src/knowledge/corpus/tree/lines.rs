@@ -42,7 +42,8 @@ impl<F: Read + Seek> Comparison<F> {
             let mut hashes = Vec::new();
             each_line(content, |_, text| hashes.push(hasher.hash_one(text))).map(|is_binary| (hashes, is_binary))
         };
-        let ((old_hashes, old_is_binary), (new_hashes, new_is_binary)) = (hashes(&mut old)?, hashes(&mut new)?);
+        let (old_hashes, old_is_binary) = hashes(&mut old)?;
+        let (new_hashes, new_is_binary) = hashes(&mut new)?;
         let (removed, added) = unmatched(&old_hashes, &new_hashes);
         Ok(Self {
             old: Version { content: old, changed: removed, is_binary: old_is_binary },
@@ -72,7 +73,8 @@ fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
     let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
     let middle = |lines: &[u64]| (0..lines.len()).map(|at| at >= head && at < lines.len() - tail).collect::<Vec<_>>();
-    let (mut removed, mut added) = (middle(old), middle(new));
+    let mut removed = middle(old);
+    let mut added = middle(new);
     // Of several equal lines, those with the same neighbours pair off first, which leaves the right one as new.
     for (weight_before, weight_after) in [(3, 5), (3, 0), (0, 5), (0, 0)] {
         let key = |lines: &[u64], at: usize| {
@@ -87,11 +89,13 @@ fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
         if !removed.contains(&true) || !added.contains(&true) {
             break;
         }
-        let (in_old, in_new) = (open(&removed, old), open(&added, new));
+        let in_old = open(&removed, old);
+        let in_new = open(&added, new);
         for (flags, lines, mut partners) in [(&mut removed, old, in_new), (&mut added, new, in_old)] {
             for (at, flag) in flags.iter_mut().enumerate().filter(|(_, flag)| **flag) {
                 if let Some(left) = partners.get_mut(&key(lines, at)).filter(|left| **left > 0) {
-                    (*left, *flag) = (*left - 1, false);
+                    *left -= 1;
+                    *flag = false;
                 }
             }
         }
@@ -102,7 +106,10 @@ fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
 /// Says whether the file is binary. NUL bytes are dropped, so that patterns find text in such files too.
 fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str)) -> io::Result<bool> {
     content.rewind()?;
-    let (mut block, mut pending, mut number, mut is_binary) = (Vec::new(), Vec::new(), 1u32, false);
+    let mut block = Vec::new();
+    let mut pending = Vec::new();
+    let mut number = 1u32;
+    let mut is_binary = false;
     let mut emit = |number: u32, bytes: &[u8]| {
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
         let text = str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from);
@@ -120,11 +127,13 @@ fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str))
             let _ = decoder.decode_to_string(&block, &mut decoded, false);
             block = decoded.into_bytes();
         }
-        let (searched, mut start) = (pending.len(), 0);
+        let searched = pending.len();
+        let mut start = 0;
         pending.append(&mut block);
         for end in memchr::memchr_iter(b'\n', &pending[searched..]).map(|at| searched + at) {
             emit(number, &pending[start..end]);
-            (start, number) = (end + 1, number.saturating_add(1));
+            start = end + 1;
+            number = number.saturating_add(1);
         }
         if pending.len() - start > LONGEST_PIECE {
             let end = character_start(&pending, pending.len() - 1);

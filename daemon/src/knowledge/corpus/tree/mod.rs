@@ -3,7 +3,7 @@
 mod capture;
 pub(super) mod lines;
 mod repository;
-pub(super) mod snapshots;
+mod snapshots;
 
 pub(super) use capture::{Capture, Snapshot};
 pub(super) use repository::{Changed, Repository};

@@ -19,7 +19,7 @@ use crate::{base::git, state::project};
 const LARGEST_IN_MEMORY: usize = 4 << 20;
 /// By the specification of Git LFS.
 const LARGEST_LFS_POINTER: u64 = 1024;
-/// The same as for any other file in a snapshot.
+/// This is the limit for any other file in a snapshot too.
 const LARGEST_LFS_FILE: u64 = 1 << 30;
 /// Nothing is written to the repository, and a snapshot is not worth waiting for the disk.
 const SETTINGS: [&str; 3] = ["core.untrackedCache=false", "core.splitIndex=false", "core.fsync=none"];
@@ -71,7 +71,7 @@ impl Repository {
     }
 
     /// Lets `git` read the repository's own objects too.
-    pub(super) fn lend_objects(&self, git: &mut Command) {
+    pub(super) fn add_repository_objects(&self, git: &mut Command) {
         // Quoted, since the variable is a list with `:` between its paths.
         let objects = self.common_dir.join("objects");
         let escape = |&byte: &u8| matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]);
@@ -81,7 +81,7 @@ impl Repository {
 
     fn reading<const N: usize>(&self, args: [&str; N]) -> Command {
         let mut git = self.isolated(&self.common_dir, args);
-        self.lend_objects(git.env("GIT_DIR", &self.common_dir));
+        self.add_repository_objects(git.env("GIT_DIR", &self.common_dir));
         git
     }
 
@@ -89,7 +89,7 @@ impl Repository {
     pub(crate) async fn tree_of(&self, dir: &Path, revision: &str) -> Result<String> {
         let mut git =
             self.isolated(dir, ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")]);
-        self.lend_objects(&mut git);
+        self.add_repository_objects(&mut git);
         git::text(&mut git).await
     }
 
@@ -110,7 +110,9 @@ impl Repository {
             let old_path = fields.next().unwrap_or_default().into_owned();
             let path =
                 if status.starts_with('R') { fields.next().unwrap_or_default().into() } else { old_path.clone() };
-            let (old, new, is_submodule) = (content(old_mode, old), content(new_mode, new), new_mode == "160000");
+            let old = content(old_mode, old);
+            let new = content(new_mode, new);
+            let is_submodule = new_mode == "160000";
             changed.push(Changed { path, old_path, old, new, is_submodule });
         }
         Ok(changed)
@@ -118,14 +120,15 @@ impl Repository {
 
     /// Writes the tree's files to a new folder, which is deleted when the result is dropped.
     pub(crate) async fn check_out(&self, tree: &str) -> Result<tempfile::TempDir> {
-        let (dir, scratch) = (tempfile::tempdir_in(&self.store)?, tempfile::tempdir_in(&self.store)?);
+        let dir = tempfile::tempdir_in(&self.store)?;
+        let scratch = tempfile::tempdir_in(&self.store)?;
         let mut git =
             self.reading(["read-tree", "--reset", "-u", "--no-sparse-checkout", "--no-recurse-submodules", tree]);
         git::output(git.env("GIT_WORK_TREE", dir.path()).env("GIT_INDEX_FILE", scratch.path().join("index"))).await?;
         Ok(dir)
     }
 
-    /// It blocks.
+    /// Starts a git process that reads files by id. Its calls block, so use it inside `spawn_blocking`.
     pub(crate) fn contents(&self) -> Result<Contents> {
         let mut git = self.reading(["cat-file", "--batch"]).into_std();
         let mut child =

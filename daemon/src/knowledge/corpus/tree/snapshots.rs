@@ -1,9 +1,7 @@
 //! The snapshots at a session's start and end, in the `corpus_snapshots` table.
 
 use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Mutex, Weak, atomic::Ordering},
+    sync::{Arc, Weak, atomic::Ordering},
     time::Duration,
 };
 
@@ -43,17 +41,18 @@ pub(crate) struct Record {
     pub end_taken_at: Option<i64>,
 }
 
-/// A lock for each session whose snapshot is being taken.
-#[derive(Default)]
-pub(crate) struct Busy(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
+impl Record {
+    pub(crate) fn repository(&self, core: &Core, env: &Env) -> Result<Repository> {
+        Repository::at(&core.paths, env, self.common_dir.as_path().to_owned(), self.week)
+    }
+}
 
-async fn turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
+async fn lock_session(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
     let mutex = {
-        let busy = &core.in_memory.corpus.snapshot_locks;
-        let mut busy = lock(&busy.0);
-        busy.retain(|_, mutex| mutex.strong_count() > 0);
-        let mutex = busy.get(id).and_then(Weak::upgrade).unwrap_or_default();
-        busy.insert(id.clone(), Arc::downgrade(&mutex));
+        let mut locks = lock(&core.in_memory.corpus.snapshot_locks);
+        locks.retain(|_, mutex| mutex.strong_count() > 0);
+        let mutex = locks.get(id).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(id.clone(), Arc::downgrade(&mutex));
         mutex
     };
     mutex.lock_owned().await
@@ -61,44 +60,47 @@ async fn turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
 
 /// Call it just before the harness first starts. A failure shows in the verdict, and does not stop the launch.
 pub async fn snapshot_start(scope: &Scope, session: &Session) {
-    let (core, id, week) = (scope.core.clone(), session.id.clone(), week_now());
+    let core = scope.core.clone();
+    let id = session.id.clone();
+    let week = week_now();
     let Ok(repository) = Repository::containing(&core.paths, &scope.caller.process.env, &session.workspace, week)
     else {
         return;
     };
-    let turn = turn(&core, &id).await;
+    let guard = lock_session(&core, &id).await;
     let capture = Capture::begin(&repository, &session.workspace);
-    let is_racing = capture.as_ref().map(|capture| capture.is_racing.clone()).unwrap_or_default();
-    let root: PathBuf = capture.as_ref().map_or(&*session.workspace, Capture::root).into();
-    let (merge_gate, (announce, taken)) = (scope.config.merge_gate, oneshot::channel());
-    is_racing.store(session.mode == Mode::Interactive, Ordering::SeqCst);
+    let may_be_changing = capture.as_ref().map(|capture| capture.may_be_changing.clone()).unwrap_or_default();
+    let root = capture.as_ref().map_or(&*session.workspace, Capture::root).to_owned().into();
+    let merge_gate = scope.config.merge_gate;
+    let (announce, taken) = oneshot::channel();
+    may_be_changing.store(session.mode == Mode::Interactive, Ordering::SeqCst);
     spawn_logged("the snapshot of a task's start", async move {
         let start = async { capture?.finish(None).await }.await;
         let _ = announce.send(());
-        let (root, common_dir) = (root.into(), repository.common_dir.into());
+
+        let common_dir = repository.common_dir.into();
         let record = Record { week, root, common_dir, merge_gate, start, end: None, end_taken_at: None };
         // A later attempt at the same task keeps the first one's start.
         let insert = sqlx::query("INSERT OR IGNORE INTO corpus_snapshots (session_id, week, record) VALUES (?, ?, ?)");
         insert.bind(id.as_str()).bind(week).bind(Json(record)).execute(core.store.writer()).await?;
-        drop(turn);
+        drop(guard);
         Ok(())
     });
     if session.mode == Mode::Headless && tokio::time::timeout(HEADLESS_WAIT, taken).await.is_err() {
-        is_racing.store(true, Ordering::SeqCst);
+        may_be_changing.store(true, Ordering::SeqCst);
     }
 }
 
 /// Call it once the harness has ended. A later call replaces the result.
 pub async fn snapshot_end(core: &Core, env: &Env, session: &Session) {
-    let _turn = turn(core, &session.id).await;
+    let _guard = lock_session(core, &session.id).await;
     let taken = async {
         let Some(mut record) = load(core, &session.id).await? else { return Ok(()) };
         let Ok(start) = &record.start else { return Ok(()) };
-        let end = async {
-            let repository = Repository::at(&core.paths, env, record.common_dir.as_path().into(), record.week)?;
-            Capture::begin(&repository, record.root.as_path())?.finish(Some(start)).await
-        };
-        (record.end_taken_at, record.end) = (Some(store::now()), Some(end.await));
+        record.end_taken_at = Some(store::now());
+        let end =
+            async { Capture::begin(&record.repository(core, env)?, record.root.as_path())?.finish(Some(start)).await };
+        record.end = Some(end.await);
         let update = sqlx::query("UPDATE corpus_snapshots SET record = ? WHERE session_id = ?").bind(Json(record));
         update.bind(session.id.as_str()).execute(core.store.writer()).await?;
         Ok::<_, tommy_proto::Error>(())
@@ -111,7 +113,7 @@ pub async fn snapshot_end(core: &Core, env: &Env, session: &Session) {
 
 /// Waits for a snapshot that is being taken.
 pub(crate) async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Record>> {
-    let _turn = turn(core, id).await;
+    let _guard = lock_session(core, id).await;
     load(core, id).await
 }
 

@@ -10,7 +10,7 @@ mod tests;
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use statement::{Dissent, Statement, Weight};
+use statement::{Disagreement, Statement, Weight};
 use tommy_proto::{
     ops::session::{Mode, Session, State},
     text,
@@ -31,8 +31,9 @@ const MOST_CORRECTIONS: usize = 3;
 /// A correction with no words in common, such as "Scratch that", reaches back this many turns.
 const NEARBY_TURNS: usize = 2;
 
+/// What a summary is made from.
 #[derive(Default)]
-pub(super) struct Account {
+pub(super) struct SessionFacts {
     pub task: Option<String>,
     pub turns: Vec<Turn>,
     /// Turns are missing before this one, and may have taken back what came earlier.
@@ -43,19 +44,23 @@ pub(super) struct Account {
 }
 
 /// Empty if nothing happened.
-pub(super) fn write(account: &Account) -> String {
-    let talk = Talk::new(account);
-    let decisions = talk.decisions(account.gap.unwrap_or(0));
-    let mut lines: Vec<String> = talk.requests().into_iter().map(|asked| format!("Asked: {asked}")).collect();
+pub(super) fn write(facts: &SessionFacts) -> String {
+    let conversation = Conversation::new(facts);
+    let decisions = conversation.decisions(facts.gap.unwrap_or(0));
+    let mut lines: Vec<String> = conversation.requests().into_iter().map(|asked| format!("Asked: {asked}")).collect();
     lines.extend(decisions.iter().map(|(_, decision)| format!("Decided: {decision}")));
-    lines.extend((!account.files.is_empty()).then(|| format!("Files: {}", listed(&account.files))));
-    let answer = talk.answer(&decisions.iter().map(|(index, _)| *index).collect::<Vec<_>>());
-    if lines.is_empty() && answer.is_none() && account.left_out.is_none() {
+    if !facts.files.is_empty() {
+        lines.push(format!("Files: {}", listed(&facts.files)));
+    }
+    let answer = conversation.answer(&decisions.iter().map(|(index, _)| *index).collect::<Vec<_>>());
+    if lines.is_empty() && answer.is_none() && facts.left_out.is_none() {
         return String::new();
     }
-    let outcome: Vec<&str> = [&account.ending, &answer].into_iter().flatten().map(String::as_str).collect();
-    lines.extend((!outcome.is_empty()).then(|| format!("Outcome: {}", outcome.join(" "))));
-    lines.extend(account.left_out.iter().map(|left_out| format!("Skipped: {left_out}")));
+    let outcome: Vec<&str> = [&facts.ending, &answer].into_iter().flatten().map(String::as_str).collect();
+    if !outcome.is_empty() {
+        lines.push(format!("Outcome: {}", outcome.join(" ")));
+    }
+    lines.extend(facts.left_out.iter().map(|left_out| format!("Skipped: {left_out}")));
     lines.iter().map(|line| text::one_line(line, usize::MAX)).collect::<Vec<_>>().join("\n")
 }
 
@@ -68,8 +73,8 @@ pub(super) fn ending(session: &Session) -> Option<String> {
     };
     let exit = session.exit_code.filter(|&code| code != 0).map(|code| format!("exit {code}"));
     let reason = session.reason.as_deref().map(|reason| text::one_line(reason, 200)).or(exit);
-    let attempts = (session.attempt > 1).then(|| format!(" on attempt {}", session.attempt));
-    Some(format!("{state}{}{}.", attempts.unwrap_or_default(), reason.map(|it| format!(" ({it})")).unwrap_or_default()))
+    let attempts = if session.attempt > 1 { format!(" on attempt {}", session.attempt) } else { String::new() };
+    Some(format!("{state}{attempts}{}.", reason.map(|it| format!(" ({it})")).unwrap_or_default()))
 }
 
 pub(super) fn left_out(skipped_lines: u64, problem: Option<&str>) -> Option<String> {
@@ -95,26 +100,26 @@ pub(super) fn shorten(said: &str, max_bytes: usize) -> String {
 }
 
 /// A conversation, sentence by sentence.
-struct Talk {
+struct Conversation {
     statements: Vec<Statement>,
     /// The statements that could overturn an earlier one.
     corrections: Vec<usize>,
 }
 
-impl Talk {
-    fn new(account: &Account) -> Self {
-        let first = account.turns.iter().find(|turn| turn.speaker == "user");
+impl Conversation {
+    fn new(facts: &SessionFacts) -> Self {
+        let first = facts.turns.iter().find(|turn| turn.speaker == "user");
         let is_said = |task: &&String| {
             let start = task.trim().trim_end_matches('…');
             first.is_some_and(|turn| turn.text.contains(&start[..start.floor_char_boundary(200)]))
         };
-        let task = account.task.as_ref().filter(|task| !is_said(task));
+        let task = facts.task.as_ref().filter(|task| !is_said(task));
         let mut statements = task.map(|task| statement::split(0, true, task)).unwrap_or_default();
-        for (index, turn) in account.turns.iter().enumerate() {
+        for (index, turn) in facts.turns.iter().enumerate() {
             statements.extend(statement::split(index + 1, turn.speaker == "user", &turn.text));
         }
         let corrections = (1..statements.len())
-            .filter(|&index| statements[index].dissent.is_some() || statements[index].weight.is_some())
+            .filter(|&index| statements[index].disagreement.is_some() || statements[index].weight.is_some())
             .collect();
         Self { statements, corrections }
     }
@@ -142,7 +147,7 @@ impl Talk {
         (!last.is_empty()).then(|| self.quote(&self.excerpt(&last, OUTCOME_BYTES), true))
     }
 
-    /// In the order in which they were made. The plainest, then the user's, then the latest get the room.
+    /// The decisions, in order. If not all fit, the most explicit are kept, then the user's, then the latest.
     fn decisions(&self, after_turn: usize) -> Vec<(usize, String)> {
         let stated = self.statements.iter().enumerate().filter_map(|(index, it)| Some((it.weight?, vec![index])));
         let mut candidates: Vec<(Weight, Vec<usize>)> = stated.chain(self.settled_questions()).collect();
@@ -150,7 +155,9 @@ impl Talk {
         candidates.sort_by_key(|(weight, parts)| {
             Reverse((*weight, self.statements[parts[parts.len() - 1]].by_user, parts.len(), parts[0]))
         });
-        let (mut kept, mut seen, mut bytes) = (Vec::new(), HashSet::new(), 0);
+        let mut kept = Vec::new();
+        let mut seen = HashSet::new();
+        let mut bytes = 0;
         for (weight, parts) in candidates {
             if bytes >= if weight == Weight::Hinted { HINTS_BYTES } else { DECISIONS_BYTES } {
                 break;
@@ -234,7 +241,10 @@ impl Talk {
             // "I was wrong." needs the sentence after it.
             let goes_on = self.statements.get(index + 1).is_some_and(|next| next.turn == self.statements[index].turn);
             let is_short = self.statements[index].text.len() < 80;
-            quoted.extend([index].into_iter().chain((goes_on && is_short).then_some(index + 1)));
+            quoted.insert(index);
+            if goes_on && is_short {
+                quoted.insert(index + 1);
+            }
         }
         if !quoted.is_empty() {
             let texts: Vec<_> =
@@ -247,33 +257,36 @@ impl Talk {
     /// Each with a rank that is higher the surer it is to be about `claim`. In doubt, a sentence counts.
     fn corrections_of(&self, claim: usize, is_claim: bool) -> Vec<(usize, usize)> {
         let said = &self.statements[claim];
-        let (mut found, mut is_latest) = (Vec::new(), true);
+        let mut found = Vec::new();
+        let mut is_latest = true;
         for &index in self.corrections.iter().filter(|&&index| index > claim) {
             let later = &self.statements[index];
             let shared = later.topics.intersection(&said.topics).count();
-            let (is_near, is_afterwards) = (later.turn - said.turn <= NEARBY_TURNS, later.turn > said.turn);
+            let is_near = later.turn - said.turn <= NEARBY_TURNS;
+            let is_afterwards = later.turn > said.turn;
             let takes_its_place = later.weight.is_some() || (later.by_user && is_afterwards) || said.is_finding;
             let is_unnamed_target = (later.refers_back() && (is_near || is_latest)) || (is_near && takes_its_place);
-            let is_about_it = match later.dissent {
-                Some(Dissent::Corrects) => {
+            let is_about_it = match later.disagreement {
+                Some(Disagreement::Corrects) => {
                     shared > 0 || (is_unnamed_target && !self.is_about_something_else(claim, index))
                 }
-                Some(Dissent::Replaces) => {
+                Some(Disagreement::Replaces) => {
                     shared > 1
                         || (shared == 1 && (is_afterwards || said.is_finding))
                         || (is_near && is_latest && later.refers_back())
                 }
-                Some(Dissent::Denies) => is_afterwards && shared >= if said.is_finding { 1 } else { 2 },
+                Some(Disagreement::Denies) => is_afterwards && shared >= if said.is_finding { 1 } else { 2 },
                 None => false,
             };
             // Two diagnoses of one problem need have no word in common.
             let is_rival = said.is_finding && later.is_finding && is_afterwards;
-            let may_correct = is_claim || later.by_user || (later.dissent >= Some(Dissent::Replaces) && shared > 1);
+            let may_correct =
+                is_claim || later.by_user || (later.disagreement >= Some(Disagreement::Replaces) && shared > 1);
             if (is_about_it || is_rival) && may_correct {
-                let plainness = later.dissent.map_or(0, |dissent| 2 * dissent as usize);
+                let plainness = later.disagreement.map_or(0, |disagreement| 2 * disagreement as usize);
                 found.push((plainness + shared + usize::from(is_near) + usize::from(later.refers_back()), index));
             }
-            is_latest &= later.weight < Some(Weight::Committed) || later.dissent == Some(Dissent::Corrects);
+            is_latest &= later.weight < Some(Weight::Committed) || later.disagreement == Some(Disagreement::Corrects);
         }
         found
     }
@@ -281,7 +294,8 @@ impl Talk {
     /// For a correction that shares no word with `claim`: the agent cannot take back what the user laid down, and a
     /// correction that names a finding leaves the decisions around it standing.
     fn is_about_something_else(&self, claim: usize, correction: usize) -> bool {
-        let (said, later) = (&self.statements[claim], &self.statements[correction]);
+        let said = &self.statements[claim];
+        let later = &self.statements[correction];
         let is_named = |other: &Statement| other.is_finding && !other.topics.is_disjoint(&later.topics);
         let is_users_word = said.by_user && !later.by_user;
         !said.is_finding && (is_users_word || self.statements[claim..correction].iter().any(is_named))
@@ -295,6 +309,6 @@ fn listed(files: &[String]) -> String {
         bytes <= FILES_BYTES
     };
     let shown = files.iter().take_while(fits).count().max(1);
-    let more = (shown < files.len()).then(|| format!(" and {} more", files.len() - shown));
-    files[..shown].join(", ") + more.unwrap_or_default().as_str()
+    let names = files[..shown].join(", ");
+    if shown < files.len() { format!("{names} and {} more", files.len() - shown) } else { names }
 }

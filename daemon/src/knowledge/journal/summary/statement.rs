@@ -20,7 +20,7 @@ pub(super) struct Statement {
     /// How plainly it decides something.
     pub weight: Option<Weight>,
     /// How plainly it goes against something earlier.
-    pub dissent: Option<Dissent>,
+    pub disagreement: Option<Disagreement>,
     /// It says why something happens.
     pub is_finding: bool,
     /// The starts of the words that say what it is about.
@@ -30,7 +30,7 @@ pub(super) struct Statement {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Dissent {
+pub(super) enum Disagreement {
     /// It denies or limits something, which matters only if it is about the same thing.
     Denies,
     /// It changes course.
@@ -57,18 +57,18 @@ impl Statement {
     fn new(turn: usize, by_user: bool, text: &str, is_listed_decision: bool) -> Self {
         let lower = text.to_lowercase().replace('’', "'");
         let words = words::padded(words::split_keeping_apostrophes(&lower));
-        let telling = words.split([' ', '\'']).filter(|word| word.len() > 2 && !cues::FILLER.holds(word));
-        let topics = telling.map(|word| word.trim_end_matches('s').chars().take(4).collect()).collect();
+        let topic_words = words.split([' ', '\'']).filter(|word| word.len() > 2 && !cues::FILLER.holds(word));
+        let topics = topic_words.map(|word| word.trim_end_matches('s').chars().take(4).collect()).collect();
         let text = text.to_owned();
-        let mut it = Self { turn, by_user, text, weight: None, dissent: None, is_finding: false, topics, words };
+        let mut it = Self { turn, by_user, text, weight: None, disagreement: None, is_finding: false, topics, words };
         it.is_finding = it.has(&cues::FINDINGS);
         it.weight = if is_listed_decision { Some(Weight::Declared) } else { it.weigh() };
-        it.dissent = if memory::is_correction(&it.text) || it.has(&cues::CONCEDING) {
-            Some(Dissent::Corrects)
+        it.disagreement = if memory::is_correction(&it.text) || it.has(&cues::CONCEDING) {
+            Some(Disagreement::Corrects)
         } else if it.has(&cues::REPLACING) {
-            Some(Dissent::Replaces)
+            Some(Disagreement::Replaces)
         } else {
-            (it.has(&cues::DENYING) || it.words.contains("n't ")).then_some(Dissent::Denies)
+            (it.has(&cues::DENYING) || it.words.contains("n't ")).then_some(Disagreement::Denies)
         };
         it
     }
@@ -103,7 +103,9 @@ impl Statement {
 
 /// The sentences of one turn, without its code blocks.
 pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
-    let (mut statements, mut under_decisions, mut in_list) = (Vec::new(), false, false);
+    let mut statements = Vec::new();
+    let mut under_decisions = false;
+    let mut in_list = false;
     for line in prose_lines(text) {
         let item = without_bullet(&line);
         let plain = item.trim_start_matches(['#', '>', ' ']).replace("**", "");
@@ -112,7 +114,9 @@ pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
             under_decisions = heading.weight >= Some(Weight::Committed);
             let is_bare_label = (under_decisions || line.starts_with('#')) && plain.split(' ').count() <= 2;
             in_list = false;
-            statements.extend((!is_bare_label).then_some(heading));
+            if !is_bare_label {
+                statements.push(heading);
+            }
             continue;
         }
         let is_item = item.len() < line.len();
@@ -128,7 +132,8 @@ pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
 
 /// With hard-wrapped lines joined again.
 fn prose_lines(text: &str) -> Vec<String> {
-    let (mut lines, mut in_code) = (Vec::<String>::new(), false);
+    let mut lines = Vec::<String>::new();
+    let mut in_code = false;
     for line in text.lines().map(str::trim) {
         let is_fence = line.starts_with("```") && line.matches("```").count() == 1;
         in_code ^= is_fence;

@@ -10,7 +10,7 @@ fn record(said: &[&str]) -> String {
         text: (*text).into(),
         at: None,
     };
-    write(&Account { turns: said.iter().enumerate().map(turn).collect(), ..Account::default() })
+    write(&SessionFacts { turns: said.iter().enumerate().map(turn).collect(), ..SessionFacts::default() })
 }
 
 fn decided(said: &[&str]) -> Vec<String> {
@@ -47,7 +47,8 @@ fn a_decision_early_in_a_long_session_outlasts_the_chatter() {
 
 #[test]
 fn no_line_holds_a_claim_without_its_retraction() {
-    let (claim, padding) = ("The root cause is the Redis timeout.", "I ran more of the tests here. ".repeat(40));
+    let claim = "The root cause is the Redis timeout.";
+    let padding = "I ran more of the tests here. ".repeat(40);
     let far = ["Go on.", "Reading.", "Go on.", "Reading.", "Go on."];
     for retraction in [
         "I was wrong.",

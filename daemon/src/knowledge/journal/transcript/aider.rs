@@ -23,7 +23,7 @@ pub(super) struct History {
 impl History {
     pub(super) fn line(&mut self, line: &str, reader: &mut Reader) {
         // aider ends its own lines with two spaces, which tells them from the model's headings and quotations.
-        let own = |mark: &str| line.strip_prefix(mark).filter(|_| line.ends_with("  ")).map(str::trim);
+        let own = |mark: &str| line.strip_prefix(mark)?.strip_suffix("  ").map(str::trim);
         if let Some(started) = line.strip_prefix(HEADING) {
             self.end_message(reader);
             reader.cursor.context = started.to_owned();

@@ -34,8 +34,8 @@ pub(super) fn parse(record: &Value, reader: &mut Reader) {
         "cost-state" => {
             for (model, counts) in record["modelUsage"].as_object().into_iter().flatten() {
                 let names = ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"];
-                // It prices a model that it does not know like one that it does.
-                let cost_usd = price(&counts["costUSD"]).filter(|_| record["hasUnknownModelCost"] != true);
+                // Claude Code guesses the price of a model that it does not know, so such a cost is dropped.
+                let cost_usd = if record["hasUnknownModelCost"] == true { None } else { price(&counts["costUSD"]) };
                 reader.total(model, Usage { cost_usd, ..usage(&model.as_str().into(), counts, names) }, true);
             }
         }

@@ -19,7 +19,8 @@ pub(super) fn parse(record: &Value, reader: &mut Reader) {
         }
         ("event_msg", "item_completed") => item(&payload["item"], reader),
         ("event_msg", "token_count") if payload["info"].is_object() => {
-            let (total, last) = (&payload["info"]["total_token_usage"], &payload["info"]["last_token_usage"]);
+            let total = &payload["info"]["total_token_usage"];
+            let last = &payload["info"]["last_token_usage"];
             reader.total("", counted(total, &reader.cursor.context), total == last);
         }
         // Earlier releases wrote these in place of items.

@@ -12,7 +12,8 @@ const COUNTS: [&str; 4] = ["inputTokens", "cacheReadTokens", "cacheWriteTokens",
 
 pub(super) fn parse(record: &Value, reader: &mut Reader) {
     reader.time(&record["timestamp"]);
-    let (id, data) = (&record["id"], &record["data"]);
+    let id = &record["id"];
+    let data = &record["data"];
     let is_main = data["parentToolCallId"].is_null() && record["agentId"].is_null();
     match string(&record["type"]) {
         "user.message" if is_main => reader.said(Speaker::User, id, string(&data["content"])),

@@ -32,11 +32,14 @@ pub(super) const SCHEMA: Schema = Schema {
 
 fn message(row: &Value, reader: &mut Reader) {
     reader.time(&row["at"]);
-    if let Some(speaker) = Speaker::of_role(string(&row["role"])).filter(|_| row["metadata"]["userVisible"] != false) {
+    if row["metadata"]["userVisible"] != false
+        && let Some(speaker) = Speaker::of_role(string(&row["role"]))
+    {
         reader.said(speaker, &row["id"], &prose(&row["content"]));
     }
     for block in list(&row["content"]) {
-        let (call, result) = (&block["toolCall"]["value"], &block["toolResult"]);
+        let call = &block["toolCall"]["value"];
+        let result = &block["toolResult"];
         reader.tool(&block["id"], &call["name"], &call["arguments"]);
         if result["status"] == "error" || result["value"]["isError"] == true {
             reader.failed(&block["id"]);

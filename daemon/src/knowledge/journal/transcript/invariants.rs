@@ -2,10 +2,10 @@
 
 use std::{fs, path::Path};
 
-use super::{Cursor, Format, Item, Reader, lines, schema};
+use super::{Cursor, Format, Item, Reader, goose, hermes, lines, opencode};
 use crate::state::spend;
 
-pub fn transcript(bytes: &[u8]) {
+pub(crate) fn transcript(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &bytes[..bytes.len() / 2]).unwrap();
     let (early, cursor) = read_on(file.path(), Cursor::default(), false);
@@ -21,7 +21,7 @@ pub fn transcript(bytes: &[u8]) {
 
     let mut rows = Reader::new(Cursor::default(), None, true);
     for row in String::from_utf8_lossy(bytes).lines().filter_map(|line| line.parse().ok()) {
-        let schemas = [Format::Goose, Format::Opencode, Format::Hermes].into_iter().filter_map(schema);
+        let schemas = [goose::SCHEMA, opencode::SCHEMA, hermes::SCHEMA].into_iter();
         schemas.flat_map(|schema| schema.queries).for_each(|query| (query.parse)(&row, &mut rows));
     }
     items.append(&mut rows.items);

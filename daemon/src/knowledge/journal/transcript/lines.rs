@@ -16,17 +16,20 @@ use crate::knowledge::journal::Format;
 /// Enough for a prompt with a pasted image.
 /// Limit (journal): Bytes in a line of a transcript. It is skipped, and the record's `Skipped:` line says so.
 const LONGEST_LINE: usize = 12 << 20;
-const SEALED_BYTES: u64 = 4096;
+const TAIL_DIGEST_BYTES: u64 = 4096;
 
 pub(super) fn read(path: &Path, reader: &mut Reader) -> io::Result<()> {
     let mut file = open(path)?;
-    if reader.cursor.offset > 0 && seal(&file, reader.cursor.offset).ok().as_ref() != Some(&reader.cursor.seal) {
+    if reader.cursor.offset > 0
+        && tail_digest(&file, reader.cursor.offset).ok().as_ref() != Some(&reader.cursor.tail_digest)
+    {
         reader.cursor = Cursor { format: reader.cursor.format, ..Cursor::default() };
     }
     file.seek(SeekFrom::Start(reader.cursor.offset))?;
     // A harness that writes faster than this reads cannot keep one pass going for ever.
     let unread = file.metadata()?.len().saturating_sub(reader.cursor.offset);
-    let (mut lines, mut line) = (BufReader::with_capacity(256 << 10, (&file).take(unread)), Vec::new());
+    let mut lines = BufReader::with_capacity(256 << 10, (&file).take(unread));
+    let mut line = Vec::new();
     let mut markdown = aider::History::default();
     loop {
         let (length, is_whole) = next_line(&mut lines, &mut line)?;
@@ -55,13 +58,14 @@ pub(super) fn read(path: &Path, reader: &mut Reader) -> io::Result<()> {
         }
     }
     markdown.end_message(reader);
-    reader.cursor.seal = seal(&file, reader.cursor.offset)?;
+    reader.cursor.tail_digest = tail_digest(&file, reader.cursor.offset)?;
     Ok(())
 }
 
 /// The first records of a file, which say whose it is.
 pub(crate) fn first_records(path: &Path) -> impl Iterator<Item = Value> {
-    let (mut lines, mut line) = (open(path).ok().map(BufReader::new), Vec::new());
+    let mut lines = open(path).ok().map(BufReader::new);
+    let mut line = Vec::new();
     let next = move || {
         let (length, _) = next_line(lines.as_mut()?, &mut line).ok()?;
         (length > 0).then(|| String::from_utf8_lossy(&line).parse().unwrap_or_default())
@@ -77,7 +81,10 @@ pub(super) fn parse(record: &Value, reader: &mut Reader) {
         Some(Format::Gemini) => gemini::parse(record, reader),
         Some(Format::Copilot) => copilot::parse(record, reader),
         Some(Format::Aider) => aider::parse_analytics(record, reader),
-        Some(_) => chat::parse(record, reader),
+        // The last four keep a database or a folder, and come here only if a hook names a plain file.
+        Some(Format::Cursor | Format::Goose | Format::Opencode | Format::Hermes | Format::Vibe) => {
+            chat::parse(record, reader)
+        }
         None => {}
     }
 }
@@ -95,7 +102,7 @@ fn recognise(record: &Value) -> Option<Format> {
     })
 }
 
-/// A harness names the path, and a pipe or a device there would never end.
+/// Opens only a regular file. The path comes from a harness, and reading a pipe or a device might never end.
 pub(super) fn open(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
@@ -120,8 +127,8 @@ fn next_line(from: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<(u64, bo
     }
 }
 
-fn seal(file: &File, offset: u64) -> io::Result<String> {
-    let mut bytes = vec![0; offset.min(SEALED_BYTES) as usize];
-    file.read_exact_at(&mut bytes, offset.saturating_sub(SEALED_BYTES))?;
+fn tail_digest(file: &File, offset: u64) -> io::Result<String> {
+    let mut bytes = vec![0; offset.min(TAIL_DIGEST_BYTES) as usize];
+    file.read_exact_at(&mut bytes, offset.saturating_sub(TAIL_DIGEST_BYTES))?;
     Ok(hex::encode(&Sha256::digest(&bytes)[..8]))
 }

@@ -52,7 +52,7 @@ impl Transcript {
         Self { format, path: real.ok().flatten().unwrap_or(path), id: None }
     }
 
-    /// The same for the same conversation, in whichever session it is read.
+    /// Identifies the conversation, whichever session reads it.
     pub(crate) fn name(&self) -> String {
         format!("{}{}", self.path.display(), self.id.as_ref().map(|id| format!("#{id}")).unwrap_or_default())
     }
@@ -63,37 +63,50 @@ impl Transcript {
         if !disk::exists(&self.path)? {
             return Ok(reader);
         }
-        if let Some((schema, id)) = self.format.and_then(schema).zip(self.id.as_deref()) {
-            return database::read(&self.path, schema, id, &mut reader).await.map(|()| reader);
+        let storage = self.format.map_or(Storage::Lines, storage);
+        if let (Storage::Database(schema), Some(id)) = (storage, &self.id) {
+            database::read(&self.path, schema, id, &mut reader).await?;
+            return Ok(reader);
         }
-        let (format, path) = (self.format, self.path.clone());
-        let read = move || {
-            match format {
-                Some(Format::Vibe) if path.is_dir() => vibe::read(&path, &mut reader),
-                _ => lines::read(&path, &mut reader),
-            }
-            .doing("read", &path)
-            .map(|()| reader)
-        };
-        disk::read(&self.path, read)
+        let path = self.path.clone();
+        disk::read(&self.path, move || {
+            let read = match storage {
+                Storage::VibeFolder if path.is_dir() => vibe::read,
+                Storage::Lines | Storage::VibeFolder | Storage::Database(_) => lines::read,
+            };
+            read(&path, &mut reader).doing("read", &path)?;
+            Ok(reader)
+        })
     }
 }
 
 /// The conversations that began at or after `since`, for a harness that keeps them all in one store.
 pub(crate) async fn list(format: Format, store: PathBuf, since: i64) -> Result<Vec<Listed>> {
-    match schema(format) {
-        _ if !disk::exists(&store)? => Ok(Vec::new()),
-        Some(schema) => database::list(&store, schema, since).await,
-        None if format == Format::Vibe => disk::read(&store.clone(), move || Ok(vibe::list(&store, since))),
-        None => Ok(Vec::new()),
+    if !disk::exists(&store)? {
+        return Ok(Vec::new());
+    }
+    match storage(format) {
+        Storage::Database(schema) => database::list(&store, schema, since).await,
+        Storage::VibeFolder => disk::read(&store.clone(), move || Ok(vibe::list(&store, since))),
+        Storage::Lines => Ok(Vec::new()),
     }
 }
 
-fn schema(format: Format) -> Option<&'static database::Schema> {
+#[derive(Clone, Copy)]
+enum Storage {
+    Lines,
+    Database(&'static database::Schema),
+    VibeFolder,
+}
+
+fn storage(format: Format) -> Storage {
     match format {
-        Format::Goose => Some(&goose::SCHEMA),
-        Format::Opencode => Some(&opencode::SCHEMA),
-        Format::Hermes => Some(&hermes::SCHEMA),
-        _ => None,
+        Format::Claude | Format::Codex | Format::Gemini | Format::Copilot | Format::Cursor | Format::Aider => {
+            Storage::Lines
+        }
+        Format::Goose => Storage::Database(&goose::SCHEMA),
+        Format::Opencode => Storage::Database(&opencode::SCHEMA),
+        Format::Hermes => Storage::Database(&hermes::SCHEMA),
+        Format::Vibe => Storage::VibeFolder,
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    base::agent::Usage,
+    base::{agent::Usage, words},
     knowledge::journal::Format,
     state::spend::{self, Witness},
 };
@@ -67,7 +67,8 @@ pub(crate) struct Cursor {
     /// The end of what was read from a file.
     pub offset: u64,
     /// A digest of the bytes before `offset`, which shows that the file was not replaced.
-    pub seal: String,
+    #[serde(rename = "seal")]
+    pub tail_digest: String,
     /// The last row that each of a database's queries gave.
     pub rows: Vec<i64>,
     /// The latest time seen, in milliseconds.
@@ -119,24 +120,10 @@ impl Reader {
 
     /// Notes the files that a tool call writes, if it is one of the editing tools that harnesses commonly have.
     pub(super) fn tool(&mut self, call: &Value, tool: &Value, input: &Value) {
-        const EDITORS: [&str; 14] = [
-            "write",
-            "edit",
-            "multiedit",
-            "notebookedit",
-            "writefile",
-            "editfile",
-            "replace",
-            "strreplace",
-            "searchreplace",
-            "create",
-            "patch",
-            "applypatch",
-            "texteditor",
-            "strreplaceeditor",
-        ];
+        const EDITORS: &str = "write edit multiedit notebookedit writefile editfile replace strreplace searchreplace \
+            create patch applypatch texteditor strreplaceeditor";
         let tool = string(tool).rsplit('.').next().unwrap_or_default().trim_start_matches("developer__");
-        if !EDITORS.contains(&tool.to_lowercase().replace('_', "").as_str()) || input["command"] == "view" {
+        if !words::listed(EDITORS, &tool.to_lowercase().replace('_', "")) || input["command"] == "view" {
             return;
         }
         let named = ["file_path", "filePath", "path", "notebook_path"].into_iter().find_map(|key| input[key].as_str());
@@ -225,8 +212,10 @@ pub(super) fn prose(content: &Value) -> String {
 /// Without the elements that a harness wraps its own additions in.
 pub(super) fn without_elements(text: &str, tags: &[&str]) -> String {
     tags.iter().fold(text.to_owned(), |text, tag| {
-        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-        let (mut kept, mut rest) = (String::new(), text.as_str());
+        let open = format!("<{tag}>");
+        let close = format!("</{tag}>");
+        let mut kept = String::new();
+        let mut rest = text.as_str();
         while let Some((before, inside)) = rest.split_once(&open)
             && let Some((_, after)) = inside.split_once(&close)
         {

@@ -22,13 +22,16 @@ fn record() -> impl Strategy<Value = Value> {
 
 fn read_growing(content: &[u8], cut: usize) -> (Vec<Item>, u64) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let (mut items, mut skipped, mut cursor) = (Vec::new(), 0, Cursor::default());
+    let mut items = Vec::new();
+    let mut skipped = 0;
+    let mut cursor = Cursor::default();
     for (written, is_over) in [(&content[..cut], false), (content, true), (content, true)] {
         std::fs::write(file.path(), written).unwrap();
         let mut reader = Reader::new(cursor, None, is_over);
         lines::read(file.path(), &mut reader).unwrap();
         items.extend(reader.items);
-        (skipped, cursor) = (skipped + reader.skipped, reader.cursor);
+        skipped += reader.skipped;
+        cursor = reader.cursor;
     }
     (items, skipped)
 }
@@ -55,7 +58,9 @@ proptest! {
             let mut reader = Reader::new(Default::default(), Some(format), true);
             for record in &records {
                 lines::parse(record, &mut reader);
-                schema(format).iter().flat_map(|it| it.queries).for_each(|query| (query.parse)(record, &mut reader));
+                if let Storage::Database(schema) = storage(format) {
+                    schema.queries.iter().for_each(|query| (query.parse)(record, &mut reader));
+                }
             }
             let is_blank = |item: &Item| matches!(item, Item::Said { text, .. } if text.is_empty());
             prop_assert!(!reader.items.iter().any(is_blank));

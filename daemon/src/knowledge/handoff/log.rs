@@ -25,31 +25,28 @@ use crate::{
 
 /// memnos lists only a namespace's first 1,000 records of a type, so later ones go to `<namespace>:handoffs-2` and on.
 const PAGE: usize = 1000;
-/// How long a change may take. The lease outlasts it, so that a slow write cannot land in the next holder's turn.
+/// How long a change may take. The lease outlasts it, so that a slow write cannot land while another daemon holds it.
 const CHANGE_DEADLINE: Duration = Duration::from_secs(20);
 const LOCK_SECONDS: i64 = 30;
 /// Long enough for the lease of a daemon that died in mid-change to lapse.
 const LOCK_WAIT: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
-pub(super) struct Ledger {
+pub(super) struct HandoffLog {
     core: Core,
     client: Option<Client>,
     pub namespace: String,
-    /// Not where the caller writes, so the token need not be able to read it.
+    /// The caller does not write here, so it is no error if the token may not read it.
     is_fallback: bool,
 }
 
-pub(super) struct Book {
+pub(super) struct Contents {
     pub entries: Vec<Entry>,
-    /// The first with room, counted from 1.
+    /// The first page that has room for another record, counted from 1.
     open_page: usize,
 }
 
-#[derive(Default)]
-pub(super) struct LocalLock(tokio::sync::Mutex<()>);
-
-impl Ledger {
+impl HandoffLog {
     /// Offers go to the first. The others hold what tommy-orchestrator offered, and what was offered before memnos.
     pub(super) fn all(scope: &Scope, named: &str) -> Result<Vec<Self>> {
         Self::through(scope, named, Client::of(scope)?.map(|client| client.insisting()))
@@ -66,21 +63,23 @@ impl Ledger {
             named => vec![memnos::check_namespace(named)?],
         };
         namespaces.dedup();
-        let mut ledgers = Vec::new();
+        let mut logs = Vec::new();
         for client in memnos.into_iter().map(Some).chain([None]) {
             for namespace in &namespaces {
-                let (core, client, is_fallback) = (scope.core.clone(), client.clone(), !ledgers.is_empty());
-                ledgers.push(Self { core, client, namespace: (*namespace).to_owned(), is_fallback });
+                let core = scope.core.clone();
+                let client = client.clone();
+                let is_fallback = !logs.is_empty();
+                logs.push(Self { core, client, namespace: (*namespace).to_owned(), is_fallback });
             }
         }
-        Ok(ledgers)
+        Ok(logs)
     }
 
     pub(super) fn is_local(&self) -> bool {
         self.client.is_none()
     }
 
-    pub(super) async fn read(&self) -> Result<Book> {
+    pub(super) async fn read(&self) -> Result<Contents> {
         match &self.client {
             Some(client) => Ok(self.read_pages(client).await?),
             None => self.read_store().await,
@@ -91,12 +90,12 @@ impl Ledger {
         let Some(client) = &self.client else { return Ok(self.read_store().await?.entries) };
         match self.read_pages(client).await {
             Err(failure) if self.is_fallback && failure.cause == Cause::Forbidden => Ok(Vec::new()),
-            book => Ok(book?.entries),
+            contents => Ok(contents?.entries),
         }
     }
 
-    /// Gives the entries once the record is seen to be among them.
-    pub(super) async fn append(&self, book: Book, record: &Record) -> Result<Vec<Entry>> {
+    /// Stores the record, and reads all entries back to make sure that it is among them.
+    pub(super) async fn append(&self, contents: Contents, record: &Record) -> Result<Vec<Entry>> {
         let text = codec::encode(record)?;
         let Some(client) = &self.client else {
             let query = sqlx::query("INSERT INTO handoff_records (namespace, record, stored_at) VALUES (?, ?, ?)");
@@ -106,20 +105,21 @@ impl Ledger {
         let is_ours = |Entry { record: stored, .. }: &Entry| {
             stored.handoff_id == record.handoff_id && stored.hop == record.hop && stored.written_by == record.written_by
         };
-        let mut page = book.open_page;
+        let mut page = contents.open_page;
         loop {
             let body = json!({ "namespace": self.page(page), "text": text, "type": "handoff", "extract": false });
             let written = client.post("/remember", body).await;
             if let Some(failure) = written.as_ref().err().filter(|failure| failure.cause.is_lasting()) {
                 return Err(self.refusal(failure.clone(), page));
             }
-            let book = self.read_pages(client).await.map_err(|failure| uncertain(record, &failure.message))?;
+            let contents =
+                self.read_pages(client).await.map_err(|failure| outcome_unknown(record, &failure.message))?;
             match written {
-                _ if book.entries.iter().any(is_ours) => return Ok(book.entries),
+                _ if contents.entries.iter().any(is_ours) => return Ok(contents.entries),
                 // Someone else's record took the page's last place.
-                Ok(_) if book.open_page > page => page = book.open_page,
-                Ok(_) => return Err(uncertain(record, "memnos took the record, but does not list it")),
-                Err(failure) => return Err(uncertain(record, &failure.message)),
+                Ok(_) if contents.open_page > page => page = contents.open_page,
+                Ok(_) => return Err(outcome_unknown(record, "memnos took the record, but does not list it")),
+                Err(failure) => return Err(outcome_unknown(record, &failure.message)),
             }
         }
     }
@@ -132,8 +132,7 @@ impl Ledger {
         change: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let Some(client) = &self.client else {
-            let lock = &self.core.in_memory.handoff.local_lock;
-            let _turn = lock.0.lock().await;
+            let _guard = self.core.in_memory.handoff.local_lock.lock().await;
             return change.await;
         };
         let terms = Terms {
@@ -142,7 +141,7 @@ impl Ledger {
             holder_id: lease::unique_id(&lease::person(scope), None),
             ttl_seconds: LOCK_SECONDS,
         };
-        take_turn(client, &terms).await?;
+        acquire_lock(client, &terms).await?;
         let Ok(outcome) = tokio::time::timeout(CHANGE_DEADLINE, change).await else {
             // The write may yet land, so the lease is left to lapse.
             return Err(Error::new(Code::Unavailable, format!("memnos at {} did not answer in time", client.url()))
@@ -153,7 +152,7 @@ impl Ledger {
         outcome
     }
 
-    async fn read_pages(&self, client: &Client) -> Result<Book, Failure> {
+    async fn read_pages(&self, client: &Client) -> Result<Contents, Failure> {
         #[derive(Deserialize)]
         struct Listed {
             memories: Vec<Memory>,
@@ -163,29 +162,29 @@ impl Ledger {
             content: String,
             observed_at: Option<String>,
         }
-        let mut book = Book { entries: Vec::new(), open_page: 1 };
+        let mut contents = Contents { entries: Vec::new(), open_page: 1 };
         loop {
-            let body = json!({ "namespace": self.page(book.open_page), "type": "handoff", "limit": PAGE });
+            let body = json!({ "namespace": self.page(contents.open_page), "type": "handoff", "limit": PAGE });
             let memories = match client.ask::<Listed>("/memory/by_type", body).await {
-                Err(failure) if book.open_page > 1 && failure.cause == Cause::Forbidden => return Ok(book),
+                Err(failure) if contents.open_page > 1 && failure.cause == Cause::Forbidden => return Ok(contents),
                 listed => listed?.memories,
             };
-            book.entries.extend(memories.iter().filter_map(|memory| {
+            contents.entries.extend(memories.iter().filter_map(|memory| {
                 let at = memory.observed_at.as_ref().and_then(|at| at.parse().ok());
                 Some(Entry { record: codec::decode(&memory.content)?, at })
             }));
             if memories.len() < PAGE {
-                return Ok(book);
+                return Ok(contents);
             }
-            book.open_page += 1;
+            contents.open_page += 1;
         }
     }
 
-    async fn read_store(&self) -> Result<Book> {
+    async fn read_store(&self) -> Result<Contents> {
         let query = sqlx::query_as("SELECT record, stored_at FROM handoff_records WHERE namespace = ? ORDER BY seq");
         let rows: Vec<(Json<Record>, i64)> = query.bind(&self.namespace).fetch_all(self.core.store.reader()).await?;
         let entry = |(Json(record), at)| Entry { record, at: Some(store::timestamp(at)) };
-        Ok(Book { entries: rows.into_iter().map(entry).collect(), open_page: 1 })
+        Ok(Contents { entries: rows.into_iter().map(entry).collect(), open_page: 1 })
     }
 
     fn page(&self, number: usize) -> String {
@@ -197,16 +196,13 @@ impl Ledger {
             return failure.into();
         }
         let namespace = &self.namespace;
-        Error::new(
-            Code::Refused,
-            format!("{namespace} holds all the handoff records that memnos can list, and {failure}"),
-        )
-        .next(format!("ask a memnos admin to grant the team {namespace}:*"))
+        let message = format!("{namespace} holds all the handoff records that memnos can list, and {failure}");
+        Error::new(Code::Refused, message).next(format!("ask a memnos admin to grant the team {namespace}:*"))
     }
 }
 
 /// memnos cannot tell us when a lease is released, so this asks again.
-async fn take_turn(client: &Client, terms: &Terms) -> Result<()> {
+async fn acquire_lock(client: &Client, terms: &Terms) -> Result<()> {
     let began = Instant::now();
     while let Verdict::HeldBy(other) = remote::acquire(client, terms).await? {
         if began.elapsed() > LOCK_WAIT {
@@ -220,7 +216,7 @@ async fn take_turn(client: &Client, terms: &Terms) -> Result<()> {
     Ok(())
 }
 
-fn uncertain(record: &Record, why: &str) -> Error {
+fn outcome_unknown(record: &Record, why: &str) -> Error {
     Error::new(Code::Unavailable, format!("the handoff may or may not be {}: {why}", record.state))
         .next(format!("`tommy handoff status {}` shows which", record.handoff_id))
         .detail("handoff_id", &*record.handoff_id)

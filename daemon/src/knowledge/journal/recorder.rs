@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use sha2::{Digest, Sha256};
@@ -10,7 +11,7 @@ use tommy_proto::{Result, text};
 
 use super::{
     records,
-    summary::{self, Account},
+    summary::{self, SessionFacts},
     transcript::{Item, Speaker},
 };
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
         redact::Redactor,
         store::{Store, Transaction},
     },
-    knowledge::memory::{self, Shelf, Turn},
+    knowledge::memory::{self, Collection, Turn},
 };
 
 /// A longer turn is stored in pieces, and a very long one loses its middle.
@@ -33,17 +34,17 @@ const MOST_TURNS: usize = 1200;
 
 /// A text repeats the prompt if it has this many of the prompt's lines that are too long to match by chance.
 const ECHOED_LINES: usize = 3;
-const TELLING_LINE_BYTES: usize = 30;
+const LONG_LINE_BYTES: usize = 30;
 
 /// Journals one session, or one imported conversation.
-pub(super) struct Scribe {
-    pub shelf: Shelf,
+pub(super) struct Recorder {
+    pub collection: Collection,
     pub session: String,
     pub harness: String,
     pub workspace: PathBuf,
     pub redactor: Redactor,
     pub prompt: Prompt,
-    /// It finds no turns in anything, and writes no record.
+    /// If set, no turns and no summary are stored.
     pub is_off_record: bool,
 }
 
@@ -64,13 +65,14 @@ impl Prompt {
         Self { instructions: &lines("prompt.md") - &task, task }
     }
 
-    /// A harness with no other way is sent the prompt as the user's words, and some print it.
+    /// The text without the prompt's lines, or `None` if it does not repeat the prompt. Some harnesses can only be
+    /// given the prompt as the user's words, and some print it.
     fn without_echo(&self, speaker: Speaker, text: &str) -> Option<String> {
         let shared: Vec<_> = text.lines().map(str::trim).filter(|line| self.instructions.contains(*line)).collect();
-        let telling_lines = shared.iter().filter(|line| line.len() >= TELLING_LINE_BYTES).count();
-        // A short prompt has few telling lines, but the label of one of its layers is as sure a sign.
+        let long_lines = shared.iter().filter(|line| line.len() >= LONG_LINE_BYTES).count();
+        // A short prompt has few long lines, but the label of one of its layers is as sure a sign.
         let has_label = shared.iter().any(|line| line.starts_with("<!-- "));
-        if telling_lines < ECHOED_LINES && !has_label {
+        if long_lines < ECHOED_LINES && !has_label {
             return None;
         }
         let is_echo = |line: &str| {
@@ -80,7 +82,7 @@ impl Prompt {
     }
 }
 
-impl Scribe {
+impl Recorder {
     /// `identity` tells this turn from others with the same words.
     pub(super) fn turns(&self, speaker: Speaker, identity: &str, said: &str, at: Option<i64>) -> Vec<Turn> {
         if self.is_off_record {
@@ -97,20 +99,22 @@ impl Scribe {
         pieces(own.trim()).into_iter().enumerate().map(turn).collect()
     }
 
-    /// The turns among a transcript's items.
-    pub(super) fn transcribed(&self, items: &[Item]) -> Vec<Turn> {
-        let turns = items.iter().filter_map(|item| {
-            let Item::Said { speaker, id, text, at } = item else { return None };
+    /// The turns among a transcript's items. Redacting them is slow, so it is done on a blocking thread.
+    pub(super) async fn transcribed(self: &Arc<Self>, items: &[Item]) -> Result<Vec<Turn>> {
+        let recorder = self.clone();
+        let turns_of = move |item: Item| {
+            let Item::Said { speaker, id, text, at } = item else { return Vec::new() };
             // With its id and time, a turn is the same in a resumed or forked copy of the conversation.
-            let identity = at.map_or_else(|| format!("{id}@{}", self.session), |at| format!("{id}@{at}"));
-            Some(self.turns(*speaker, &identity, text, *at))
-        });
-        turns.flatten().collect()
+            let identity = at.map_or_else(|| format!("{id}@{}", recorder.session), |at| format!("{id}@{at}"));
+            recorder.turns(speaker, &identity, &text, at)
+        };
+        let items = items.to_vec();
+        Ok(tokio::task::spawn_blocking(|| items.into_iter().flat_map(turns_of).collect()).await?)
     }
 
     /// How many of the turns were new.
     pub(super) async fn add(&self, tx: &mut Transaction, turns: Vec<Turn>) -> Result<usize> {
-        memory::add_turns(tx, &self.shelf, &self.session, &self.harness, turns).await
+        memory::add_turns(tx, &self.collection, &self.session, &self.harness, turns).await
     }
 
     pub(super) async fn note_edits(&self, tx: &mut Transaction, items: &[Item]) -> Result<()> {
@@ -130,22 +134,22 @@ impl Scribe {
     }
 
     /// What the journal holds so far.
-    pub(super) async fn account(&self, store: &Store) -> Result<Account> {
-        let turns = memory::session_turns(store, &self.shelf, &self.session, MOST_TURNS).await?;
+    pub(super) async fn facts(&self, store: &Store) -> Result<SessionFacts> {
+        let turns = memory::session_turns(store, &self.collection, &self.session, MOST_TURNS).await?;
         let gap = (turns.len() >= MOST_TURNS).then_some(MOST_TURNS / 2);
         let files = records::edited_files(store.reader(), &self.session).await?;
-        Ok(Account { turns, gap, files, ..Account::default() })
+        Ok(SessionFacts { turns, gap, files, ..SessionFacts::default() })
     }
 
     /// Replaces the session's record.
-    pub(super) async fn sum_up(&self, store: &Store, account: Account, at: Option<i64>) -> Result<()> {
-        let record = tokio::task::spawn_blocking(move || summary::write(&account)).await?;
+    pub(super) async fn save_summary(&self, store: &Store, facts: SessionFacts, at: Option<i64>) -> Result<()> {
+        let record = tokio::task::spawn_blocking(move || summary::write(&facts)).await?;
         if record.is_empty() || self.is_off_record {
             return Ok(());
         }
         let mut tx = store.begin().await?;
         let record = self.redactor.redact(&record);
-        memory::set_summary(&mut tx, &self.shelf, &self.session, &self.harness, &record, at).await?;
+        memory::set_summary(&mut tx, &self.collection, &self.session, &self.harness, &record, at).await?;
         Ok(tx.commit().await?)
     }
 }
