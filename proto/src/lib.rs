@@ -2,6 +2,7 @@
 
 mod call;
 mod error;
+mod extended;
 pub mod frame;
 mod id;
 pub mod manager;
@@ -15,6 +16,7 @@ pub mod text;
 
 pub use call::{Call, Caller, Empty, Op, Via};
 pub use error::{Code, Error, IoContext, Result};
+pub use extended::Extended;
 pub use id::SessionId;
 pub use paths::{Paths, sibling_binary};
 pub use process::{Env, Limit, OsText, Process};
