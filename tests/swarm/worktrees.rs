@@ -2,7 +2,7 @@ use super::*;
 use crate::support::{assert_has, assert_lacks};
 
 #[test]
-fn a_worktree_is_set_up_from_head_and_its_fittings_are_never_committed() {
+fn a_worktree_is_set_up_from_head_and_its_setup_files_are_never_committed() {
     let user = team();
     user.write(".gitignore", ".env\ndeps/\n");
     user.write("lock", "old\n");

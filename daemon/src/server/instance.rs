@@ -31,7 +31,7 @@ impl Instance {
         let lock = File::options().create(true).append(true).mode(0o600).open(&path).doing("open", &path)?;
         match lock.try_lock() {
             Ok(()) => {
-                // Only a way to signal the daemon, so a full disk need not stop it.
+                // The pid is only a way to signal the daemon, so a full disk that refuses it need not stop the start.
                 let _ = lock.set_len(0).and_then(|()| (&lock).write_all(std::process::id().to_string().as_bytes()));
                 Ok(Some(Self { paths: paths.clone(), lock, passed: None }))
             }
@@ -104,7 +104,7 @@ impl Listener<'_> {
             if self.own_file == inode(&paths.socket()) {
                 let _ = fs::remove_file(paths.socket());
             }
-            // Succeeds only for the stand-in folder of a long home, once no keeper uses it.
+            // This succeeds only for the separate socket folder of a home with a long path, once no keeper uses it.
             let _ = fs::remove_dir(paths.socket_dir());
         }
     }

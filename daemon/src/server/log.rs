@@ -51,7 +51,8 @@ impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let today = today();
         if self.day != today {
-            (self.day, self.written) = (today, 0);
+            self.day = today;
+            self.written = 0;
         }
         if self.written < BYTES_PER_DAY {
             self.written += line.len();

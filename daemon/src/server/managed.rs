@@ -16,12 +16,12 @@ use tommy_proto::{
     manager::{self, Manager},
 };
 
-use super::Instance;
+use super::instance::Instance;
 use crate::base::platform;
 
 /// Longer than a daemon takes to finish its calls and stop.
 const HANDOVER: Duration = Duration::from_secs(6);
-/// Nothing announces a new listener or a freed lock.
+/// The time between two polls. There is no event for a new listener or a freed lock.
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// Whether a manager is in charge of this home, and now has the daemon listening.
@@ -42,7 +42,10 @@ pub(super) fn take_over(paths: &Paths) -> Result<Option<Instance>> {
 /// The listening socket that systemd has passed, if any. Call this once.
 pub(super) fn activation_socket() -> Option<UnixListener> {
     let is_ours = env::var("LISTEN_PID").ok()? == std::process::id().to_string();
-    (is_ours && env::var("LISTEN_FDS").ok()? == "1").then(platform::first_passed_descriptor)?.map(UnixListener::from)
+    if !is_ours || env::var("LISTEN_FDS").ok()? != "1" {
+        return None;
+    }
+    platform::first_passed_descriptor().map(UnixListener::from)
 }
 
 pub(super) fn notify_ready() {

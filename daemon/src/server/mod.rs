@@ -40,7 +40,8 @@ pub fn run_as_service() -> Result<()> {
 }
 
 fn run_attached(claim: fn(&Paths) -> Result<Option<Instance>>) -> Result<()> {
-    let (passed, paths) = (managed::activation_socket(), Paths::from_env()?);
+    let passed = managed::activation_socket();
+    let paths = Paths::from_env()?;
     let instance = claim(&paths)?.ok_or_else(|| {
         Error::new(Code::Conflict, format!("a daemon is already running for {}", paths.home().display()))
             .next("`tommy daemon stop` ends it, and leaves its sessions running")
@@ -90,12 +91,13 @@ async fn start(paths: Paths, instance: &'static Instance, on_ready: impl FnOnce(
     routes.start_tasks(&core);
     tracing::info!("tommyd {RELEASE} is ready, pid {}", std::process::id());
     on_ready();
-    // On this thread, each client would wait for two more threads to wake.
+    // Serving on a worker thread saves each client the wait for two more threads to wake.
     tokio::spawn(serve(core, routes, listener, signals)).await?
 }
 
 async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>, signals: [Signal; 2]) -> Result<()> {
-    let ([mut terminate, mut interrupt], calls) = (signals, TaskTracker::new());
+    let [mut terminate, mut interrupt] = signals;
+    let calls = TaskTracker::new();
     loop {
         tokio::select! {
             stream = listener.accept() => {
@@ -111,7 +113,7 @@ async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>,
     listener.close();
     core.stopping.cancel();
     calls.close();
-    // A call that hangs must not cost the keepers their goodbye, or they would start the daemon again.
+    // The wait for calls is limited, since keepers that are not told of the stop would start the daemon again.
     let _ = tokio::time::timeout(DRAIN, calls.wait()).await;
     let _ = tokio::time::timeout(DRAIN, async {
         crate::state::session::say_goodbye(&core).await;

@@ -12,7 +12,7 @@ use tommy_proto::{
 };
 
 use super::{
-    apply::{changed_lines, read_bytes, refuse_read_only, unusable},
+    files::{changed_lines, read_bytes, refuse_read_only, unusable},
     rc_file::{self, Aliases, Syntax},
 };
 use crate::{
@@ -61,11 +61,9 @@ fn add(cx: &Context, op: &SetupAliases) -> Result<Vec<HostReport>> {
     let mut shells = shells(cx.core.paths.user_home(), env);
     shells.retain(|shell| shell.file.exists() || login_shell.is_some_and(|name| name == shell.name));
     if shells.is_empty() {
-        return Err(Error::new(
-            Code::NotFound,
-            "your shell is not bash, zsh or fish, and none of them has a start-up file",
-        )
-        .next("make `claude` stand for `tommy claude` in your shell's own way, and likewise for other harnesses"));
+        let problem = "your shell is not bash, zsh or fish, and none of them has a start-up file";
+        return Err(Error::new(Code::NotFound, problem)
+            .next("make `claude` stand for `tommy claude` in your shell's own way, and likewise for other harnesses"));
     }
     let report = |shell: &Shell| {
         shell.report(shell.edit(env, op.dry_run, |aliases, content| {
@@ -84,7 +82,7 @@ fn add(cx: &Context, op: &SetupAliases) -> Result<Vec<HostReport>> {
 }
 
 fn wanted(registry: &Registry, names: &[String], env: &Env) -> Result<Aliases> {
-    // A drop-in of the user's own gets an alias only when it is named. Built-in profiles say how to install.
+    // Only built-in profiles have `install`. A drop-in of the user's own gets an alias only when it is named.
     let is_usual = |profile: &&Profile| profile.install.is_some() && profile.is_launchable(env);
     let profiles: Vec<&Profile> = match names.is_empty() {
         true => registry.profiles().filter(is_usual).collect(),
@@ -105,7 +103,7 @@ fn installed<'a>(registry: &'a Registry, name: &str, env: &Env) -> Result<&'a Pr
     Ok(profile)
 }
 
-/// Kiro's is `kiro-cli`. A binary such as `npx` or `python` must keep its meaning.
+/// The command that the user types, such as `kiro-cli` for Kiro. A binary such as `npx` or `python` is never aliased.
 fn typed_name(profile: &Profile) -> &str {
     let binary = profile.binary();
     if binary.starts_with(&profile.name) && is_plain_word(binary) { binary } else { &profile.name }
@@ -183,7 +181,7 @@ impl Shell {
     }
 }
 
-/// The bare name where it can be, so that the file suits other machines too.
+/// `tommy` if that is on PATH, so that the file suits other machines too, and otherwise the full path.
 fn tommy_command(env: &Env) -> Result<String> {
     Ok(match which::which_in("tommy", env.get_os("PATH"), "/") {
         Ok(_) => "tommy".into(),

@@ -22,13 +22,14 @@ const MEMORY_COMMANDS: [(&str, &str); 5] =
 const RULE_COMMANDS: [(&str, &str); 3] = bundled!("commands": "sketch", "drift", "verdict");
 const SKILLS: [(&str, &str); 6] = bundled!("skills": "plan", "routing", "task", "swarm", "fullstack", "subtasks");
 
-/// What needs only the tools of a lean registration.
+/// The commands that need only the tools of a lean registration.
 pub(super) fn for_memory(host: &Host) -> Vec<Asset> {
     commands(host, &MEMORY_COMMANDS)
 }
 
 pub(super) fn beyond_memory(host: &Host) -> Vec<Asset> {
-    let skills = SKILLS.into_iter().filter(|_| host.has_skills).map(|(name, text)| Asset {
+    let skills = if host.has_skills { &SKILLS[..] } else { &[] };
+    let skills = skills.iter().map(|&(name, text)| Asset {
         path: host.dir.join(format!("skills/tommy-{name}/SKILL.md")),
         text,
         kind: Kind::Markdown,

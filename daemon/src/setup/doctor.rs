@@ -68,7 +68,8 @@ fn config(scope: &Scope) -> Vec<Finding> {
 }
 
 async fn harnesses(scope: &Scope) -> Result<Vec<Finding>> {
-    let (registry, env) = (Registry::load(&scope.core.paths)?, &scope.caller.process.env);
+    let registry = Registry::load(&scope.core.paths)?;
+    let env = &scope.caller.process.env;
     let missing = registry.pick(&scope.config.harness, env).err();
     let mut findings =
         Vec::from_iter(missing.map(|error| Finding::fail("harness", error, "set HARNESS in tommy.conf")));
@@ -92,8 +93,8 @@ fn registration(scope: &Scope, host: &Host) -> Result<Finding> {
     let fix = format!("run `tommy setup {name}`");
     let entry = apply::entry(host)?;
     let Some(program) = registration::program(&entry) else {
-        let standing = if host.has_skills { "needs no set-up when Tommy starts it" } else { "does not use Tommy" };
-        return Ok(Finding::ok("editor", format!("{name} {standing}")));
+        let usage = if host.has_skills { "needs no set-up when Tommy starts it" } else { "does not use Tommy" };
+        return Ok(Finding::ok("editor", format!("{name} {usage}")));
     };
     if which::which_in(Path::new(program), scope.caller.process.env.get_os("PATH"), "/").is_err() {
         let error = Error::new(Code::NotFound, format!("{name} starts {program}, which is gone"));

@@ -67,10 +67,11 @@ fn is_ours(group: &Value) -> bool {
         && program.is_some_and(|program| program.trim_end_matches(['\'', '"']).ends_with("/tommy"))
 }
 
-/// Codex silently skips a hook unless this hash of it is filed under its position.
+/// Codex silently skips a hook unless this hash of it is recorded under its position.
 fn hash(group: &Value) -> Value {
     let mut identity = group.clone();
-    (identity["event_name"], identity["hooks"][0]["async"]) = ("pre_tool_use".into(), false.into());
+    identity["event_name"] = "pre_tool_use".into();
+    identity["hooks"][0]["async"] = false.into();
     identity.sort_all_objects();
     format!("sha256:{}", hex::encode(Sha256::digest(identity.to_string()))).into()
 }
@@ -81,7 +82,8 @@ fn trust_prefix(file: &Path) -> String {
 
 /// The user's later hooks move up one place, and would lose their trust if it did not move with them.
 fn close_gap_in_trust(document: &mut dyn Document, file: &Path, gap: usize, count: usize) -> Result<(), Problem> {
-    let (state, prefix) = (document.get(&["hooks", "state"]), trust_prefix(file));
+    let state = document.get(&["hooks", "state"]);
+    let prefix = trust_prefix(file);
     for at in gap..count {
         for (key, trust) in state.as_object().into_iter().flatten() {
             let Some(handler) = key.strip_prefix(&format!("{prefix}{at}:")) else { continue };

@@ -7,6 +7,7 @@ mod apply;
 mod assets;
 mod doctor;
 mod documents;
+mod files;
 mod guard_hook;
 mod hosts;
 mod rc_file;

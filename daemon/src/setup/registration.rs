@@ -20,7 +20,7 @@ pub(super) const EMPTY_CONTINUE_CONFIG: &str = "name: Local Config\nversion: 1.0
 pub(super) struct Programs {
     pub tommy: PathBuf,
     pub mcp: PathBuf,
-    /// Unless it is the default.
+    /// Set only if Tommy's home is not the default one.
     pub tommy_home: Option<PathBuf>,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn tool_groups(entry: &Value) -> Option<&str> {
     words.next()?.strip_prefix("--tools=").or_else(|| words.next())
 }
 
-/// Whatever the user has added to an earlier entry stays.
+/// Adds or updates Tommy's entry. Whatever the user has added to an earlier entry stays.
 pub(super) fn register(host: &Host, text: &str, programs: &Programs, groups: &str) -> Result<String, Problem> {
     let old = entry(host, text)?;
     let new = updated(host, &old, programs, groups)?;
@@ -80,13 +80,14 @@ fn updated(host: &Host, old: &Value, programs: &Programs, groups: &str) -> Resul
     };
     let mcp = json!(programs.mcp.to_string_lossy());
     let list = |key: &str| old[key].as_array().map_or(&[][..], Vec::as_slice);
-    let new_groups = (tool_groups(old) != Some(groups)).then_some(groups);
+    let new_groups = if tool_groups(old) == Some(groups) { None } else { Some(groups) };
     let arguments = |old: &[Value]| arguments(old, new_groups);
     let variables = if host.shape == Shape::OpenCode {
         entry["command"] = [vec![mcp], arguments(list("command").get(1..).unwrap_or_default())].concat().into();
         "environment"
     } else {
-        (entry["command"], entry["args"]) = (mcp, arguments(list("args")).into());
+        entry["command"] = mcp;
+        entry["args"] = arguments(list("args")).into();
         "env"
     };
     match (&programs.tommy_home, &old[variables]) {

@@ -63,7 +63,7 @@ fn check_names(cx: &Context, setting: &Setting) -> Result<()> {
     }
 }
 
-/// One that is known but not installed yet can be set.
+/// Accepts a harness that Tommy knows, even if it is not installed yet.
 fn check_harness(cx: &Context, name: &str) -> Result<()> {
     let registry = Registry::load(&cx.core.paths)?;
     let env = &cx.caller.process.env;

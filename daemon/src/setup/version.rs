@@ -15,7 +15,7 @@ static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)
 
 pub(super) async fn check(profile: &Profile, env: &Env) -> Finding {
     let binary = profile.binary();
-    // A user's own script may not know `--version`, and take it for a task. Built-in profiles say how to install.
+    // A user's own script may take `--version` for a task, so only built-in profiles, which have `install`, are asked.
     let (Some(install), Ok(program)) = (&profile.install, which::which_in(binary, env.get_os("PATH"), "/")) else {
         return Finding::ok("harness", format!("{} is installed", profile.name));
     };

@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// Limit (delegation): Depth of calls inside calls. A deeper one is a `RecursionDepthError`.
-const DEEPEST: u32 = 2;
+const MAX_DEPTH: u32 = 2;
 const OLLAMA_PORT: u16 = 11434;
-/// LM Studio's, vLLM's and llama.cpp's.
+/// The default ports of LM Studio, vLLM and llama.cpp.
 const LOCAL_PORTS: [u16; 3] = [1234, 8000, 8080];
 
 #[derive(Debug, Clone)]
@@ -39,13 +39,16 @@ impl Backend {
     }
 
     fn of_endpoint(endpoint: Endpoint, tier: Tier) -> Self {
-        let (name, cost_rank) = (endpoint.name.clone(), endpoint.cost_rank(tier));
+        let name = endpoint.name.clone();
+        let cost_rank = endpoint.cost_rank(tier);
         Self { name, cost_rank, is_local: endpoint.scope == Reach::Local, endpoint: Some(endpoint) }
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {
-        self.name
-            .eq_ignore_ascii_case(Host::named(name).filter(|_| self.endpoint.is_none()).map_or(name, |it| it.harness))
+        match Host::named(name) {
+            Some(host) if self.endpoint.is_none() => self.name.eq_ignore_ascii_case(host.harness),
+            _ => self.name.eq_ignore_ascii_case(name),
+        }
     }
 
     pub(super) fn serves(&self, tier: Tier) -> bool {
@@ -62,7 +65,7 @@ pub(super) fn opted_in(settings: &Settings, registry: &Registry, env: &Env, tier
         settings.endpoint_providers.iter().map(|endpoint| Backend::of_endpoint(endpoint.clone(), tier)).collect();
     for name in &settings.delegation_utilities {
         let host = Host::named(name);
-        if backends.iter().any(|known| known.is_called(name)) || host.is_some_and(|host| is_barred(settings, host)) {
+        if backends.iter().any(|known| known.is_called(name)) || host.is_some_and(|host| is_forbidden(settings, host)) {
             continue;
         }
         let profile = registry.get(host.map_or(name, |host| host.harness)).filter(|it| it.is_launchable(env));
@@ -74,12 +77,14 @@ pub(super) fn opted_in(settings: &Settings, registry: &Registry, env: &Env, tier
 
 /// The backends to try for a host's call, or the first reason, in Threnody's order, why there are none.
 pub(super) fn for_host(scope: &Scope, registry: &Registry, op: &ExecuteSubtask, depth: u32) -> Result<Vec<Backend>> {
-    let (settings, host, tier) = (&scope.config.spend, Host::of(&scope.caller), op.tier.unwrap_or(Tier::Low));
+    let settings = &scope.config.spend;
+    let host = Host::of(&scope.caller);
+    let tier = op.tier.unwrap_or(Tier::Low);
     let mut backends = opted_in(settings, registry, &scope.caller.process.env, tier);
     backends.retain(|backend| !host.is_known() || !backend.is_called(host.id));
     let wanted = op.provider_id.as_deref().filter(|name| !name.is_empty());
     let named_host = wanted.and_then(Host::named);
-    let is_for_the_host = named_host.is_some_and(|named| named == host || is_barred(settings, named));
+    let is_for_the_host = named_host.is_some_and(|named| named == host || is_forbidden(settings, named));
     if host.is_known() && (is_for_the_host || (wanted.is_none() && backends.is_empty())) {
         let targets: Vec<&str> = backends.iter().map(|backend| backend.name.as_str()).collect();
         return Err(Refusal::HostNativeRequired
@@ -88,9 +93,9 @@ pub(super) fn for_host(scope: &Scope, registry: &Registry, op: &ExecuteSubtask, 
             .detail("host_spawn", serde_json::to_value(host.spawn(registry, tier, &op.prompt, "worker"))?)
             .detail("delegation_targets", targets));
     }
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Err(Refusal::RecursionDepthError
-            .because(format!("delegation can nest only {DEEPEST} deep"))
+            .because(format!("delegation can nest only {MAX_DEPTH} deep"))
             .next("do the work in this session"));
     }
     let in_config = |what: &str| format!("the user can {what} in {}", scope.core.paths.config_yaml().display());
@@ -124,7 +129,7 @@ pub(super) fn for_host(scope: &Scope, registry: &Registry, op: &ExecuteSubtask, 
     Ok(backends)
 }
 
-fn is_barred(settings: &Settings, host: Host) -> bool {
+fn is_forbidden(settings: &Settings, host: Host) -> bool {
     host.router_only && !lists(&settings.router_only_allow_execution, host.id)
 }
 
@@ -153,7 +158,7 @@ fn usual_endpoints(name: &str, env: &Env) -> Vec<Endpoint> {
     }
 }
 
-/// `None` unless it is on loopback.
+/// Ollama's address from `OLLAMA_HOST`, or `None` if that is not on loopback.
 fn ollama_url(host: Option<&str>) -> Option<String> {
     let host = host.unwrap_or("127.0.0.1").replace("0.0.0.0", "127.0.0.1");
     let mut url = reqwest::Url::parse(&if host.contains("://") { host } else { format!("http://{host}") }).ok()?;

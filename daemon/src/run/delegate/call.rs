@@ -5,7 +5,7 @@ use std::time::Duration;
 use tommy_proto::{
     Code, Error, IoContext, Result,
     ops::{
-        delegate::{Answered, UsageEstimate},
+        delegate::{Answered, Subtask, UsageEstimate},
         routing::Tier,
         session::Launch,
     },
@@ -30,11 +30,11 @@ pub(super) struct Call<'a> {
     pub cx: &'a Context,
     pub scope: &'a Scope,
     pub tracked: &'a Tracked,
-    /// Without secrets.
+    /// The prompt, already redacted.
     pub prompt: String,
     pub tier: Tier,
     pub effort: Option<&'a str>,
-    /// For each backend that is tried.
+    /// How long each backend gets to answer.
     pub limit: Duration,
     /// A harness is told what the project remembers.
     pub with_briefing: bool,
@@ -42,31 +42,31 @@ pub(super) struct Call<'a> {
     pub work_id: String,
 }
 
+/// A backend's answer, as it gave it.
 pub(super) struct Reply {
-    /// Its `result` is the answer as the backend gave it.
-    pub answered: Answered,
+    pub text: String,
     pub is_cut_short: bool,
     /// The work and attempt that its usage is recorded under.
     pub spent_as: (String, u32),
 }
 
-struct Served {
-    text: String,
-    is_cut_short: bool,
-    spent_as: (String, u32),
-}
-
 impl Call<'_> {
-    pub(super) async fn try_each(&self, backends: &[Backend]) -> Result<Reply> {
-        let (began, mut failures) = (std::time::Instant::now(), Vec::<Error>::new());
+    pub(super) async fn try_each(&self, backends: &[Backend]) -> Result<(Answered, Reply)> {
+        let began = std::time::Instant::now();
+        let mut failures = Vec::<Error>::new();
         for (attempt, backend) in (1..).zip(backends) {
-            self.tracked.update(|it| (it.provider, it.model, it.session) = (backend.name.clone(), None, None)).await?;
-            let served = match &backend.endpoint {
+            let switch_backend = |subtask: &mut Subtask| {
+                subtask.provider = backend.name.clone();
+                subtask.model = None;
+                subtask.session = None;
+            };
+            self.tracked.update(switch_backend).await?;
+            let reply = match &backend.endpoint {
                 Some(endpoint) => self.on_endpoint(backend, endpoint, attempt).await,
                 None => self.on_harness(backend).await,
             };
-            match served {
-                Ok(served) => return self.reply(backend, served, attempt > 1, began.elapsed()).await,
+            match reply.and_then(refuse_empty) {
+                Ok(reply) => return Ok((self.describe(backend, &reply, attempt > 1, began.elapsed()).await?, reply)),
                 Err(error) if error.code == Code::Cancelled => return Err(error),
                 Err(error) => failures.push(Error { message: format!("{}: {}", backend.name, error.message), ..error }),
             }
@@ -76,8 +76,9 @@ impl Call<'_> {
         Err(Error { message: self.scope.redactor().redact(&messages).into_owned(), ..last })
     }
 
-    async fn on_endpoint(&self, backend: &Backend, endpoint: &Endpoint, number: u32) -> Result<Served> {
-        let (core, started_at) = (&self.cx.core, store::now());
+    async fn on_endpoint(&self, backend: &Backend, endpoint: &Endpoint, number: u32) -> Result<Reply> {
+        let core = &self.cx.core;
+        let started_at = store::now();
         let server = Server::new(endpoint, &self.scope.caller.process.env)?;
         let model = self.cx.unless_cancelled(server.model(self.tier)).await??;
         self.tracked.update(|subtask| subtask.model = Some(model.clone())).await?;
@@ -105,10 +106,14 @@ impl Call<'_> {
         spend::begin(&mut tx, &attempt).await?;
         spend::record(&mut tx, &self.work_id, number, &reading).await?;
         tx.commit().await?;
-        served(completion.text, completion.is_cut_short, (self.work_id.clone(), number))
+        Ok(Reply {
+            text: completion.text,
+            is_cut_short: completion.is_cut_short,
+            spent_as: (self.work_id.clone(), number),
+        })
     }
 
-    async fn on_harness(&self, backend: &Backend) -> Result<Served> {
+    async fn on_harness(&self, backend: &Backend) -> Result<Reply> {
         let core = &self.cx.core;
         let id = session::new_id(core).await?;
         let folder = core.paths.session(&id);
@@ -130,10 +135,13 @@ impl Call<'_> {
         let extras = launch::Extras { id: Some(id.clone()), skip_verify: true, read_only: true, ..Default::default() };
         let model = launch::start(self.cx, launch, extras).await?.session.model;
         let waited = async {
-            self.tracked.update(|subtask| (subtask.session, subtask.model) = (Some(id.clone()), model)).await?;
-            self.cx
-                .unless_cancelled(self.tracked.within(self.limit, utility::answer(core, &id, scratch.path())))
-                .await?
+            let note_session = |subtask: &mut Subtask| {
+                subtask.session = Some(id.clone());
+                subtask.model = model;
+            };
+            self.tracked.update(note_session).await?;
+            let answering = self.tracked.within(self.limit, utility::answer(core, &id, scratch.path()));
+            self.cx.unless_cancelled(answering).await?
         };
         let answer = waited.await;
         if answer.is_err() {
@@ -143,13 +151,20 @@ impl Call<'_> {
         // The harness may have run the user's own model in place of the tier's.
         let model = session::find(core, id.as_str()).await?.model;
         self.tracked.update(|subtask| subtask.model = model).await?;
-        served(answer, false, (id.to_string(), 1))
+        Ok(Reply { text: answer, is_cut_short: false, spent_as: (id.to_string(), 1) })
     }
 
-    async fn reply(&self, backend: &Backend, served: Served, fallback_used: bool, took: Duration) -> Result<Reply> {
-        let (subtask, used) = (self.tracked.now(), spend::work_totals(&self.cx.core, &served.spent_as.0).await?);
-        let answered = Answered {
-            result: served.text,
+    async fn describe(
+        &self,
+        backend: &Backend,
+        reply: &Reply,
+        fallback_used: bool,
+        took: Duration,
+    ) -> Result<Answered> {
+        let subtask = self.tracked.now();
+        let used = spend::work_totals(&self.cx.core, &reply.spent_as.0).await?;
+        Ok(Answered {
+            result: reply.text.clone(),
             provider: backend.name.clone(),
             provider_id: backend.name.clone(),
             model: subtask.model,
@@ -167,14 +182,10 @@ impl Call<'_> {
             },
             all_diffs: Vec::new(),
             held: None,
-        };
-        Ok(Reply { answered, is_cut_short: served.is_cut_short, spent_as: served.spent_as })
+        })
     }
 }
 
-fn served(text: String, is_cut_short: bool, spent_as: (String, u32)) -> Result<Served> {
-    if text.trim().is_empty() {
-        return Err(Refusal::ProviderFailed.because("its answer is empty"));
-    }
-    Ok(Served { text, is_cut_short, spent_as })
+fn refuse_empty(reply: Reply) -> Result<Reply> {
+    if reply.text.trim().is_empty() { Err(Refusal::ProviderFailed.because("its answer is empty")) } else { Ok(reply) }
 }

@@ -27,7 +27,8 @@ mod tests {
 
     #[test]
     fn a_vast_change_is_shown_as_one_hunk_that_still_applies() {
-        let (before, after) = (format!("top\n{}end", "a\n".repeat(9000)), format!("top\n{}", "b\n".repeat(90_000)));
+        let before = format!("top\n{}end", "a\n".repeat(9000));
+        let after = format!("top\n{}", "b\n".repeat(90_000));
         let diff = unified("f", &before, &after);
         assert_eq!(diffy::apply(&before, &diffy::Patch::from_str(&diff).unwrap()).unwrap(), after);
     }

@@ -8,7 +8,7 @@ use crate::{base::redact::MARK, state::session::outcome};
 /// Eight times the largest file that may be edited.
 /// Limit (delegation): Bytes in an answer that edits a file. It is `InvalidOutput`, and nothing is written.
 const LARGEST_EDIT_ANSWER: usize = 1 << 20;
-/// Each costs a search of the file.
+/// The most changes in one answer, since each costs a search of the file.
 /// Limit (delegation): Blocks or hunks in an answer. It is `InvalidOutput`, and nothing is written.
 const MOST_CHANGES: usize = 1000;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -45,8 +45,8 @@ pub(super) fn apply(mode: WriteMode, original: &str, answer: &str) -> Result<Str
             Err(format!("the answer is a report, and no file: {}", one_line(&answer, 200)))
         }
         WriteMode::Write | WriteMode::Rewrite => Ok(format!("{}\n", unfenced(&answer).trim_end())),
-        WriteMode::Blocks => blocks(&answer).and_then(|changes| change(&before, &changes)),
-        WriteMode::Patch => hunks(&answer).and_then(|changes| change(&before, &changes)),
+        WriteMode::Blocks => blocks(&answer).and_then(|changes| apply_changes(&before, &changes)),
+        WriteMode::Patch => hunks(&answer).and_then(|changes| apply_changes(&before, &changes)),
     };
     let checked = after.and_then(|after| match mode {
         WriteMode::Write if after.trim().is_empty() => Err("the answer is empty".into()),
@@ -72,15 +72,15 @@ fn is_a_refusal(answer: &str) -> bool {
 
 /// The content of the code block, if the answer is one, with at most a line or two of chatter around it.
 fn unfenced(answer: &str) -> String {
-    const CHATTER_LINES: usize = 3;
+    const MAX_REMARK_LINES: usize = 3;
     let lines: Vec<&str> = answer.lines().skip_while(|line| line.trim().is_empty()).collect();
     let is_fence = |line: &&str| line.starts_with("```");
-    let is_chatter = |part: &[&str]| {
-        part.iter().filter(|line| !line.trim().is_empty()).count() <= CHATTER_LINES
+    let is_remark = |part: &[&str]| {
+        part.iter().filter(|line| !line.trim().is_empty()).count() <= MAX_REMARK_LINES
             && !part.iter().any(|line| line.starts_with('#'))
     };
     match (lines.iter().position(is_fence), lines.iter().rposition(is_fence)) {
-        (Some(open), Some(close)) if open < close && is_chatter(&lines[..open]) && is_chatter(&lines[close + 1..]) => {
+        (Some(open), Some(close)) if open < close && is_remark(&lines[..open]) && is_remark(&lines[close + 1..]) => {
             lines[open + 1..close].join("\n")
         }
         _ => lines.join("\n"),
@@ -118,7 +118,8 @@ impl<'a> Change<'a> {
 }
 
 fn blocks(answer: &str) -> Result<Vec<Change<'_>>, String> {
-    let (mut changes, mut lines) = (Vec::new(), answer.lines());
+    let mut changes = Vec::new();
+    let mut lines = answer.lines();
     let is_mark = |line: &str, mark: &str, word: &str| {
         line.starts_with(&mark.repeat(5)) && line.trim_start_matches(mark).trim() == word
     };
@@ -141,7 +142,8 @@ fn blocks(answer: &str) -> Result<Vec<Change<'_>>, String> {
 /// Goes by each hunk's lines and not by its counts, which models often get wrong.
 fn hunks(answer: &str) -> Result<Vec<Change<'_>>, String> {
     let lines: Vec<&str> = answer.trim_end_matches('\n').lines().collect();
-    let (mut changes, mut in_hunk) = (Vec::<Change>::new(), false);
+    let mut changes = Vec::<Change>::new();
+    let mut in_hunk = false;
     for (index, line) in lines.iter().enumerate() {
         let is_file_header = line.starts_with("--- ") && lines.get(index + 1).is_some_and(|it| it.starts_with("+++ "));
         if is_file_header && !changes.is_empty() {
@@ -149,12 +151,12 @@ fn hunks(answer: &str) -> Result<Vec<Change<'_>>, String> {
         }
         if let Some(header) = line.strip_prefix("@@") {
             let mut range = header.trim_start_matches([' ', '-']).split(' ').next().unwrap_or_default().split(',');
-            let (start, is_insertion) =
-                (range.next().and_then(|it| it.parse::<usize>().ok()), range.next() == Some("0"));
+            let start = range.next().and_then(|it| it.parse::<usize>().ok());
+            let is_insertion = range.next() == Some("0");
             let line = start.map(|start| if is_insertion { start } else { start.saturating_sub(1) });
             changes.push(Change { line, ..Change::default() });
             in_hunk = true;
-        } else if let Some(change) = changes.last_mut().filter(|_| in_hunk) {
+        } else if in_hunk && let Some(change) = changes.last_mut() {
             match line.split_at_checked(line.len().min(1)) {
                 Some(("-", old)) => change.old.push(old),
                 Some(("+", new)) => change.new.push(NewLine::Added(new)),
@@ -177,14 +179,14 @@ fn hunks(answer: &str) -> Result<Vec<Change<'_>>, String> {
     if changes.is_empty() { Err("the answer has no unified diff".into()) } else { Ok(changes) }
 }
 
-/// Outside a hunk, where a dash may also start a bullet or draw a rule in the model's closing remarks.
+/// Whether a line outside a hunk is a diff's removal, and not a bullet or a rule in the model's closing remarks.
 fn is_removal(line: &str) -> bool {
     let is_bullet = line.strip_prefix("- ").is_some_and(|item| !item.starts_with(char::is_whitespace));
     line.starts_with('-') && !is_bullet && !line.trim_start_matches('-').trim().is_empty()
 }
 
-/// All of the changes, or none.
-fn change(original: &str, changes: &[Change]) -> Result<String, String> {
+/// Applies all of the changes, or fails.
+fn apply_changes(original: &str, changes: &[Change]) -> Result<String, String> {
     if changes.len() > MOST_CHANGES {
         return Err(format!("the answer has {} changes, and the most is {MOST_CHANGES}", changes.len()));
     }
@@ -192,7 +194,7 @@ fn change(original: &str, changes: &[Change]) -> Result<String, String> {
     let original_length = lines.len();
     for (number, Change { old, new, line }) in (1..).zip(changes) {
         let expected = line.map(|line| line.saturating_add(lines.len()).saturating_sub(original_length));
-        let at = place(&lines, old, expected).map_err(|problem| format!("change {number} {problem}"))?;
+        let at = find_lines(&lines, old, expected).map_err(|problem| format!("change {number} {problem}"))?;
         let text_of = |line: &_| match *line {
             NewLine::Kept(offset) => lines[at + offset],
             NewLine::Added(text) => text,
@@ -205,8 +207,8 @@ fn change(original: &str, changes: &[Change]) -> Result<String, String> {
 }
 
 /// Where `wanted` is among `lines`, whatever white space they end in: at `expected`, or else in just one place.
-fn place(lines: &[&str], wanted: &[&str], expected: Option<usize>) -> Result<usize, &'static str> {
-    // As text, which can be searched in linear time however alike the lines are.
+fn find_lines(lines: &[&str], wanted: &[&str], expected: Option<usize>) -> Result<usize, &'static str> {
+    // The lines are joined, since text can be searched in linear time however alike the lines are.
     let joined = |lines: &[&str]| lines.iter().fold("\n".to_owned(), |text, line| text + line.trim_end() + "\n");
     let needle = joined(wanted);
     let fits =
@@ -230,7 +232,8 @@ mod tests {
 
     #[test]
     fn lines_that_a_change_only_quotes_stay_as_they_were() {
-        let (before, after) = ("\u{feff}one  \ntwo\nthree\r\n", "\u{feff}one  \n2 \nthree\r\n");
+        let before = "\u{feff}one  \ntwo\nthree\r\n";
+        let after = "\u{feff}one  \n2 \nthree\r\n";
         assert_eq!(apply(WriteMode::Patch, before, "@@\n one\n-two\n+2 \n three").unwrap(), after);
         assert_eq!(apply(WriteMode::Patch, before, "@@\n one\n-two\n+2 \n").unwrap(), after);
         let block = "<<<<<<< SEARCH\none\ntwo\nthree\n=======\none\n2 \nthree\n>>>>>>> REPLACE";
@@ -246,7 +249,8 @@ mod tests {
 
     #[test]
     fn a_long_change_to_a_file_of_equal_lines_is_placed_or_refused() {
-        let (before, search) = ("a\n".repeat(65_000) + "b\n", "a\n".repeat(30_000));
+        let before = "a\n".repeat(65_000) + "b\n";
+        let search = "a\n".repeat(30_000);
         let block = |old: &str| format!("<<<<<<< SEARCH\n{old}=======\n>>>>>>> REPLACE\n");
         let edit = |answer: &str| apply(WriteMode::Blocks, &before, answer).map_err(|error| error.message);
         assert_eq!(edit(&block(&format!("{search}b\n"))), Ok("a\n".repeat(35_000)));

@@ -44,7 +44,7 @@ impl<'a> Server<'a> {
         let key = endpoint.api_key_env.as_deref().map(|name| env.get(name).ok_or_else(|| missing(name))).transpose()?;
         let url = Url::parse(&endpoint.base_url)?;
         let var = |name: &str| env.get(name).or_else(|| env.get(&name.to_lowercase()));
-        let proxy = var(&format!("{}_PROXY", url.scheme().to_uppercase())).filter(|_| !is_loopback(&url));
+        let proxy = if is_loopback(&url) { None } else { var(&format!("{}_PROXY", url.scheme().to_uppercase())) };
         let builder = http::client(url.as_str(), proxy, var("NO_PROXY")).map_err(failed)?;
         let base = url.as_str().trim_end_matches('/');
         let base = match endpoint.kind {
@@ -70,8 +70,8 @@ impl<'a> Server<'a> {
         // Ollama also lists models that run on its makers' servers.
         models.retain(|(_, name)| !name.contains("embed") && !name.ends_with("cloud"));
         models.sort_by_key(|(size, _)| *size);
-        let rung = Tier::ALL.iter().position(|it| *it == tier).unwrap_or(0);
-        let chosen = models.get(models.len().saturating_sub(1) * rung / 2).map(|(_, name)| (*name).to_owned());
+        let tier_index = Tier::ALL.iter().position(|it| *it == tier).unwrap_or(0);
+        let chosen = models.get(models.len().saturating_sub(1) * tier_index / 2).map(|(_, name)| (*name).to_owned());
         chosen
             .ok_or_else(|| Refusal::RoutingUnavailable.because("it has no model").next("load one, or set tier_models"))
     }
@@ -137,7 +137,8 @@ impl<'a> Server<'a> {
             failed(format!("no answer from {}: {}", self.base, cause.map(ToString::to_string).unwrap_or_default()))
                 .next("start the server, or correct its base_url")
         };
-        let (mut response, mut body) = (request.send().await.map_err(unreachable)?, Vec::new());
+        let mut response = request.send().await.map_err(unreachable)?;
+        let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             body.extend(chunk);
             if body.len() > LARGEST_REPLY {

@@ -6,7 +6,7 @@ use super::{diff, edit::apply};
 use crate::base::redact::MARK;
 
 /// A form feed parts the file from the answer.
-pub fn edit(bytes: &[u8]) {
+pub(crate) fn edit(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (file, answer) = text.split_once('\x0c').unwrap_or(("", &text));
     let is_all_crlf = |text: &str| text.matches('\n').count() == text.matches("\r\n").count();

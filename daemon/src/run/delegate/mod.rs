@@ -24,13 +24,12 @@ use target::Target;
 use tommy_proto::{
     Code, Error, Result,
     ops::{
-        delegate::{Answered, Ask, ExecuteSubtask, Grant, Held, Subtask, SubtaskStatus, WriteMode},
+        delegate::{Answered, Ask, ExecuteSubtask, Grant, Subtask, SubtaskStatus, WriteMode},
         routing::Tier,
         session::Mode,
     },
     text,
 };
-use writes::{Author, Outcome};
 
 use crate::{
     base::service::{Context, Routes},
@@ -89,7 +88,8 @@ async fn execute(cx: Context, op: ExecuteSubtask) -> Result<Answered> {
 async fn ask(cx: Context, op: Ask) -> Result<Answered> {
     let mut call = ExecuteSubtask { prompt: op.question, timeout: op.timeout_seconds, ..Default::default() };
     validate(&call)?;
-    let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&cx.core.paths)?);
+    let scope = Scope::of(&cx).await?;
+    let registry = Registry::load(&cx.core.paths)?;
     scope.show_warnings(&cx);
     let env = &scope.caller.process.env;
     let tier = match op.tier {
@@ -157,7 +157,8 @@ async fn serve(
     scope.config.check_readable()?;
     // A rule that was just written may keep this work local.
     corpus::ingest_for_launch(cx, scope, Mode::Headless).await?;
-    let (tier, redactor) = (op.tier.unwrap_or(Tier::Low), scope.redactor());
+    let tier = op.tier.unwrap_or(Tier::Low);
+    let redactor = scope.redactor();
     if routing::is_sensitive(scope, &format!("{} {}", op.prompt, op.target_file.as_deref().unwrap_or(""))).await {
         backends.retain(|backend| backend.is_local);
     }
@@ -166,7 +167,8 @@ async fn serve(
             .because("this work is marked sensitive, and no backend that could take it is local")
             .next("add an endpoint on loopback, or declare a harness local")
     })?;
-    let (prompt, work_id) = (redactor.redact(&op.prompt), format!("sub-{:08x}", fastrand::u32(..)));
+    let prompt = redactor.redact(&op.prompt);
+    let work_id = format!("sub-{:08x}", fastrand::u32(..));
     let subtask = Subtask {
         task_id: op.task_id.clone().filter(|id| !id.is_empty()).unwrap_or_else(|| work_id.clone()),
         wave_id: op.wave_id.clone(),
@@ -194,7 +196,7 @@ async fn serve(
         work_id,
     };
     let outcome = async {
-        let Reply { answered, is_cut_short, spent_as: (work_id, attempt) } = call.try_each(&backends).await?;
+        let (answered, Reply { is_cut_short, spent_as: (work_id, attempt), .. }) = call.try_each(&backends).await?;
         let delivered = deliver(&call, answered, is_cut_short, destination).await;
         if delivered.is_err() {
             spend::set_failed(&mut *cx.core.store.writer().acquire().await?, &work_id, attempt, true).await?;
@@ -216,7 +218,9 @@ async fn deliver(
 ) -> Result<Answered> {
     const CUT_SHORT: &str = "the answer was cut short by the token limit";
     let Some(Destination { target, grant, .. }) = destination else {
-        is_cut_short.then(|| call.cx.warn(CUT_SHORT));
+        if is_cut_short {
+            call.cx.warn(CUT_SHORT);
+        }
         return Ok(answered);
     };
     if is_cut_short {
@@ -224,15 +228,6 @@ async fn deliver(
             .because(format!("nothing was written: {CUT_SHORT}"))
             .next("ask for less, or have the user raise budget_hard_cap_tokens with `tommy tune`"));
     }
-    let author = Author { task_id: &answered.task_id, provider: &answered.provider, tier: call.tier };
-    match writes::submit(call.scope, author, target, grant, &answered.result).await? {
-        Outcome::Written(change) => answered.all_diffs.push(change),
-        Outcome::Held { token } => {
-            // The answer may quote the file, which the caller has no leave to read.
-            answered.result = "The write is held until the user approves it.".into();
-            let next = format!("call apply_preview, or have the user run `tommy inspect writes approve {token}`");
-            answered.held = Some(Held { preview_token: token, next });
-        }
-    }
+    writes::submit(call.scope, target, grant, &mut answered).await?;
     Ok(answered)
 }

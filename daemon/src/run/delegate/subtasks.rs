@@ -23,8 +23,7 @@ const RECENT: u32 = 20;
 const KEPT: u32 = 1000;
 
 /// The calls in progress, by project and task id.
-#[derive(Default)]
-pub(super) struct Active(Mutex<HashMap<(String, String), watch::Sender<Subtask>>>);
+pub(super) type Active = Mutex<HashMap<(String, String), watch::Sender<Subtask>>>;
 
 /// A call in progress. Dropping it frees its task id.
 pub(super) struct Tracked {
@@ -36,16 +35,13 @@ pub(super) struct Tracked {
 
 impl Tracked {
     pub(super) async fn begin(scope: &Scope, subtask: Subtask) -> Result<Self> {
-        let (core, key) = (scope.core.clone(), (scope.project.id.clone(), subtask.task_id.clone()));
+        let core = scope.core.clone();
+        let key = (scope.project.id.clone(), subtask.task_id.clone());
         let subtask = watch::Sender::new(subtask);
-        if !lock(&core.in_memory.delegate.subtasks.0)
-            .entry(key.clone())
-            .or_insert(subtask.clone())
-            .same_channel(&subtask)
-        {
-            return Err(
-                Error::new(Code::Conflict, format!("subtask {} is still running", key.1)).next("use another task_id")
-            );
+        let holder = lock(&core.in_memory.delegate.subtasks).entry(key.clone()).or_insert(subtask.clone()).clone();
+        if !holder.same_channel(&subtask) {
+            let problem = format!("subtask {} is still running", key.1);
+            return Err(Error::new(Code::Conflict, problem).next("use another task_id"));
         }
         let mut tracked = Self { core, key, number: 0, subtask };
         let insert = sqlx::query("INSERT INTO subtasks (project_id, record, is_active) VALUES (?, ?, 1)");
@@ -72,7 +68,9 @@ impl Tracked {
 
     /// Waits for `work`. While the subtask is paused, its clock stands still and its result is held back.
     pub(super) async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let (mut changes, mut work, mut left) = (self.subtask.subscribe(), Box::pin(work), limit);
+        let mut changes = self.subtask.subscribe();
+        let mut work = Box::pin(work);
+        let mut left = limit;
         let is_paused = |subtask: &Subtask| subtask.status == SubtaskStatus::Stopped;
         loop {
             let resumed = Instant::now();
@@ -95,7 +93,7 @@ impl Tracked {
 
 impl Drop for Tracked {
     fn drop(&mut self) {
-        lock(&self.core.in_memory.delegate.subtasks.0).remove(&self.key);
+        lock(&self.core.in_memory.delegate.subtasks).remove(&self.key);
     }
 }
 
@@ -103,7 +101,7 @@ pub(super) async fn handle_list(cx: Context, _: ListSubtasks) -> Result<Subtasks
     let project_id = Scope::of(&cx).await?.project.id;
     let mut active: Vec<Subtask> = {
         let all = &cx.core.in_memory.delegate.subtasks;
-        lock(&all.0).iter().filter(|(key, _)| key.0 == project_id).map(|(_, it)| it.borrow().clone()).collect()
+        lock(all).iter().filter(|(key, _)| key.0 == project_id).map(|(_, it)| it.borrow().clone()).collect()
     };
     active.retain(|subtask| subtask.ended_at.is_none());
     active.sort_by_key(|subtask| (subtask.wave_id.clone(), subtask.started_at));
@@ -129,7 +127,7 @@ pub(super) async fn close_orphans(core: Core) -> Result<()> {
     let query = sqlx::query_as("SELECT number, project_id, record FROM subtasks WHERE is_active = 1");
     let rows: Vec<(i64, String, Json<Subtask>)> = query.fetch_all(core.store.reader()).await?;
     for (number, project_id, Json(mut subtask)) in rows {
-        if !lock(&core.in_memory.delegate.subtasks.0).contains_key(&(project_id, subtask.task_id.clone())) {
+        if !lock(&core.in_memory.delegate.subtasks).contains_key(&(project_id, subtask.task_id.clone())) {
             close(&mut subtask, Some("the daemon ended during the call".into()));
             save(&core, number, &subtask).await?;
             utility::end(&core, subtask.session.as_ref()).await;
@@ -140,11 +138,16 @@ pub(super) async fn close_orphans(core: Core) -> Result<()> {
 
 async fn set_status(cx: &Context, task_id: String, status: SubtaskStatus) -> Result<Subtask> {
     let key = (Scope::of(cx).await?.project.id, task_id);
-    let active = lock(&cx.core.in_memory.delegate.subtasks.0).get(&key).cloned();
-    let is_set = |subtask: &watch::Sender<Subtask>| {
-        subtask.send_if_modified(|it| it.ended_at.is_none().then(|| it.status = status).is_some())
+    let active = lock(&cx.core.in_memory.delegate.subtasks).get(&key).cloned();
+    let set_unless_ended = |subtask: &mut Subtask| {
+        let is_running = subtask.ended_at.is_none();
+        if is_running {
+            subtask.status = status;
+        }
+        is_running
     };
-    active.filter(is_set).map(|subtask| subtask.borrow().clone()).ok_or_else(|| {
+    let changed = active.filter(|subtask| subtask.send_if_modified(set_unless_ended));
+    changed.map(|subtask| subtask.borrow().clone()).ok_or_else(|| {
         Error::new(Code::NotFound, format!("no subtask {:?} is running in this project", key.1))
             .next("list_subtasks shows the running ones")
     })
@@ -152,7 +155,8 @@ async fn set_status(cx: &Context, task_id: String, status: SubtaskStatus) -> Res
 
 fn close(subtask: &mut Subtask, error: Option<String>) {
     subtask.status = if error.is_some() { SubtaskStatus::Failed } else { SubtaskStatus::Done };
-    (subtask.error, subtask.ended_at) = (error, Some(Timestamp::now()));
+    subtask.error = error;
+    subtask.ended_at = Some(Timestamp::now());
 }
 
 async fn save(core: &Core, number: i64, subtask: &Subtask) -> Result<()> {

@@ -28,15 +28,15 @@ const LARGEST_EDIT: u64 = 128 << 10;
 /// A file as it was when the model was shown it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Target {
-    /// Without symlinks.
+    /// The real path, with no symlinks in it.
     pub path: PathBuf,
     pub mode: WriteMode,
     digest: String,
-    /// The caller's, since the daemon's own would make new files private.
+    /// The caller's umask, since the daemon's own would make new files private.
     umask: u32,
 }
 
-/// Where `name` really is.
+/// The real path of the file that the caller names.
 pub(super) fn locate(scope: &Scope, name: &str) -> Result<PathBuf> {
     let given = config::expand_home(name, scope.core.paths.user_home());
     if given.components().any(|part| part == Component::ParentDir) {
@@ -52,7 +52,8 @@ pub(super) fn locate(scope: &Scope, name: &str) -> Result<PathBuf> {
 
 /// Why the path may be written without asking, if it may.
 pub(super) async fn grant(scope: &Scope, path: &Path) -> Result<Option<Grant>> {
-    let (paths, root) = (&scope.core.paths, &scope.project.root);
+    let paths = &scope.core.paths;
+    let root = &scope.project.root;
     let is_under = |folder: &Path| without_links(folder).is_ok_and(|folder| path.starts_with(folder));
     // A write to git's or Tommy's own files could run code, or widen the next call's grant.
     if path.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git"))
@@ -67,13 +68,15 @@ pub(super) async fn grant(scope: &Scope, path: &Path) -> Result<Option<Grant>> {
         Some(Grant::Workspace)
     } else if scope.config.spend.extra_paths.iter().any(is_extra) {
         Some(Grant::ExtraPath)
+    } else if routing::tuning(&scope.core, &scope.project.id).await?.allow_out_of_workspace_writes {
+        Some(Grant::TuneDbKey)
     } else {
-        routing::tuning(&scope.core, &scope.project.id).await?.allow_out_of_workspace_writes.then_some(Grant::TuneDbKey)
+        None
     })
 }
 
 impl Target {
-    /// With the file's present text, which is empty for a new file.
+    /// Also gives the file's present text, which is empty for a new file.
     pub(super) fn open(path: PathBuf, mode: WriteMode, umask: Option<u32>) -> Result<(Self, String)> {
         let text = read(&path, mode)?;
         Ok((Self { path, mode, digest: digest(&text), umask: umask.unwrap_or(0o022) }, text))
@@ -91,7 +94,8 @@ impl Target {
 
     /// Readers see the old text or the new, never a part.
     pub(super) fn write(&self, text: &str) -> Result<()> {
-        let (path, folder) = (&self.path, self.path.parent().unwrap_or(Path::new("/")));
+        let path = &self.path;
+        let folder = self.path.parent().unwrap_or(Path::new("/"));
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         for folder in missing.into_iter().rev() {
             fs::create_dir_all(folder).doing("create", folder)?;
@@ -134,7 +138,7 @@ fn read(path: &Path, mode: WriteMode) -> Result<String> {
     }
 }
 
-/// Also for a path whose last parts do not exist yet. A link that leads nowhere is refused, not taken for missing.
+/// Resolves the symlinks in a path whose last parts may not exist yet. A link that leads nowhere is an error.
 fn without_links(path: &Path) -> Result<PathBuf> {
     let existing = path.ancestors().find(|part| part.symlink_metadata().is_ok()).unwrap_or(Path::new("/"));
     let mut real = existing.canonicalize().map_err(|error| {

@@ -23,7 +23,7 @@ use crate::{
 const AIDER_LOG: &str = "llm.log";
 const MOST_LINES: usize = 20_000;
 
-/// aider would take the answer for edits, and mixes it with its own messages everywhere but in this log.
+/// Extra arguments for aider, which would apply the answer as edits, and prints it unmixed only in its log.
 pub(super) fn arguments(harness: &str, effort: Option<&str>, scratch: &Path) -> Vec<OsText> {
     if harness != "aider" {
         return Vec::new();
@@ -62,7 +62,7 @@ pub(super) async fn set_paused(core: &Core, id: Option<&SessionId>, paused: bool
     }
 }
 
-/// Harmless if the session has ended or never began.
+/// Ends the session, even a paused one. It is harmless if the session has ended or never began.
 pub(super) async fn end(core: &Core, id: Option<&SessionId>) {
     set_paused(core, id, false).await;
     if let Some(id) = id {
@@ -71,7 +71,9 @@ pub(super) async fn end(core: &Core, id: Option<&SessionId>) {
 }
 
 async fn last_message(core: &Core, ended: &Session) -> Result<String> {
-    let (folder, mut offset, mut last) = (core.paths.session(&ended.id), 0, None);
+    let folder = core.paths.session(&ended.id);
+    let mut offset = 0;
+    let mut last = None;
     loop {
         let batch = events::read(&folder, offset)?;
         let Some((end, _)) = batch.last() else { break };

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use tommy_proto::{
     Code, Error, Result,
-    ops::{
-        delegate::{DecideWrite, Decided, FileDiff, Grant, HeldWrites, InspectWriteAudit, Write, WriteAudit},
-        routing::Tier,
+    ops::delegate::{
+        Answered, DecideWrite, Decided, FileDiff, Grant, Held, HeldWrites, InspectWriteAudit, Write, WriteAudit,
     },
 };
 
@@ -20,18 +19,6 @@ use crate::{
     },
     state::{config::Scope, session},
 };
-
-/// Whose answer is to be written.
-pub(super) struct Author<'a> {
-    pub task_id: &'a str,
-    pub provider: &'a str,
-    pub tier: Tier,
-}
-
-pub(super) enum Outcome {
-    Written(FileDiff),
-    Held { token: String },
-}
 
 /// The answer is kept and not the new text, which may hold secrets that the file had already.
 #[derive(Serialize, Deserialize)]
@@ -55,17 +42,14 @@ struct Row {
 
 impl_from_row!(Row { token, task_id, path, provider, tier, mode, grant_reason, held, at });
 
-/// Writes the answer if there is a grant, and otherwise holds it.
-pub(super) async fn submit(
-    scope: &Scope,
-    author: Author<'_>,
-    target: Target,
-    grant: Option<Grant>,
-    answer: &str,
-) -> Result<Outcome> {
+/// Writes the answer if there is a grant, and otherwise holds it. Notes in `answered` which it did.
+pub(super) async fn submit(scope: &Scope, target: Target, grant: Option<Grant>, answered: &mut Answered) -> Result<()> {
+    let answer = answered.result.as_str();
     let redactor = scope.redactor();
     let preview = {
-        let (target, answer, redactor) = (target.clone(), answer.to_owned(), redactor.clone());
+        let target = target.clone();
+        let answer = answer.to_owned();
+        let redactor = redactor.clone();
         move || {
             let before = target.reopen()?;
             edit::apply(target.mode, &before, &answer).map(|after| describe(&target, &before, &after, &redactor))
@@ -83,10 +67,10 @@ pub(super) async fn submit(
     sqlx::query("INSERT INTO delegated_writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
         .bind(&token)
         .bind(&scope.project.id)
-        .bind(author.task_id)
+        .bind(&answered.task_id)
         .bind(&change.path)
-        .bind(author.provider)
-        .bind(author.tier.as_str())
+        .bind(&answered.provider)
+        .bind(answered.tier.as_str())
         .bind(store::variant_name(&target.mode))
         .bind(grant.map(|grant| store::variant_name(&grant)))
         .bind(grant.is_none().then_some(Json(pending)))
@@ -94,10 +78,18 @@ pub(super) async fn submit(
         .execute(&mut *tx)
         .await?;
     if grant.is_some() {
-        carry_out(target, answer.to_owned()).await?;
+        write_file(target, answer.to_owned()).await?;
     }
     tx.commit().await?;
-    Ok(if grant.is_some() { Outcome::Written(change) } else { Outcome::Held { token } })
+    if grant.is_some() {
+        answered.all_diffs.push(change);
+    } else {
+        // The answer may quote the file, which the caller is not allowed to read.
+        answered.result = "The write is held until the user approves it.".into();
+        let next = format!("call apply_preview, or have the user run `tommy inspect writes approve {token}`");
+        answered.held = Some(Held { preview_token: token, next });
+    }
+    Ok(())
 }
 
 pub(super) async fn handle_held(cx: Context, op: HeldWrites) -> Result<Vec<Write>> {
@@ -125,8 +117,10 @@ pub(super) async fn handle_decide(cx: Context, op: DecideWrite) -> Result<Decide
     if query.bind(&op.token).execute(&mut *tx).await?.rows_affected() == 0 {
         return Err(not_held(&op.token));
     }
-    if let Some(Json(Pending { target, answer, .. })) = row.held.filter(|_| op.approve) {
-        carry_out(target, answer).await?;
+    if op.approve
+        && let Some(Json(Pending { target, answer, .. })) = row.held
+    {
+        write_file(target, answer).await?;
     }
     tx.commit().await?;
     Ok(Decided { preview_token: op.token, path: row.path, applied: op.approve })
@@ -142,14 +136,17 @@ pub(super) async fn handle_audit(cx: Context, op: InspectWriteAudit) -> Result<W
 
 /// Call it inside the transaction that records it: then the trail has a row only if the write happened, and two
 /// writes to one file cannot both find it unchanged.
-async fn carry_out(target: Target, answer: String) -> Result<()> {
+async fn write_file(target: Target, answer: String) -> Result<()> {
     tokio::task::spawn_blocking(move || target.write(&edit::apply(target.mode, &target.reopen()?, &answer)?)).await?
 }
 
 async fn held(core: &Core, token: Option<&str>) -> Result<Vec<Row>> {
     let sql = "SELECT * FROM delegated_writes WHERE held IS NOT NULL AND token = ifnull(?, token) ORDER BY at";
     let rows = sqlx::query_as(sql).bind(token).fetch_all(core.store.reader()).await?;
-    token.filter(|_| rows.is_empty()).map_or(Ok(rows), |token| Err(not_held(token)))
+    match token {
+        Some(token) if rows.is_empty() => Err(not_held(token)),
+        _ => Ok(rows),
+    }
 }
 
 fn not_held(token: &str) -> Error {

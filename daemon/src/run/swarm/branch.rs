@@ -7,10 +7,10 @@ use tommy_proto::{
 };
 
 use super::{
+    daemon_run,
     record::{Record, Stage},
-    records,
     repo::Repo,
-    run,
+    storage,
     worktree::{self, Worktree},
 };
 use crate::{
@@ -20,10 +20,10 @@ use crate::{
 
 /// The checkout either gets the whole merge or stays exactly as it was.
 pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
-    let (record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
-    let (repo, branch) = (checkout_of(&cx, &record).await?, record.branch());
-    let tip = repo.resolve(&format!("refs/heads/{branch}")).await;
-    let tip = tip.ok_or_else(|| Error::new(Code::NotFound, format!("the branch {branch} is gone")))?;
+    let (record, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
+    let repo = checkout_of(&cx, &record).await?;
+    let branch = record.branch();
+    let tip = repo.branch_tip(&branch).await?;
     let head = repo.text(["rev-parse", "--verify", "HEAD"]).await?;
     if record.state != SwarmState::Completed {
         let missing = one_line(&record.ids_in(|stage| !stage.has_succeeded()).join(", "), 200);
@@ -37,11 +37,9 @@ pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> 
         let merged = repo.merge(&head, &tip).await?;
         if !merged.conflicts.is_empty() {
             let files = one_line(&merged.conflicts.join(", "), 400);
-            return Err(Error::new(
-                Code::Conflict,
-                format!("{branch} conflicts with your commits in {files}; nothing was changed"),
-            )
-            .next(format!("run `git merge {branch}`, and resolve the conflicts")));
+            let problem = format!("{branch} conflicts with your commits in {files}; nothing was changed");
+            let next = format!("run `git merge {branch}`, and resolve the conflicts");
+            return Err(Error::new(Code::Conflict, problem).next(next));
         }
         cx.warn("the checkout has moved on since the swarm began, and the gate has not seen the two together");
         let message = format!("Merge branch '{branch}'\n\n{}", one_line(&record.plan.goal, 400));
@@ -58,8 +56,10 @@ pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> 
 }
 
 pub(super) async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {
-    let (mut record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
-    let (core, repo, mut cleaned) = (&cx.core, checkout_of(&cx, &record).await?, Cleaned::default());
+    let (mut record, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
+    let core = &cx.core;
+    let repo = checkout_of(&cx, &record).await?;
+    let mut cleaned = Cleaned::default();
     if op.force {
         session::refuse_inside_session(&cx, "delete unmerged work").await?;
     }
@@ -69,11 +69,11 @@ pub(super) async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned>
         if session::get(core, &session).await?.is_some() {
             session::stop(core, &session).await?;
         }
-        let salvaged = run::salvage(core, &repo, &record, at, &start).await?;
-        salvaged.note_in(&mut record.tasks[at]);
-        salvaged.set_aside.into_iter().chain(salvaged.strayed).for_each(|where_it_is| cx.warn(where_it_is));
+        let saved = daemon_run::save_work(core, &repo, &record, at, &start).await?;
+        saved.note_in(&mut record.tasks[at]);
+        saved.set_aside.into_iter().chain(saved.strayed).for_each(|where_it_is| cx.warn(where_it_is));
         record.tasks[at].stage = Stage::Cancelled;
-        records::save(core, &record).await?;
+        storage::save(core, &record).await?;
     }
     for worktree in Worktree::all(core, &repo, &record.id) {
         worktree.remove().await?;
@@ -88,26 +88,23 @@ pub(super) async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned>
     let branch = format!("refs/heads/{}", record.branch());
     for name in &refs_of(&repo, &record).await? {
         let is_in_use = *name == branch && repo.is_checked_out(&record.branch()).await?;
-        // A detached HEAD keeps nothing once it moves on, so a branch has to have the work too.
+        // Commits that only a detached HEAD has are lost when it moves, so one of the user's branches must have them
+        // too.
         let is_merged = repo.contains("HEAD", name).await && is_on_a_users_branch(&repo, name).await?;
         if is_in_use || !op.force && !is_merged {
             cleaned.kept.push(name.to_owned());
         } else {
-            repo.text(["update-ref", "-d", name]).await?;
+            repo.delete_ref(name).await?;
             cleaned.removed.push(name.to_owned());
         }
     }
-    for task in record
-        .tasks
-        .iter_mut()
-        .filter(|task| task.saved_work.as_ref().is_some_and(|name| cleaned.removed.contains(name)))
-    {
-        task.saved_work = None;
-        if task.stage.is_under_way() {
+    for task in &mut record.tasks {
+        let removed = task.saved_work.take_if(|name| cleaned.removed.contains(name));
+        if removed.is_some() && task.stage.is_under_way() {
             task.stage = Stage::Cancelled;
         }
     }
-    records::save(core, &record).await?;
+    storage::save(core, &record).await?;
     Ok(cleaned)
 }
 
@@ -124,10 +121,8 @@ pub(super) async fn is_on_a_users_branch(repo: &Repo, revision: &str) -> Result<
 /// The caller's checkout if it is of the swarm's repository, and otherwise the one that the swarm was started in.
 async fn checkout_of(cx: &Context, record: &Record) -> Result<Repo> {
     if record.runner == Runner::Host {
-        return Err(Error::new(
-            Code::Usage,
-            format!("swarm {} has no branch: a host's agents work in the checkout", record.id),
-        ));
+        let problem = format!("swarm {} has no branch: a host's agents work in the checkout", record.id);
+        return Err(Error::new(Code::Usage, problem));
     } else if !record.state.is_final() {
         return Err(Error::new(Code::Conflict, format!("swarm {} is still running", record.id))
             .next(format!("`tommy swarm wait {0}` waits for it, and `tommy swarm cancel {0}` ends it", record.id)));

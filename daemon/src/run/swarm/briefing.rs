@@ -13,7 +13,7 @@ use crate::{
 
 const MAX_RULES: usize = 12;
 
-/// `notes` says where the subtask at a place leaves its notes, if anywhere.
+/// The brief of the subtask at index `at`. `notes` gives the file in which another subtask leaves its notes, if any.
 pub(super) fn of<'a>(
     record: &'a Record,
     at: usize,

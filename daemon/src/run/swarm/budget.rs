@@ -1,4 +1,4 @@
-//! What a swarm is expected to cost, and the hold on one that is expected to cost too much.
+//! Estimates what a swarm will cost, and asks for confirmation when that is over its budget.
 
 use std::{
     collections::HashMap,
@@ -27,15 +27,15 @@ use crate::{
 /// Limit (swarms): Time in which a `preview_token` can be used, once. It is refused.
 const PREVIEW_LIFE: Duration = Duration::from_secs(300);
 
-pub(super) struct Pricer {
+pub(super) struct CostEstimator {
     prices: Arc<Prices>,
     registry: Registry,
-    /// For subtasks that name none.
+    /// The harness of the subtasks that name none.
     harness: String,
     runner: Runner,
 }
 
-impl Pricer {
+impl CostEstimator {
     pub(super) fn load(scope: &Scope, runner: Runner, harness: Option<&str>) -> Result<Self> {
         let registry = Registry::load(&scope.core.paths)?;
         let usual = registry.pick(harness.unwrap_or(&scope.config.harness), &scope.caller.process.env);
@@ -49,14 +49,17 @@ impl Pricer {
     /// A budget has to hold for an unpriced model too, so that one counts as Claude's model of the same tier.
     pub(super) fn estimate(&self, subtask: &Subtask) -> f64 {
         let tier = subtask.tier.unwrap_or(Tier::Medium);
-        let own = subtask.harness.as_deref().filter(|_| self.runner == Runner::Daemon).unwrap_or(&self.harness);
-        let stand_in = match tier {
+        let own = match (self.runner, &subtask.harness) {
+            (Runner::Daemon, Some(named)) => named,
+            _ => &self.harness,
+        };
+        let fallback = match tier {
             Tier::Low => "haiku",
             Tier::Medium => "sonnet",
             Tier::High => "opus",
         };
         let model = self.registry.get(own).and_then(|profile| profile.model(tier));
-        model.into_iter().chain([stand_in]).find_map(|model| self.prices.estimate(model, tier)).unwrap_or_default()
+        model.into_iter().chain([fallback]).find_map(|model| self.prices.estimate(model, tier)).unwrap_or_default()
     }
 }
 
@@ -76,16 +79,14 @@ pub(super) fn check_amount(budget_usd: Option<f64>) -> Result<()> {
 }
 
 /// Each token, with the request and estimate that it confirms, and when it was given.
-#[derive(Default)]
-pub(super) struct Previews(Mutex<HashMap<String, (String, Instant)>>);
+pub(super) type Previews = Mutex<HashMap<String, (String, Instant)>>;
 
-/// Holds a run whose estimate is over its budget, unless the request brings that hold's token.
-pub(super) fn hold(core: &Core, op: &StartSwarm, record: &Record) -> Result<Option<Preview>> {
+/// Gives a preview to confirm if the estimate is over the budget, unless the request brings that preview's token.
+pub(super) fn preview_if_over(core: &Core, op: &StartSwarm, record: &Record) -> Result<Option<Preview>> {
     let estimate = record.estimate_usd();
     let request = serde_json::to_vec(&(&record.project_id, &op.make, op.budget_usd, rounded(estimate)))?;
     let request = hex::encode(Sha256::digest(request));
-    let previews = &core.in_memory.swarm.previews;
-    let mut previews = lock(&previews.0);
+    let mut previews = lock(&core.in_memory.swarm.previews);
     previews.retain(|_, (_, given)| given.elapsed() < PREVIEW_LIFE);
     if let Some(token) = &op.preview_token {
         if previews.get(token).is_some_and(|(confirmed, _)| *confirmed == request) {

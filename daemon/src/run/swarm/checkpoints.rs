@@ -7,13 +7,14 @@ use tommy_proto::{
 };
 
 use super::{
+    harnesses,
     record::{Record, Task},
-    records, start,
+    start, storage,
 };
 use crate::{base::service::Context, decide::routing, state::config::Scope};
 
 pub(super) async fn handle_list(cx: Context, op: ListCheckpoints) -> Result<Checkpoints> {
-    let record = records::find(&cx.core, &op.id).await?;
+    let record = storage::find(&cx.core, &op.id).await?;
     let checkpoints: Vec<Checkpoint> = of_revision(&record, op.plan_revision).rev().cloned().collect();
     Ok(Checkpoints {
         failed_swarm_id: record.id,
@@ -24,7 +25,7 @@ pub(super) async fn handle_list(cx: Context, op: ListCheckpoints) -> Result<Chec
 }
 
 pub(super) async fn handle_restart(cx: Context, op: RestartSwarm) -> Result<Registered> {
-    let (mut parent, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
+    let (mut parent, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
     let scope = Scope::at(&cx, &parent.dir.to_string_lossy()).await?;
     if parent.runner == Runner::Daemon && !parent.state.is_final() {
         return Err(Error::new(Code::Conflict, format!("swarm {} is still running", parent.id))
@@ -37,12 +38,12 @@ pub(super) async fn handle_restart(cx: Context, op: RestartSwarm) -> Result<Regi
     })?;
     let mut record = restarted(&parent, checkpoint);
     if record.runner == Runner::Daemon {
-        start::choose_harnesses(&scope, &mut record)?;
+        harnesses::choose(&scope, &mut record)?;
     } else if !parent.state.is_final() {
-        // Two open runs would own the same files.
+        // The old run has to end, or two open runs would own the same files.
         parent.reason = Some(format!("it was restarted from checkpoint {}", op.checkpoint_index));
         parent.end(SwarmState::Failed);
-        records::save(&cx.core, &parent).await?;
+        storage::save(&cx.core, &parent).await?;
         routing::lift_guard(&cx.core, parent.id.as_str()).await?;
     }
     start::register(&cx, &scope, record, Vec::new()).await

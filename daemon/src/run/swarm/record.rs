@@ -13,11 +13,14 @@ use tommy_proto::{
     text::one_line,
 };
 
-use super::{furnish::Furnishing, gate::Check};
-use crate::decide::plan::{
-    Graph,
-    graph::{self, Slot},
-    schedule::{self, Progress},
+use super::worktree_setup::WorktreeSetup;
+use crate::{
+    decide::plan::{
+        Graph,
+        graph::{self, Slot},
+        schedule::{self, Progress},
+    },
+    state::check::Check,
 };
 
 /// How much of an agent's answer is kept for those that follow it.
@@ -34,13 +37,14 @@ pub(super) struct Record {
     pub root: PathBuf,
     /// The folder whose settings apply.
     pub dir: PathBuf,
-    /// Subtasks are only ever added, so their places are stable.
+    /// Subtasks are only ever added, so each keeps its index, which the code calls `at`.
     pub plan: Plan,
     /// One for each of the plan's subtasks.
     pub tasks: Vec<Task>,
     pub topology: Topology,
     pub revision: u32,
-    pub terms: Terms,
+    #[serde(rename = "terms")]
+    pub options: Options,
     pub base: Option<String>,
     pub checkpoints: Vec<Checkpoint>,
     /// Why nothing more may start or merge, or why it failed.
@@ -55,11 +59,12 @@ pub(super) struct Record {
 /// Fixed at the start, so that an edit to the settings cannot take the gate from a swarm that a new daemon picks up.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Terms {
+pub(super) struct Options {
     pub at_once: usize,
     pub max_agents: usize,
     pub checks: Vec<Check>,
-    pub furnishing: Furnishing,
+    #[serde(rename = "furnishing")]
+    pub worktree_setup: WorktreeSetup,
     pub merge_gate: bool,
     pub harness: Option<String>,
     pub ticket: Option<String>,
@@ -67,7 +72,7 @@ pub(super) struct Terms {
     pub budget_usd: Option<f64>,
     /// The fingerprints of the secrets that were taken out of the plan.
     pub secrets: Vec<String>,
-    /// Where those may be found again.
+    /// The plan's file, in which those secrets can be found again.
     pub plan_file: Option<PathBuf>,
 }
 
@@ -78,7 +83,7 @@ pub(super) struct Task {
     pub wave: usize,
     pub estimate_usd: f64,
     pub attempts: Vec<Attempt>,
-    /// Since the swarm was started or last resumed.
+    /// Its failed attempts since the swarm was started or last resumed.
     pub failures: u64,
     /// Attempts that ended through no fault of the agent's.
     pub losses: u64,
@@ -100,7 +105,7 @@ pub(super) struct Task {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Attempt {
-    /// A host's subagents have none.
+    /// `None` for a host's subagent, which Tommy did not start.
     pub session: Option<SessionId>,
     pub harness: Option<String>,
     pub cost_usd: Option<f64>,
@@ -153,6 +158,13 @@ impl Stage {
     }
 }
 
+impl Task {
+    pub(super) fn set_stage(&mut self, stage: Stage, reason: Option<String>) {
+        self.stage = stage;
+        self.reason = reason;
+    }
+}
+
 impl Record {
     pub(super) fn branch(&self) -> String {
         format!("tommy/swarm-{}", self.id)
@@ -164,6 +176,10 @@ impl Record {
 
     pub(super) fn estimate_usd(&self) -> f64 {
         self.tasks.iter().map(|task| task.estimate_usd).sum()
+    }
+
+    pub(super) fn last_wave(&self) -> usize {
+        self.tasks.iter().map(|task| task.wave).max().unwrap_or(0)
     }
 
     /// Where the branch was last seen.
@@ -183,14 +199,14 @@ impl Record {
             _ => Slot::At(task.wave.max(1)),
         };
         let slots: Vec<Slot> = self.tasks.iter().map(slot).collect();
-        let waves = Graph::of(&self.plan.subtasks).waves_from(self.terms.at_once, &slots);
+        let waves = Graph::of(&self.plan.subtasks).waves_from(self.options.at_once, &slots);
         self.tasks.iter_mut().zip(waves).for_each(|(task, wave)| task.wave = wave);
     }
 
-    pub(super) fn skip_doomed(&mut self, graph: &Graph) {
+    pub(super) fn skip_dependants_of_failures(&mut self, graph: &Graph) {
         for (at, cause) in schedule::doomed(graph, &self.progress()) {
             let reason = format!("it depends on {}, which did not succeed", self.plan.subtasks[cause].id);
-            (self.tasks[at].stage, self.tasks[at].reason) = (Stage::Skipped, Some(reason));
+            self.tasks[at].set_stage(Stage::Skipped, Some(reason));
         }
     }
 
@@ -198,23 +214,31 @@ impl Record {
     pub(super) fn add_checkpoint(&mut self, passed: bool, short_summary: String, commit: Option<String>) -> usize {
         let checkpoint_index = self.checkpoints.len() + 1;
         for task in &mut self.tasks {
-            task.checkpoint = task.checkpoint.or(Some(checkpoint_index)).filter(|_| task.stage.has_succeeded());
+            task.checkpoint =
+                if task.stage.has_succeeded() { task.checkpoint.or(Some(checkpoint_index)) } else { None };
         }
-        let (verdict, plan_revision) = (if passed { "pass" } else { "fail" }.to_owned(), self.revision);
+        let verdict = if passed { "pass" } else { "fail" }.to_owned();
+        let plan_revision = self.revision;
         self.checkpoints.push(Checkpoint { checkpoint_index, plan_revision, verdict, short_summary, commit });
         checkpoint_index
     }
 
     pub(super) fn end(&mut self, state: SwarmState) {
-        (self.state, self.ended_at) = (state, Some(Timestamp::now()));
+        self.state = state;
+        self.ended_at = Some(Timestamp::now());
     }
 
     /// Makes an ended swarm ready to go on. Work that waits to merge is not done again.
     pub(super) fn reopen(&mut self) {
         for task in self.tasks.iter_mut().filter(|task| task.stage.progress() == Progress::Abandoned) {
-            (task.stage, task.reason, task.failures, task.losses) = (Stage::Pending, None, 0, 0);
+            task.set_stage(Stage::Pending, None);
+            task.failures = 0;
+            task.losses = 0;
         }
-        (self.state, self.reason, self.ended_at, self.is_cancelled) = (SwarmState::Running, None, None, false);
+        self.state = SwarmState::Running;
+        self.reason = None;
+        self.ended_at = None;
+        self.is_cancelled = false;
     }
 
     pub(super) fn view(&self) -> Swarm {
@@ -238,8 +262,8 @@ impl Record {
             counters,
             cost_usd: known_cost(attempts()),
             unpriced_runs: attempts().filter(|attempt| attempt.cost_usd.is_none()).count(),
-            budget_usd: self.terms.budget_usd,
-            ticket: self.terms.ticket.clone(),
+            budget_usd: self.options.budget_usd,
+            ticket: self.options.ticket.clone(),
             reason: self.reason.clone(),
             verify_report: self.verify_report.clone(),
             lineage: self.lineage.clone(),
@@ -249,7 +273,8 @@ impl Record {
     }
 
     fn status(&self, at: usize) -> SubtaskStatus {
-        let (subtask, task) = (&self.plan.subtasks[at], &self.tasks[at]);
+        let subtask = &self.plan.subtasks[at];
+        let task = &self.tasks[at];
         let is_unfinished = task.stage == Stage::Pending || task.stage.is_under_way();
         let state = match &task.stage {
             _ if is_unfinished && self.state == SwarmState::Cancelled => SubtaskState::Cancelled,
@@ -272,7 +297,7 @@ impl Record {
             depends_on: subtask.predecessors().cloned().collect(),
             target_files: subtask.target_files.clone(),
             tier: subtask.tier,
-            harness: last_harness.or_else(|| subtask.harness.clone().or_else(|| self.terms.harness.clone())),
+            harness: last_harness.or_else(|| subtask.harness.clone().or_else(|| self.options.harness.clone())),
             attempts: task.attempts.len(),
             sessions: task.attempts.iter().filter_map(|attempt| attempt.session.clone()).collect(),
             reason: task.reason.clone(),

@@ -24,17 +24,17 @@ const SETTINGS: [&str; 4] = [
 const OLDEST_GIT: (u32, u32) = (2, 38);
 /// Longer than a checkout of a very large repository takes.
 const ORPHAN_DEADLINE: Duration = Duration::from_secs(120);
-/// About a megabyte.
+/// A disk with fewer free blocks than this, about a megabyte, counts as full.
 const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 256;
 
-/// Git reads every worktree's files as it adds or lists them, and fails on any that is half made or half removed.
-pub(super) static REGISTER: Mutex<()> = Mutex::const_new(());
+/// Held while a worktree is added, listed or removed. Git reads all of them, and fails on one that is half made.
+pub(super) static WORKTREES_LOCK: Mutex<()> = Mutex::const_new(());
 
 pub(super) struct Repo {
     env: Env,
     pub root: PathBuf,
     pub common_dir: PathBuf,
-    fence: Option<File>,
+    git_lock: Option<File>,
 }
 
 /// What merging two commits gives.
@@ -49,7 +49,7 @@ impl Repo {
             Error::new(Code::Usage, format!("{} is not in a git repository, and a swarm needs one", root.display()))
                 .next("run `git init` there, and commit the files")
         })?;
-        Ok(Self { env: env.clone(), root: root.to_owned(), common_dir, fence: None })
+        Ok(Self { env: env.clone(), root: root.to_owned(), common_dir, git_lock: None })
     }
 
     /// Git refuses to commit for a user who has not given it a name.
@@ -67,18 +67,15 @@ impl Repo {
         let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
         if numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_GIT) {
             let (major, minor) = OLDEST_GIT;
-            return Err(Error::new(
-                Code::Unavailable,
-                format!("swarms need git {major}.{minor} or later, and this is {version}"),
-            )
-            .next("upgrade git"));
+            let problem = format!("swarms need git {major}.{minor} or later, and this is {version}");
+            return Err(Error::new(Code::Unavailable, problem).next("upgrade git"));
         }
         Ok(())
     }
 
     /// Waits for any git that a killed daemon left running, so that a repeated step never races its first run.
     /// Each git gets the locked, empty file as its input, and so holds the lock for as long as it lives.
-    pub(super) async fn fence(&mut self, path: &Path) -> Result<()> {
+    pub(super) async fn wait_for_orphaned_git(&mut self, path: &Path) -> Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path)).doing("create the folder of", path)?;
         let file = File::options().read(true).append(true).create(true).open(path).doing("open", path)?;
         let locking = async {
@@ -89,16 +86,16 @@ impl Repo {
         tokio::time::timeout(ORPHAN_DEADLINE, locking).await.map_err(|_| {
             Error::new(Code::Conflict, format!("a git command from an earlier daemon still holds {}", path.display()))
         })?;
-        self.fence = Some(file);
+        self.git_lock = Some(file);
         Ok(())
     }
 
     pub(super) fn command<S: AsRef<OsStr>>(&self, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
         let mut command = git::unattended(&self.env, dir, &SETTINGS, args);
-        // A killed git leaves its lock files behind.
+        // Git is left to finish, since a killed one leaves its lock files behind.
         command.env("GIT_LITERAL_PATHSPECS", "1").kill_on_drop(false);
-        if let Some(Ok(fence)) = self.fence.as_ref().map(File::try_clone) {
-            command.stdin(fence);
+        if let Some(Ok(git_lock)) = self.git_lock.as_ref().map(File::try_clone) {
+            command.stdin(git_lock);
         }
         command
     }
@@ -112,6 +109,20 @@ impl Repo {
         self.text(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).await.ok()
     }
 
+    pub(super) async fn branch_tip(&self, branch: &str) -> Result<String> {
+        let tip = self.resolve(&format!("refs/heads/{branch}")).await;
+        tip.ok_or_else(|| Error::new(Code::NotFound, format!("the branch {branch} is gone")))
+    }
+
+    pub(super) async fn delete_ref(&self, name: &str) -> Result<()> {
+        self.text(["update-ref", "-d", name]).await.map(drop)
+    }
+
+    /// What git does not track in the checkout at `top`, ignored or not. A wholly untracked folder is one entry.
+    pub(super) async fn untracked(&self, top: &Path) -> Result<Vec<String>> {
+        list(self.command(top, ["ls-files", "-z", "--others", "--directory"])).await
+    }
+
     pub(super) async fn contains(&self, descendant: &str, commit: &str) -> bool {
         self.text(["merge-base", "--is-ancestor", commit, descendant]).await.is_ok()
     }
@@ -122,7 +133,7 @@ impl Repo {
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// Git does not always say why it could not write.
+    /// Git does not always say why it could not write, so this asks the file system.
     pub(super) fn is_short_of_space(&self) -> bool {
         let disk = nix::sys::statvfs::statvfs(&self.common_dir);
         disk.is_ok_and(|disk| disk.blocks() > 0 && disk.blocks_available() < FEWEST_FREE_BLOCKS)
@@ -157,7 +168,7 @@ impl Repo {
 
     pub(super) async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<String>> {
         let args = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=none", from, to];
-        Ok(names(&git::output(&mut self.command(&self.root, args)).await?))
+        list(self.command(&self.root, args)).await
     }
 
     /// Moves a branch only if it is at `from`, or makes it if `from` is empty.
@@ -176,8 +187,8 @@ impl Repo {
     /// Whether any worktree is on the branch, or will return to it after a rebase or a bisection.
     pub(super) async fn is_checked_out(&self, branch: &str) -> Result<bool> {
         let listed = {
-            let _alone = REGISTER.lock().await;
-            git::output(&mut self.command(&self.root, ["worktree", "list", "--porcelain", "-z"])).await?
+            let _lock = WORKTREES_LOCK.lock().await;
+            list(self.command(&self.root, ["worktree", "list", "--porcelain", "-z"])).await?
         };
         let linked = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
         let mut git_dirs = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]);
@@ -186,11 +197,15 @@ impl Repo {
             let mut names = notes.iter().filter_map(|note| fs::read_to_string(git_dir.join(note)).ok());
             names.any(|name| name.trim().trim_start_matches("refs/heads/") == branch)
         };
-        Ok(names(&listed).contains(&format!("branch refs/heads/{branch}")) || git_dirs.any(returns_to_it))
+        Ok(listed.contains(&format!("branch refs/heads/{branch}")) || git_dirs.any(returns_to_it))
     }
 }
 
-/// The fields of `-z` output, as text.
-pub(super) fn names(output: &[u8]) -> Vec<String> {
+/// Runs a git command that has `-z`, and gives the fields of its output.
+pub(super) async fn list(mut command: Command) -> Result<Vec<String>> {
+    Ok(names(&git::output(&mut command).await?))
+}
+
+fn names(output: &[u8]) -> Vec<String> {
     git::fields(output).map(|field| String::from_utf8_lossy(field).into_owned()).collect()
 }

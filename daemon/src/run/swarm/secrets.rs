@@ -18,14 +18,14 @@ use tommy_proto::{
     text::one_line,
 };
 
-use super::{gate::Check, record::Record};
+use super::record::Record;
 use crate::{
     base::{
         redact::{MARK, Redactor},
         service::{Core, lock},
     },
     decide::plan,
-    state::config::Scope,
+    state::{check::Check, config::Scope},
     team::secret,
 };
 
@@ -37,12 +37,11 @@ static MARKED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:[\w./-]*\[REDACTED\](?:\[\d+\])?)+[\w./-]*").expect("the pattern is valid"));
 
 /// The secrets that this daemon has met, by fingerprint.
-#[derive(Default)]
-pub(super) struct Remembered(Mutex<HashMap<String, String>>);
+pub(super) type Remembered = Mutex<HashMap<String, String>>;
 
 /// What it takes to turn a record's texts back into what was written.
 pub(super) struct Secrets {
-    /// By the places of the record's fingerprints.
+    /// The value for each of the record's fingerprints, if it was found.
     values: Vec<Option<String>>,
     /// The values in the caller's environment that are masked in all output.
     masked: Vec<String>,
@@ -50,55 +49,55 @@ pub(super) struct Secrets {
 }
 
 /// Call it before a new record is saved. `file` is the plan's file, if it came from one.
-pub(super) async fn conceal_plan(scope: &Scope, record: &mut Record, file: Option<PathBuf>) {
+pub(super) async fn redact_plan(scope: &Scope, record: &mut Record, file: Option<PathBuf>) {
     let redactor = secret::redactor(scope).await;
     let mut plan = record.plan.clone();
-    for text in prose(&mut plan) {
-        *text = conceal(&scope.core, &redactor, record, text);
+    for text in free_texts(&mut plan) {
+        *text = redact(&scope.core, &redactor, record, text);
     }
     for entry in &mut plan.verify {
-        let Some(at) = record.terms.checks.iter().position(|check| check.command == *entry) else { continue };
-        *entry = conceal(&scope.core, &redactor, record, entry);
-        record.terms.checks[at].command.clone_from(entry);
+        let Some(at) = record.options.checks.iter().position(|check| check.command == *entry) else { continue };
+        *entry = redact(&scope.core, &redactor, record, entry);
+        record.options.checks[at].command.clone_from(entry);
     }
     record.plan = plan;
-    if !record.terms.secrets.is_empty() {
+    if !record.options.secrets.is_empty() {
         // A name such as /dev/stdin means something else to the daemon.
-        record.terms.plan_file = file.filter(|path| !path.starts_with("/dev") && !path.starts_with("/proc"));
+        record.options.plan_file = file.filter(|path| !path.starts_with("/dev") && !path.starts_with("/proc"));
     }
 }
 
 /// Gives `text` as it may be stored, and adds its secrets to the record's.
-pub(super) fn conceal(core: &Core, redactor: &Redactor, record: &mut Record, text: &str) -> String {
-    let mut concealed = String::new();
+pub(super) fn redact(core: &Core, redactor: &Redactor, record: &mut Record, text: &str) -> String {
+    let mut redacted = String::new();
     for (plain, value) in split(redactor, text) {
-        concealed += &plain;
+        redacted += &plain;
         if value.is_empty() {
             continue;
         }
-        let print = remember(core, record, value);
-        let prints = &mut record.terms.secrets;
-        let at = prints.iter().position(|known| *known == print).unwrap_or(prints.len());
-        if at == prints.len() {
-            prints.push(print);
+        let digest = remember(core, record, value);
+        let digests = &mut record.options.secrets;
+        let at = digests.iter().position(|known| *known == digest).unwrap_or(digests.len());
+        if at == digests.len() {
+            digests.push(digest);
         }
-        concealed += &placeholder(at);
+        redacted += &placeholder(at);
     }
-    concealed
+    redacted
 }
 
-/// A report quotes the commands as they ran, and is stored.
-pub(super) fn conceal_commands(record: &Record, report: &mut VerifyReport) {
-    for check in &record.terms.checks {
+/// Puts the redacted commands in a report, which quotes them as they ran and is about to be stored.
+pub(super) fn redact_commands(record: &Record, report: &mut VerifyReport) {
+    for check in &record.options.checks {
         if let Some(signal) = report.signals.get_mut(&check.name) {
             signal.command.clone_from(&check.command);
         }
     }
 }
 
-/// Undoes `Secrets::lend`, so that no agent inherits a secret that was meant for another.
-pub(super) fn take_back(core: &Core, record: &Record, env: &mut Env) {
-    for name in (0..record.terms.secrets.len()).map(variable) {
+/// Undoes `Secrets::add_to_env`, so that no agent inherits a secret that was meant for another.
+pub(super) fn remove_from_env(core: &Core, record: &Record, env: &mut Env) {
+    for name in (0..record.options.secrets.len()).map(variable) {
         if let Some(value) = env.get(&name) {
             remember(core, record, value);
         }
@@ -112,16 +111,16 @@ impl Secrets {
         let redactor = scope.redactor();
         let in_env: Vec<&str> = scope.caller.process.env.iter().filter_map(|(_, value)| value.to_str()).collect();
         let remembered = &scope.core.in_memory.swarm.secrets;
-        let value = |print: &String| {
-            let known = lock(&remembered.0).get(print).cloned();
-            let is_it = |value: &String| fingerprint(record, value) == *print;
+        let value = |digest: &String| {
+            let known = lock(remembered).get(digest).cloned();
+            let is_it = |value: &String| fingerprint(record, value) == *digest;
             known
                 .or_else(|| in_env.iter().map(|value| (*value).to_owned()).find(is_it))
-                .or_else(|| in_file(&redactor, record.terms.plan_file.as_deref()?)?.into_iter().find(is_it))
+                .or_else(|| in_file(&redactor, record.options.plan_file.as_deref()?)?.into_iter().find(is_it))
         };
         let masked = in_env.iter().filter(|value| redactor.redact(value) == MARK).map(|value| (*value).to_owned());
         Self {
-            values: record.terms.secrets.iter().map(value).collect(),
+            values: record.options.secrets.iter().map(value).collect(),
             masked: masked.collect(),
             root: record.root.clone(),
         }
@@ -143,7 +142,7 @@ impl Secrets {
     }
 
     /// Adds the values to the environment of the swarm's keeper, which outlives the daemon.
-    pub(super) fn lend(&self, env: &mut Env) {
+    pub(super) fn add_to_env(&self, env: &mut Env) {
         for (at, value) in self.values.iter().enumerate() {
             if let Some(value) = value.as_deref().filter(|value| !value.contains('\0')) {
                 env.set(variable(at), value);
@@ -151,9 +150,9 @@ impl Secrets {
         }
     }
 
-    /// Fills in the plan's secrets, and does what `mend_paths` does. The result must not be stored.
-    pub(super) fn reveal(&self, text: &str) -> String {
-        let reveal_word = |found: &Captures| {
+    /// Fills in the plan's secrets, and does what `restore_paths` does. The result must not be stored.
+    pub(super) fn restore(&self, text: &str) -> String {
+        let restore_word = |found: &Captures| {
             let mut word = found[0].to_owned();
             for (at, value) in self.values.iter().enumerate() {
                 if let Some(value) = value {
@@ -162,29 +161,25 @@ impl Secrets {
             }
             if word == found[0] { self.real_path(&word).unwrap_or(word) } else { word }
         };
-        MARKED.replace_all(text, reveal_word).into_owned()
+        MARKED.replace_all(text, restore_word).into_owned()
     }
 
-    /// Mends the paths in an agent's or a check's output, where a password such as `postgres` cost a folder its name.
-    pub(super) fn mend_paths(&self, text: &str) -> String {
-        let mend = |found: &Captures| self.real_path(&found[0]).unwrap_or_else(|| found[0].to_owned());
-        MARKED.replace_all(text, mend).into_owned()
+    /// Repairs redacted paths in output. With the password `postgres`, `src/postgres` has become `src/[REDACTED]`.
+    pub(super) fn restore_paths(&self, text: &str) -> String {
+        let restore_path = |found: &Captures| self.real_path(&found[0]).unwrap_or_else(|| found[0].to_owned());
+        MARKED.replace_all(text, restore_path).into_owned()
     }
 
     pub(super) fn plan(&self, record: &Record) -> Plan {
         let mut plan = record.plan.clone();
-        prose(&mut plan).for_each(|text| *text = self.reveal(text));
-        plan.verify.iter_mut().for_each(|text| *text = self.reveal(text));
+        free_texts(&mut plan).for_each(|text| *text = self.restore(text));
+        plan.verify.iter_mut().for_each(|text| *text = self.restore(text));
         plan
     }
 
     pub(super) fn checks(&self, record: &Record) -> Vec<Check> {
-        record
-            .terms
-            .checks
-            .iter()
-            .map(|check| Check { command: self.reveal(&check.command), ..check.clone() })
-            .collect()
+        let checks = record.options.checks.iter();
+        checks.map(|check| Check { command: self.restore(&check.command), ..check.clone() }).collect()
     }
 
     /// The path with a masked value in place of its marks, if the project has a file or folder of that name.
@@ -200,7 +195,7 @@ impl Secrets {
     }
 }
 
-fn prose(plan: &mut Plan) -> impl Iterator<Item = &mut String> {
+fn free_texts(plan: &mut Plan) -> impl Iterator<Item = &mut String> {
     plan.subtasks.iter_mut().map(|subtask| &mut subtask.description).chain(&mut plan.notes).chain([&mut plan.goal])
 }
 
@@ -233,15 +228,15 @@ fn in_file(redactor: &Redactor, path: &Path) -> Option<Vec<String>> {
     }
     let mut plan = plan::parse_file(&path.to_string_lossy(), &fs::read(path).ok()?).ok()?;
     let mut texts = plan.verify.clone();
-    texts.extend(prose(&mut plan).map(std::mem::take));
+    texts.extend(free_texts(&mut plan).map(std::mem::take));
     Some(texts.iter().flat_map(|text| split(redactor, text)).map(|(_, value)| value.to_owned()).collect())
 }
 
-/// Gives the value's fingerprint.
+/// Keeps the value in the daemon's memory, and gives its fingerprint.
 fn remember(core: &Core, record: &Record, value: &str) -> String {
-    let print = fingerprint(record, value);
-    lock(&core.in_memory.swarm.secrets.0).insert(print.clone(), value.to_owned());
-    print
+    let digest = fingerprint(record, value);
+    lock(&core.in_memory.swarm.secrets).insert(digest.clone(), value.to_owned());
+    digest
 }
 
 fn fingerprint(record: &Record, value: &str) -> String {
@@ -252,7 +247,7 @@ fn placeholder(at: usize) -> String {
     format!("{MARK}[{}]", at + 1)
 }
 
-/// Its name makes the keeper mask the value in the output of checks.
+/// The variable that carries a secret to the keeper, which masks the value in checks' output because of this name.
 fn variable(at: usize) -> String {
     format!("TOMMY_PLAN_{}_SECRET", at + 1)
 }

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio::{process::Command, task::spawn_blocking};
 use tommy_proto::{IoContext, Result, SessionId};
 
-use super::repo::{REGISTER, Repo, names};
+use super::repo::{Repo, WORKTREES_LOCK, list};
 use crate::{
     base::{git, service::Core},
     decide::plan::paths,
@@ -27,7 +27,7 @@ pub(super) struct Worktree {
 
 /// What copying and the set-up command put there, which is never committed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Fittings {
+pub(super) struct SetupFiles {
     /// Files, and folders that are ignored as a whole.
     pub added: BTreeSet<String>,
     /// Tracked files, with the fingerprint that set-up left them with.
@@ -35,7 +35,7 @@ pub(super) struct Fittings {
 }
 
 impl Worktree {
-    /// Holds all of one swarm's worktrees.
+    /// The folder that holds all of one swarm's worktrees.
     pub(super) fn folder(core: &Core, swarm: &SessionId) -> PathBuf {
         core.paths.worktrees().join(swarm.as_str())
     }
@@ -62,11 +62,11 @@ impl Worktree {
         all.filter(|tree| !leads_elsewhere(tree)).collect()
     }
 
-    /// Replaces whatever an interrupted earlier try left.
+    /// Checks `commit` out, in place of whatever an interrupted earlier try left.
     pub(super) async fn create(&self, repo: &Repo, commit: &str) -> Result<()> {
         self.remove().await?;
         {
-            let _alone = REGISTER.lock().await;
+            let _lock = WORKTREES_LOCK.lock().await;
             let mut add = repo.command(&repo.root, ["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
             git::output(add.arg(&self.dir).arg(commit)).await?;
         }
@@ -74,46 +74,47 @@ impl Worktree {
         self.reset(repo, commit).await
     }
 
-    /// Makes it hold exactly `commit`, apart from ignored files and fittings.
+    /// Makes it hold exactly `commit`, apart from ignored files and those that set-up made.
     pub(super) async fn switch_to(&self, repo: &Repo, commit: &str) -> Result<()> {
         self.reset(repo, commit).await?;
         if self.git_dir.join("modules").exists() {
             git::output(&mut repo.command(&self.dir, ["submodule", "--quiet", "update", "--force", "--recursive"]))
                 .await?;
         }
-        let fittings = self.fittings();
-        let strays = git::output(&mut self.git(repo, ["ls-files", "-z", "--others", "--exclude-standard"])).await?;
-        for stray in names(&strays).iter().filter(|path| !fittings.has_added(path)) {
+        let setup_files = self.setup_files();
+        let untracked = list(self.git(repo, ["ls-files", "-z", "--others", "--exclude-standard"])).await?;
+        for file in untracked.iter().filter(|path| !setup_files.has_added(path)) {
             // What cannot be removed can only make a check stricter.
-            let _ = fs::remove_file(self.dir.join(stray));
+            let _ = fs::remove_file(self.dir.join(file));
         }
         Ok(())
     }
 
-    /// Call this after set-up, and before anyone else works here.
-    pub(super) async fn note_fittings(&self, repo: &Repo) -> Result<()> {
+    /// Records which files set-up made or changed. Call it before anyone else works here.
+    pub(super) async fn record_setup_files(&self, repo: &Repo) -> Result<()> {
         let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
-        let mut fittings = Fittings::default();
-        for entry in names(&git::output(&mut self.git(repo, args)).await?) {
+        let mut setup_files = SetupFiles::default();
+        for entry in list(self.git(repo, args)).await? {
             match entry.split_at_checked(3) {
-                Some(("?? " | "!! " | "A  ", path)) => _ = fittings.added.insert(path.trim_end_matches('/').to_owned()),
+                Some(("?? " | "!! " | "A  ", path)) => {
+                    _ = setup_files.added.insert(path.trim_end_matches('/').to_owned())
+                }
                 Some((_, path)) => {
-                    _ = fittings.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await)
+                    _ = setup_files.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await)
                 }
                 None => {}
             }
         }
-        fs::write(self.fittings_file(), serde_json::to_vec(&fittings)?).doing("write", self.fittings_file())
+        fs::write(self.setup_files_path(), serde_json::to_vec(&setup_files)?).doing("write", self.setup_files_path())
     }
 
     /// Puts `tree` in place as uncommitted changes, except that the paths in `keep` stay as HEAD has them.
     pub(super) async fn overlay(&self, repo: &Repo, tree: &str, keep: &[String]) -> Result<()> {
         git::output(&mut self.git(repo, ["read-tree", "--reset", "-u", tree])).await?;
         for path in keep {
+            let mut restore = self.git(repo, ["restore", "--source=HEAD", "--staged", "--worktree", "--", path]);
             // It fails for a path that neither side has, where there is nothing to restore.
-            let _ =
-                git::output(&mut self.git(repo, ["restore", "--source=HEAD", "--staged", "--worktree", "--", path]))
-                    .await;
+            let _ = git::output(&mut restore).await;
         }
         Ok(())
     }
@@ -132,11 +133,12 @@ impl Worktree {
         Ok(aside)
     }
 
-    /// Not `git worktree prune`, which would also drop the user's worktrees that are out of reach just now.
+    /// This avoids `git worktree prune`, which would also drop those of the user's worktrees that are out of reach.
     pub(super) async fn remove(&self) -> Result<()> {
-        let (dir, git_dir) = (self.dir.clone(), self.git_dir.clone());
+        let dir = self.dir.clone();
+        let git_dir = self.git_dir.clone();
         spawn_blocking(move || remove_folder(&dir)).await??;
-        let _alone = REGISTER.lock().await;
+        let _lock = WORKTREES_LOCK.lock().await;
         // Git passes over an entry without this file, so agents' own commands never meet a half-removed one.
         let _ = fs::remove_file(git_dir.join("gitdir"));
         spawn_blocking(move || remove_folder(&git_dir)).await?
@@ -162,19 +164,19 @@ impl Worktree {
         git::output(&mut self.git(repo, ["reset", "--quiet", "--hard", commit])).await.map(drop)
     }
 
-    /// Names the repository outright: if an agent deleted `.git`, git would look in the folders above.
+    /// A git command that names the repository, since git would look in the folders above if an agent deleted `.git`.
     pub(super) fn git<const N: usize>(&self, repo: &Repo, args: [&str; N]) -> Command {
         let mut command = repo.command(&self.dir, args);
         command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.dir);
         command
     }
 
-    fn fittings_file(&self) -> PathBuf {
+    fn setup_files_path(&self) -> PathBuf {
         self.git_dir.join("tommy-fittings.json")
     }
 
-    pub(super) fn fittings(&self) -> Fittings {
-        fs::read(self.fittings_file()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    pub(super) fn setup_files(&self) -> SetupFiles {
+        fs::read(self.setup_files_path()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
     /// The hash of a file, or the commit of a submodule.
@@ -187,13 +189,13 @@ impl Worktree {
     }
 }
 
-impl Fittings {
+impl SetupFiles {
     pub(super) fn has_added(&self, path: &str) -> bool {
         paths::and_its_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
     }
 }
 
-/// `None` if it is no file that can be read.
+/// The SHA-256 of a file, or `None` if the path is not a readable file.
 pub(super) fn hash(path: &Path) -> Option<String> {
     if !path.is_file() {
         return None;
@@ -228,7 +230,7 @@ pub(super) async fn files_under(top: &Path, folder: &Path) -> Result<Vec<PathBuf
     Ok(spawn_blocking(list).await?)
 }
 
-/// Some tools, such as Go's, make their folders read-only.
+/// Removes a folder even if those inside it are read-only, as Go's are.
 pub(super) fn remove_folder(dir: &Path) -> Result<()> {
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -64,7 +64,8 @@ mod tests {
                 document.remove(&["S", &key]);
                 prop_assert_eq!(document.text(), before);
             }
-            let (before, entry) = ("# mine\nS:\n- name: other\n", json!({ "name": "tommy", "args": [text] }));
+            let before = "# mine\nS:\n- name: other\n";
+            let entry = json!({ "name": "tommy", "args": [text] });
             let after = yaml::with_item(before, "S", "tommy", Some(&entry)).unwrap();
             prop_assert_eq!(yaml::with_item(&after, "S", "tommy", None).unwrap(), before);
         }

@@ -7,7 +7,7 @@ use super::{Document, Problem, wrong_type};
 
 pub(super) struct Toml {
     document: DocumentMut,
-    /// The parser forgets it.
+    /// The parser does not keep line ends, so they are put back on writing.
     has_crlf: bool,
 }
 
@@ -46,7 +46,8 @@ impl Document for Toml {
 
     fn set(&mut self, path: &[&str], value: &Value) -> Result<(), Problem> {
         let Some((key, parents)) = path.split_last() else { return Ok(()) };
-        let (table, mut new) = (self.make(parents)?, input(value));
+        let table = self.make(parents)?;
+        let mut new = input(value);
         match table.get_mut(key).and_then(Item::as_value_mut) {
             Some(old) => {
                 *new.decor_mut() = old.decor().clone();

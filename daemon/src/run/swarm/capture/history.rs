@@ -7,8 +7,8 @@ use std::{
 
 use tommy_proto::Result;
 
-use super::{Site, Stray};
-use crate::{base::git, run::swarm::repo::names};
+use super::{Inputs, Stray};
+use crate::{base::git, run::swarm::repo::list};
 
 pub(super) struct History {
     pub head: String,
@@ -23,7 +23,7 @@ struct Step {
 }
 
 /// The agent ended on a branch or commit that is not the start and its own commits.
-pub(super) struct Departure {
+pub(super) struct OtherBranch {
     /// Its files as they are.
     pub commit: String,
     /// Only what it changed there, applied to the start.
@@ -32,8 +32,8 @@ pub(super) struct Departure {
 
 impl History {
     /// `tree` holds the agent's files.
-    pub(super) async fn read(site: &Site<'_>, tree: &str) -> Result<Self> {
-        let Site { repo, worktree, request, .. } = *site;
+    pub(super) async fn read(inputs: &Inputs<'_>, tree: &str) -> Result<Self> {
+        let Inputs { repo, worktree, request, .. } = *inputs;
         let head = match git::text(&mut worktree.git(repo, ["rev-parse", "--verify", "HEAD"])).await {
             Ok(head) => head,
             // Git does not show the reflog of a branch that has no commit yet.
@@ -53,9 +53,11 @@ impl History {
         Ok(Self { head, steps: log.lines().rev().map(step).collect() })
     }
 
-    /// Compared with the start, files from another branch would undo all that the branch lacks.
-    pub(super) async fn departure(&self, site: &Site<'_>, tree: &str) -> Result<Option<Departure>> {
-        let (repo, start) = (site.repo, site.request.start);
+    /// Detects an agent that ended on another branch. Its files cannot be the result, since they would undo all that
+    /// the start has and that branch lacks.
+    pub(super) async fn other_branch(&self, inputs: &Inputs<'_>, tree: &str) -> Result<Option<OtherBranch>> {
+        let repo = inputs.repo;
+        let start = inputs.request.start;
         if self.head == start {
             return Ok(None);
         }
@@ -69,42 +71,44 @@ impl History {
         if base == Some(start) || !self.steps.iter().any(has_switched) && repo.contains(&self.head, start).await {
             return Ok(None);
         }
-        let commit = repo.commit(tree, &[&self.head], site.request.message).await?;
+        let commit = repo.commit(tree, &[&self.head], inputs.request.message).await?;
         let start_on_base = repo.commit(&format!("{start}^{{tree}}"), base.as_slice(), "The start").await?;
         let merged = repo.merge(&start_on_base, &commit).await?;
         // After an amend or a soft reset, the files still have all that the start has.
         let is_only_its_work = merged.conflicts.is_empty() && merged.tree == tree;
-        Ok((!is_only_its_work).then_some(Departure { commit, tree_on_start: merged.tree }))
+        Ok(if is_only_its_work { None } else { Some(OtherBranch { commit, tree_on_start: merged.tree }) })
     }
 
     /// The agent's commits and stashes whose changes are not in `result`, which changes the files in `changed`.
     /// They may differ from it in the paths of `not_work`.
     pub(super) async fn left_behind(
         &self,
-        site: &Site<'_>,
+        inputs: &Inputs<'_>,
         result: &str,
         changed: &[String],
         not_work: &[PathBuf],
     ) -> Result<Vec<Stray>> {
-        let is_rebasing = ["rebase-merge", "rebase-apply"].iter().any(|name| site.worktree.git_dir.join(name).exists());
+        let is_rebasing =
+            ["rebase-merge", "rebase-apply"].iter().any(|name| inputs.worktree.git_dir.join(name).exists());
         let mut made = self.made();
         made.remove(&*self.head);
         let mut strays: Vec<Stray> = Vec::new();
         // What counts is how a commit was left the last time.
         for pair in self.steps.windows(2).rev().filter(|pair| pair[0].commit != pair[1].commit) {
-            let (commit, leaving) = (&pair[0].commit, &pair[1].action);
+            let commit = &pair[0].commit;
+            let leaving = &pair[1].action;
             // A commit on top of it, or in its place, carries its changes on.
             if !made.remove(&**commit) || pair[1].makes_a_commit() {
                 continue;
             }
             // A reset or a rebase is a way to redo a change, so any new version of the file will do.
             let is_redone = !leaving.starts_with("checkout") && !is_rebasing;
-            let missing = missing_from(site, result, commit, not_work).await?;
+            let missing = missing_from(inputs, result, commit, not_work).await?;
             if missing.iter().any(|path| !is_redone || !changed.contains(path)) {
                 strays.push(Stray { what: "a commit that it moved away from", commit: commit.clone() });
             }
         }
-        for commit in self.unapplied_stashes(site, result, not_work).await? {
+        for commit in self.unapplied_stashes(inputs, result, not_work).await? {
             strays.push(Stray { what: "a stash", commit });
         }
         Ok(strays)
@@ -116,8 +120,8 @@ impl History {
 
     /// All worktrees share one list of stashes, and git does not note where each was made. A stash is this agent's
     /// if it is new, is of a commit and branch that the agent was on, and its files were rewritten here.
-    async fn unapplied_stashes(&self, site: &Site<'_>, result: &str, not_work: &[PathBuf]) -> Result<Vec<String>> {
-        let Site { repo, worktree, beginning, .. } = site;
+    async fn unapplied_stashes(&self, inputs: &Inputs<'_>, result: &str, not_work: &[PathBuf]) -> Result<Vec<String>> {
+        let Inputs { repo, worktree, agent_start, .. } = inputs;
         let mut found = Vec::new();
         for line in repo.text(["stash", "list", "--format=%H%x09%ct%x09%P%x09%s"]).await?.lines() {
             let [stash, time, parents, subject] = line.splitn(4, '\t').collect::<Vec<_>>()[..] else { continue };
@@ -125,19 +129,20 @@ impl History {
             let label = subject.split(':').next().unwrap_or_default();
             let branch = label.rsplit(' ').next().unwrap_or_default();
             let was_on_branch = |step: &Step| step.action.starts_with("checkout") && step.action.ends_with(branch);
-            if beginning.had_stash(stash)
-                || parents[0] != site.request.start && self.steps.iter().all(|step| step.commit != parents[0])
+            if agent_start.had_stash(stash)
+                || parents[0] != inputs.request.start && self.steps.iter().all(|step| step.commit != parents[0])
                 || !label.ends_with("(no branch)") && !self.steps.iter().any(was_on_branch)
             {
                 continue;
             }
             let mut files = repo.changed_files(parents[0], stash).await?;
-            let mut missing = missing_from(site, result, stash, not_work).await?;
+            let mut missing = missing_from(inputs, result, stash, not_work).await?;
             if let Some(untracked) = parents.get(2) {
-                let mut listing = repo.command(&repo.root, ["ls-tree", "-r", "-z", "--name-only", untracked]);
-                let new_files = names(&git::output(&mut listing).await?);
+                let new_files =
+                    list(repo.command(&repo.root, ["ls-tree", "-r", "-z", "--name-only", untracked])).await?;
                 let differing: HashSet<String> = repo.changed_files(untracked, result).await?.into_iter().collect();
-                let is_missing = |path: &&String| differing.contains(*path) && !site.is_leftover(Path::new(path));
+                let is_missing =
+                    |path: &&String| differing.contains(*path) && !inputs.is_cache_or_setup_file(Path::new(path));
                 missing.extend(new_files.iter().filter(is_missing).cloned());
                 files.extend(new_files);
             }
@@ -145,7 +150,7 @@ impl History {
             let second = time.parse::<i64>().unwrap_or_default() - 1;
             let mut rewritten =
                 files.iter().map(|path| worktree.dir.join(path)).chain([worktree.git_dir.join("index")]);
-            if !missing.is_empty() && rewritten.all(|path| beginning.is_touched_after(&path, second)) {
+            if !missing.is_empty() && rewritten.all(|path| agent_start.is_touched_after(&path, second)) {
                 found.push(stash.to_owned());
             }
         }
@@ -164,11 +169,13 @@ impl Step {
 }
 
 /// The files that merging `commit` into `result` would change.
-async fn missing_from(site: &Site<'_>, result: &str, commit: &str, not_work: &[PathBuf]) -> Result<Vec<String>> {
-    let merged = site.repo.merge(result, commit).await?;
-    let mut paths = site.repo.changed_files(result, &merged.tree).await?;
+async fn missing_from(inputs: &Inputs<'_>, result: &str, commit: &str, not_work: &[PathBuf]) -> Result<Vec<String>> {
+    let merged = inputs.repo.merge(result, commit).await?;
+    let mut paths = inputs.repo.changed_files(result, &merged.tree).await?;
     paths.extend(merged.conflicts);
-    paths.retain(|path| !site.is_leftover(Path::new(path)) && !site.fittings.changed.contains_key(path));
+    paths.retain(|path| {
+        !inputs.is_cache_or_setup_file(Path::new(path)) && !inputs.setup_files.changed.contains_key(path)
+    });
     paths.retain(|path| !not_work.iter().any(|other| other == Path::new(path)));
     Ok(paths)
 }

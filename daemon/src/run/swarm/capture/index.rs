@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tommy_proto::{IoContext, Result};
 
-use super::Site;
+use super::Inputs;
 use crate::base::git;
 
 /// Well within every system's limit on a command line.
@@ -18,7 +18,7 @@ const PATHS_PER_COMMAND: usize = 200;
 const SUBMODULE_MODE: &str = "160000";
 
 pub(super) struct Index<'a> {
-    site: &'a Site<'a>,
+    inputs: &'a Inputs<'a>,
     pub scratch: TempDir,
 }
 
@@ -44,11 +44,11 @@ pub(super) struct Change {
 }
 
 impl<'a> Index<'a> {
-    pub(super) async fn copy(site: &'a Site<'a>) -> Result<Self> {
-        let index = Self::empty(site)?;
-        let original = site.worktree.git_dir.join("index");
+    pub(super) async fn copy(inputs: &'a Inputs<'a>) -> Result<Self> {
+        let index = Self::empty(inputs)?;
+        let original = inputs.worktree.git_dir.join("index");
         match tokio::fs::copy(&original, index.file()).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Self::at_start(site).await,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Self::at_start(inputs).await,
             copied => copied.doing("copy", &original)?,
         };
         // Git rereads the files that are as new as the index, since their times prove nothing.
@@ -56,14 +56,14 @@ impl<'a> Index<'a> {
         Ok(index)
     }
 
-    pub(super) async fn at_start(site: &'a Site<'a>) -> Result<Self> {
-        let index = Self::empty(site)?;
-        git::output(&mut index.git(["read-tree", site.request.start])).await?;
+    pub(super) async fn at_start(inputs: &'a Inputs<'a>) -> Result<Self> {
+        let index = Self::empty(inputs)?;
+        git::output(&mut index.git(["read-tree", inputs.request.start])).await?;
         Ok(index)
     }
 
     pub(super) fn git<const N: usize>(&self, args: [&str; N]) -> Command {
-        let mut command = self.site.worktree.git(self.site.repo, args);
+        let mut command = self.inputs.worktree.git(self.inputs.repo, args);
         command.env("GIT_INDEX_FILE", self.file());
         command
     }
@@ -87,7 +87,7 @@ impl<'a> Index<'a> {
 
     /// Makes the paths as they were at the start.
     pub(super) async fn revert(&self, paths: &[PathBuf]) -> Result<()> {
-        self.run_on(["reset", "--quiet", "--no-refresh", self.site.request.start], paths).await
+        self.run_on(["reset", "--quiet", "--no-refresh", self.inputs.request.start], paths).await
     }
 
     pub(super) async fn entries(&self) -> Result<Vec<Entry>> {
@@ -116,7 +116,7 @@ impl<'a> Index<'a> {
     }
 
     async fn compare(&self, renames: &str) -> Result<Vec<Change>> {
-        let args = ["diff-index", "--cached", "-z", "--ignore-submodules=none", renames, self.site.request.start];
+        let args = ["diff-index", "--cached", "-z", "--ignore-submodules=none", renames, self.inputs.request.start];
         let listed = git::output(&mut self.git(args)).await?;
         let mut fields = git::fields(&listed);
         let next = || {
@@ -131,9 +131,9 @@ impl<'a> Index<'a> {
         Ok(std::iter::from_fn(next).collect())
     }
 
-    fn empty(site: &'a Site<'a>) -> Result<Self> {
-        let git_dir: &Path = &site.worktree.git_dir;
-        Ok(Self { site, scratch: tempfile::tempdir_in(git_dir).doing("write to", git_dir)? })
+    fn empty(inputs: &'a Inputs<'a>) -> Result<Self> {
+        let git_dir: &Path = &inputs.worktree.git_dir;
+        Ok(Self { inputs, scratch: tempfile::tempdir_in(git_dir).doing("write to", git_dir)? })
     }
 
     fn file(&self) -> PathBuf {

@@ -7,7 +7,7 @@ use std::{
 
 use tommy_proto::Result;
 
-use super::Site;
+use super::Inputs;
 use crate::base::git;
 
 const USUAL_SIZE: usize = 7;
@@ -15,8 +15,8 @@ const USUAL_SIZE: usize = 7;
 /// The files of `tree` that have markers, and had none at the start. It reads the disk, where no file is encrypted.
 ///
 /// A file that has to show markers can say so as it would to git, with another `conflict-marker-size`.
-pub(super) async fn find(site: &Site<'_>, tree: &str) -> Result<Vec<String>> {
-    let Site { repo, worktree, request, .. } = *site;
+pub(super) async fn find(inputs: &Inputs<'_>, tree: &str) -> Result<Vec<String>> {
+    let Inputs { repo, worktree, request, .. } = *inputs;
     let mut changed = repo.changed_files(request.start, tree).await?;
     let dir = worktree.dir.clone();
     let look = move || {

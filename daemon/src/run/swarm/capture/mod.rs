@@ -6,24 +6,27 @@
 //!
 //! A capture leaves the agent's files and index as they are, so it may be repeated.
 
-mod beginning;
+mod agent_start;
 mod files;
 mod history;
 mod index;
 mod markers;
 mod nested;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub(super) use beginning::note_beginning;
+pub(super) use agent_start::record_agent_start;
 pub(super) use nested::make_standalone;
 use tommy_proto::Result;
 
-use self::{beginning::Beginning, history::History};
+use self::{agent_start::AgentStart, history::History};
 use super::{
     repo::Repo,
-    worktree::{Fittings, Worktree},
+    worktree::{SetupFiles, Worktree},
 };
+
+/// What running an agent or a check leaves behind, even where the project does not ignore it.
+const CACHES: [&str; 6] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".DS_Store"];
 
 pub(super) struct Request<'a> {
     /// The commit that the worktree was made from.
@@ -58,35 +61,47 @@ pub(super) struct Stray {
 }
 
 /// What every step of a capture looks at.
-struct Site<'a> {
+struct Inputs<'a> {
     repo: &'a Repo,
     worktree: &'a Worktree,
     request: &'a Request<'a>,
-    fittings: Fittings,
-    beginning: Beginning,
+    setup_files: SetupFiles,
+    agent_start: AgentStart,
+}
+
+impl Inputs<'_> {
+    /// Whether it is a cache, or something that set-up made.
+    fn is_cache_or_setup_file(&self, path: &Path) -> bool {
+        cache_in(path).is_some() || self.setup_files.has_added(&path.to_string_lossy())
+    }
+
+    fn names_exactly(&self, path: &Path) -> bool {
+        self.request.named.iter().any(|named| Path::new(named) == path)
+    }
 }
 
 /// Call it once the agent has stopped.
 pub(super) async fn capture(repo: &Repo, worktree: &Worktree, request: &Request<'_>) -> Result<Captured> {
-    let site = Site { repo, worktree, request, fittings: worktree.fittings(), beginning: Beginning::of(worktree) };
+    let inputs =
+        Inputs { repo, worktree, request, setup_files: worktree.setup_files(), agent_start: AgentStart::of(worktree) };
     let Request { start, message, .. } = *request;
     let mut captured = Captured::default();
-    let (mut tree, not_work) = files::write_tree(&site, &mut captured).await?;
-    let history = History::read(&site, &tree).await?;
+    let (mut tree, not_work) = files::write_tree(&inputs, &mut captured).await?;
+    let history = History::read(&inputs, &tree).await?;
     let mut parents = vec![start.to_owned()];
-    match history.departure(&site, &tree).await? {
-        Some(departure) => {
-            tree = departure.tree_on_start;
-            captured.strays.push(Stray { what: "its files on another branch or commit", commit: departure.commit });
+    match history.other_branch(&inputs, &tree).await? {
+        Some(other_branch) => {
+            tree = other_branch.tree_on_start;
+            captured.strays.push(Stray { what: "its files on another branch or commit", commit: other_branch.commit });
         }
-        None => captured.conflicted = markers::find(&site, &tree).await?,
+        None => captured.conflicted = markers::find(&inputs, &tree).await?,
     }
     if history.head != start {
         parents.push(history.head.clone());
     }
     let mut commit = repo.commit(&tree, &parents, message).await?;
     let changed = repo.changed_files(start, &commit).await?;
-    captured.strays.extend(history.left_behind(&site, &commit, &changed, &not_work).await?);
+    captured.strays.extend(history.left_behind(&inputs, &commit, &changed, &not_work).await?);
     if !captured.strays.is_empty() {
         parents.extend(captured.strays.iter().map(|stray| stray.commit.clone()));
         commit = repo.commit(&tree, &parents, message).await?;
@@ -94,4 +109,9 @@ pub(super) async fn capture(repo: &Repo, worktree: &Worktree, request: &Request<
     captured.has_changes = !changed.is_empty();
     captured.commit = (captured.has_changes || parents.len() > 1).then_some(commit);
     Ok(captured)
+}
+
+/// The outermost part of the path that is a cache.
+pub(super) fn cache_in(path: &Path) -> Option<&Path> {
+    path.ancestors().filter(|part| CACHES.iter().any(|cache| part.ends_with(cache))).last()
 }

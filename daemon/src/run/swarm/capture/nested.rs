@@ -1,4 +1,4 @@
-//! Submodules and other repositories inside a worktree. What they hold goes with the worktree, unless it is kept.
+//! Finds the work in submodules and other nested repositories, which would be deleted with the worktree.
 
 use std::{
     fs,
@@ -8,8 +8,7 @@ use std::{
 use tommy_proto::{IoContext, Result};
 
 use super::{
-    Captured, Site,
-    files::litter_in,
+    Captured, Inputs, cache_in,
     index::{Entry, Index},
 };
 use crate::{
@@ -22,7 +21,7 @@ use crate::{
 
 /// Pins each submodule to the commit that it is at, if others can fetch that. Otherwise its pin stays as it was.
 pub(super) async fn take_submodules(
-    site: &Site<'_>,
+    inputs: &Inputs<'_>,
     index: &Index<'_>,
     entries: &[Entry],
     captured: &mut Captured,
@@ -33,22 +32,22 @@ pub(super) async fn take_submodules(
     }
     let changes = index.changes().await?;
     for Entry { path, pin, .. } in submodules {
-        let dir = site.worktree.dir.join(path);
+        let dir = inputs.worktree.dir.join(path);
         let change = changes.iter().find(|change| change.path == *path);
         let pin_at_start = change.map(|change| &change.old_id).or(pin.as_ref()).map_or("", String::as_str);
         let is_new = change.is_some_and(|change| change.kind != 'M');
         let is_checked_out = dir.join(".git").exists();
-        let problem = if !dir.is_dir() || is_new && site.is_leftover(path) {
+        let problem = if !dir.is_dir() || is_new && inputs.is_cache_or_setup_file(path) {
             None
-        } else if is_new && !is_declared(site, path).await {
+        } else if is_new && !is_declared(inputs, path).await {
             Some("is a git repository of its own")
         } else if is_checked_out {
-            unshared_work(site, &dir, pin_at_start).await?
-        } else if change.is_some() && site.worktree.git_dir.join("modules").exists() {
+            unshared_work(inputs, &dir, pin_at_start).await?
+        } else if change.is_some() && inputs.worktree.git_dir.join("modules").exists() {
             Some("is a submodule that is no longer checked out, and may have new commits")
         } else {
-            let files = files_under(&site.worktree.dir, path).await?;
-            let is_written = files.iter().any(|file| site.beginning.is_touched(&site.worktree.dir.join(file)));
+            let files = files_under(&inputs.worktree.dir, path).await?;
+            let is_written = files.iter().any(|file| inputs.agent_start.is_touched(&inputs.worktree.dir.join(file)));
             is_written.then_some("is a submodule that is not checked out, and has new files")
         };
         let only = std::slice::from_ref(path);
@@ -56,7 +55,7 @@ pub(super) async fn take_submodules(
             captured.unsavable.push(format!("{} {problem}", path.display()));
             index.revert(only).await?;
         } else if !dir.is_dir()
-            || is_checked_out && git::text(&mut site.repo.command(&dir, ["rev-parse", "HEAD"])).await? != pin_at_start
+            || is_checked_out && git::text(&mut inputs.repo.command(&dir, ["rev-parse", "HEAD"])).await? != pin_at_start
         {
             index.add(only).await?;
         }
@@ -64,23 +63,23 @@ pub(super) async fn take_submodules(
     Ok(())
 }
 
-async fn is_declared(site: &Site<'_>, path: &Path) -> bool {
+async fn is_declared(inputs: &Inputs<'_>, path: &Path) -> bool {
     let args = ["config", "--file", ".gitmodules", "--fixed-value", "--get-regexp", r"^submodule\..*\.path$"];
-    git::output(site.worktree.git(site.repo, args).arg(path)).await.is_ok()
+    git::output(inputs.worktree.git(inputs.repo, args).arg(path)).await.is_ok()
 }
 
 /// Says what a submodule has that exists nowhere else.
-async fn unshared_work(site: &Site<'_>, dir: &Path, pin: &str) -> Result<Option<&'static str>> {
+async fn unshared_work(inputs: &Inputs<'_>, dir: &Path, pin: &str) -> Result<Option<&'static str>> {
     let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
-    let status = git::output(&mut site.repo.command(dir, args)).await?;
+    let status = git::output(&mut inputs.repo.command(dir, args)).await?;
     let mut dirty = git::fields(&status).filter_map(|entry| entry.get(3..)).map(git::path);
     // The time of a folder, which is a submodule of the submodule, says nothing of the files in it.
-    let is_agents = |file: PathBuf| file.is_dir() || site.beginning.is_touched(&file);
-    if dirty.any(|path| litter_in(&path).is_none() && is_agents(dir.join(path))) {
+    let is_agents = |file: PathBuf| file.is_dir() || inputs.agent_start.is_touched(&file);
+    if dirty.any(|path| cache_in(&path).is_none() && is_agents(dir.join(path))) {
         return Ok(Some("is a submodule with edits, which belong to another repository"));
     }
     let args = ["rev-list", "-1", "--ignore-missing", "HEAD", "--branches", "--reflog", "--not", "--remotes", pin];
-    let unpushed = git::text(&mut site.repo.command(dir, args)).await?;
+    let unpushed = git::text(&mut inputs.repo.command(dir, args)).await?;
     Ok((!unpushed.is_empty()).then_some("is a submodule with commits that its remote does not have"))
 }
 

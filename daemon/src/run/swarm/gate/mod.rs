@@ -1,12 +1,12 @@
 //! The verify gate: runs the checks on the work, and again without it where they fail.
 
-mod bench;
+mod gate_worktree;
 mod report;
 
 use std::{collections::HashMap, path::Path};
 
-pub(super) use bench::Bench;
-pub(super) use report::{Standing, evidence, objection, standing};
+pub(super) use gate_worktree::GateWorktree;
+pub(super) use report::{WorkStatus, evidence, failure_reason, work_status};
 use tokio::task::spawn_blocking;
 use tommy_proto::{
     Result,
@@ -14,12 +14,11 @@ use tommy_proto::{
     text::one_line,
 };
 
-use super::repo::Repo;
-pub(crate) use crate::state::check::{Check, for_plan as choose};
+use super::{record::Options, repo::Repo, worktree_setup::WorktreeSetup};
 use crate::{
     knowledge::corpus::review,
     state::{
-        check::{self, Judgement, Outcome, Place, edits::Change, start, unread_work},
+        check::{self, Check, Judgement, Outcome, Place, edits::Change, start, unread_work},
         config::{Scope, sections::swarm::GATE_IS_OFF},
         session::Link,
     },
@@ -32,8 +31,8 @@ pub(super) struct Gate {
     scope: Scope,
     checks: Vec<Check>,
     link: Link,
-    bench: Option<Bench>,
-    /// What each check gave on a commit, by the check's place.
+    gate_worktree: Option<GateWorktree>,
+    /// What each check gave on a commit, by the check's index.
     known: HashMap<(String, usize), Outcome>,
 }
 
@@ -41,10 +40,18 @@ pub(super) struct Gate {
 #[derive(Clone, Copy)]
 pub(super) struct Before<'a> {
     pub repo: &'a Repo,
-    /// For required checks, so that what one subtask has fixed, a later one may not break.
+    /// Required checks are compared with this, so that a later subtask may not break what an earlier one has fixed.
     pub tip: &'a str,
-    /// For the others, whose new failures are merged and must not then pass for old ones.
+    /// Optional checks are compared with this. Their new failures get merged, and must not then pass for old ones.
     pub start: &'a str,
+}
+
+/// Takes the gates and the worktrees' set-up from the settings. `verify` is the plan's own list of checks.
+pub(super) fn read_checks(scope: &Scope, options: &mut Options, verify: &[String]) -> Result<()> {
+    options.checks = check::for_plan(scope, verify)?;
+    options.worktree_setup = WorktreeSetup::of(scope);
+    options.merge_gate = scope.config.merge_gate;
+    Ok(())
 }
 
 /// What to tell a user whose swarm has no checks.
@@ -59,8 +66,8 @@ pub(super) fn why_none(scope: &Scope) -> &'static str {
 }
 
 impl Gate {
-    pub(super) fn new(scope: Scope, checks: Vec<Check>, link: Link, bench: Option<Bench>) -> Self {
-        Self { scope, checks, link, bench, known: HashMap::new() }
+    pub(super) fn new(scope: Scope, checks: Vec<Check>, link: Link, gate_worktree: Option<GateWorktree>) -> Self {
+        Self { scope, checks, link, gate_worktree, known: HashMap::new() }
     }
 
     /// A report, if some check is sure not to start on `commit`. `task` is all that the agents are asked to do.
@@ -70,19 +77,19 @@ impl Gate {
         commit: &str,
         task: &str,
     ) -> Result<Option<VerifyReport>> {
-        let Some(bench) = &mut self.bench else { return Ok(None) };
+        let Some(gate_worktree) = &mut self.gate_worktree else { return Ok(None) };
         let mut report = VerifyReport::default();
         for check in self.checks.iter().filter(|check| check.required && !(check.detected && check.may_be_missing)) {
-            // Setting a worktree up takes time, and the checkout can often vouch for a check without one.
+            // Setting a worktree up takes time, and the user's checkout is often enough to show that a check can start.
             if !start::depends_on_files(check) && start::obstacle(&self.scope, check, &repo.root, task).await?.is_none()
             {
                 continue;
             }
-            if bench.load(repo, &self.link, commit).await?.is_some() {
+            if gate_worktree.load(repo, &self.link, commit).await?.is_some() {
                 // The first subtask meets the same failure, and reports it.
                 return Ok(None);
             }
-            if let Some(why) = start::obstacle(&self.scope, check, &bench.place(repo).work, task).await? {
+            if let Some(why) = start::obstacle(&self.scope, check, &gate_worktree.place(repo).work, task).await? {
                 let why = self.scope.redactor().redact(&why).into_owned();
                 let doubt = Some(format!("it cannot start in a fresh worktree: {why}"));
                 let done = Executed { exit_code: NOT_FOUND, timed_out: false, output: String::new() };
@@ -93,15 +100,16 @@ impl Gate {
         Ok((!report.signals.is_empty()).then_some(report))
     }
 
-    /// `None` if there are no checks.
+    /// Runs the checks on `commit`, and compares them with `before`. Gives `None` if there are no checks.
     pub(super) async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
         if self.checks.is_empty() {
             return Ok(None);
         }
         self.known.retain(|(known, _), _| known == before.tip || known == before.start);
         let all: Vec<usize> = (0..self.checks.len()).collect();
-        if let Some(failed) = self.learn(before.repo, commit, &all).await? {
-            let setup = self.bench.as_ref().and_then(|bench| bench.furnishing.setup.as_deref());
+        if let Some(failed) = self.run_missing_checks(before.repo, commit, &all).await? {
+            let setup =
+                self.gate_worktree.as_ref().and_then(|gate_worktree| gate_worktree.worktree_setup.setup.as_deref());
             return Ok(Some(report::of_failed_setup(setup.unwrap_or_default(), &failed)));
         }
         let now: Vec<Outcome> =
@@ -111,8 +119,8 @@ impl Gate {
         let env = &self.scope.caller.process.env;
         let review = review::of_commits(paths, env, &before.repo.root, &self.checks, [before.start, commit]).await?;
         report.notes.extend(review::to_show(Ok(review.notes), &self.scope.redactor()));
-        if standing(&report) == Standing::Good {
-            self.test_sight(before.repo, commit, now, review.changes, &mut report).await?;
+        if work_status(&report) == WorkStatus::Good {
+            self.prove_checks_see_work(before.repo, commit, now, review.changes, &mut report).await?;
         }
         Ok(Some(report))
     }
@@ -143,7 +151,7 @@ impl Gate {
             {
                 let commit = if self.checks[at].required { before.tip } else { before.start };
                 // If set-up fails there, nothing is known of it, and every failure counts as new.
-                self.learn(before.repo, commit, &[at]).await?;
+                self.run_missing_checks(before.repo, commit, &[at]).await?;
                 earlier = self.known.get(&(commit.to_owned(), at));
                 awaits_a_file = self.awaits_a_file(before.repo, at, outcome).await?;
             }
@@ -160,19 +168,19 @@ impl Gate {
         Ok(report)
     }
 
-    /// A plan that was let start in spite of an obstacle to its own check is to remove that obstacle.
+    /// Whether the plan's own check cannot start yet because the plan still has to write a file, such as its script.
     async fn awaits_a_file(&self, repo: &Repo, at: usize, outcome: &Outcome) -> Result<bool> {
         let check = &self.checks[at];
-        match &self.bench {
-            Some(bench) if check.must_pass && start::failure(&outcome.done).is_some() => {
-                Ok(start::obstacle(&self.scope, check, &bench.place(repo).work, "").await?.is_some())
+        match &self.gate_worktree {
+            Some(gate_worktree) if check.must_pass && start::failure(&outcome.done).is_some() => {
+                Ok(start::obstacle(&self.scope, check, &gate_worktree.place(repo).work, "").await?.is_some())
             }
             _ => Ok(false),
         }
     }
 
     /// Where the checks may be reading the user's checkout, breaks the changed files to see whether they notice.
-    async fn test_sight(
+    async fn prove_checks_see_work(
         &mut self,
         repo: &Repo,
         commit: &str,
@@ -180,14 +188,14 @@ impl Gate {
         changes: Vec<Change>,
         report: &mut VerifyReport,
     ) -> Result<()> {
-        let Some(bench) = &mut self.bench else { return Ok(()) };
-        let place = bench.place(repo);
+        let Some(gate_worktree) = &mut self.gate_worktree else { return Ok(()) };
+        let place = gate_worktree.place(repo);
         let evidence = unread_work::Evidence {
             place: place.clone(),
             checks: self.checks.clone(),
             outcomes: outcomes.clone(),
             changes,
-            borrowed: bench.borrowed.clone(),
+            borrowed: gate_worktree.borrowed.clone(),
         };
         let caller = self.scope.caller.clone();
         let suspicion = spawn_blocking(move || unread_work::suspect(&caller.process.env, &evidence)).await?;
@@ -195,43 +203,43 @@ impl Gate {
         let files = one_line(&sources.join(", "), 160);
         let work = place.work.clone();
         let breaking = move || unread_work::break_sources(&work, &sources);
-        bench.load(repo, &self.link, commit).await?;
-        bench.holds = None;
+        gate_worktree.load(repo, &self.link, commit).await?;
+        gate_worktree.holds = None;
         spawn_blocking(breaking).await??;
-        if bench.furnishing.set_up(&self.link, &place.work).await?.is_some() {
-            // Set-up builds the work.
+        if gate_worktree.worktree_setup.set_up(&self.link, &place.work).await?.is_some() {
+            // Set-up failed on the broken files, which proves that it builds this work.
             return Ok(());
         }
-        let mut unseeing = Vec::new();
+        let mut unaffected = Vec::new();
         let mut has_seen = false;
         for (check, outcome) in self.checks.iter().zip(&outcomes).filter(|(check, _)| check.required) {
             let broken = check::run(&self.scope, &self.link, check, &place).await?;
             if check::judge(&broken, Some(outcome)).is_good() {
-                unseeing.push(format!("{}: it still passes with {files} broken on purpose; {cause}", check.name));
+                unaffected.push(format!("{}: it still passes with {files} broken on purpose; {cause}", check.name));
             } else {
                 has_seen |= start::failure(&outcome.done).is_none();
             }
         }
         // A project may well have one check that is not about these files, as long as another is.
         let list = if has_seen { &mut report.notes } else { &mut report.unverified };
-        list.extend(unseeing);
+        list.extend(unaffected);
         report::conclude(report);
         Ok(())
     }
 
     /// Runs those of `wanted` that have not run on `commit`. Gives the set-up command's result if that failed.
-    async fn learn(&mut self, repo: &Repo, commit: &str, wanted: &[usize]) -> Result<Option<Executed>> {
+    async fn run_missing_checks(&mut self, repo: &Repo, commit: &str, wanted: &[usize]) -> Result<Option<Executed>> {
         let missing: Vec<usize> =
             wanted.iter().copied().filter(|&at| !self.known.contains_key(&(commit.to_owned(), at))).collect();
-        let Some(bench) = &mut self.bench else { return Ok(None) };
+        let Some(gate_worktree) = &mut self.gate_worktree else { return Ok(None) };
         if missing.is_empty() {
             return Ok(None);
         }
-        if let Some(failed) = bench.load(repo, &self.link, commit).await? {
+        if let Some(failed) = gate_worktree.load(repo, &self.link, commit).await? {
             return Ok(Some(failed));
         }
         for at in missing {
-            let outcome = check::run(&self.scope, &self.link, &self.checks[at], &bench.place(repo)).await?;
+            let outcome = check::run(&self.scope, &self.link, &self.checks[at], &gate_worktree.place(repo)).await?;
             self.known.insert((commit.to_owned(), at), outcome);
         }
         Ok(None)

@@ -1,4 +1,4 @@
-//! The gate's report: what goes into it, and what it means for the work. No I/O happens here.
+//! Builds the gate's report, and says what it means for the work. No I/O happens here.
 
 use tommy_proto::{
     ops::{
@@ -20,7 +20,7 @@ const MAX_OUTPUT_BYTES: usize = 4000;
 
 /// What a report means for the work that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum WorkStatus {
     Good,
     /// It brought failures.
     Broken,
@@ -30,25 +30,27 @@ pub(crate) enum Standing {
     Unfinished,
 }
 
-pub(crate) fn standing(report: &VerifyReport) -> Standing {
+pub(crate) fn work_status(report: &VerifyReport) -> WorkStatus {
     if !first_blocker(report).is_empty() {
-        Standing::Broken
+        WorkStatus::Broken
     } else if !report.unverified.is_empty() {
-        Standing::Unverified
+        WorkStatus::Unverified
     } else if !report.unmet.is_empty() {
-        Standing::Unfinished
+        WorkStatus::Unfinished
     } else {
-        Standing::Good
+        WorkStatus::Good
     }
 }
 
-/// One line for people, unless the work is good.
-pub(crate) fn objection(report: &VerifyReport) -> Option<String> {
-    match standing(report) {
-        Standing::Good => None,
-        Standing::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
-        Standing::Unverified => Some(format!("the work is unverified ({})", one_line(&report.unverified[0], 500))),
-        Standing::Unfinished => Some(format!("the plan's verify does not pass ({})", one_line(&report.unmet[0], 200))),
+/// One line that tells people why the work is not accepted, or `None` if it is good.
+pub(crate) fn failure_reason(report: &VerifyReport) -> Option<String> {
+    match work_status(report) {
+        WorkStatus::Good => None,
+        WorkStatus::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
+        WorkStatus::Unverified => Some(format!("the work is unverified ({})", one_line(&report.unverified[0], 500))),
+        WorkStatus::Unfinished => {
+            Some(format!("the plan's verify does not pass ({})", one_line(&report.unmet[0], 200)))
+        }
     }
 }
 
@@ -115,9 +117,9 @@ pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, fou
 }
 
 pub(super) fn conclude(report: &mut VerifyReport) {
-    report.verdict = match standing(report) {
-        Standing::Good if report.signals.values().all(|signal| signal.passed) => Verdict::Pass,
-        Standing::Good => Verdict::Warn,
+    report.verdict = match work_status(report) {
+        WorkStatus::Good if report.signals.values().all(|signal| signal.passed) => Verdict::Pass,
+        WorkStatus::Good => Verdict::Warn,
         _ => Verdict::Rejected,
     };
 }

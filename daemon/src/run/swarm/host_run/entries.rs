@@ -12,16 +12,16 @@ use crate::{
 
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 
-/// The place of each entry's subtask. An agent that the plan does not have is added to it.
-pub(super) fn places(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<usize> {
-    let mut places: Vec<Option<usize>> = entries.iter().map(|entry| by_name(record, entry)).collect();
+/// The index of each entry's subtask. An agent that the plan does not have is added to it.
+pub(super) fn indexes(record: &mut Record, wave: usize, entries: &[AgentReport]) -> Vec<usize> {
+    let mut indexes: Vec<Option<usize>> = entries.iter().map(|entry| by_name(record, entry)).collect();
     for (number, entry) in entries.iter().enumerate() {
-        if places[number].is_none() {
-            places[number] =
-                Some(by_likeness(record, wave, entry, &places).unwrap_or_else(|| add(record, wave, entry)));
+        if indexes[number].is_none() {
+            indexes[number] =
+                Some(by_similarity(record, wave, entry, &indexes).unwrap_or_else(|| add(record, wave, entry)));
         }
     }
-    places.into_iter().flatten().collect()
+    indexes.into_iter().flatten().collect()
 }
 
 pub(super) fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
@@ -33,7 +33,7 @@ pub(super) fn by_name(record: &Record, entry: &AgentReport) -> Option<usize> {
 }
 
 /// Among the wave's unreported subtasks: the one whose text or files it has, or the next if it says nothing of itself.
-fn by_likeness(record: &Record, wave: usize, entry: &AgentReport, taken: &[Option<usize>]) -> Option<usize> {
+fn by_similarity(record: &Record, wave: usize, entry: &AgentReport, taken: &[Option<usize>]) -> Option<usize> {
     let is_open = |&at: &usize| {
         record.tasks[at].wave == wave && record.tasks[at].stage == Stage::Pending && !taken.contains(&Some(at))
     };
@@ -50,7 +50,8 @@ fn by_likeness(record: &Record, wave: usize, entry: &AgentReport, taken: &[Optio
             .any(|text| text.trim_end().ends_with(description.trim_end()))
     };
     let is_anonymous = entry.id.is_empty() && entry.task_id.is_empty() && entry.description.is_none();
-    open().find(has_its_files).or_else(|| open().find(has_its_text)).or_else(|| open().next().filter(|_| is_anonymous))
+    let found = open().find(has_its_files).or_else(|| open().find(has_its_text));
+    if is_anonymous { found.or_else(|| open().next()) } else { found }
 }
 
 fn add(record: &mut Record, wave: usize, entry: &AgentReport) -> usize {
@@ -60,8 +61,7 @@ fn add(record: &mut Record, wave: usize, entry: &AgentReport) -> usize {
     let from_prompt = entry.prompt.as_deref().and_then(|prompt| prompt.rsplit("\n\nTASK: ").next());
     let description = clip(entry.description.as_deref().or(from_prompt).unwrap_or_default(), MAX_DESCRIPTION_BYTES);
     let tier = entry.tier.as_deref().and_then(|tier| tier.parse().ok());
-    let last_wave = record.tasks.iter().map(|task| task.wave).max().unwrap_or(0);
     record.plan.subtasks.push(Subtask { id, description, tier, ..Subtask::default() });
-    record.tasks.push(Task { wave: wave.min(last_wave + 1), ..Task::default() });
+    record.tasks.push(Task { wave: wave.min(record.last_wave() + 1), ..Task::default() });
     record.tasks.len() - 1
 }

@@ -6,11 +6,10 @@ use tokio::task::spawn_blocking;
 use tommy_proto::{IoContext, Result, ops::keeper::Executed};
 
 use crate::{
-    base::git,
     run::swarm::{
-        furnish::Furnishing,
-        repo::{Repo, names},
-        worktree::{self, Worktree},
+        repo::Repo,
+        worktree::{Worktree, remove_folder},
+        worktree_setup::WorktreeSetup,
     },
     state::{
         check::{self, Place},
@@ -18,9 +17,9 @@ use crate::{
     },
 };
 
-pub(crate) struct Bench {
+pub(crate) struct GateWorktree {
     worktree: Worktree,
-    pub(super) furnishing: Furnishing,
+    pub(super) worktree_setup: WorktreeSetup,
     exists: bool,
     /// The commit that it is set up for. Whoever changes its files clears this.
     pub(super) holds: Option<String>,
@@ -28,16 +27,16 @@ pub(crate) struct Bench {
     pub(super) borrowed: Vec<String>,
 }
 
-impl Bench {
-    pub(crate) fn new(worktree: Worktree, furnishing: Furnishing) -> Self {
-        Self { worktree, furnishing, exists: false, holds: None, borrowed: Vec::new() }
+impl GateWorktree {
+    pub(crate) fn new(worktree: Worktree, worktree_setup: WorktreeSetup) -> Self {
+        Self { worktree, worktree_setup, exists: false, holds: None, borrowed: Vec::new() }
     }
 
     pub(super) fn place(&self, repo: &Repo) -> Place {
         Place { checkout: repo.root.clone(), work: self.worktree.dir.clone() }
     }
 
-    /// Gives the set-up command's result if that failed. It runs for every commit, since it may build the code.
+    /// Checks `commit` out and runs set-up again, since that may build the code. Gives set-up's result if it failed.
     pub(super) async fn load(&mut self, repo: &Repo, link: &Link, commit: &str) -> Result<Option<Executed>> {
         if self.holds.as_deref() == Some(commit) {
             return Ok(None);
@@ -50,12 +49,12 @@ impl Bench {
             self.worktree.create(repo, commit).await?;
         }
         self.exists = true;
-        if let Some(failed) = self.furnishing.apply(repo, link, &self.worktree).await? {
+        if let Some(failed) = self.worktree_setup.apply(repo, link, &self.worktree).await? {
             return Ok(Some(failed));
         }
-        if !self.furnishing.is_empty() {
-            self.borrowed = self.furnishing.sources(repo).await?;
-            let links = self.mend_links(repo).await?;
+        if !self.worktree_setup.is_empty() {
+            self.borrowed = self.worktree_setup.sources(repo).await?;
+            let links = self.redirect_links(repo).await?;
             self.borrowed.extend(links);
         }
         self.holds = Some(commit.to_owned());
@@ -65,14 +64,15 @@ impl Bench {
     async fn remove_untracked(&self, repo: &Repo) -> Result<()> {
         let untracked = self.untracked(repo).await?;
         let top = self.worktree.dir.clone();
-        spawn_blocking(move || untracked.iter().try_for_each(|path| remove_unless_cache(&top.join(path)))).await?
+        spawn_blocking(move || untracked.iter().try_for_each(|path| remove_unless_cargo_target(&top.join(path))))
+            .await?
     }
 
-    /// Gives the links that still lead to the user's checkout.
-    async fn mend_links(&self, repo: &Repo) -> Result<Vec<String>> {
+    /// Points the links in `node_modules` at this worktree, and gives the others that lead to the user's checkout.
+    async fn redirect_links(&self, repo: &Repo) -> Result<Vec<String>> {
         let untracked = self.untracked(repo).await?;
         let place = self.place(repo);
-        let mend = move || -> Result<Vec<String>> {
+        let redirect = move || -> Result<Vec<String>> {
             let mut left = Vec::new();
             for name in untracked {
                 let path = place.work.join(&name);
@@ -84,23 +84,22 @@ impl Bench {
             }
             Ok(left)
         };
-        spawn_blocking(mend).await?
+        spawn_blocking(redirect).await?
     }
 
-    /// Ignored or not. A folder with nothing tracked in it is one entry.
+    /// The untracked paths, with no slash after a folder's name.
     async fn untracked(&self, repo: &Repo) -> Result<Vec<String>> {
-        let mut list = repo.command(&self.worktree.dir, ["ls-files", "-z", "--others", "--directory"]);
-        Ok(names(&git::output(&mut list).await?).iter().map(|path| path.trim_end_matches('/').to_owned()).collect())
+        Ok(repo.untracked(&self.worktree.dir).await?.iter().map(|path| path.trim_end_matches('/').to_owned()).collect())
     }
 }
 
-/// Cargo knows when its output is stale, and building it again would take minutes.
-fn remove_unless_cache(path: &Path) -> Result<()> {
+/// Cargo's target folder is kept: Cargo knows when its output is stale, and building it again would take minutes.
+fn remove_unless_cargo_target(path: &Path) -> Result<()> {
     if path.is_symlink() || path.is_file() {
         fs::remove_file(path).doing("remove", path)
     } else if path.join(".rustc_info.json").exists() {
         Ok(())
     } else {
-        worktree::remove_folder(path)
+        remove_folder(path)
     }
 }

@@ -9,52 +9,53 @@ use tommy_proto::{
 };
 
 use super::{
-    driver::Run,
     merge,
-    retry::{self, Setback},
-    salvage::{Salvaged, salvage},
+    retry::{self, Failure},
+    running::Run,
+    save_work::{self, SavedWork, save_work},
 };
 use crate::{
-    base::{disk, git, service::Core, store},
+    base::{disk, git, store},
     decide::{plan::brief::ending, routing},
     harness::Registry,
     run::{
         launch,
         swarm::{
             briefing, capture,
-            growth::Grower,
+            expansion::PlanExpander,
+            harnesses,
             record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
-            repo::Repo,
-            start::barred_harnesses,
             worktree::Worktree,
         },
     },
     state::{session, spend},
 };
 
-/// Enough for a look's list of files.
+/// Enough for the list of files that an investigating subtask answers with.
 const ANSWER_LINES: usize = 400;
 const MAX_DIFF_BYTES: usize = 8000;
-const GIT_IS_OURS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
+const GIT_INSTRUCTIONS: &str = "You work in a git worktree of your own. Leave your changes in its files: Tommy commits and \
     merges them, so do not commit, switch branches or push.";
 
 /// Makes the worktree and launches the agent.
 pub(super) async fn start(run: &Run, at: usize) -> Result<Stage> {
-    let (core, record) = (&run.cx.core, run.record().await);
-    let start = merge::tip(run, &record).await?;
-    let worktree = Worktree::named(core, &run.repo, &run.id, &name(at, record.tasks[at].attempts.len() + 1));
+    let core = &run.cx.core;
+    let record = run.record().await;
+    let start = run.repo.branch_tip(&record.branch()).await?;
+    let name = save_work::attempt_name(at, record.tasks[at].attempts.len() + 1);
+    let worktree = Worktree::named(core, &run.repo, &run.id, &name);
     // Only the set-up command is cut short by a cancel, since git must be left to finish.
     worktree.create(&run.repo, &start).await?;
-    let furnishing = record.terms.furnishing.apply(&run.repo, &run.link, &worktree);
-    let Some(furnished) = run.cancelled.run_until_cancelled(furnishing).await else {
+    let setting_up = record.options.worktree_setup.apply(&run.repo, &run.link, &worktree);
+    let Some(failed_setup) = run.cancelled.run_until_cancelled(setting_up).await else {
         return run.advance(at, |record| record.tasks[at].stage = Stage::Cancelled).await;
     };
-    if let Some(setup) = furnished? {
+    if let Some(setup) = failed_setup? {
         let reason = format!("the set-up command failed (exit {}): {}", setup.exit_code, ending(&setup.output, 400));
         return run.advance(at, |record| retry::give_up(record, at, &reason)).await;
     }
     let earlier = carry_over(run, &record, at, &worktree, &start).await?;
-    capture::note_beginning(&run.repo, &worktree).await?;
+    capture::record_agent_start(&run.repo, &worktree).await?;
     let (op, mut extras) = request(run, &record, at, earlier).await?;
     let session = session::new_id(core).await?;
     let running = Stage::Running { session: session.clone(), start };
@@ -63,7 +64,8 @@ pub(super) async fn start(run: &Run, at: usize) -> Result<Stage> {
         record.tasks[at].stage = running;
     });
     let stage = stage.await?;
-    (extras.id, extras.dir) = (Some(session.clone()), Some(worktree.dir));
+    extras.id = Some(session.clone());
+    extras.dir = Some(worktree.dir);
     match launch::start(&run.cx, op, extras).await {
         Ok(launched) => run.advance(at, |record| note_session(record, at, &launched.session, None)).await,
         Err(_) if session::get(core, &session).await?.is_some() => Ok(stage),
@@ -95,15 +97,15 @@ pub(super) async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &s
     };
     let record = run.record().await;
     let answer = session::output::tail(core, &ended, ANSWER_LINES).await.unwrap_or_default();
-    let answer = run.secrets.mend_paths(&answer);
-    let saved = salvage(core, &run.repo, &record, at, start).await?;
+    let answer = run.secrets.restore_paths(&answer);
+    let saved = save_work(core, &run.repo, &record, at, start).await?;
     let cost = spend::session_cost(core, id).await?;
     // A writer that says "not done" has failed, but only after the gate has said what else is wrong.
     let admission = ended.reason.clone().filter(|reason| session::outcome::is_admission(reason));
     let state = if admission.is_some() { State::Done } else { ended.state };
     let is_read_only = record.plan.subtasks[at].is_read_only();
-    let grower = match record.plan.subtasks[at].adds {
-        Some(_) => Some(Grower::load(&run.scope, &record).await?),
+    let expander = match record.plan.subtasks[at].adds {
+        Some(_) => Some(PlanExpander::load(&run.scope, &record).await?),
         None => None,
     };
     let config = &run.scope.config;
@@ -113,15 +115,15 @@ pub(super) async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &s
         task.result = ending(&answer, MAX_RESULT_BYTES);
         task.admission = admission;
         saved.note_in(task);
-        let Salvaged { changes, conflicted, strayed, set_aside, .. } = saved;
-        // Another attempt could succeed, and the swarm would then complete without this work.
-        let stranded = set_aside.or(if is_read_only { None } else { strayed });
-        match (state, stranded) {
+        let SavedWork { changes, conflicted, strayed, set_aside, .. } = saved;
+        // Work that is kept elsewhere ends the subtask, or a retry could complete the swarm without that work.
+        let kept_elsewhere = set_aside.or(if is_read_only { None } else { strayed });
+        match (state, kept_elsewhere) {
             (_, Some(why)) => retry::give_up(record, at, &why),
             (State::Done, _) if !is_read_only && !conflicted.is_empty() => {
                 let reason = format!("it left conflict markers in {}", one_line(&conflicted.join(", "), 200));
-                let setback = Setback { reason, evidence: "Resolve those conflicts.".to_owned() };
-                retry::after_failure(record, at, setback, config.swarm.retries, &config.routing.ladder)
+                let failure = Failure { reason, evidence: "Resolve those conflicts.".to_owned() };
+                retry::after_failure(record, at, failure, config)
             }
             (State::Done, _) if !is_read_only => {
                 task.stage = Stage::Merging { work: changes.unwrap_or_else(|| start.to_owned()), approved: None }
@@ -129,66 +131,51 @@ pub(super) async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &s
             (State::Done, _) => {
                 task.stage = Stage::Done;
                 task.reason = changes.map(|_| "it was to change nothing, so its changes are not merged".to_owned());
-                grower.map(|grower| grower.after_answer(record, at, &answer)).transpose()?;
-                record.add_checkpoint(
-                    true,
-                    format!("{} finished", record.plan.subtasks[at].id),
-                    record.last_commit().cloned(),
-                );
+                if let Some(expander) = expander {
+                    expander.after_answer(record, at, &answer)?;
+                }
+                let summary = format!("{} finished", record.plan.subtasks[at].id);
+                record.add_checkpoint(true, summary, record.last_commit().cloned());
             }
             _ if run.cancelled.is_cancelled() => task.stage = Stage::Cancelled,
             (State::Stopped, _) => retry::give_up(record, at, "its session was stopped"),
             (State::Lost, _) => retry::after_loss(record, at),
-            _ => {
-                retry::after_failure(record, at, setback(&ended, &answer), config.swarm.retries, &config.routing.ladder)
-            }
+            _ => retry::after_failure(record, at, failure_of(&ended, &answer), config),
         }
         Ok(record.tasks[at].stage.clone())
     };
     let stage = run.update(decide).await?;
-    let worktree = worktree(core, &run.repo, &record, at);
-    run.chores.spawn(disk::may_block(async move { worktree.remove().await }));
+    let worktree = save_work::latest_worktree(core, &run.repo, &record, at);
+    run.cleanups.spawn(disk::may_block(async move { worktree.remove().await }));
     Ok(stage)
-}
-
-/// The worktree of the subtask's latest attempt.
-pub(super) fn worktree(core: &Core, repo: &Repo, record: &Record, at: usize) -> Worktree {
-    Worktree::named(core, repo, &record.id, &name(at, record.tasks[at].attempts.len()))
-}
-
-/// Outside `refs/heads`, so that it is neither listed as a branch nor pushed.
-pub(super) fn saved_ref(swarm: &SessionId, at: usize, attempt: usize) -> String {
-    format!("refs/tommy/{swarm}/{}", name(at, attempt))
-}
-
-fn name(at: usize, attempt: usize) -> String {
-    format!("{}-{attempt}", at + 1)
 }
 
 fn note_session(record: &mut Record, at: usize, session: &Session, cost_usd: Option<f64>) {
     if let Some(attempt) = record.tasks[at].attempts.last_mut() {
-        (attempt.harness, attempt.cost_usd) = (Some(session.harness.clone()), cost_usd);
+        attempt.harness = Some(session.harness.clone());
+        attempt.cost_usd = cost_usd;
     }
 }
 
-fn setback(ended: &Session, answer: &str) -> Setback {
+fn failure_of(ended: &Session, answer: &str) -> Failure {
     let cause = ended.reason.clone().or(ended.exit_code.map(|code| format!("exit code {code}"))).unwrap_or_default();
     let evidence = format!("The end of its output:\n{}", ending(answer, MAX_RESULT_BYTES));
-    Setback { reason: format!("the agent failed: {}", one_line(&cause, 300)), evidence }
+    Failure { reason: format!("the agent failed: {}", one_line(&cause, 300)), evidence }
 }
 
 /// Lays the last attempt's work over the branch as it is now, and says what the next attempt should know of it.
 /// Where the two conflict the branch wins, so conflict markers can never be merged.
 async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, start: &str) -> Result<String> {
-    let (repo, task) = (&run.repo, &record.tasks[at]);
-    let mut account = task
-        .evidence
-        .as_ref()
-        .map(|evidence| format!("An earlier attempt was not merged: {evidence}"))
-        .unwrap_or_default();
-    let Some(saved) = task.saved_work.as_ref().filter(|_| !record.plan.subtasks[at].is_read_only()) else {
-        return Ok(account);
+    let repo = &run.repo;
+    let task = &record.tasks[at];
+    let mut account = match &task.evidence {
+        Some(evidence) => format!("An earlier attempt was not merged: {evidence}"),
+        None => String::new(),
     };
+    if record.plan.subtasks[at].is_read_only() {
+        return Ok(account);
+    }
+    let Some(saved) = &task.saved_work else { return Ok(account) };
     let Some(work) = repo.resolve(saved).await else { return Ok(account) };
     let merged = repo.merge(start, &work).await?;
     let mut undone = merge::protected_changes(record, &repo.changed_files(start, &merged.tree).await?);
@@ -210,30 +197,30 @@ async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, 
 
 async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Result<(Launch, launch::Extras)> {
     let subtask = &record.plan.subtasks[at];
-    let harness = subtask.harness.clone().or_else(|| record.terms.harness.clone());
+    let harness = subtask.harness.clone().or_else(|| record.options.harness.clone());
     let mut brief = briefing::of(record, at, harness.as_deref().unwrap_or(""), |_| None);
-    let checks: String = record.terms.checks.iter().map(|check| format!("\n- {}", check.shown_from_top())).collect();
+    let checks: String = record.options.checks.iter().map(|check| format!("\n- {}", check.shown_from_top())).collect();
     if !subtask.is_read_only() {
-        brief.sections.push(GIT_IS_OURS.to_owned());
-        brief
-            .sections
-            .extend((!checks.is_empty()).then(|| format!("Your work is merged only if it breaks none of:{checks}")));
+        brief.sections.push(GIT_INSTRUCTIONS.to_owned());
+        if !checks.is_empty() {
+            brief.sections.push(format!("Your work is merged only if it breaks none of:{checks}"));
+        }
     }
     brief.sections.extend([briefing::rules(&run.scope, record, at).await?, earlier]);
     let op = Launch {
-        task: Some(run.secrets.reveal(&subtask.description)),
+        task: Some(run.secrets.restore(&subtask.description)),
         harness,
         tier: subtask.tier,
-        sensitive: routing::is_sensitive(&run.scope, &run.secrets.reveal(&record.plan.goal)).await,
+        sensitive: routing::is_sensitive(&run.scope, &run.secrets.restore(&record.plan.goal)).await,
         timeout_seconds: Some(run.scope.config.swarm.timeout.as_secs()),
         ..Launch::default()
     };
     let extras = launch::Extras {
         parent: Some(run.id.clone()),
-        layers: vec![("swarm".to_owned(), run.secrets.reveal(&brief.render()))],
+        layers: vec![("swarm".to_owned(), run.secrets.restore(&brief.render()))],
         skip_verify: true,
         read_only: subtask.is_read_only(),
-        barred_harnesses: barred_harnesses(&run.scope, &Registry::load(&run.cx.core.paths)?),
+        barred_harnesses: harnesses::forbidden(&run.scope, &Registry::load(&run.cx.core.paths)?),
         ..launch::Extras::default()
     };
     Ok((op, extras))

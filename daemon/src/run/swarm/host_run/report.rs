@@ -4,35 +4,30 @@ use tommy_proto::{
     Code, Error, Result, SessionId,
     ops::{
         plan::Adds,
-        routing::Outcome,
         swarm::{AgentReport, Expansion, ReportWave, Reported, SwarmState},
     },
 };
 
-use super::{close, entries, find_run, guard, waves};
+use super::{close, entries, feedback, find_run, guard, waves};
 use crate::{
     base::service::Context,
-    decide::{
-        learning,
-        plan::{
-            Graph, MAX_SUBTASKS,
-            brief::ending,
-            grow::Finding,
-            paths::{self, PathSet},
-        },
-        routing,
+    decide::plan::{
+        Graph, MAX_SUBTASKS,
+        brief::ending,
+        grow::Finding,
+        paths::{self, PathSet},
     },
     run::swarm::{
-        growth::Grower,
+        expansion::PlanExpander,
         record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
-        records,
         secrets::Secrets,
+        storage,
     },
     state::{config::Scope, session::outcome},
     team::secret,
 };
 
-/// The plan's own, and those that a host started without it.
+/// The most agents in one run, counting both the plan's and those that a host started without it.
 /// Limit (swarms): Agents that one host's run records. The report is refused.
 const MAX_AGENTS: usize = 2000;
 
@@ -43,7 +38,7 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
     let run_of =
         |entry: &AgentReport| entry.task_id.split_once(':')?.0.parse::<SessionId>().ok().map(|id| id.to_string());
     let id = op.swarm_id.take().or_else(|| op.agents.iter().find_map(run_of));
-    let (scope, mut record, _turn) = find_run(&cx, id, &op.workspace).await?;
+    let (scope, mut record, _lock) = find_run(&cx, id, &op.workspace).await?;
     let secrets = Secrets::find(&scope, &record);
     if let Err(unknown) = secrets.require(&record) {
         cx.warn(format!("{}. Put it back into the prompts that follow", unknown.message));
@@ -51,24 +46,24 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
     op.agents = without_secrets(&scope, &secrets, &record, &op.agents).await?;
 
     let first_new = record.tasks.len();
-    let (places, expansion) = take_in(&Grower::load(&scope, &record).await?, &mut record, &mut op)?;
+    let (indexes, expansion) = apply_report(&PlanExpander::load(&scope, &record).await?, &mut record, &mut op)?;
     if record.tasks.len() > MAX_AGENTS.max(first_new) {
         return Err(Error::new(Code::TooLarge, format!("a run can record at most {MAX_AGENTS} agents"))
             .next("report each agent under the task_id that came with it, or plan a new run"));
     }
-    let checkpoint_index = add_checkpoint(&mut record, op.wave, &places);
-    records::save(&cx.core, &record).await?;
+    let checkpoint_index = add_checkpoint(&mut record, op.wave, &indexes);
+    storage::save(&cx.core, &record).await?;
     waves::track(&scope, &record, first_new).await?;
-    for (&at, entry) in places.iter().zip(&op.agents) {
+    for (&at, entry) in indexes.iter().zip(&op.agents) {
         waves::add_to_notes(&cx.core, &record, at)?;
-        warn_of_trespass(&cx, &record, at, entry);
-        learn(&scope, &record, at, None).await?;
+        warn_of_protected_files(&cx, &record, at, entry);
+        feedback::record(&scope, &record, at, None).await?;
     }
     let mut reply = Reported {
         swarm_id: record.id.clone(),
         status: record.state,
         wave: op.wave,
-        recorded: places.iter().map(|&at| record.plan.subtasks[at].id.clone()).collect(),
+        recorded: indexes.iter().map(|&at| record.plan.subtasks[at].id.clone()).collect(),
         checkpoint_index,
         plan_revision: record.revision,
         skipped: record.ids_in(|stage| *stage == Stage::Skipped),
@@ -83,42 +78,12 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
         close::close(&cx, &scope, &mut record, op.outcome, &mut reply).await?;
     } else if !record.state.is_final() {
         guard(&scope, &record).await?;
-        direct(&scope, &record, &mut reply).await?;
+        fill_next_step(&scope, &record, &mut reply).await?;
     }
     Ok(reply)
 }
 
-/// Teaches routing and the learning loop what became of a reported subtask. `overall` is the whole run's outcome.
-pub(super) async fn learn(scope: &Scope, record: &Record, at: usize, overall: Option<Outcome>) -> Result<()> {
-    let (subtask, task, key) = (&record.plan.subtasks[at], &record.tasks[at], waves::task_id(record, at));
-    let outcome = match task.stage {
-        Stage::Done if task.failures > 0 => Outcome::Reworked,
-        Stage::Done => overall.unwrap_or(Outcome::Accepted),
-        _ => Outcome::Rejected,
-    };
-    match routing::record_outcome(&scope.core, &key, outcome, None).await {
-        // An outcome from over a week ago is final, and the report is stored all the same.
-        Err(error) if matches!(error.code, Code::Conflict | Code::NotFound) => {}
-        other => other?,
-    }
-    if subtask.description.is_empty() {
-        return Ok(());
-    }
-    let work = learning::Work {
-        project_id: record.project_id.clone(),
-        key,
-        task: subtask.description.clone(),
-        tier: subtask.tier,
-        succeeded: task.stage == Stage::Done && overall != Some(Outcome::Rejected),
-        reworks: task.failures as u32 + u32::from(overall == Some(Outcome::Reworked)),
-        output: task.result.clone(),
-        files: task.touched_files.clone(),
-        ..Default::default()
-    };
-    learning::observe(&scope.core, work).await
-}
-
-/// The paths and the plan's own ids stay whole, since the run goes on from them.
+/// Redacts the entries. Paths and the plan's own ids stay whole, since the run goes on from them.
 async fn without_secrets(
     scope: &Scope,
     secrets: &Secrets,
@@ -133,54 +98,61 @@ async fn without_secrets(
             entry.task_id = waves::task_id(record, at);
         }
         for text in entry.touched_files.iter_mut().chain(&mut entry.output_excerpt) {
-            *text = secrets.mend_paths(text);
+            *text = secrets.restore_paths(text);
         }
     }
     Ok(entries)
 }
 
-fn take_in(grower: &Grower, record: &mut Record, op: &mut ReportWave) -> Result<(Vec<usize>, Option<Expansion>)> {
+fn apply_report(
+    expander: &PlanExpander,
+    record: &mut Record,
+    op: &mut ReportWave,
+) -> Result<(Vec<usize>, Option<Expansion>)> {
     for path in op.agents.iter_mut().flat_map(|entry| &mut entry.touched_files) {
         *path = paths::within(&record.root, path).unwrap_or_else(|_| path.clone());
     }
-    let places = entries::places(record, op.wave, &op.agents);
+    let indexes = entries::indexes(record, op.wave, &op.agents);
     let may_grow = !op.terminal && !record.state.is_final();
     let mut expansions = Vec::new();
-    for (&at, entry) in places.iter().zip(&op.agents) {
-        let (task, answer) = (&mut record.tasks[at], entry.output_excerpt.as_deref().unwrap_or_default());
+    for (&at, entry) in indexes.iter().zip(&op.agents) {
+        let task = &mut record.tasks[at];
+        let answer = entry.output_excerpt.as_deref().unwrap_or_default();
         let admission = if record.plan.subtasks[at].is_read_only() { None } else { outcome::admission(answer) };
         let stage = if entry.success == Some(false) || admission.is_some() { Stage::Failed } else { Stage::Done };
         // Closing a run often repeats its last wave.
-        let is_news = task.stage != stage;
-        task.attempts.extend(is_news.then(Attempt::default));
-        let was_redone = is_news && task.stage == Stage::Failed;
+        let is_new_stage = task.stage != stage;
+        if is_new_stage {
+            task.attempts.push(Attempt::default());
+        }
+        let was_redone = is_new_stage && task.stage == Stage::Failed;
         task.failures = (task.failures + u64::from(was_redone)).max(u64::from(entry.rework_detected == Some(true)));
         task.reason = (stage == Stage::Failed).then(|| admission.unwrap_or("the host reported a failure".to_owned()));
         task.stage = stage;
-        if is_news || !answer.is_empty() {
+        if is_new_stage || !answer.is_empty() {
             task.result = ending(answer, MAX_RESULT_BYTES);
         }
         task.touched_files.extend(entry.touched_files.iter().cloned());
         task.touched_files.sort();
         task.touched_files.dedup();
-        if is_news && may_grow && task.stage == Stage::Done {
-            expansions.extend(grower.after_answer(record, at, answer)?);
+        if is_new_stage && may_grow && task.stage == Stage::Done {
+            expansions.extend(expander.after_answer(record, at, answer)?);
         }
     }
     if !op.discovered_files.is_empty() && may_grow {
         let findings = op.discovered_files.iter().map(|path| Finding { path: path.clone(), change: None }).collect();
-        let look = places.iter().copied().find(|&at| record.plan.subtasks[at].adds == Some(Adds::Files));
-        expansions.push(grower.add_files(record, findings, look)?);
+        let look = indexes.iter().copied().find(|&at| record.plan.subtasks[at].adds == Some(Adds::Files));
+        expansions.push(expander.add_files(record, findings, look)?);
     }
     if record.state == SwarmState::AwaitingHostExecution {
         record.state = SwarmState::Running;
     }
-    // A second try may have succeeded.
+    // A failed subtask may have succeeded on a second try, so which ones are skipped is worked out again.
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Skipped) {
-        (task.stage, task.reason) = (Stage::Pending, None);
+        task.set_stage(Stage::Pending, None);
     }
-    record.skip_doomed(&Graph::of(&record.plan.subtasks));
-    Ok((places, expansions.into_iter().reduce(combined)))
+    record.skip_dependants_of_failures(&Graph::of(&record.plan.subtasks));
+    Ok((indexes, expansions.into_iter().reduce(combined)))
 }
 
 fn combined(mut all: Expansion, more: Expansion) -> Expansion {
@@ -192,13 +164,13 @@ fn combined(mut all: Expansion, more: Expansion) -> Expansion {
     all
 }
 
-fn add_checkpoint(record: &mut Record, wave: usize, places: &[usize]) -> usize {
-    let succeeded = places.iter().filter(|&&at| record.tasks[at].stage == Stage::Done).count();
-    let summary = format!("wave {wave}: {succeeded} of {} reported agents succeeded", places.len());
-    record.add_checkpoint(succeeded == places.len(), summary, None)
+fn add_checkpoint(record: &mut Record, wave: usize, indexes: &[usize]) -> usize {
+    let succeeded = indexes.iter().filter(|&&at| record.tasks[at].stage == Stage::Done).count();
+    let summary = format!("wave {wave}: {succeeded} of {} reported agents succeeded", indexes.len());
+    record.add_checkpoint(succeeded == indexes.len(), summary, None)
 }
 
-fn warn_of_trespass(cx: &Context, record: &Record, at: usize, entry: &AgentReport) {
+fn warn_of_protected_files(cx: &Context, record: &Record, at: usize, entry: &AgentReport) {
     let protected = PathSet::new(&record.plan.do_not_touch);
     for path in entry.touched_files.iter().filter(|path| protected.holds(path)) {
         cx.warn(format!("subtask {} changed {path}, which is in do_not_touch: undo that", record.plan.subtasks[at].id));
@@ -206,7 +178,7 @@ fn warn_of_trespass(cx: &Context, record: &Record, at: usize, entry: &AgentRepor
 }
 
 /// Fills in what the host is to do next.
-async fn direct(scope: &Scope, record: &Record, reply: &mut Reported) -> Result<()> {
+async fn fill_next_step(scope: &Scope, record: &Record, reply: &mut Reported) -> Result<()> {
     let waiting = || record.tasks.iter().filter(|task| task.stage == Stage::Pending).map(|task| task.wave);
     let has_grown = reply.expansion.as_ref().is_some_and(|expansion| expansion.expanded);
     let next_wave = waiting().filter(|&wave| wave > reply.wave).min();

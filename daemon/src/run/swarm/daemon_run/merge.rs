@@ -12,15 +12,16 @@ use tommy_proto::{
 };
 
 use super::{
-    driver::Run,
-    retry::{self, Setback},
+    retry::{self, Failure},
+    running::Run,
+    save_work,
 };
 use crate::{
     base::disk,
     decide::{learning, plan::paths::PathSet, routing},
     knowledge::corpus,
     run::swarm::{
-        gate::{self, Before, Gate, Standing},
+        gate::{self, Before, Gate, WorkStatus},
         record::{Record, Stage, Task},
         repo::Repo,
         secrets,
@@ -30,12 +31,12 @@ use crate::{
 
 const CHANGED_NOTHING: &str = "it changed nothing";
 
-enum Ruling {
+enum Decision {
     /// The branch has all of the work already, or the subtask needed none.
     Redundant,
     /// Nothing was changed, and no check fails that another attempt could go by.
     Idle,
-    Rejected(Setback),
+    Rejected(Failure),
     Approved {
         commit: String,
         files: Vec<String>,
@@ -50,35 +51,36 @@ pub(super) async fn land(run: &Arc<Run>, at: usize, work: &str) -> Result<Option
     if record.reason.is_some() {
         return Ok(None);
     }
-    let tip = tip(run, &record).await?;
-    let Some(ruling) = run.cancelled.run_until_cancelled(rule(run, &mut gate, &record, at, &tip, work)).await else {
+    let tip = run.repo.branch_tip(&record.branch()).await?;
+    let Some(decision) = run.cancelled.run_until_cancelled(decide(run, &mut gate, &record, at, &tip, work)).await
+    else {
         return Ok(None);
     };
-    let stage = match ruling? {
-        Ruling::Redundant => run.advance(at, |record| succeed(record, at, Stage::Done, &tip)).await?,
-        Ruling::Idle => run.advance(at, |record| retry::give_up(record, at, CHANGED_NOTHING)).await?,
-        Ruling::Rejected(setback) => run.set_back(at, setback).await?,
-        Ruling::Approved { commit, files, report } => {
+    let stage = match decision? {
+        Decision::Redundant => run.advance(at, |record| succeed(record, at, Stage::Done, &tip)).await?,
+        Decision::Idle => run.advance(at, |record| retry::give_up(record, at, CHANGED_NOTHING)).await?,
+        Decision::Rejected(failure) => {
+            run.advance(at, |record| retry::after_failure(record, at, failure, &run.scope.config)).await?
+        }
+        Decision::Approved { commit, files, report } => {
             let approved = Stage::Merging { work: work.to_owned(), approved: Some(commit.clone()) };
             let approve = |record: &mut Record| {
-                (record.tasks[at].stage, record.tasks[at].touched_files) = (approved, files);
+                record.tasks[at].stage = approved;
+                record.tasks[at].touched_files = files;
                 record.verify_report = report;
             };
             run.advance(at, approve).await?;
             if let Err(fault) = run.repo.move_branch(&record.branch(), &tip, &commit).await {
                 // If the user has added a commit meanwhile, the work is judged again on top of it.
-                let has_moved = self::tip(run, &record).await? != tip;
-                return if has_moved {
-                    Ok(Some(Stage::Merging { work: work.to_owned(), approved: None }))
-                } else {
-                    Err(fault)
-                };
+                let has_moved = run.repo.branch_tip(&record.branch()).await? != tip;
+                let unapproved = Stage::Merging { work: work.to_owned(), approved: None };
+                return if has_moved { Ok(Some(unapproved)) } else { Err(fault) };
             }
             run.advance(at, |record| succeed(record, at, Stage::Merged { commit: commit.clone() }, &commit)).await?
         }
     };
     if stage.has_succeeded() {
-        run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
+        run.cleanups.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
     }
     Ok(Some(stage))
 }
@@ -89,10 +91,10 @@ pub(super) async fn recover(run: &Arc<Run>) -> Result<()> {
     ensure_branch(&run.repo, &record).await?;
     for (at, task) in record.tasks.iter().enumerate() {
         if let Stage::Merging { approved: Some(commit), .. } = &task.stage
-            && run.repo.contains(&tip(run, &record).await?, commit).await
+            && run.repo.contains(&run.repo.branch_tip(&record.branch()).await?, commit).await
         {
             run.advance(at, |record| succeed(record, at, Stage::Merged { commit: commit.clone() }, commit)).await?;
-            run.chores.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
+            run.cleanups.spawn(disk::may_block(drop_saved_work(Arc::clone(run), at)));
         }
     }
     Ok(())
@@ -106,29 +108,22 @@ pub(super) async fn ensure_branch(repo: &Repo, record: &Record) -> Result<()> {
     }
 }
 
-pub(super) async fn tip(run: &Run, record: &Record) -> Result<String> {
-    let tip = run.repo.resolve(&format!("refs/heads/{}", record.branch())).await;
-    tip.ok_or_else(|| Error::new(Code::NotFound, format!("the branch {} is gone", record.branch())))
-}
-
 pub(super) fn protected_changes(record: &Record, changed: &[String]) -> Vec<String> {
     let protected = PathSet::new(&record.plan.do_not_touch);
     changed.iter().filter(|path| protected.holds(path)).cloned().collect()
 }
 
-async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str, work: &str) -> Result<Ruling> {
-    let rejected = |reason: String, evidence: String| Ok(Ruling::Rejected(Setback { reason, evidence }));
+async fn decide(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str, work: &str) -> Result<Decision> {
+    let rejected = |reason: String, evidence: String| Ok(Decision::Rejected(Failure { reason, evidence }));
     let merged = run.repo.merge(tip, work).await?;
     if !merged.conflicts.is_empty() {
         return rejected(format!("merge conflict in {}", merged.conflicts.join(", ")), String::new());
     }
     let files = run.repo.changed_files(tip, &merged.tree).await?;
-    let trespass = protected_changes(record, &files).join(", ");
-    if !trespass.is_empty() {
-        return rejected(
-            format!("it changed {trespass}, which is in do_not_touch"),
-            "Those changes are undone.".to_owned(),
-        );
+    let protected = protected_changes(record, &files).join(", ");
+    if !protected.is_empty() {
+        let reason = format!("it changed {protected}, which is in do_not_touch");
+        return rejected(reason, "Those changes are undone.".to_owned());
     }
     let commit = match files.is_empty() {
         true => tip.to_owned(),
@@ -136,7 +131,7 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
     };
     let before = Before { repo: &run.repo, tip, start: record.base.as_deref().unwrap_or(tip) };
     let mut report = gate.judge_commit(&commit, before).await?;
-    report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
+    report.iter_mut().for_each(|report| secrets::redact_commands(record, report));
     // The work of an agent that changed nothing is the commit that it started from.
     let is_idle = files.is_empty() && run.repo.contains(tip, work).await;
     // The swarm's report is about its branch, which unmerged changes are no part of.
@@ -144,69 +139,75 @@ async fn rule(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &str,
         run.advance(at, |record| record.verify_report.clone_from(&report)).await?;
     }
     if is_idle && !record.plan.subtasks[at].may_change_nothing || record.tasks[at].admission.is_some() {
-        return Ok(fall_short(&record.tasks[at], report.as_ref()));
+        return Ok(reject_unfinished(&record.tasks[at], report.as_ref()));
     }
     if let Some(report) = &report
-        && let Some(setback) = weigh(run, record, at, &files, report).await?
+        && let Some(failure) = failure_in_report(run, record, at, &files, report).await?
     {
-        return Ok(Ruling::Rejected(setback));
+        return Ok(Decision::Rejected(failure));
     }
     if files.is_empty() {
-        return Ok(Ruling::Redundant);
+        return Ok(Decision::Redundant);
     }
-    if record.terms.merge_gate
+    if record.options.merge_gate
         && let Some(violations) = broken_rules(run, tip, &commit).await?
     {
         return rejected("the merge gate found that it breaks the project's rules".to_owned(), violations);
     }
     await_lease(run, record).await?;
-    Ok(Ruling::Approved { commit, files, report })
+    Ok(Decision::Approved { commit, files, report })
 }
 
 /// For a writer that changed nothing or said "not done", which fails whatever the gate found.
-fn fall_short(task: &Task, report: Option<&VerifyReport>) -> Ruling {
+fn reject_unfinished(task: &Task, report: Option<&VerifyReport>) -> Decision {
     let has_failed = |report: &&VerifyReport| report.signals.values().any(|signal| signal.required && !signal.passed);
     let failing = report.filter(has_failed);
     // An agent that found nothing to do is sent back only for a check that it could make pass.
-    let is_mendable = failing.is_some_and(|report| gate::standing(report) != Standing::Unverified);
+    let is_fixable = failing.is_some_and(|report| gate::work_status(report) != WorkStatus::Unverified);
     let mut reason = task.admission.clone().unwrap_or(CHANGED_NOTHING.to_owned());
     let mut evidence = format!("Its report:\n{}", task.result);
     if let Some(report) = failing {
-        reason += &format!(", and {}", gate::objection(report).unwrap_or("a check still fails".to_owned()));
+        reason += &format!(", and {}", gate::failure_reason(report).unwrap_or("a check still fails".to_owned()));
         evidence += &format!("\n\n{}", gate::evidence(report));
     }
-    if is_mendable || task.admission.is_some() { Ruling::Rejected(Setback { reason, evidence }) } else { Ruling::Idle }
+    if is_fixable || task.admission.is_some() {
+        Decision::Rejected(Failure { reason, evidence })
+    } else {
+        Decision::Idle
+    }
 }
 
-/// Work that cannot be verified is no fault of the agent's, and so it is an error: the work waits for a resume.
-async fn weigh(
+/// The failure that the gate's report means for the subtask, if any. Work that cannot be verified is no fault of the
+/// agent's, so that is an error, and the work waits for a resume.
+async fn failure_in_report(
     run: &Run,
     record: &Record,
     at: usize,
     files: &[String],
     report: &VerifyReport,
-) -> Result<Option<Setback>> {
-    let reason = gate::objection(report).unwrap_or_default();
+) -> Result<Option<Failure>> {
+    let reason = gate::failure_reason(report).unwrap_or_default();
     let mut others = record.plan.subtasks.iter().zip(&record.tasks).enumerate().filter(|(other, _)| *other != at);
     let is_last_writer = others.all(|(_, (subtask, task))| subtask.is_read_only() || task.stage.has_succeeded());
-    let passed = match gate::standing(report) {
-        Standing::Good => true,
+    let passed = match gate::work_status(report) {
+        WorkStatus::Good => true,
         // The plan's check may pass only once all of its parts are there.
-        Standing::Unfinished if !is_last_writer => return Ok(None),
-        Standing::Unfinished | Standing::Broken => false,
-        Standing::Unverified => {
+        WorkStatus::Unfinished if !is_last_writer => return Ok(None),
+        WorkStatus::Unfinished | WorkStatus::Broken => false,
+        WorkStatus::Unverified => {
             run.advance(at, |record| record.verify_report = Some(report.clone())).await?;
             return Err(Error::new(Code::Unavailable, reason));
         }
     };
-    let learned = learn(run, record, at, files, passed).await;
+    let learned = record_result(run, record, at, files, passed).await;
     learned.unwrap_or_else(|error| tracing::warn!("cannot record a check: {error}"));
-    Ok((!passed).then(|| Setback { reason, evidence: gate::evidence(report) }))
+    Ok(if passed { None } else { Some(Failure { reason, evidence: gate::evidence(report) }) })
 }
 
-/// The gate knows better than the session's exit code whether the work was good.
-async fn learn(run: &Run, record: &Record, at: usize, files: &[String], passed: bool) -> Result<()> {
-    let (subtask, task) = (&record.plan.subtasks[at], &record.tasks[at]);
+/// Tells routing and learning the gate's result, which says more about the work than the session's exit code.
+async fn record_result(run: &Run, record: &Record, at: usize, files: &[String], passed: bool) -> Result<()> {
+    let subtask = &record.plan.subtasks[at];
+    let task = &record.tasks[at];
     let Some(session) = task.attempts.last().and_then(|attempt| attempt.session.as_ref()) else { return Ok(()) };
     routing::record_session_check(&run.cx.core, session, passed).await?;
     let work = learning::Work {
@@ -223,7 +224,7 @@ async fn learn(run: &Run, record: &Record, at: usize, files: &[String], passed: 
     learning::observe(&run.cx.core, work).await
 }
 
-/// If the rules cannot be checked, that is no fault of the agent's, and so it is an error.
+/// Lists the rules that the work breaks. If they cannot be checked, that is an error and no fault of the agent's.
 async fn broken_rules(run: &Run, from: &str, to: &str) -> Result<Option<String>> {
     let mut scope = run.scope.clone();
     scope.config.merge_gate = true;
@@ -243,18 +244,18 @@ async fn broken_rules(run: &Run, from: &str, to: &str) -> Result<Option<String>>
     }
 }
 
-/// An unconfirmed lease is renewed or lost within its lifetime.
+/// Waits for the lease to be confirmed, for at most its lifetime, within which it is either renewed or lost.
 async fn await_lease(run: &Run, record: &Record) -> Result<()> {
     // The lease goes when the swarm's keeper does, and a lease that is gone would pass for a confirmed one.
-    if record.terms.ticket.is_some() {
+    if record.options.ticket.is_some() {
         run.link.origin().await?;
     }
     let mut changes = run.cx.core.changes();
     let confirmed =
         async { while !lease::is_confirmed(&run.cx.core, &run.id).await && changes.changed().await.is_ok() {} };
-    let patience = run.scope.config.team.lease_ttl;
-    tokio::time::timeout(patience, confirmed).await.map_err(|_| {
-        let ticket = record.terms.ticket.as_deref().unwrap_or("its ticket");
+    let lifetime = run.scope.config.team.lease_ttl;
+    tokio::time::timeout(lifetime, confirmed).await.map_err(|_| {
+        let ticket = record.options.ticket.as_deref().unwrap_or("its ticket");
         Error::new(Code::TicketHeld, format!("the lease on {ticket} is not confirmed, so nothing may merge"))
             .next("`tommy lease list` shows who holds it")
     })
@@ -270,13 +271,15 @@ fn message(record: &Record, at: usize) -> String {
 
 fn succeed(record: &mut Record, at: usize, stage: Stage, tip: &str) {
     let task = &mut record.tasks[at];
-    (task.stage, task.reason, task.evidence, task.saved_work) = (stage, None, None, None);
+    task.set_stage(stage, None);
+    task.evidence = None;
+    task.saved_work = None;
     record.add_checkpoint(true, format!("{} merged", record.plan.subtasks[at].id), Some(tip.to_owned()));
 }
 
 async fn drop_saved_work(run: Arc<Run>, at: usize) -> Result<()> {
     for attempt in 1..=run.record().await.tasks[at].attempts.len() {
-        run.repo.text(["update-ref", "-d", &super::attempt::saved_ref(&run.id, at, attempt)]).await?;
+        run.repo.delete_ref(&save_work::saved_ref(&run.id, at, attempt)).await?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The moment at which an agent began, which tells its doings from those of set-up and of others.
+//! Records when an agent started, to tell its changes from those that set-up or others made earlier.
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
@@ -9,21 +9,21 @@ use crate::run::swarm::{repo::Repo, worktree::Worktree};
 const FILE: &str = "tommy-beginning";
 
 #[derive(Default)]
-pub(super) struct Beginning {
-    /// By the file system's clock, which lags the system's.
+pub(super) struct AgentStart {
+    /// Seconds and nanoseconds by the file system's clock, which lags the system's.
     time: (i64, i64),
     /// The stashes that the repository had, one to a line.
     stashes: String,
 }
 
 /// Call it when the worktree is ready, just before the agent starts.
-pub(crate) async fn note_beginning(repo: &Repo, worktree: &Worktree) -> Result<()> {
+pub(crate) async fn record_agent_start(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let stashes = repo.text(["stash", "list", "--format=%H"]).await?;
     let path = worktree.git_dir.join(FILE);
     tokio::fs::write(&path, stashes).await.doing("write", &path)
 }
 
-impl Beginning {
+impl AgentStart {
     /// In a worktree with no note, everything counts as the agent's doing.
     pub(super) fn of(worktree: &Worktree) -> Self {
         let path = worktree.git_dir.join(FILE);
@@ -40,7 +40,7 @@ impl Beginning {
         self.is_touched_after(path, 0)
     }
 
-    /// The same, and no earlier than this second. A removed file goes by the nearest folder that is left.
+    /// `is_touched`, and no earlier than `second`. For a removed file, the time of the nearest remaining folder counts.
     pub(super) fn is_touched_after(&self, path: &Path, second: i64) -> bool {
         let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
         nearest.is_some_and(|found| (found.ctime(), found.ctime_nsec()) > self.time && found.ctime() >= second)

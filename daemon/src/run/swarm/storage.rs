@@ -1,4 +1,4 @@
-//! The `swarms` and `swarm_parts` tables.
+//! Saves and loads swarms' records, in the `swarms` and `swarm_parts` tables, and locks them.
 
 use std::{
     collections::HashMap,
@@ -23,7 +23,7 @@ const MAX_LISTED: u32 = 100;
 
 /// A record without its lists, and its subtasks, tasks and checkpoints.
 type Row = (String, String, String, String);
-/// A list's name, a place in it, and the JSON that belongs there.
+/// A list's name, an index in it, and the JSON that belongs there.
 type Part = (&'static str, usize, String);
 
 /// Selects `Row`s. It is one statement, so that all of a record is from one moment.
@@ -39,27 +39,25 @@ macro_rules! select {
     };
 }
 
-#[derive(Default)]
-pub(super) struct Turns(Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>);
+pub(super) type Locks = Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>;
 
 /// Held while starting, ending or otherwise changing a swarm from outside. A running driver saves its steps without it.
-pub(super) async fn take_turn(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
-    let turn = {
-        let turns = &core.in_memory.swarm.record_locks;
-        let mut turns = service::lock(&turns.0);
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(id).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(id.clone(), Arc::downgrade(&turn));
-        turn
+pub(super) async fn lock(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
+    let lock = {
+        let mut locks = service::lock(&core.in_memory.swarm.record_locks);
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(id).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(id.clone(), Arc::downgrade(&lock));
+        lock
     };
-    turn.lock_owned().await
+    lock.lock_owned().await
 }
 
-/// The swarm as it is once nobody else is changing it.
-pub(super) async fn find_in_turn(core: &Core, id: &str) -> Result<(Record, OwnedMutexGuard<()>)> {
+/// Locks the swarm, and then reads it again, since it may have changed during the wait.
+pub(super) async fn find_and_lock(core: &Core, id: &str) -> Result<(Record, OwnedMutexGuard<()>)> {
     let id = find(core, id).await?.id;
-    let turn = take_turn(core, &id).await;
-    Ok((find(core, id.as_str()).await?, turn))
+    let lock = lock(core, &id).await;
+    Ok((find(core, id.as_str()).await?, lock))
 }
 
 pub(super) async fn save(core: &Core, record: &Record) -> Result<()> {
@@ -120,13 +118,13 @@ pub(super) async fn find(core: &Core, id: &str) -> Result<Record> {
     Err(Error::new(Code::NotFound, problem).next("`tommy swarm list --all` lists the swarms"))
 }
 
-/// Of all projects, oldest first.
+/// The unfinished swarms of all projects, oldest first.
 pub(super) async fn unfinished(core: &Core) -> Result<Vec<Record>> {
     let sql = select!("WHERE ended_at IS NULL AND (runner = 'delegate' OR updated_at > ?) ORDER BY rowid");
     parse(sqlx::query_as(sql).bind(store::now() - QUIET_MILLIS).fetch_all(core.store.reader()).await?)
 }
 
-/// Of all projects, oldest first.
+/// The latest swarms of all projects, oldest first.
 pub(super) async fn newest(core: &Core) -> Result<Vec<Record>> {
     let query = sqlx::query_as(select!("ORDER BY rowid DESC LIMIT ?")).bind(MAX_LISTED);
     Ok(parse(query.fetch_all(core.store.reader()).await?)?.into_iter().rev().collect())

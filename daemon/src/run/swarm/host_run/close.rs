@@ -1,4 +1,4 @@
-//! Ends a host's run, once the verify gate has had its say.
+//! Ends a host's run, after running the verify gate.
 
 use tommy_proto::{
     Code, Error, Result,
@@ -8,7 +8,7 @@ use tommy_proto::{
     },
 };
 
-use super::report::learn;
+use super::feedback;
 use crate::{
     base::service::Context,
     decide::routing::{self, Host},
@@ -16,11 +16,11 @@ use crate::{
     run::{
         launch,
         swarm::{
-            gate::{self, Before, Bench, Gate, Standing},
+            gate::{self, Before, Gate, GateWorktree, WorkStatus},
             record::{Record, Stage},
-            records,
             repo::Repo,
             secrets::{self, Secrets},
+            storage,
             worktree::{self, Worktree},
         },
     },
@@ -46,7 +46,9 @@ pub(super) async fn close(
     let may_have_written = record.plan.subtasks.iter().any(|subtask| !subtask.is_read_only())
         || record.tasks.iter().any(|task| !task.touched_files.is_empty());
     let mut report = if claimed.is_success() && may_have_written { verify(cx, scope, record).await? } else { None };
-    if let Some(report) = report.as_mut().filter(|_| scope.config.swarm.gate_mode == GateMode::Warn) {
+    if let Some(report) = &mut report
+        && scope.config.swarm.gate_mode == GateMode::Warn
+    {
         if report.verdict > Verdict::Warn {
             cx.warn(GATE_ONLY_WARNS);
         }
@@ -55,34 +57,36 @@ pub(super) async fn close(
     if report.is_none() && !scope.config.swarm.gate_enabled {
         cx.warn(GATE_IS_OFF);
     }
-    report.iter_mut().for_each(|report| secrets::conceal_commands(record, report));
+    report.iter_mut().for_each(|report| secrets::redact_commands(record, report));
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
-    let is_unverified = is_rejected && report.as_ref().map(gate::standing) == Some(Standing::Unverified);
+    let is_unverified = is_rejected && report.as_ref().map(gate::work_status) == Some(WorkStatus::Unverified);
     let has_notes = report.as_ref().is_some_and(|report| !report.notes.is_empty());
     let outcome = if is_rejected { Outcome::Rejected } else { claimed };
     record.reason = match (is_rejected, outcome.is_success()) {
-        (true, _) => report.as_ref().map(|report| match gate::standing(report) {
-            Standing::Broken => "the verify gate found new failures".to_owned(),
-            _ => gate::objection(report).unwrap_or_default(),
+        (true, _) => report.as_ref().map(|report| match gate::work_status(report) {
+            WorkStatus::Broken => "the verify gate found new failures".to_owned(),
+            _ => gate::failure_reason(report).unwrap_or_default(),
         }),
         (_, false) => Some(format!("the host reported it as {}", crate::base::store::variant_name(&outcome))),
         _ => None,
     };
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Pending) {
-        (task.stage, task.reason) = (Stage::Skipped, Some("it was never reported".to_owned()));
+        task.set_stage(Stage::Skipped, Some("it was never reported".to_owned()));
     }
     record.verify_report.clone_from(&report);
     record.end(if outcome.is_success() { SwarmState::Completed } else { SwarmState::Failed });
-    if let Some(last) = record.checkpoints.last_mut().filter(|_| !outcome.is_success()) {
+    if !outcome.is_success()
+        && let Some(last) = record.checkpoints.last_mut()
+    {
         "fail".clone_into(&mut last.verdict);
     }
-    records::save(&cx.core, record).await?;
+    storage::save(&cx.core, record).await?;
     routing::lift_guard(&cx.core, record.id.as_str()).await?;
     for at in 0..record.tasks.len() {
         // Where one agent is known to have failed, the others are not to blame for the run.
         let is_to_blame = outcome != Outcome::Accepted && !is_unverified && (is_rejected || !has_failures);
         if !record.tasks[at].attempts.is_empty() {
-            learn(scope, record, at, is_to_blame.then_some(outcome)).await?;
+            feedback::record(scope, record, at, is_to_blame.then_some(outcome)).await?;
         }
     }
     if let Some(report) = report.as_ref().filter(|report| !report.new_failures.is_empty() || !report.unmet.is_empty()) {
@@ -91,7 +95,7 @@ pub(super) async fn close(
             record.plan.goal,
             gate::evidence(report)
         );
-        let prompt = Secrets::find(scope, record).reveal(&prompt);
+        let prompt = Secrets::find(scope, record).restore(&prompt);
         let registry = Registry::load(&cx.core.paths)?;
         reply.verify_followup = Some(Host::of(&cx.caller).spawn(&registry, Tier::Low, &prompt, "implement"));
     }
@@ -103,7 +107,8 @@ pub(super) async fn close(
         _ => "The run is complete.",
     }
     .to_owned();
-    (reply.status, reply.verify_report) = (record.state, report);
+    reply.status = record.state;
+    reply.verify_report = report;
     reply.finalize = Some(Finalized { status: record.state, outcome, reason: record.reason.clone() });
     Ok(())
 }
@@ -111,18 +116,18 @@ pub(super) async fn close(
 /// Runs the checks in the checkout, where the host's agents worked, and any that fail again at the base.
 async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Option<VerifyReport>> {
     // If an agent has edited tommy.yaml, its checks have lost their trust, and those from the start still hold.
-    if record.terms.checks.is_empty() {
-        record.terms.read_checks(scope, &[])?;
+    if record.options.checks.is_empty() {
+        gate::read_checks(scope, &mut record.options, &[])?;
     }
-    if record.terms.checks.is_empty() {
+    if record.options.checks.is_empty() {
         return Ok(None);
     }
     let core = &cx.core;
     let repo = Repo::open(&cx.caller.process.env, &record.root).ok();
     let worktree = || repo.as_ref().map(|repo| Worktree::named(core, repo, &record.id, "base"));
-    let bench = worktree().map(|worktree| Bench::new(worktree, record.terms.furnishing.clone()));
-    let mut gate =
-        Gate::new(scope.clone(), Secrets::find(scope, record).checks(record), Link::new(core, &record.id), bench);
+    let at_base = worktree().map(|worktree| GateWorktree::new(worktree, record.options.worktree_setup.clone()));
+    let checks = Secrets::find(scope, record).checks(record);
+    let mut gate = Gate::new(scope.clone(), checks, Link::new(core, &record.id), at_base);
     let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
     launch::start_swarm_keeper(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);

@@ -1,7 +1,8 @@
-//! Swarms whose agents the calling host starts itself. Tommy hands out the waves, and keeps the books.
+//! Swarms whose agents the calling host starts itself. Tommy hands out the waves, and records the host's reports.
 
 mod close;
 mod entries;
+mod feedback;
 mod report;
 mod waves;
 
@@ -15,7 +16,7 @@ use tommy_proto::{
     },
 };
 
-use super::{growth::Grower, record::Record, records, secrets};
+use super::{expansion::PlanExpander, record::Record, secrets, storage};
 use crate::{
     base::service::Context,
     decide::{plan::grow::Finding, routing},
@@ -25,30 +26,29 @@ use crate::{
 
 /// Records a new run, and gives its waves and its guard.
 pub(super) async fn open(scope: &Scope, record: &Record) -> Result<(Vec<SpawnWave>, Option<Guard>)> {
-    records::save(&scope.core, record).await?;
+    storage::save(&scope.core, record).await?;
     waves::track(scope, record, 0).await?;
     Ok((waves::pending(scope, record, |_| true).await?, Some(guard(scope, record).await?)))
 }
 
 pub(super) async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {
-    let (scope, mut record, _turn) = find_run(&cx, op.swarm_id, &op.workspace).await?;
+    let (scope, mut record, _lock) = find_run(&cx, op.swarm_id, &op.workspace).await?;
     if record.state.is_final() {
-        return Err(Error::new(
-            Code::Conflict,
-            format!("swarm {} is {}, and cannot grow", record.id, record.state.as_str()),
-        )
-        .next("plan the remaining work anew, or use resume_swarm_confirm"));
+        let problem = format!("swarm {} is {}, and cannot grow", record.id, record.state.as_str());
+        return Err(
+            Error::new(Code::Conflict, problem).next("plan the remaining work anew, or use resume_swarm_confirm")
+        );
     }
     let redactor = secret::redactor(&scope).await;
     let mut findings = Vec::new();
     for path in &op.discovered_files {
         let change = op.descriptions.get(path).or(op.reason.as_ref());
-        let change = change.map(|text| secrets::conceal(&cx.core, &redactor, &mut record, text));
+        let change = change.map(|text| secrets::redact(&cx.core, &redactor, &mut record, text));
         findings.push(Finding { path: path.clone(), change });
     }
     let first_new = record.tasks.len();
-    let expansion = Grower::load(&scope, &record).await?.add_files(&mut record, findings, None)?;
-    records::save(&cx.core, &record).await?;
+    let expansion = PlanExpander::load(&scope, &record).await?.add_files(&mut record, findings, None)?;
+    storage::save(&cx.core, &record).await?;
     waves::track(&scope, &record, first_new).await?;
     guard(&scope, &record).await?;
     let host_spawn_waves = waves::pending(&scope, &record, |at| at >= first_new).await?;
@@ -61,21 +61,18 @@ async fn find_run(cx: &Context, id: Option<String>, workspace: &str) -> Result<(
         Some(id) => id,
         None => {
             let project = Scope::at(cx, workspace).await?.project;
-            records::latest_open_host_run(&cx.core, &project.id).await?.ok_or_else(|| {
+            storage::latest_open_host_run(&cx.core, &project.id).await?.ok_or_else(|| {
                 Error::new(Code::Usage, "no run was named, and this workspace has none open")
                     .next("pass the swarm_id or host_run_id that came with the plan")
             })?
         }
     };
-    let (record, turn) = records::find_in_turn(&cx.core, &id).await?;
+    let (record, lock) = storage::find_and_lock(&cx.core, &id).await?;
     if record.runner != Runner::Host {
-        return Err(Error::new(
-            Code::Conflict,
-            format!("the daemon runs swarm {}, and keeps its books itself", record.id),
-        )
-        .next("inspect_swarm shows its progress"));
+        let problem = format!("the daemon runs swarm {}, and keeps its books itself", record.id);
+        return Err(Error::new(Code::Conflict, problem).next("inspect_swarm shows its progress"));
     }
-    Ok((Scope::at(cx, &record.dir.to_string_lossy()).await?, record, turn))
+    Ok((Scope::at(cx, &record.dir.to_string_lossy()).await?, record, lock))
 }
 
 async fn guard(scope: &Scope, record: &Record) -> Result<Guard> {

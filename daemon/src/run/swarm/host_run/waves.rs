@@ -29,17 +29,17 @@ use crate::{
 
 /// Every prompt passes through the host's own context, so each gets only the best few.
 const MEMORIES_PER_AGENT: usize = 2;
-/// Each may wait for memnos to name its rules.
+/// Briefs are made in parallel, since each may have to wait for memnos to list its rules.
 const BRIEFS_AT_ONCE: usize = 16;
 
-/// The waves of the waiting subtasks whose places are `wanted`.
+/// The waves of the waiting subtasks whose indexes are `wanted`.
 pub(super) async fn pending(scope: &Scope, record: &Record, wanted: impl Fn(usize) -> bool) -> Result<Vec<SpawnWave>> {
     let registry = Registry::load(&scope.core.paths)?;
     let secrets = Secrets::find(scope, record);
     let mut waves: BTreeMap<usize, Vec<SpawnAgent>> = BTreeMap::new();
-    let places: Vec<usize> =
+    let indexes: Vec<usize> =
         (0..record.tasks.len()).filter(|&at| record.tasks[at].stage == Stage::Pending && wanted(at)).collect();
-    for batch in places.chunks(BRIEFS_AT_ONCE) {
+    for batch in indexes.chunks(BRIEFS_AT_ONCE) {
         let agents = try_join_all(batch.iter().map(|&at| agent(scope, &registry, &secrets, record, at))).await?;
         for (&at, agent) in batch.iter().zip(agents) {
             waves.entry(record.tasks[at].wave).or_default().push(agent);
@@ -61,7 +61,8 @@ pub(super) fn task_id(record: &Record, at: usize) -> String {
 
 /// Makes the subtasks from `first` on known to record_outcome and inspect_task.
 pub(super) async fn track(scope: &Scope, record: &Record, first: usize) -> Result<()> {
-    let (host, registry) = (Host::of(&scope.caller), Registry::load(&scope.core.paths)?);
+    let host = Host::of(&scope.caller);
+    let registry = Registry::load(&scope.core.paths)?;
     for (at, subtask) in record.plan.subtasks.iter().enumerate().skip(first) {
         let tier = subtask.tier.unwrap_or(Tier::Medium);
         let model = host.model(&registry, tier);
@@ -85,7 +86,9 @@ async fn agent(
     record: &Record,
     at: usize,
 ) -> Result<SpawnAgent> {
-    let (core, host, subtask) = (&scope.core, Host::of(&scope.caller), &record.plan.subtasks[at]);
+    let core = &scope.core;
+    let host = Host::of(&scope.caller);
+    let subtask = &record.plan.subtasks[at];
     let artifact_path = notes(core, record, at);
     let mut brief = briefing::of(record, at, host.harness, |other| notes(core, record, other));
     brief.sections = vec![
@@ -93,7 +96,7 @@ async fn agent(
         memory::context(scope, &format!("{}\n{}", subtask.description, record.plan.goal), MEMORIES_PER_AGENT).await?,
         learning::guidance(core, &record.project_id, &subtask.description).await?.unwrap_or_default(),
     ];
-    let prompt = secrets.reveal(&format!("{}\n\nTASK: {}", brief.render(), subtask.description));
+    let prompt = secrets.restore(&format!("{}\n\nTASK: {}", brief.render(), subtask.description));
     let upstream = brief.upstream.into_iter();
     Ok(SpawnAgent {
         id: subtask.id.clone(),

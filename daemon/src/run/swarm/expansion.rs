@@ -9,7 +9,7 @@ use tommy_proto::{
 };
 
 use super::{
-    budget::Pricer,
+    budget::CostEstimator,
     record::{Record, Task},
 };
 use crate::{
@@ -23,15 +23,15 @@ use crate::{
     state::config::Scope,
 };
 
-pub(super) struct Grower<'a> {
+pub(super) struct PlanExpander<'a> {
     router: Router<'a>,
-    pricer: Pricer,
+    estimator: CostEstimator,
 }
 
-impl<'a> Grower<'a> {
+impl<'a> PlanExpander<'a> {
     pub(super) async fn load(scope: &'a Scope, record: &Record) -> Result<Self> {
-        let pricer = Pricer::load(scope, record.runner, record.terms.harness.as_deref())?;
-        Ok(Self { router: Router::load(scope).await?, pricer })
+        let estimator = CostEstimator::load(scope, record.runner, record.options.harness.as_deref())?;
+        Ok(Self { router: Router::load(scope).await?, estimator })
     }
 
     /// Acts on the answer of the subtask at `at`, if it is one whose answer may add to the plan.
@@ -44,7 +44,7 @@ impl<'a> Grower<'a> {
                 if has_worker || record.runner == Runner::Host {
                     return Ok(Some(expansion));
                 }
-                // Nobody is there to decide, and the goal still has to be reached.
+                // No files were found and there is no host to ask, so one subtask takes on the whole goal.
                 let whole_goal = grow::subtasks_for(&record.plan, &[], 1);
                 self.append(record, whole_goal, Some(at)).map(Some)
             }
@@ -65,24 +65,24 @@ impl<'a> Grower<'a> {
         let sorted = grow::sort_findings(&record.plan, &record.root, findings);
         let added = match sorted.new.is_empty() {
             true => Vec::new(),
-            false => grow::subtasks_for(&record.plan, &sorted.new, room(record).max(1)),
+            false => grow::subtasks_for(&record.plan, &sorted.new, agents_left(record).max(1)),
         };
         Ok(Expansion { skipped_files: sorted.skipped, ..self.append(record, added, cause)? })
     }
 
     /// What followed `cause` now follows the new subtasks too. With no cause, they come after every wave so far.
     fn append(&self, record: &mut Record, added: Vec<Subtask>, cause: Option<usize>) -> Result<Expansion> {
-        let (first, mut expansion) = (record.tasks.len(), Expansion::default());
-        let last_wave = record.tasks.iter().map(|task| task.wave).max().unwrap_or(0);
-        let wave = cause.map_or(last_wave, |at| record.tasks[at].wave) + 1;
+        let first = record.tasks.len();
+        let mut expansion = Expansion::default();
+        let wave = cause.map_or(record.last_wave(), |at| record.tasks[at].wave) + 1;
         let cause = cause.map(|at| record.plan.subtasks[at].id.clone());
         for mut subtask in added {
             subtask.tier = subtask.tier.max(Some(self.router.tier(&subtask.description)?));
-            let estimate_usd = self.pricer.estimate(&subtask);
+            let estimate_usd = self.estimator.estimate(&subtask);
             // The daemon checks its budget against real costs as it goes.
-            let budget = record.terms.budget_usd.filter(|_| record.runner == Runner::Host);
-            let is_over_budget = budget.is_some_and(|budget| record.estimate_usd() + estimate_usd > budget);
-            if room(record) == 0 || is_over_budget || !expansion.deferred_files.is_empty() {
+            let is_over_budget = record.runner == Runner::Host
+                && record.options.budget_usd.is_some_and(|budget| record.estimate_usd() + estimate_usd > budget);
+            if agents_left(record) == 0 || is_over_budget || !expansion.deferred_files.is_empty() {
                 expansion.deferred_files.extend(subtask.target_files);
                 continue;
             }
@@ -102,13 +102,13 @@ impl<'a> Grower<'a> {
             graph::order_overlaps(&mut record.plan.subtasks);
             record.number_waves();
             record.revision += 1;
-            (expansion.expanded, expansion.start_wave) =
-                (true, record.tasks[first..].iter().map(|task| task.wave).min());
+            expansion.expanded = true;
+            expansion.start_wave = record.tasks[first..].iter().map(|task| task.wave).min();
         }
         Ok(expansion)
     }
 }
 
-fn room(record: &Record) -> usize {
-    record.terms.max_agents.saturating_sub(record.tasks.len())
+fn agents_left(record: &Record) -> usize {
+    record.options.max_agents.saturating_sub(record.tasks.len())
 }

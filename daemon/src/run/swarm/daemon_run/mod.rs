@@ -5,14 +5,15 @@ mod driver;
 mod merge;
 mod preflight;
 mod retry;
-mod salvage;
+mod running;
+mod save_work;
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Mutex,
 };
 
-pub(super) use salvage::salvage;
+pub(super) use save_work::save_work;
 use tokio_util::sync::CancellationToken;
 use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
@@ -23,12 +24,11 @@ use tommy_proto::{
 };
 
 use super::{
-    budget, gate,
+    budget, gate, harnesses,
     record::Record,
-    records,
     repo::Repo,
     secrets::{self, Secrets},
-    start,
+    storage,
 };
 use crate::{
     base::{
@@ -46,26 +46,26 @@ use crate::{
 };
 
 /// The swarms that this daemon is driving, each with the token that cancels it.
-#[derive(Default)]
-pub(super) struct Driven(Mutex<HashMap<SessionId, CancellationToken>>);
+pub(super) type Cancellations = Mutex<HashMap<SessionId, CancellationToken>>;
 
 /// Records a new swarm, makes its branch and starts it.
 pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
-    let _turn = records::take_turn(&cx.core, &record.id).await;
-    if record.terms.checks.is_empty() {
+    let _lock = storage::lock(&cx.core, &record.id).await;
+    if record.options.checks.is_empty() {
         cx.warn(gate::why_none(scope));
     }
     // The record comes first, so that a daemon that is killed now leaves no keeper or lease that nothing names.
-    records::save(&cx.core, record).await?;
-    let started = take_up(cx, scope, record).await;
+    storage::save(&cx.core, record).await?;
+    let started = acquire_and_drive(cx, scope, record).await;
     if started.is_err() {
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
-        // Left as it is, it would show as running, with nobody to drive it.
-        if records::delete(&cx.core, &record.id).await.is_err() {
-            let (core, id) = (cx.core.clone(), record.id.clone());
+        // A record that cannot be deleted now is ended later, or it would show as running with nothing driving it.
+        if storage::delete(&cx.core, &record.id).await.is_err() {
+            let core = cx.core.clone();
+            let id = record.id.clone();
             spawn_logged(
                 "ending a swarm",
-                async move { store::retry_while_disk_full(|| pick_up_one(&core, &id)).await },
+                async move { store::retry_while_disk_full(|| resume_or_end(&core, &id)).await },
             );
         }
     }
@@ -74,7 +74,7 @@ pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> R
 
 pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
     budget::check_amount(op.budget_usd)?;
-    let (mut record, _turn) = records::find_in_turn(&cx.core, &op.id).await?;
+    let (mut record, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
     if record.runner == Runner::Host {
         return Err(Error::new(Code::Conflict, format!("swarm {} is run by a host's own subagents", record.id))
             .next("the host can restart it with resume_swarm_confirm"));
@@ -88,60 +88,63 @@ pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm>
     let scope = Scope::at(&cx, &record.dir.to_string_lossy()).await?;
     if record.state.is_final() {
         // The user may have corrected a check or the set-up command. Losing its trust must not remove the gate.
-        if record.terms.checks.is_empty() || scope.config.trusted {
-            record.terms.read_checks(&scope, &record.plan.verify)?;
+        if record.options.checks.is_empty() || scope.config.trusted {
+            gate::read_checks(&scope, &mut record.options, &record.plan.verify)?;
         }
         record.reopen();
     }
-    record.terms.budget_usd = op.budget_usd.or(record.terms.budget_usd);
-    record.terms.local_lease |= op.local_lease;
-    start::choose_harnesses(&scope, &mut record)?;
-    take_up(&cx, &scope, &mut record).await?;
+    record.options.budget_usd = op.budget_usd.or(record.options.budget_usd);
+    record.options.local_lease |= op.local_lease;
+    harnesses::choose(&scope, &mut record)?;
+    acquire_and_drive(&cx, &scope, &mut record).await?;
     Ok(record.view())
 }
 
 pub(super) async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
-    let (core, mut changes) = (&cx.core, cx.core.changes());
-    let (mut record, turn) = records::find_in_turn(core, &op.id).await?;
+    let core = &cx.core;
+    let mut changes = cx.core.changes();
+    let (mut record, lock) = storage::find_and_lock(core, &op.id).await?;
     if record.runner == Runner::Host && !record.state.is_final() {
         record.end(SwarmState::Cancelled);
-        records::save(core, &record).await?;
+        storage::save(core, &record).await?;
         routing::lift_guard(core, record.id.as_str()).await?;
     } else if !record.state.is_final() {
         if cancellation(core, &record.id).is_none() {
             record.is_cancelled = true;
-            records::save(core, &record).await?;
+            storage::save(core, &record).await?;
             // Its own keeper may be gone, and saving its work needs nothing of the original caller's.
             drive(core, Caller::clone(&cx.caller), &record);
         }
-        cancellation(core, &record.id).inspect(|token| token.cancel());
+        if let Some(token) = cancellation(core, &record.id) {
+            token.cancel();
+        }
     }
-    drop(turn);
+    drop(lock);
     while !record.state.is_final() {
         cx.unless_cancelled(changes.changed()).await??;
-        record = records::find_in_turn(core, record.id.as_str()).await?.0;
+        record = storage::find_and_lock(core, record.id.as_str()).await?.0;
     }
     Ok(record.view())
 }
 
-/// Goes on with the swarms that an earlier daemon was driving, and lets go of the keepers of those that had ended.
-pub(super) async fn pick_up(core: Core) -> Result<()> {
-    let unfinished = records::unfinished(&core).await?.into_iter().map(|record| record.id);
+/// Goes on with the swarms that an earlier daemon was driving, and releases the keepers of those that had ended.
+pub(super) async fn resume_after_restart(core: Core) -> Result<()> {
+    let unfinished = storage::unfinished(&core).await?.into_iter().map(|record| record.id);
     for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
-        // Each on its own, so that one which has to wait, or fails, holds up no other.
+        // Each gets its own task, so that one which has to wait, or fails, holds up no other.
         let core = core.clone();
         spawn_logged(
             "picking up a swarm",
-            async move { store::retry_while_disk_full(|| pick_up_one(&core, &id)).await },
+            async move { store::retry_while_disk_full(|| resume_or_end(&core, &id)).await },
         );
     }
     Ok(())
 }
 
-async fn pick_up_one(core: &Core, id: &SessionId) -> Result<()> {
-    let Ok((mut record, _turn)) = records::find_in_turn(core, id.as_str()).await else { return Ok(()) };
+async fn resume_or_end(core: &Core, id: &SessionId) -> Result<()> {
+    let Ok((mut record, _lock)) = storage::find_and_lock(core, id.as_str()).await else { return Ok(()) };
     if record.runner == Runner::Host || record.state.is_final() {
-        return let_go(core, id).await;
+        return release_keeper_and_lease(core, id).await;
     } else if cancellation(core, id).is_some() {
         return Ok(());
     } else if let Ok(caller) = Link::new(core, id).origin().await {
@@ -150,15 +153,17 @@ async fn pick_up_one(core: &Core, id: &SessionId) -> Result<()> {
     }
     record.reason = Some("it was interrupted, and the environment that it ran in is gone".to_owned());
     record.end(SwarmState::Failed);
-    let_go(core, id).await?;
-    records::save(core, &record).await
+    release_keeper_and_lease(core, id).await?;
+    storage::save(core, &record).await
 }
 
-/// Takes the swarm's keeper and lease, saves it and drives it. The caller has its turn.
-async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
-    // It may hold the gates, and work that they have not seen must not merge.
-    scope.config.yaml_error.clone().map_or(Ok(()), Err)?;
-    scope.check_launchable(record.terms.ticket.is_some())?;
+/// Takes the swarm's keeper and lease, saves it and drives it. The caller holds the record's lock.
+async fn acquire_and_drive(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()> {
+    // An unreadable tommy.yaml may define the gates, and work that they have not seen must not merge.
+    if let Some(error) = &scope.config.yaml_error {
+        return Err(error.clone());
+    }
+    scope.check_launchable(record.options.ticket.is_some())?;
     let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..Caller::clone(&cx.caller) };
     let enclosing = session::enclosing(cx).await?;
     if let Some(parent) = &enclosing {
@@ -168,59 +173,66 @@ async fn take_up(cx: &Context, scope: &Scope, record: &mut Record) -> Result<()>
     }
     let secrets = Secrets::find(scope, record);
     secrets.require(record)?;
-    secrets.lend(&mut caller.process.env);
+    secrets.add_to_env(&mut caller.process.env);
     let id = record.id.clone();
     let taking = async {
         launch::start_swarm_keeper(&cx.core, &id, &caller).await?;
-        let (ticket, task) = (record.terms.ticket.as_deref(), Some(record.plan.goal.as_str()));
+        let ticket = record.options.ticket.as_deref();
+        let task = Some(record.plan.goal.as_str());
         let parent = enclosing.as_ref().map(|parent| &parent.id);
-        let claim =
-            lease::Claim { session: &id, parent, ticket, task, local: record.terms.local_lease, mode: Mode::Headless };
-        record.terms.ticket = lease::claim(cx, scope, claim).await?;
+        let claim = lease::Claim {
+            session: &id,
+            parent,
+            ticket,
+            task,
+            local: record.options.local_lease,
+            mode: Mode::Headless,
+        };
+        record.options.ticket = lease::claim(cx, scope, claim).await?;
         merge::ensure_branch(&Repo::open(&caller.process.env, &record.root)?, record).await?;
-        records::save(&cx.core, record).await
+        storage::save(&cx.core, record).await
     };
     match taking.await {
         Ok(()) => {
             drive(&cx.core, caller, record);
             Ok(())
         }
-        Err(error) => let_go(&cx.core, &id).await.and(Err(error)),
+        Err(error) => release_keeper_and_lease(&cx.core, &id).await.and(Err(error)),
     }
 }
 
 fn drive(core: &Core, caller: Caller, record: &Record) {
     let cancelled = CancellationToken::new();
-    lock(&core.in_memory.swarm.running.0).insert(record.id.clone(), cancelled.clone());
+    lock(&core.in_memory.swarm.running).insert(record.id.clone(), cancelled.clone());
     let mut caller = Caller { cwd: record.dir.clone().into(), project: None, ..caller };
-    secrets::take_back(core, record, &mut caller.process.env);
-    let (core, record) = (core.clone(), record.clone());
+    secrets::remove_from_env(core, record, &mut caller.process.env);
+    let core = core.clone();
+    let record = record.clone();
     spawn_logged("a swarm", async move {
-        let (id, cx) = (record.id.clone(), Context::background(core.clone(), caller));
+        let id = record.id.clone();
+        let cx = Context::background(core.clone(), caller);
         let driving = tokio::spawn(disk::may_block(driver::drive(cx, record, cancelled)));
-        let Some(driven) = core.stopping.run_until_cancelled(driving).await else {
-            return Ok(());
-        };
+        let Some(driven) = core.stopping.run_until_cancelled(driving).await else { return Ok(()) };
         conclude(&core, &id, driven.map_err(Error::from).and_then(|result| result)).await
     });
 }
 
 async fn conclude(core: &Core, id: &SessionId, result: Result<()>) -> Result<()> {
-    let _turn = records::take_turn(core, id).await;
-    lock(&core.in_memory.swarm.running.0).remove(id);
-    let mut record = records::find(core, id.as_str()).await?;
+    let _lock = storage::lock(core, id).await;
+    lock(&core.in_memory.swarm.running).remove(id);
+    let mut record = storage::find(core, id.as_str()).await?;
     record.reason = record.reason.take().or(result.err().map(|error| error.to_string()));
-    retry::settle(&mut record);
+    retry::set_final_state(&mut record);
     store::retry_while_disk_full(|| lease::release_session(core, id)).await?;
-    store::retry_while_disk_full(|| records::save(core, &record)).await?;
+    store::retry_while_disk_full(|| storage::save(core, &record)).await?;
     launch::stop_swarm_keeper(core, id).await
 }
 
-async fn let_go(core: &Core, id: &SessionId) -> Result<()> {
+async fn release_keeper_and_lease(core: &Core, id: &SessionId) -> Result<()> {
     let released = lease::release_session(core, id).await;
     launch::stop_swarm_keeper(core, id).await.and(released)
 }
 
 fn cancellation(core: &Core, id: &SessionId) -> Option<CancellationToken> {
-    lock(&core.in_memory.swarm.running.0).get(id).cloned()
+    lock(&core.in_memory.swarm.running).get(id).cloned()
 }

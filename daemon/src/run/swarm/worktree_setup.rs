@@ -12,23 +12,19 @@ use tommy_proto::{
     ops::keeper::{Exec, Executed},
 };
 
-use super::{
-    repo::{Repo, names},
-    worktree::Worktree,
-};
+use super::{repo::Repo, worktree::Worktree};
 use crate::{
-    base::git,
     decide::plan::paths::{self, PathSet},
     state::{check, config::Scope, session::Link},
 };
 
-/// Installing a large project's dependencies on a slow line.
+/// Long enough to install a large project's dependencies on a slow line.
 /// Limit (checks): Seconds for a worktree's set-up command. The subtask fails.
 const SETUP_TIMEOUT_SECONDS: u64 = 1800;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Furnishing {
+pub(super) struct WorktreeSetup {
     pub setup: Option<String>,
     /// Files, folders and globs that git does not track, from the top of the checkout or from `folder`.
     pub copy: Vec<String>,
@@ -36,7 +32,7 @@ pub(super) struct Furnishing {
     pub folder: PathBuf,
 }
 
-impl Furnishing {
+impl WorktreeSetup {
     pub(super) fn of(scope: &Scope) -> Self {
         let folder = check::folder(scope);
         let mut copy = scope.config.copy.clone();
@@ -50,36 +46,37 @@ impl Furnishing {
         self.setup.is_none() && self.copy.is_empty()
     }
 
-    /// Gives the set-up command's result if it failed.
+    /// Copies the files and runs the set-up command. Gives that command's result if it failed.
     pub(super) async fn apply(&self, repo: &Repo, link: &Link, worktree: &Worktree) -> Result<Option<Executed>> {
         if self.is_empty() {
             return Ok(None);
         }
-        let (sources, from, to) = (self.sources(repo).await?, repo.root.clone(), worktree.dir.clone());
+        let sources = self.sources(repo).await?;
+        let from = repo.root.clone();
+        let to = worktree.dir.clone();
         tokio::task::spawn_blocking(move || sources.iter().try_for_each(|path| copy(&from.join(path), &to.join(path))))
             .await??;
         if let Some(failed) = self.set_up(link, &worktree.dir).await? {
             return Ok(Some(failed));
         }
-        worktree.note_fittings(repo).await.map(|()| None)
+        worktree.record_setup_files(repo).await.map(|()| None)
     }
 
     /// Runs the set-up command in the tree at `top`, and gives its result if it failed.
     pub(super) async fn set_up(&self, link: &Link, top: &Path) -> Result<Option<Executed>> {
         let Some(setup) = &self.setup else { return Ok(None) };
         let done = link.exec(&Exec::shell(setup, check::below(top, &self.folder), SETUP_TIMEOUT_SECONDS)).await?;
-        Ok((!done.passed()).then_some(done))
+        Ok(if done.passed() { None } else { Some(done) })
     }
 
-    /// Leaves out what is missing, and what a link would take from outside the repository.
+    /// The paths to copy. It leaves out those that are missing, and links that lead outside the repository.
     pub(super) async fn sources(&self, repo: &Repo) -> Result<Vec<String>> {
         let (globs, mut sources): (Vec<String>, Vec<String>) =
             self.copy.iter().cloned().partition(|entry| paths::is_glob(entry));
         if !globs.is_empty() {
-            let untracked =
-                git::output(&mut repo.command(&repo.root, ["ls-files", "-z", "--others", "--directory"])).await?;
+            let untracked = repo.untracked(&repo.root).await?;
             let globs = PathSet::new(&globs);
-            sources.extend(names(&untracked).into_iter().filter(|path| globs.holds(path)));
+            sources.extend(untracked.into_iter().filter(|path| globs.holds(path)));
         }
         let stays_inside =
             |path: &String| paths::within(&repo.root, path).is_ok() && !path.starts_with('/') && !path.contains("..");
@@ -88,7 +85,7 @@ impl Furnishing {
     }
 }
 
-/// What the worktree has already is tracked, and stays as it was committed.
+/// Never overwrites a file, since one that the worktree already has is tracked and must stay as it was committed.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let kind = fs::symlink_metadata(from).doing("inspect", from)?.file_type();
     if kind.is_dir() {
