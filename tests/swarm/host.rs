@@ -39,6 +39,8 @@ fn each_agent_is_routed_and_briefed_and_gets_its_upstream_results() {
         assert_has(agent["prompt"].as_str().unwrap(), wanted);
     }
 
+    user.write("model.py", "class Bill: ...");
+    user.commit_all();
     let done = json!([{ "task_id": agent["task_id"], "success": true, "output_excerpt": "The class is Bill" }]);
     let reported = host.call("report_host_wave", json!({ "wave": 1, "agents": done }));
     let next = &reported["host_spawn_waves"][0];
@@ -91,6 +93,9 @@ fn no_report_is_dropped() {
     let user = team();
     let mut host = user.mcp();
     let id = host.call("plan_task", three_steps())["host_run_id"].clone();
+    for file in ["model.py", "view.py", "README.md"] {
+        user.write(file, "Invoices");
+    }
     let entries = json!([
         { "id": "extra", "description": "Tidy the imports", "success": true },
         { "spawn_id": "toolu_01", "touched_files": [user.project.join("model.py")], "output_excerpt": "done" },
@@ -113,6 +118,7 @@ fn a_failed_run_restarts_from_a_checkpoint() {
     let user = team();
     let mut host = user.mcp();
     let id = host.call("execute_swarm", three_steps())["result"]["swarm_id"].clone();
+    user.write("model.py", "class Bill: ...");
     host.call("report_host_wave", wave(&id, 1, json!([{ "id": "model", "output_excerpt": "The class is Bill" }])));
     let failed = host.call("report_host_wave", wave(&id, 2, json!([{ "id": "view", "success": false }])));
     assert_eq!((&failed["skipped"], &failed["host_spawn_waves"]), (&json!(["docs"]), &json!([])));
@@ -223,6 +229,7 @@ fn an_approved_agents_guidance_reaches_matching_prompts_without_polluting_what_i
         let subtasks = json!([{ "description": format!("Add a serializer to {file}"), "tier": "low" }]);
         let plan = host.call("plan_task", json!({ "task": "Serialize", "subtasks": subtasks }));
         let prompt = plan["host_spawn_waves"][0]["agents"][0]["prompt"].as_str().unwrap().to_owned();
+        user.write(file, "def serialize(): ...");
         let done = json!([{ "prompt": prompt, "success": true, "output_excerpt": "Derived it" }]);
         host.call("report_host_swarm_complete", with(wave(&plan["host_run_id"], 1, done), "outcome", "accepted"));
         prompt

@@ -78,6 +78,42 @@ fn a_hosts_agent_that_reports_not_done_has_failed() {
 }
 
 #[test]
+fn a_hosts_writer_that_changed_nothing_has_failed() {
+    let user = team();
+    user.write(".gitignore", "*.csv\n");
+    user.write("old.txt", "");
+    user.commit_all();
+    user.write("draft.txt", "The user's own, from before the run");
+    // Starting the daemon puts time between that edit and the plan.
+    user.json(&["swarm", "list"]);
+    let mut host = user.mcp();
+    let writer = |id: &str, file: &str| with(step(id, "Write it", &[]), "target_files", [file]);
+    let subtasks = [
+        writer("idle", "idle.txt"),
+        writer("ignored", "prices.csv"),
+        writer("deletes", "old.txt"),
+        with(writer("optional", "README.md"), "may_change_nothing", true),
+    ];
+    let id = host.call("plan_task", json!({ "task": "Ship", "subtasks": subtasks }))["host_run_id"].take();
+    user.write("prices.csv", "1");
+    user.write("__pycache__/app.pyc", "");
+    std::fs::remove_file(user.project.join("old.txt")).unwrap();
+    let agents = json!([
+        { "id": "idle", "success": true, "touched_files": ["idle.txt"] },
+        { "id": "ignored" }, { "id": "deletes" }, { "id": "optional" },
+    ]);
+    let closing = json!({ "swarm_id": id, "wave": 1, "agents": agents, "outcome": "accepted" });
+    host.call("report_host_swarm_complete", closing.clone());
+    let swarm = host.call("inspect_swarm", json!({ "swarm_id": id }));
+    assert_states(&swarm, "failed", "failed done done done");
+    assert_eq!(subtask(&swarm, "idle")["reason"], "it changed nothing");
+
+    user.write("idle.txt", "Done now");
+    host.call("report_host_swarm_complete", closing);
+    assert_states(&host.call("inspect_swarm", json!({ "swarm_id": id })), "completed", "done done done done");
+}
+
+#[test]
 fn a_mistyped_plan_file_starts_nothing() {
     let user = team();
     user.write("my plans/big plan.yaml", "");

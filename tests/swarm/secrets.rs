@@ -58,6 +58,7 @@ fn the_planner_and_a_hosts_prompts_have_the_real_words() {
     let subtasks = [step("a", "Look", &[]), step("postgres", task, &["a"])];
     let id = user.mcp().call("plan_task", json!({ "task": "Ship", "subtasks": subtasks }))["host_run_id"].take();
     user.kill_daemon();
+    user.write("notes.txt", "by a");
     let agents = json!([{ "id": "a", "output_excerpt": "See src/postgres/pool.rs. It logs in with postgres" }]);
     let next = user.mcp().call("report_host_wave", json!({ "swarm_id": id, "wave": 1, "agents": agents }));
     let prompt = next["host_spawn_waves"][0]["agents"][0]["prompt"].as_str().unwrap();

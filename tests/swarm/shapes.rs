@@ -45,6 +45,7 @@ fn a_coordinators_verdict_sends_work_back_before_the_next_round() {
     let user = team();
     let mut host = user.mcp();
     let id = host.call("execute_swarm", with(two_areas(), "topology", "star"))["result"]["swarm_id"].take();
+    user.write("work.txt", "by a and b");
     host.call("report_host_wave", json!({ "swarm_id": id, "wave": 1, "agents": [{ "id": "a" }, { "id": "b" }] }));
     let verdict = json!([{ "id": "coordinator-1", "output_excerpt": "**REWORK:** b - the route is missing\nREWORK: c - not yours" }]);
     let next = host.call("report_host_wave", json!({ "swarm_id": id, "wave": 2, "agents": verdict }));

@@ -23,6 +23,8 @@ use crate::{
     state::check::Check,
 };
 
+/// The reason of a writer that failed because it left no change.
+pub(super) const CHANGED_NOTHING: &str = "it changed nothing";
 /// How much of an agent's answer is kept for those that follow it.
 /// Limit (swarms): Bytes of an agent's answer that later agents see. They get the end.
 pub(super) const MAX_RESULT_BYTES: usize = 4000;

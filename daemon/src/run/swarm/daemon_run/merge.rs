@@ -22,14 +22,12 @@ use crate::{
     knowledge::corpus,
     run::swarm::{
         gate::{self, Before, Gate, WorkStatus},
-        record::{Record, Stage, Task},
+        record::{CHANGED_NOTHING, Record, Stage, Task},
         repo::Repo,
         secrets,
     },
     team::lease,
 };
-
-const CHANGED_NOTHING: &str = "it changed nothing";
 
 enum Decision {
     /// The branch has all of the work already, or the subtask needed none.

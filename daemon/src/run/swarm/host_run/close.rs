@@ -8,7 +8,7 @@ use tommy_proto::{
     },
 };
 
-use super::feedback;
+use super::{changes::Changes, feedback};
 use crate::{
     base::service::Context,
     decide::routing::{self, Host},
@@ -17,7 +17,7 @@ use crate::{
         launch,
         swarm::{
             gate::{self, Before, Gate, GateWorktree, WorkStatus},
-            record::{Record, Stage},
+            record::{CHANGED_NOTHING, Record, Stage},
             repo::Repo,
             secrets::{self, Secrets},
             storage,
@@ -37,6 +37,7 @@ use crate::{
 pub(super) async fn close(
     cx: &Context,
     scope: &Scope,
+    changes: &Changes,
     record: &mut Record,
     claimed: Option<Outcome>,
     reply: &mut Reported,
@@ -61,13 +62,20 @@ pub(super) async fn close(
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
     let is_unverified = is_rejected && report.as_ref().map(gate::work_status) == Some(WorkStatus::Unverified);
     let has_notes = report.as_ref().is_some_and(|report| !report.notes.is_empty());
-    let outcome = if is_rejected { Outcome::Rejected } else { claimed };
-    record.reason = match (is_rejected, outcome.is_success()) {
+    // Whatever the host claims, the run is not complete while a writer's work is still missing.
+    let idle = (0..record.tasks.len()).find(|&at| {
+        record.tasks[at].reason.as_deref() == Some(CHANGED_NOTHING) && changes.has_nothing_from(record, at)
+    });
+    let outcome = if is_rejected || idle.is_some() { Outcome::Rejected } else { claimed };
+    record.reason = match (is_rejected, idle) {
         (true, _) => report.as_ref().map(|report| match gate::work_status(report) {
             WorkStatus::Broken => "the verify gate found new failures".to_owned(),
             _ => gate::failure_reason(report).unwrap_or_default(),
         }),
-        (_, false) => Some(format!("the host reported it as {}", crate::base::store::variant_name(&outcome))),
+        (_, Some(at)) => Some(format!("{} changed nothing", record.plan.subtasks[at].id)),
+        _ if !outcome.is_success() => {
+            Some(format!("the host reported it as {}", crate::base::store::variant_name(&outcome)))
+        }
         _ => None,
     };
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Pending) {
@@ -102,6 +110,7 @@ pub(super) async fn close(
     reply.next = match (reply.verify_followup.is_some(), outcome.is_success()) {
         (true, _) => "Start the agent in verify_followup, then call report_host_swarm_complete again.",
         _ if is_unverified => "Tell the user why the work is unverified. Close the run again once that is mended.",
+        _ if idle.is_some() => "Have the missing work done, then report that agent and close the run again.",
         (_, false) => "resume_swarm_inspect lists the points that the run can restart from.",
         _ if has_notes => "The run is complete. Tell the user what verify_report.notes says.",
         _ => "The run is complete.",

@@ -1,5 +1,6 @@
 //! Swarms whose agents the calling host starts itself. Tommy hands out the waves, and records the host's reports.
 
+mod changes;
 mod close;
 mod entries;
 mod feedback;

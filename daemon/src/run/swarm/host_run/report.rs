@@ -8,7 +8,7 @@ use tommy_proto::{
     },
 };
 
-use super::{close, entries, feedback, find_run, guard, waves};
+use super::{changes::Changes, close, entries, feedback, find_run, guard, waves};
 use crate::{
     base::service::Context,
     decide::plan::{
@@ -19,7 +19,7 @@ use crate::{
     },
     run::swarm::{
         expansion::PlanExpander,
-        record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
+        record::{Attempt, CHANGED_NOTHING, MAX_RESULT_BYTES, Record, Stage},
         secrets::Secrets,
         storage,
     },
@@ -45,8 +45,13 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
     }
     op.agents = without_secrets(&scope, &secrets, &record, &op.agents).await?;
 
+    for path in op.agents.iter_mut().flat_map(|entry| &mut entry.touched_files) {
+        *path = paths::within(&record.root, path).unwrap_or_else(|_| path.clone());
+    }
+    let changes = Changes::find(&cx.caller.process.env, &record, &op.agents).await;
+
     let first_new = record.tasks.len();
-    let (indexes, expansion) = apply_report(&PlanExpander::load(&scope, &record).await?, &mut record, &mut op)?;
+    let (indexes, expansion) = apply_report(&PlanExpander::load(&scope, &record).await?, &changes, &mut record, &op)?;
     if record.tasks.len() > MAX_AGENTS.max(first_new) {
         return Err(Error::new(Code::TooLarge, format!("a run can record at most {MAX_AGENTS} agents"))
             .next("report each agent under the task_id that came with it, or plan a new run"));
@@ -57,6 +62,10 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
     for (&at, entry) in indexes.iter().zip(&op.agents) {
         waves::add_to_notes(&cx.core, &record, at)?;
         warn_of_protected_files(&cx, &record, at, entry);
+        if record.tasks[at].reason.as_deref() == Some(CHANGED_NOTHING) {
+            let id = &record.plan.subtasks[at].id;
+            cx.warn(format!("subtask {id} changed nothing: have it done, and report it again with its touched_files"));
+        }
         feedback::record(&scope, &record, at, None).await?;
     }
     let mut reply = Reported {
@@ -75,7 +84,7 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
         next: format!("The report is recorded. The run had ended already, as {}.", record.state.as_str()),
     };
     if op.terminal {
-        close::close(&cx, &scope, &mut record, op.outcome, &mut reply).await?;
+        close::close(&cx, &scope, &changes, &mut record, op.outcome, &mut reply).await?;
     } else if !record.state.is_final() {
         guard(&scope, &record).await?;
         fill_next_step(&scope, &record, &mut reply).await?;
@@ -106,20 +115,24 @@ async fn without_secrets(
 
 fn apply_report(
     expander: &PlanExpander,
+    changes: &Changes,
     record: &mut Record,
-    op: &mut ReportWave,
+    op: &ReportWave,
 ) -> Result<(Vec<usize>, Option<Expansion>)> {
-    for path in op.agents.iter_mut().flat_map(|entry| &mut entry.touched_files) {
-        *path = paths::within(&record.root, path).unwrap_or_else(|_| path.clone());
-    }
     let indexes = entries::indexes(record, op.wave, &op.agents);
+    for (&at, entry) in indexes.iter().zip(&op.agents) {
+        let task = &mut record.tasks[at];
+        task.touched_files.extend(entry.touched_files.iter().cloned());
+        task.touched_files.sort();
+        task.touched_files.dedup();
+    }
     let may_grow = !op.terminal && !record.state.is_final();
     let mut expansions = Vec::new();
     for (&at, entry) in indexes.iter().zip(&op.agents) {
-        let task = &mut record.tasks[at];
         let answer = entry.output_excerpt.as_deref().unwrap_or_default();
-        let admission = if record.plan.subtasks[at].is_read_only() { None } else { outcome::admission(answer) };
-        let stage = if entry.success == Some(false) || admission.is_some() { Stage::Failed } else { Stage::Done };
+        let failure = failure_reason(changes, record, at, entry);
+        let stage = if failure.is_some() { Stage::Failed } else { Stage::Done };
+        let task = &mut record.tasks[at];
         // Closing a run often repeats its last wave.
         let is_new_stage = task.stage != stage;
         if is_new_stage {
@@ -127,14 +140,10 @@ fn apply_report(
         }
         let was_redone = is_new_stage && task.stage == Stage::Failed;
         task.failures = (task.failures + u64::from(was_redone)).max(u64::from(entry.rework_detected == Some(true)));
-        task.reason = (stage == Stage::Failed).then(|| admission.unwrap_or("the host reported a failure".to_owned()));
-        task.stage = stage;
+        task.set_stage(stage, failure);
         if is_new_stage || !answer.is_empty() {
             task.result = ending(answer, MAX_RESULT_BYTES);
         }
-        task.touched_files.extend(entry.touched_files.iter().cloned());
-        task.touched_files.sort();
-        task.touched_files.dedup();
         if is_new_stage && may_grow && task.stage == Stage::Done {
             expansions.extend(expander.after_answer(record, at, answer)?);
         }
@@ -153,6 +162,21 @@ fn apply_report(
     }
     record.skip_dependants_of_failures(&Graph::of(&record.plan.subtasks));
     Ok((indexes, expansions.into_iter().reduce(combined)))
+}
+
+fn failure_reason(changes: &Changes, record: &Record, at: usize, entry: &AgentReport) -> Option<String> {
+    let answer = entry.output_excerpt.as_deref().unwrap_or_default();
+    if !record.plan.subtasks[at].is_read_only()
+        && let Some(admission) = outcome::admission(answer)
+    {
+        Some(admission)
+    } else if entry.success == Some(false) {
+        Some("the host reported a failure".to_owned())
+    } else if record.tasks[at].stage != Stage::Done && changes.has_nothing_from(record, at) {
+        Some(CHANGED_NOTHING.to_owned())
+    } else {
+        None
+    }
 }
 
 fn combined(mut all: Expansion, more: Expansion) -> Expansion {
