@@ -105,7 +105,7 @@ pub mod launch {
 }
 
 pub mod learning {
-    pub use crate::decide::learning::{Work, guidance, observe, routes};
+    pub use crate::decide::learning::{Work, guidance, record_work as observe, routes};
 }
 
 pub mod lease {
@@ -144,24 +144,28 @@ pub mod memory {
 pub mod plan {
     pub use crate::decide::plan::{Graph, Limits, MAX_SUBTASKS, limits, make, routes};
     pub mod brief {
-        pub use crate::decide::plan::brief::{Brief, UpstreamResult, ending, name};
+        pub use crate::decide::plan::brief::{Brief, UpstreamResult, last_part as ending, name};
     }
     pub mod graph {
         pub use crate::decide::plan::graph::{Graph, Slot, ids_by_wave, order_overlaps};
     }
     pub mod grow {
-        pub use crate::decide::plan::grow::{Finding, Sorted, findings, reworks, sort_findings, subtasks_for};
+        pub use crate::decide::plan::grow::{
+            FilteredFindings as Sorted, Finding, filter_findings as sort_findings, findings, reworks, subtasks_for,
+        };
     }
     pub mod pack {
-        pub use crate::decide::plan::pack::{down_to, fuse_inseparable, fuse_with_all_between};
+        pub use crate::decide::plan::pack::{
+            down_to, join_inseparable as fuse_inseparable, join_with_all_between as fuse_with_all_between,
+        };
     }
     pub mod paths {
         pub use crate::decide::plan::paths::{
-            PathSet, and_its_folders, area, is_at_or_under, is_glob, slug, split, within,
+            PathSet, area, is_at_or_under, is_glob, slug, split, with_parent_folders as and_its_folders, within,
         };
     }
     pub mod schedule {
-        pub use crate::decide::plan::schedule::{Progress, doomed, startable};
+        pub use crate::decide::plan::schedule::{Progress, blocked as doomed, startable};
     }
     pub mod topology {
         pub use crate::decide::plan::topology::{choose, free_id, shape};
@@ -190,9 +194,9 @@ pub mod redact {
 
 pub mod routing {
     pub use crate::decide::routing::{
-        Host, Route, Router, Wish, after_failure, for_launch, guard_is_on, guard_plan, guards_host, is_sensitive,
-        lift_guard, may_fail_over, on_hook, outcome_coverage, record_check, record_outcome, record_session_check,
-        routes, tier_for, track, tuning, was_sensitive,
+        Host, LaunchRequest as Wish, Route, Router, after_failure, for_launch, guard_is_on, guard_plan, guards_host,
+        is_sensitive, lift_guard, may_fail_over, on_hook, outcome_coverage, record_check, record_outcome,
+        record_session_check, routes, tier_for, track, tuning, was_sensitive,
     };
 }
 

@@ -4,7 +4,7 @@ use tommy_proto::{Env, OsText};
 
 use super::{driver::Spec, template::has_flag};
 
-pub(crate) struct Circumstances<'a> {
+pub(crate) struct DriverContext<'a> {
     /// The task, if a person typed it. A slash command can allow tools and run commands, so a model may not name one.
     pub typed_task: Option<&'a str>,
     /// The model is a tier's built-in one, which the user neither named nor pinned.
@@ -18,8 +18,8 @@ pub(crate) struct Circumstances<'a> {
     pub env: &'a Env,
 }
 
-impl Circumstances<'_> {
-    pub(crate) fn tell(&self, driver: &mut Spec) {
+impl DriverContext<'_> {
+    pub(crate) fn apply_to(&self, driver: &mut Spec) {
         let command = self.typed_task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
         let model_is_guess = self.model_is_built_in && self.tier_is_guess;
         match driver {

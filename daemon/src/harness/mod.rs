@@ -14,9 +14,9 @@ pub(crate) mod run_files;
 mod template;
 
 pub(crate) use command_line::Purpose;
-pub(crate) use headless::Circumstances;
+pub(crate) use headless::DriverContext;
 pub use prepare::{Invocation, Request, prepare};
-pub(crate) use prepare::{Style, bare, prepare_as};
+pub(crate) use prepare::{Style, passthrough, prepare_as};
 pub use profile::Profile;
 pub use registry::Registry;
 

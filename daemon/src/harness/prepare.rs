@@ -74,7 +74,7 @@ pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
 }
 
 /// The harness with the user's arguments, and with only those of its profile's variables that need no run.
-pub(crate) fn bare(profile: &Profile, args: &[OsText], env: &Env) -> Result<Invocation> {
+pub(crate) fn passthrough(profile: &Profile, args: &[OsText], env: &Env) -> Result<Invocation> {
     let mut fixed = profile.env.clone();
     for value in fixed.values_mut() {
         if let Value::Object(fields) = value {

@@ -78,7 +78,7 @@ impl Registry {
     }
 
     /// The harness that the user means by this word, which may be its program's name. It may be a faulty one.
-    pub(crate) fn called<'a>(&'a self, word: &'a str) -> Option<&'a str> {
+    pub(crate) fn resolve_name<'a>(&'a self, word: &'a str) -> Option<&'a str> {
         if self.broken.contains_key(word) || self.profiles().any(|profile| profile.name == word) {
             return Some(word);
         }

@@ -11,7 +11,7 @@ mod skill;
 mod work;
 
 pub use guidance::guidance;
-pub use work::{Work, observe};
+pub use work::{Work, record_work};
 
 use crate::base::service::Routes;
 

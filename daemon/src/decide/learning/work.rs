@@ -50,7 +50,7 @@ pub(super) struct Proven {
 }
 
 /// Does nothing in a project that has learning switched off.
-pub async fn observe(core: &Core, mut work: Work) -> Result<()> {
+pub async fn record_work(core: &Core, mut work: Work) -> Result<()> {
     work.task = pattern::bare(&redact::text(&work.task));
     if work.task.is_empty() || !routing::tuning(core, &work.project_id).await?.learning_enabled {
         return Ok(());

@@ -158,7 +158,7 @@ fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
     // Many files have the same claimants, and each such pairing is worked out once.
     let mut pairings = HashSet::new();
     for (path, here) in &claimants {
-        let enclosing = paths::and_its_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
+        let enclosing = paths::with_parent_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
         pairings.extend(enclosing.map(|above| (here, above)));
     }
     let (count, reads) = (subtasks.len(), subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>());

@@ -24,7 +24,7 @@ pub struct Finding {
 }
 
 #[derive(Debug, Default)]
-pub struct Sorted {
+pub struct FilteredFindings {
     pub new: Vec<Finding>,
     /// Each path that gets no agent, with the reason.
     pub skipped: BTreeMap<String, String>,
@@ -36,11 +36,11 @@ pub fn findings(answer: &str) -> Vec<Finding> {
 }
 
 /// Sets aside the findings that are outside the workspace, protected, or owned by a subtask already.
-pub fn sort_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Sorted {
+pub fn filter_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> FilteredFindings {
     let writers = plan.subtasks.iter().filter(|task| !task.is_read_only());
     let owners: Vec<(&Subtask, PathSet)> = writers.map(|task| (task, PathSet::new(&task.target_files))).collect();
     let protected = PathSet::new(&plan.do_not_touch);
-    let (mut sorted, mut seen) = (Sorted::default(), HashSet::new());
+    let (mut filtered, mut seen) = (FilteredFindings::default(), HashSet::new());
     for finding in findings {
         let verdict =
             paths::within(root, &finding.path).map_err(|why| format!("it {why}")).and_then(|path| {
@@ -52,11 +52,11 @@ pub fn sort_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Sorted
             });
         match verdict {
             Ok(path) if !seen.insert(path.clone()) => {}
-            Ok(path) => sorted.new.push(Finding { path, ..finding }),
-            Err(why) => drop(sorted.skipped.insert(one_line(&finding.path, 200), why)),
+            Ok(path) => filtered.new.push(Finding { path, ..finding }),
+            Err(why) => drop(filtered.skipped.insert(one_line(&finding.path, 200), why)),
         }
     }
-    sorted
+    filtered
 }
 
 /// At most `room` subtasks for the findings, tests after their code. With no findings, one subtask takes the goal.

@@ -22,33 +22,33 @@ pub fn down_to(subtasks: &mut Vec<Subtask>, max: usize) {
         let cost = |&(a, b): &(usize, usize)| (differ(a, b), ((graph.minutes[a] + graph.minutes[b]) * 100.0) as u64);
         let pairs = lightest.windows(2).map(|pair| (pair[0], pair[1]));
         let Some((a, b)) = pairs.filter(|&(a, b)| is_chain || levels[a] == levels[b]).min_by_key(cost) else { return };
-        fuse(subtasks, &[a, b]);
+        join(subtasks, &[a, b]);
     }
 }
 
 /// Joins the subtasks that share a `together` label, since a gate would reject each part alone.
-pub fn fuse_inseparable(subtasks: &mut Vec<Subtask>) {
+pub fn join_inseparable(subtasks: &mut Vec<Subtask>) {
     let labels: BTreeSet<String> = subtasks.iter().filter_map(|task| task.together.clone()).collect();
     for label in labels {
         let members: Vec<usize> =
             (0..subtasks.len()).filter(|&at| subtasks[at].together.as_ref() == Some(&label)).collect();
-        fuse_with_all_between(subtasks, &members);
+        join_with_all_between(subtasks, &members);
     }
 }
 
 /// Leaving out a subtask that lies between two members would make a cycle.
-pub fn fuse_with_all_between(subtasks: &mut Vec<Subtask>, members: &[usize]) {
+pub fn join_with_all_between(subtasks: &mut Vec<Subtask>, members: &[usize]) {
     let graph = Graph::of(subtasks);
     let ancestors = graph.ancestors();
     let is_between = |at: usize| {
         members.iter().any(|&member| ancestors[at][member]) && members.iter().any(|&member| ancestors[member][at])
     };
     let all: Vec<usize> = graph.order.into_iter().filter(|&at| members.contains(&at) || is_between(at)).collect();
-    fuse(subtasks, &all);
+    join(subtasks, &all);
 }
 
 /// `members` are in the order in which their work is to be done.
-fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
+fn join(subtasks: &mut Vec<Subtask>, members: &[usize]) {
     let mut parts: Vec<Subtask> = members.iter().map(|&at| subtasks[at].clone()).collect();
     // What a part was only to look at must not become the joined agent's to change.
     if !parts.iter().all(Subtask::is_read_only) {
@@ -61,7 +61,7 @@ fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
         let mut seen = HashSet::new();
         parts.iter().flat_map(field).filter(|item| seen.insert(*item)).cloned().collect::<Vec<_>>()
     };
-    let fused = Subtask {
+    let joined = Subtask {
         description: all(|part| std::slice::from_ref(&part.description)).join("\n\nThen: "),
         depends_on: all(|part| &part.depends_on),
         after: all(|part| &part.after),
@@ -79,7 +79,7 @@ fn fuse(subtasks: &mut Vec<Subtask>, members: &[usize]) {
     subtasks.retain(|task| task.id == lead.id || !is_part(&task.id));
     for task in subtasks {
         if task.id == lead.id {
-            *task = fused.clone();
+            *task = joined.clone();
         }
         let own = if task.id == lead.id { "" } else { &lead.id };
         let links = task.depends_on.iter_mut().chain(&mut task.after).chain([&mut task.parent]);

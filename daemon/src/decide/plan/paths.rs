@@ -70,7 +70,7 @@ impl<'a> PathSet<'a> {
 
     pub fn holds(&self, path: &str) -> bool {
         let is_named = |part: &str| self.literals.contains(part) || self.globs.iter().any(|glob| glob.is_match(part));
-        self.literals.contains(".") || and_its_folders(path.trim_end_matches('/')).any(is_named)
+        self.literals.contains(".") || with_parent_folders(path.trim_end_matches('/')).any(is_named)
     }
 }
 
@@ -87,7 +87,7 @@ pub fn is_at_or_under(path: &str, folder: &str) -> bool {
 }
 
 /// `a`, `a/b` and `a/b/c` for `a/b/c`.
-pub fn and_its_folders(path: &str) -> impl Iterator<Item = &str> {
+pub fn with_parent_folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at]).chain([path])
 }
 

@@ -41,16 +41,16 @@ pub fn startable(graph: &Graph, progress: &[Progress], limit: usize) -> Vec<usiz
 }
 
 /// The waiting subtasks that can never start, each with the dependency that is to blame.
-pub fn doomed(graph: &Graph, progress: &[Progress]) -> Vec<(usize, usize)> {
+pub fn blocked(graph: &Graph, progress: &[Progress]) -> Vec<(usize, usize)> {
     let mut is_lost: Vec<bool> = progress.iter().map(|&state| state == Progress::Abandoned).collect();
-    let mut doomed = Vec::new();
+    let mut blocked = Vec::new();
     for &at in graph.order.iter().filter(|&&at| progress[at] == Progress::Waiting) {
         if let Some(&cause) = graph.needs[at].iter().find(|&&other| is_lost[other]) {
             is_lost[at] = true;
-            doomed.push((at, cause));
+            blocked.push((at, cause));
         }
     }
-    doomed
+    blocked
 }
 
 fn chain_lengths(graph: &Graph) -> Vec<f64> {

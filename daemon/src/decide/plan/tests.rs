@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{
-    schedule::{Progress, doomed, startable},
+    schedule::{Progress, blocked, startable},
     *,
 };
 
@@ -48,7 +48,7 @@ proptest! {
         let mut progress = vec![Progress::Waiting; tasks.len()];
         let state_of = |progress: &[Progress], id: &String| progress[tasks.iter().position(|task| &task.id == id).unwrap()];
         loop {
-            for (at, cause) in doomed(&graph, &progress) {
+            for (at, cause) in blocked(&graph, &progress) {
                 prop_assert!(tasks[at].depends_on.contains(&tasks[cause].id) && progress[cause] == Progress::Abandoned);
                 progress[at] = Progress::Abandoned;
             }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// What a launch asks for. Whatever it names is obeyed or refused.
-pub struct Wish<'a> {
+pub struct LaunchRequest<'a> {
     pub session: &'a SessionId,
     pub task: Option<&'a str>,
     pub harness: Option<&'a str>,
@@ -61,17 +61,17 @@ struct Decision<'a> {
     is_forced: bool,
 }
 
-pub async fn for_launch(scope: &Scope, registry: &Registry, wish: Wish<'_>) -> Result<Route> {
-    let request = RouteTask {
-        task: wish.task.unwrap_or_default().into(),
-        harness: wish.harness.map(str::to_owned),
-        tier: wish.tier,
-        sensitive: wish.sensitive,
-        checked: wish.has_check,
+pub async fn for_launch(scope: &Scope, registry: &Registry, request: LaunchRequest<'_>) -> Result<Route> {
+    let task = RouteTask {
+        task: request.task.unwrap_or_default().into(),
+        harness: request.harness.map(str::to_owned),
+        tier: request.tier,
+        sensitive: request.sensitive,
+        checked: request.has_check,
         ..RouteTask::default()
     };
     let picker = Picker { scope, registry, must_start: true };
-    Ok(decide(&picker, &request, &scope.config.harness, Some(wish.session)).await?.route)
+    Ok(decide(&picker, &task, &scope.config.harness, Some(request.session)).await?.route)
 }
 
 /// Makes work that was routed elsewhere, such as a plan's subtask, known by `task_id` so that it can have an outcome.

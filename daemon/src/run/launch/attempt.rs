@@ -137,7 +137,7 @@ pub(super) async fn prepare(
         let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
         let tier_and_model = session.tier.zip(session.model.as_deref());
         let recap = recap(scope, session, recipe).await?;
-        let circumstances = harness::Circumstances {
+        let context = harness::DriverContext {
             typed_task: if is_typed { task } else { None },
             model_is_built_in: tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model)),
             tier_is_guess: recipe.tier_is_guess,
@@ -145,7 +145,7 @@ pub(super) async fn prepare(
             args: &recipe.args,
             env,
         };
-        circumstances.tell(driver);
+        context.apply_to(driver);
     }
     if recipe.no_memory {
         invocation.journal.get_or_insert_default().is_off_record = true;

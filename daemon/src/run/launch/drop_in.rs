@@ -25,7 +25,7 @@ use crate::{
 const EXIT_POLL: Duration = Duration::from_millis(500);
 
 pub(super) async fn is_harness(cx: Context, op: IsHarness) -> Result<bool> {
-    Ok(registry(&cx.core).await?.called(&op.name).is_some())
+    Ok(registry(&cx.core).await?.resolve_name(&op.name).is_some())
 }
 
 pub(super) async fn plan(cx: Context, op: PlanDropIn) -> Result<DropInPlan> {
@@ -33,8 +33,8 @@ pub(super) async fn plan(cx: Context, op: PlanDropIn) -> Result<DropInPlan> {
     let env = &cx.caller.process.env;
     let registry = registry(&cx.core).await?;
     let word = launch.harness.clone().unwrap_or_default();
-    let profile = registry.pick(registry.called(&word).unwrap_or(&word), env)?;
-    let mut direct = direct_command(harness::bare(profile, &launch.args, env)?);
+    let profile = registry.pick(registry.resolve_name(&word).unwrap_or(&word), env)?;
+    let mut direct = direct_command(harness::passthrough(profile, &launch.args, env)?);
     if cx.caller.project.is_some() {
         direct.dir = Some(Scope::of(&cx).await?.dir.into());
     }

@@ -200,7 +200,7 @@ impl Supervisor {
             output: session::output::tail(&self.core, ended, OUTPUT_LINES).await?,
             ..Default::default()
         };
-        learning::observe(&self.core, work).await
+        learning::record_work(&self.core, work).await
     }
 }
 

@@ -246,7 +246,7 @@ impl Launching<'_> {
     async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
         let Launch { task, harness, tier, sensitive, .. } = &self.op;
         let harness = harness.as_deref().filter(|name| !name.is_empty());
-        let wish = routing::Wish {
+        let wish = routing::LaunchRequest {
             session: &self.id,
             task: task.as_deref(),
             harness,

@@ -62,7 +62,7 @@ impl<'a> PlanExpander<'a> {
         findings: Vec<Finding>,
         cause: Option<usize>,
     ) -> Result<Expansion> {
-        let sorted = grow::sort_findings(&record.plan, &record.root, findings);
+        let sorted = grow::filter_findings(&record.plan, &record.root, findings);
         let added = match sorted.new.is_empty() {
             true => Vec::new(),
             false => grow::subtasks_for(&record.plan, &sorted.new, agents_left(record).max(1)),

@@ -206,7 +206,7 @@ impl Record {
     }
 
     pub(super) fn skip_dependants_of_failures(&mut self, graph: &Graph) {
-        for (at, cause) in schedule::doomed(graph, &self.progress()) {
+        for (at, cause) in schedule::blocked(graph, &self.progress()) {
             let reason = format!("it depends on {}, which did not succeed", self.plan.subtasks[cause].id);
             self.tasks[at].set_stage(Stage::Skipped, Some(reason));
         }
@@ -304,7 +304,7 @@ impl Record {
             sessions: task.attempts.iter().filter_map(|attempt| attempt.session.clone()).collect(),
             reason: task.reason.clone(),
             blocked_on: None,
-            result: Some(crate::decide::plan::brief::ending(&task.result, 400)).filter(|result| !result.is_empty()),
+            result: Some(crate::decide::plan::brief::last_part(&task.result, 400)).filter(|result| !result.is_empty()),
             touched_files: task.touched_files.clone(),
             commit: if let Stage::Merged { commit } = &task.stage { Some(commit.clone()) } else { None },
             saved_work: task.saved_work.clone(),

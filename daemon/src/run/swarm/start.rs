@@ -42,7 +42,7 @@ pub(super) async fn handle_start(cx: Context, op: StartSwarm) -> Result<Started>
     };
     gate::read_checks(&scope, &mut options, &planned.plan.verify)?;
     if runner == Runner::Daemon && !options.checks.is_empty() {
-        pack::fuse_inseparable(&mut planned.plan.subtasks);
+        pack::join_inseparable(&mut planned.plan.subtasks);
     }
     let mut record = new_record(&scope, runner, &planned, options);
     let file = op.make.file.as_ref().map(|file| cx.caller.cwd.as_path().join(&file.name));

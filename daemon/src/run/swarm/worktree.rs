@@ -191,7 +191,7 @@ impl Worktree {
 
 impl SetupFiles {
     pub(super) fn has_added(&self, path: &str) -> bool {
-        paths::and_its_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
+        paths::with_parent_folders(path.trim_end_matches('/')).any(|part| self.added.contains(part))
     }
 }
 

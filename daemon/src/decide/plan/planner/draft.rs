@@ -266,7 +266,7 @@ fn give_each_file_one_owner(subtasks: &mut Vec<Subtask>) {
         let writes = |at: &usize| !subtasks[*at].is_read_only();
         let rivals = |at: usize| graph.clashes[at].iter().copied().filter(writes).chain([at]).collect::<Vec<_>>();
         let Some(owners) = (0..subtasks.len()).filter(writes).map(rivals).find(|it| it.len() > 1) else { return };
-        pack::fuse_with_all_between(subtasks, &owners);
+        pack::join_with_all_between(subtasks, &owners);
     }
 }
 

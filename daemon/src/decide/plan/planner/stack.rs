@@ -128,7 +128,8 @@ pub(super) fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<S
         "py" if nearest.is_some() => beside(test_folder.unwrap_or(folder), format!("test_{name}.py")),
         "py" => format!("tests/test_{name}.py"),
         "rs" => {
-            let package = paths::and_its_folders(folder).filter(|dir| index.has(&format!("{dir}/Cargo.toml"))).last();
+            let package =
+                paths::with_parent_folders(folder).filter(|dir| index.has(&format!("{dir}/Cargo.toml"))).last();
             beside(package.unwrap_or(""), format!("tests/{name}.rs"))
         }
         "js" | "jsx" | "mjs" | "ts" | "tsx" => {

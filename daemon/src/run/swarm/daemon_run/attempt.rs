@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{disk, git, store},
-    decide::{plan::brief::ending, routing},
+    decide::{plan::brief::last_part, routing},
     harness::Registry,
     run::{
         launch,
@@ -51,7 +51,7 @@ pub(super) async fn start(run: &Run, at: usize) -> Result<Stage> {
         return run.advance(at, |record| record.tasks[at].stage = Stage::Cancelled).await;
     };
     if let Some(setup) = failed_setup? {
-        let reason = format!("the set-up command failed (exit {}): {}", setup.exit_code, ending(&setup.output, 400));
+        let reason = format!("the set-up command failed (exit {}): {}", setup.exit_code, last_part(&setup.output, 400));
         return run.advance(at, |record| retry::give_up(record, at, &reason)).await;
     }
     let earlier = carry_over(run, &record, at, &worktree, &start).await?;
@@ -112,7 +112,7 @@ pub(super) async fn collect(run: &Arc<Run>, at: usize, id: &SessionId, start: &s
     let decide = |record: &mut Record| {
         note_session(record, at, &ended, cost);
         let task = &mut record.tasks[at];
-        task.result = ending(&answer, MAX_RESULT_BYTES);
+        task.result = last_part(&answer, MAX_RESULT_BYTES);
         task.admission = admission;
         saved.note_in(task);
         let SavedWork { changes, conflicted, strayed, set_aside, .. } = saved;
@@ -159,7 +159,7 @@ fn note_session(record: &mut Record, at: usize, session: &Session, cost_usd: Opt
 
 fn failure_of(ended: &Session, answer: &str) -> Failure {
     let cause = ended.reason.clone().or(ended.exit_code.map(|code| format!("exit code {code}"))).unwrap_or_default();
-    let evidence = format!("The end of its output:\n{}", ending(answer, MAX_RESULT_BYTES));
+    let evidence = format!("The end of its output:\n{}", last_part(answer, MAX_RESULT_BYTES));
     Failure { reason: format!("the agent failed: {}", one_line(&cause, 300)), evidence }
 }
 

@@ -219,7 +219,7 @@ async fn record_result(run: &Run, record: &Record, at: usize, files: &[String], 
         files: files.to_vec(),
         ..Default::default()
     };
-    learning::observe(&run.cx.core, work).await
+    learning::record_work(&run.cx.core, work).await
 }
 
 /// Lists the rules that the work breaks. If they cannot be checked, that is an error and no fault of the agent's.

@@ -9,7 +9,7 @@ use tommy_proto::{
 };
 
 use crate::{
-    decide::plan::brief::ending,
+    decide::plan::brief::last_part,
     state::check::{self, Check, Judgement},
 };
 
@@ -110,7 +110,7 @@ pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, fou
         required: check.required,
         passed,
         exit_code: done.exit_code,
-        output: if is_quiet { String::new() } else { ending(&done.output, MAX_OUTPUT_BYTES) },
+        output: if is_quiet { String::new() } else { last_part(&done.output, MAX_OUTPUT_BYTES) },
     };
     report.signals.insert(check.name.clone(), signal);
     conclude(report);

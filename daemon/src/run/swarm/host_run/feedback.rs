@@ -38,5 +38,5 @@ pub(super) async fn record(scope: &Scope, record: &Record, at: usize, overall: O
         files: task.touched_files.clone(),
         ..Default::default()
     };
-    learning::observe(&scope.core, work).await
+    learning::record_work(&scope.core, work).await
 }

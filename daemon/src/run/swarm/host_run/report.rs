@@ -13,7 +13,7 @@ use crate::{
     base::service::Context,
     decide::plan::{
         Graph, MAX_SUBTASKS,
-        brief::ending,
+        brief::last_part,
         grow::Finding,
         paths::{self, PathSet},
     },
@@ -142,7 +142,7 @@ fn apply_report(
         task.failures = (task.failures + u64::from(was_redone)).max(u64::from(entry.rework_detected == Some(true)));
         task.set_stage(stage, failure);
         if is_new_stage || !answer.is_empty() {
-            task.result = ending(answer, MAX_RESULT_BYTES);
+            task.result = last_part(answer, MAX_RESULT_BYTES);
         }
         if is_new_stage && may_grow && task.stage == Stage::Done {
             expansions.extend(expander.after_answer(record, at, answer)?);
