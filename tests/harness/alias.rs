@@ -4,6 +4,7 @@ use std::{fs, os::unix::process::ExitStatusExt, process::Stdio};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use sqlx::ConnectOptions;
 
 use crate::{
     support::{Mcp, Ran, Sandbox, Terminal, assert_has, assert_lacks, eventually, files_under, signal},
@@ -116,6 +117,26 @@ fn a_one_shot_call_is_briefed_but_leaves_nothing_unless_it_is_recorded() {
 
     assert_has(user.tommy(&["--record", "claude", "-p", "hello"]).ok(), RULE);
     assert_eq!(sessions(&user).len(), 1);
+}
+
+#[test]
+fn a_one_shot_call_leaves_no_record_of_the_team_constraints_that_it_was_told() {
+    let server = Server::start();
+    let pinned = json!({ "memories": [{ "content": RULE, "kind": "turn", "type": "constraint", "pinned": true }] });
+    server.script(move |_| Reply::ok(&pinned));
+    let user = server.user().harness("slow", "read go < $GATE");
+    user.program("claude", SHOW);
+    let session = user.run_detached("slow", "invoices");
+    assert_has(user.tommy(&["claude", "-p", "invoices"]).ok(), RULE);
+
+    let options = sqlx::sqlite::SqliteConnectOptions::new().filename(user.paths().database());
+    let told: Vec<String> =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let mut database = options.connect().await.unwrap();
+            sqlx::query_scalar("SELECT DISTINCT session_id FROM memnos_told").fetch_all(&mut database).await.unwrap()
+        });
+    assert_eq!(told, [session]);
+    user.open_gate();
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub(crate) async fn briefing(scope: &Scope, session: &Session, task: Option<&str
 pub(super) async fn show(cx: Context, op: Brief) -> Result<Briefing> {
     let scope = Scope::of(&cx).await?;
     let (memories, offers) = tokio::try_join!(
-        memory::preview_briefing(&scope, op.task.as_deref()),
+        memory::preview_briefing(&scope, Mode::Headless, op.task.as_deref()),
         handoff::briefing(&scope, None, Mode::Headless),
     )?;
     Ok(Briefing { briefing: joined(&memories, &offers) })

@@ -59,8 +59,8 @@ pub async fn briefing(scope: &Scope, session: &SessionId, mode: Mode, task: Opti
 }
 
 /// `briefing`, for no session.
-pub(crate) async fn preview_briefing(scope: &Scope, task: Option<&str>) -> Result<String> {
-    Ok(compose(scope, Mode::Headless, task).await?.0)
+pub(crate) async fn preview_briefing(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<String> {
+    Ok(compose(scope, mode, task).await?.0)
 }
 
 /// A briefing's constraints alone, less those with these ids, and the ids of those in it. It asks nothing of memnos.

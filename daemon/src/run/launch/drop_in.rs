@@ -1,4 +1,4 @@
-//! What `tommy HARNESS ARGS…` becomes: a lean session, or a command that the client turns into.
+//! What `tommy HARNESS ARGS…` becomes: a lean session, or a command that replaces the client's process.
 
 use std::time::Duration;
 
@@ -72,7 +72,7 @@ fn direct_command(invocation: Invocation) -> DirectCommand {
     DirectCommand { program: invocation.program.into(), args: invocation.args, env: invocation.env, dir: None }
 }
 
-/// After this, the client may start the bare harness whatever else fails.
+/// The guards are checked first, because the client starts the bare harness if anything after them fails.
 async fn check_guards(scope: &Scope, profile: &Profile, launch: &Launch) -> Result<()> {
     // Only a refusal keeps the client from starting the bare harness.
     scope.config.check_readable().map_err(|error| Error { code: Code::Refused, ..error })?;
@@ -96,7 +96,7 @@ async fn one_shot(cx: &Context, scope: &Scope, profile: &Profile, launch: &Launc
 }
 
 async fn prepare(scope: &Scope, profile: &Profile, launch: &Launch, id: &SessionId) -> Result<Invocation> {
-    let briefing = memory::briefing(scope, id, Mode::Interactive, launch.task.as_deref()).await?;
+    let briefing = memory::preview_briefing(scope, Mode::Interactive, launch.task.as_deref()).await?;
     let files = scope.core.paths.run_files(id);
     tokio::fs::create_dir_all(&files).await.doing("create", &files)?;
     tokio::fs::write(files.join("prompt.md"), &briefing).await.doing("write to", &files)?;
