@@ -27,7 +27,7 @@ impl Starting {
         keeper.spawn().map(Self).doing("start a keeper with", &program)
     }
 
-    /// Returns once the keeper is listening.
+    /// Sends the keeper its `Spec`, and returns once it is listening.
     pub async fn brief(mut self, spec: &Spec) -> Result<ProcessId> {
         if let Some(mut stdin) = self.0.stdin.take() {
             // If it has failed already, its report says why.

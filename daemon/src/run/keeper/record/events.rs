@@ -1,20 +1,28 @@
 //! The event log: JSON lines that a keeper appends and the daemon follows from a stored offset.
 
 use std::{
+    cell::{Cell, RefCell},
     fs::File,
     io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
     path::Path,
+    time::Duration,
 };
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tommy_proto::{ops::session::State, text};
+use tommy_proto::{
+    ops::session::{Session, State},
+    text,
+};
 
-use crate::base::{
-    agent::{AgentEvent, Failure},
-    platform::ProcessId,
-    redact::Redactor,
+use crate::{
+    base::{
+        agent::{AgentEvent, Failure},
+        platform::ProcessId,
+        redact::Redactor,
+    },
+    run::keeper::state::{until, wake},
 };
 
 const FILE: &str = "events.jsonl";
@@ -73,53 +81,87 @@ impl Ending {
     pub fn new(state: State, reason: Option<String>) -> Self {
         Self { state, exit_code: None, signal: None, reason, at: Timestamp::now() }
     }
+
+    /// The record of `session` after it has ended in this way.
+    pub(crate) fn applied_to(self, session: &Session) -> Session {
+        let Self { state, exit_code, signal, reason, at } = self;
+        let ended_at = Some(at);
+        Session { state, exit_code, signal, reason, ended_at, attached: false, queued_messages: 0, ..session.clone() }
+    }
 }
 
-pub(super) struct EventLog {
+pub(crate) struct EventLog {
     file: File,
+    redactor: &'static Redactor,
     /// What a full disk has refused so far. It is written before anything newer.
-    unwritten: Vec<u8>,
-    pub length: u64,
+    unwritten: RefCell<Vec<u8>>,
+    /// The last status that was logged.
+    status: RefCell<Status>,
+    /// `Ended` has been logged, and the daemon reads no further.
+    is_closed: Cell<bool>,
+    pub length: Cell<u64>,
 }
 
 impl EventLog {
-    pub(super) fn create(session_dir: &Path) -> io::Result<Self> {
+    pub(crate) fn create(session_dir: &Path, redactor: &'static Redactor) -> io::Result<Self> {
         let file = File::options().create(true).append(true).open(session_dir.join(FILE))?;
-        Ok(Self { file, unwritten: Vec::new(), length: 0 })
+        let status = RefCell::default();
+        Ok(Self { file, redactor, status, unwritten: RefCell::default(), is_closed: false.into(), length: 0.into() })
     }
 
-    pub(super) fn append(&mut self, event: &Event, redactor: &Redactor) {
+    pub(crate) fn append(&self, event: Event) {
+        if self.is_closed.get() {
+            return;
+        }
+        self.is_closed.set(matches!(event, Event::Ended(_)));
         let mut json = serde_json::to_value(event).unwrap_or_default();
-        clean(&mut json, redactor);
-        self.unwritten.extend(json.to_string().bytes().chain([b'\n']));
+        redact(&mut json, self.redactor);
+        self.unwritten.borrow_mut().extend(json.to_string().bytes().chain([b'\n']));
         self.flush();
     }
 
-    pub(super) fn is_written(&self) -> bool {
-        self.unwritten.is_empty()
+    /// Lets a part set its own fields of what `ps` shows, and logs the status if that has changed it.
+    pub(crate) fn update_status(&self, update: impl FnOnce(&mut Status)) {
+        let mut status = self.status.borrow().clone();
+        update(&mut status);
+        if self.status.replace(status.clone()) != status {
+            self.append(Event::Status(status));
+        }
+        wake();
     }
 
-    /// Whether everything is written.
-    pub(super) fn flush(&mut self) -> bool {
-        while !self.unwritten.is_empty() {
-            let Ok(written @ 1..) = self.file.write(&self.unwritten) else { return false };
-            self.unwritten.drain(..written);
-            self.length += written as u64;
+    /// Returns whether everything is written.
+    pub(crate) fn flush(&self) -> bool {
+        wake();
+        let mut unwritten = self.unwritten.borrow_mut();
+        while !unwritten.is_empty() {
+            let Ok(written @ 1..) = (&self.file).write(&unwritten) else { return false };
+            unwritten.drain(..written);
+            self.length.update(|length| length + written as u64);
         }
-        self.unwritten = Vec::new();
+        *unwritten = Vec::new();
         true
+    }
+
+    /// The session may be waiting for the daemon's answer to an event that a full disk has refused.
+    pub(crate) async fn retry_refused_writes(&self) {
+        loop {
+            until(|| !self.unwritten.borrow().is_empty()).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.flush();
+        }
     }
 }
 
-fn clean(json: &mut Value, redactor: &Redactor) {
+fn redact(json: &mut Value, redactor: &Redactor) {
     // Masking Tommy's own words, or an id, would make the event unreadable.
     const VERBATIM: [&str; 8] = ["event", "type", "state", "kind", "at", "id", "native_id", "transcript"];
     match json {
         Value::String(string) => *string = text::clip(&redactor.redact(string), LONGEST_TEXT),
-        Value::Array(items) => items.iter_mut().for_each(|item| clean(item, redactor)),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
         Value::Object(fields) => {
             let texts = fields.iter_mut().filter(|(name, _)| !VERBATIM.contains(&name.as_str()));
-            texts.for_each(|(_, value)| clean(value, redactor));
+            texts.for_each(|(_, value)| redact(value, redactor));
         }
         _ => {}
     }

@@ -18,7 +18,7 @@ use nix::{
 };
 use tommy_proto::ops::session::{Size, Terminal};
 
-use super::streams::Stream;
+use crate::run::keeper::process::stream::Stream;
 
 pub(super) struct Pty {
     pub master: Stream,
@@ -26,6 +26,7 @@ pub(super) struct Pty {
 }
 
 impl Pty {
+    /// Opens one with the size and settings of the user's terminal.
     pub(super) fn open(like: &Terminal) -> io::Result<Self> {
         let pty = openpty(&winsize(like.size), None)?;
         for end in [&pty.master, &pty.slave] {

@@ -66,7 +66,7 @@ impl Modes {
     }
 
     /// What takes a terminal in its normal state into these modes, and onto the right screen.
-    pub(super) fn entering(&self, on_alternate_screen: bool) -> String {
+    pub(super) fn restore_codes(&self, on_alternate_screen: bool) -> String {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}h")).collect();
         if self.other_keys != 0 {
             codes += &format!("\x1b[>4;{}m", self.other_keys);
@@ -74,15 +74,15 @@ impl Modes {
         if let Some(Progress { state, percent }) = self.progress {
             codes += &format!("\x1b]9;4;{state};{percent}\x07");
         }
-        codes += &self.keyboard[0].entering();
+        codes += &self.keyboard[0].restore_codes();
         if on_alternate_screen {
-            codes += &format!("\x1b[?1049h{}", self.keyboard[1].entering());
+            codes += &format!("\x1b[?1049h{}", self.keyboard[1].restore_codes());
         }
         codes
     }
 
-    /// The reverse of `entering`.
-    pub(super) fn leaving(&self, on_alternate_screen: bool) -> String {
+    /// The reverse of `restore_codes`.
+    pub(super) fn reset_codes(&self, on_alternate_screen: bool) -> String {
         let mut codes: String = self.private.iter().map(|mode| format!("\x1b[?{mode}l")).collect();
         if self.other_keys != 0 {
             codes += "\x1b[>4m";
@@ -91,19 +91,20 @@ impl Modes {
             codes += "\x1b]9;4;0\x07";
         }
         if on_alternate_screen {
-            codes += &format!("{}\x1b[?1049l", self.keyboard[1].leaving());
+            codes += &format!("{}\x1b[?1049l", self.keyboard[1].reset_codes());
         }
-        codes + self.keyboard[0].leaving().as_str()
+        codes + self.keyboard[0].reset_codes().as_str()
     }
 }
 
 impl Keyboard {
-    fn entering(&self) -> String {
-        let base = (self.base != 0).then(|| format!("\x1b[={}u", self.base));
-        base.into_iter().chain(self.pushed.iter().map(|flags| format!("\x1b[>{flags}u"))).collect()
+    fn restore_codes(&self) -> String {
+        let mut codes = if self.base == 0 { String::new() } else { format!("\x1b[={}u", self.base) };
+        codes.extend(self.pushed.iter().map(|flags| format!("\x1b[>{flags}u")));
+        codes
     }
 
-    fn leaving(&self) -> String {
+    fn reset_codes(&self) -> String {
         "\x1b[<u".repeat(self.pushed.len()) + if self.base == 0 { "" } else { "\x1b[=0u" }
     }
 }

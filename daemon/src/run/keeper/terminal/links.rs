@@ -91,7 +91,7 @@ impl Links {
     }
 
     /// Keeps what a terminal shows next from becoming part of a link.
-    pub(super) fn leaving(&self) -> &'static str {
+    pub(super) fn reset_codes(&self) -> &'static str {
         if self.open.is_some() { CLOSE } else { "" }
     }
 

@@ -1,4 +1,4 @@
-//! What the daemon tells a keeper. After an upgrade a new daemon talks to old keepers, so these only grow.
+//! What the daemon tells a keeper. After an upgrade a new daemon talks to old keepers, so these types may only gain fields.
 
 use std::path::PathBuf;
 
@@ -50,8 +50,9 @@ pub struct AllowedCommands {
 pub struct Limits {
     pub wall_clock: Option<u64>,
     pub idle: Option<u64>,
-    /// Applies after a hang-up.
+    /// How long the session may stay idle after its terminal has closed.
     pub abandoned: Option<u64>,
+    /// How long a headless run's question waits before it is denied.
     pub answer: u64,
     /// For the commands that an agent leaves running.
     #[serde(default)]

@@ -5,7 +5,8 @@ use std::num::NonZeroU16;
 use tommy_proto::{ops::session::Size, text};
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
-use super::{links::Links, modes::Modes, recorder::keep_tail, simple_lines};
+use super::{links::Links, modes::Modes, simple_lines};
+use crate::run::keeper::record::output::keep_tail;
 
 /// How much of what scrolled away a reattached terminal gets back.
 /// Limit (sessions): Bytes of scrollback that `tommy attach` restores. The rest is in `tommy logs`.
@@ -93,15 +94,19 @@ impl Screen {
     /// Emulation costs far more than all else that is done to output. So lines that would scroll off at once go
     /// straight to where they would end up, and only the last screenful is drawn.
     fn pass_simple_lines(&mut self, bytes: &[u8], bounds: &[usize], rows: usize) {
-        let (last_screenful, end) = (bounds.len() - 1 - rows, bounds[bounds.len() - 1]);
-        // Scrolling is the proof that there is no scroll region or open escape code. The second line had a fresh row.
-        let (mut next, mut scrolls_in_a_row) = (0, 0);
+        let last_screenful = bounds.len() - 1 - rows;
+        let end = bounds[bounds.len() - 1];
+        // Lines are drawn until two in a row scroll. That shows that there is no scroll region or open escape code, and
+        // that the second one was drawn on an empty row.
+        let mut next = 0;
+        let mut scrolls_in_a_row = 0;
         while scrolls_in_a_row < 2 && next < last_screenful {
             let before = self.parser.callbacks().rows_scrolled;
             self.parser.process(&bytes[bounds[next]..bounds[next + 1]]);
             let is_at_bottom = usize::from(self.parser.screen().cursor_position().0) + 1 == rows;
             let has_scrolled = is_at_bottom && self.parser.callbacks().rows_scrolled > before;
-            (next, scrolls_in_a_row) = (next + 1, if has_scrolled { scrolls_in_a_row + 1 } else { 0 });
+            scrolls_in_a_row = if has_scrolled { scrolls_in_a_row + 1 } else { 0 };
+            next += 1;
         }
         if next < last_screenful {
             let skipped = &bytes[bounds[next]..bounds[last_screenful]];
@@ -127,7 +132,8 @@ impl Screen {
     /// The text that `process` has not given out yet.
     pub(super) fn unrecorded_text(&self) -> String {
         let observer = self.parser.callbacks();
-        let (mut text, mut capture) = (observer.scrolled.clone(), observer.capture.clone());
+        let mut text = observer.scrolled.clone();
+        let mut capture = observer.capture.clone();
         let _ = self
             .parser
             .screen()
@@ -141,8 +147,9 @@ impl Screen {
     }
 
     /// Takes a terminal in its normal state to this screen, with recent history in its scrollback.
-    pub(super) fn entering(&self) -> String {
-        let (screen, observer) = (self.parser.screen(), self.parser.callbacks());
+    pub(super) fn restore_codes(&self) -> String {
+        let screen = self.parser.screen();
+        let observer = self.parser.callbacks();
         let mut codes = String::new();
         if !screen.alternate_screen() {
             // A full history starts mid-line, perhaps inside an escape code.
@@ -152,16 +159,16 @@ impl Screen {
             codes = format!("{history}{}\x1b[m", observer.scrolled).replace('\n', "\r\n");
             codes += &"\r\n".repeat(screen.size().0.get().into());
         }
-        codes += &observer.modes.entering(screen.alternate_screen());
+        codes += &observer.modes.restore_codes(screen.alternate_screen());
         codes.extend(observer.title.iter().map(|title| format!("\x1b]2;{title}\x07")));
         observer.links.restore(&(codes + screen.state_formatted().as_str()))
     }
 
     /// Takes a terminal from this screen's modes to its normal state. It is empty if there is nothing to undo.
-    pub(super) fn leaving(&self) -> String {
+    pub(super) fn reset_codes(&self) -> String {
         let screen = self.parser.screen();
-        let mut codes = self.parser.callbacks().modes.leaving(screen.alternate_screen());
-        codes += self.parser.callbacks().links.leaving();
+        let mut codes = self.parser.callbacks().modes.reset_codes(screen.alternate_screen());
+        codes += self.parser.callbacks().links.reset_codes();
         for (is_on, off) in [
             (screen.application_keypad(), "\x1b>"),
             (screen.application_cursor(), "\x1b[?1l"),
@@ -179,11 +186,16 @@ impl Screen {
         codes
     }
 
-    /// `leaving`, for a harness that may be anywhere in drawing. The cursor ends below what it drew.
-    pub(super) fn leaving_midway(&self) -> String {
+    /// Takes a terminal that has missed some output to this screen.
+    pub(super) fn redraw_codes(&self) -> String {
+        self.reset_codes() + self.restore_codes().as_str()
+    }
+
+    /// `reset_codes`, for a harness that may be anywhere in drawing. The cursor ends below what it drew.
+    pub(super) fn detach_codes(&self) -> String {
         let screen = self.parser.screen();
         // Ends a synchronised update, and frees the scroll region without moving the cursor.
-        let mut codes = format!("\x1b[?2026l\x1b[m{}\x1b7\x1b[r\x1b8", self.leaving());
+        let mut codes = format!("\x1b[?2026l\x1b[m{}\x1b7\x1b[r\x1b8", self.reset_codes());
         if !screen.alternate_screen() {
             let rows: Vec<String> = screen.rows(0, screen.size().1.get()).collect();
             let last_used = rows.iter().rposition(|row| !row.trim().is_empty()).unwrap_or(0);
@@ -260,8 +272,9 @@ mod tests {
         let mut screen = Screen::new(SIZE);
         let log: String = output.as_bytes().chunks(piece).map(|bytes| screen.process(bytes).lines).collect();
         let mut terminal = vt100::Parser::new(dimensions(SIZE).0, dimensions(SIZE).1, 1000);
-        terminal.process(screen.entering().as_bytes());
-        let (mut rows, mut capture) = (terminal.screen().state_formatted(), BasicFormattedCaptureState::new());
+        terminal.process(screen.restore_codes().as_bytes());
+        let mut rows = terminal.screen().state_formatted();
+        let mut capture = BasicFormattedCaptureState::new();
         terminal
             .screen()
             .write_contents_formatted_basic(&mut rows, BasicFormattedCaptureRange::Full(&mut capture))
@@ -276,10 +289,6 @@ mod tests {
         fn skipping_lines_leaves_the_log_the_screen_and_the_history_as_drawing_them_would(output in output(), piece in 200..3000_usize) {
             prop_assert_eq!(seen_in_pieces(&output, piece), seen_in_pieces(&output, 1));
         }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn links_change_no_text_or_colour(

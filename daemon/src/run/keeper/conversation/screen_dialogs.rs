@@ -1,17 +1,18 @@
 //! Marks an interactive session as blocked when only its screen shows that it is, because no hook fires.
 
-use std::{rc::Rc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use tommy_proto::text;
 
-use super::Keeper;
+use super::Conversation;
+use crate::run::keeper::{state::until, terminal::Console};
 
 /// Time for a screen to be drawn in full, and the least between two looks at it.
-const SETTLING: Duration = Duration::from_millis(400);
+const DRAWING_TIME: Duration = Duration::from_millis(400);
 /// Dialogs come at start-up. Later, the same words on screen are just text.
 const START_UP: Duration = Duration::from_secs(60);
-/// A failure stands just above the input box. Higher up, it is history.
+/// A current failure is shown just above the input box. One that is higher up belongs to an earlier request.
 const STATUS_ROWS: usize = 8;
 
 /// What harnesses show before they will work, in lower case.
@@ -26,21 +27,22 @@ const DIALOGS: [(&str, &str); 8] = [
     ("yes, i accept", "asks you to accept running without permission checks"),
 ];
 
-pub(super) async fn notice(keeper: Rc<Keeper>) {
-    let (began, mut seen) = (Instant::now(), None);
+pub(crate) async fn watch(conversation: &Conversation, console: &Console) {
+    let began = Instant::now();
+    let mut seen = None;
     loop {
-        keeper.until(|| keeper.conversation.borrow().last_activity != seen).await;
-        sleep(SETTLING).await;
-        let mut conversation = keeper.conversation.borrow_mut();
-        seen = conversation.last_activity;
-        let Some(channels) = &conversation.channels else { return };
+        until(|| conversation.state.last_activity.get() != seen).await;
+        sleep(DRAWING_TIME).await;
+        let mut inner = conversation.inner.borrow_mut();
+        seen = conversation.state.last_activity.get();
+        let Some(channels) = &inner.channels else { return };
         if channels.is_in_turn {
-            conversation.dialog = failure(&keeper.console.shown_text());
-        } else if !channels.heard_hook && (began.elapsed() < START_UP || conversation.dialog.is_some()) {
-            conversation.dialog = dialog(&keeper.console.shown_text());
+            inner.dialog = failure(&console.shown_text());
+        } else if !channels.heard_hook && (began.elapsed() < START_UP || inner.dialog.is_some()) {
+            inner.dialog = dialog(&console.shown_text());
         }
-        drop(conversation);
-        keeper.publish_status();
+        drop(inner);
+        conversation.publish_status();
     }
 }
 

@@ -1,0 +1,253 @@
+//! Talking with the agent, through its protocol, its hooks or the control channel: what it says, and what it asks.
+
+mod allowed;
+mod background;
+pub(super) mod control;
+mod control_messages;
+pub(super) mod headless;
+pub(super) mod hooks;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
+pub(super) mod screen_dialogs;
+mod steering;
+
+use std::{cell::RefCell, collections::VecDeque};
+
+use background::BackgroundCommands;
+use tokio::{sync::mpsc::UnboundedSender, time::Instant};
+use tommy_proto::{SessionId, ops::session::Steering, text};
+
+use super::{
+    events::{Event, EventLog},
+    protocol::Work,
+    record::output::Recorder,
+    state::{RunState, wake},
+};
+use crate::{
+    base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question},
+    harness::Invocation,
+};
+
+/// Limit (sessions): Open questions. A further one only shows in the output.
+const MOST_OPEN_QUESTIONS: usize = 100;
+
+pub(crate) struct Conversation {
+    id: SessionId,
+    work: &'static Work,
+    state: &'static RunState,
+    events: &'static EventLog,
+    output: &'static Recorder,
+    inner: RefCell<Inner>,
+    pub background: RefCell<BackgroundCommands>,
+}
+
+#[derive(Default)]
+struct Inner {
+    /// `None` while no harness is running.
+    channels: Option<Channels>,
+    progress: Progress,
+    has_begun: bool,
+    /// Messages that no channel has taken yet.
+    queued: Vec<Steering>,
+    /// Oldest first.
+    questions: VecDeque<OpenQuestion>,
+    /// What an interactive harness is asking on its own screen.
+    dialog: Option<String>,
+    /// When to stop waiting for a harness that is retrying in silence.
+    give_up_at: Option<Instant>,
+}
+
+/// The ways in which the running harness can be reached.
+#[derive(Default)]
+pub(crate) struct Channels {
+    driver: Option<Box<dyn Driver>>,
+    stdin: Option<UnboundedSender<Vec<u8>>>,
+    has_hooks: bool,
+    has_control: bool,
+    control_peers: Vec<UnboundedSender<String>>,
+    /// Whether any hook has fired, which shows that the harness is past its first dialogs.
+    heard_hook: bool,
+    /// Whether the last hook leaves the agent at work, and not waiting for its user.
+    is_in_turn: bool,
+}
+
+impl Channels {
+    pub(super) fn new(invocation: &Invocation) -> Self {
+        Self { has_hooks: invocation.has_hooks, has_control: invocation.control_channel, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Progress {
+    #[default]
+    Working,
+    Done,
+    GaveUp,
+}
+
+struct OpenQuestion {
+    question: Question,
+    from_control: bool,
+    asked_at: Instant,
+}
+
+impl Conversation {
+    pub(super) fn new(
+        id: SessionId,
+        work: &'static Work,
+        state: &'static RunState,
+        events: &'static EventLog,
+        output: &'static Recorder,
+    ) -> Self {
+        Self { id, work, state, events, output, inner: RefCell::default(), background: RefCell::default() }
+    }
+
+    pub(super) fn open(&self, channels: Channels) {
+        let mut inner = self.inner.borrow_mut();
+        inner.channels = Some(channels);
+        inner.progress = Progress::Working;
+        inner.has_begun = true;
+        drop(inner);
+        self.state.note_activity();
+        self.with_driver(|driver, actions| driver.start(actions));
+        self.deliver_queued();
+    }
+
+    /// Returns why the harness failed, if it did. `exit_code` is `None` if the keeper had to end it.
+    pub(super) fn close(&self, exit_code: Option<i32>, error_tail: &str) -> Option<Failure> {
+        let verdict = self.with_driver(|driver, actions| driver.finish(exit_code, error_tail, actions));
+        let earlier = self.inner.replace(Inner { has_begun: true, ..Inner::default() });
+        self.background.take();
+        let undelivered = earlier.queued.len();
+        if undelivered > 0 {
+            let line = format!("[tommy] the harness ended with {undelivered} steering message(s) undelivered");
+            self.output.record_line(&line);
+        }
+        self.publish_status();
+        verdict.unwrap_or_else(|| {
+            let code = exit_code.filter(|&code| code != 0)?;
+            Some(Failure::new(FailureKind::Other, format!("the harness exited with code {code}")))
+        })
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.inner.borrow().channels.is_some()
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        self.inner.borrow().progress
+    }
+
+    pub(super) fn oldest_question_at(&self) -> Option<Instant> {
+        self.inner.borrow().questions.front().map(|open| open.asked_at)
+    }
+
+    pub(super) fn give_up_at(&self) -> Option<Instant> {
+        self.inner.borrow().give_up_at
+    }
+
+    pub(super) fn give_up(&self) {
+        let mut inner = self.inner.borrow_mut();
+        inner.give_up_at = None;
+        inner.progress = Progress::GaveUp;
+        wake();
+    }
+
+    /// False while no harness is running.
+    fn channels_are(&self, test: impl FnOnce(&Channels) -> bool) -> bool {
+        self.inner.borrow().channels.as_ref().is_some_and(test)
+    }
+
+    fn publish_status(&self) {
+        let inner = self.inner.borrow();
+        self.events.update_status(|status| {
+            let question = inner.questions.front().map(|open| describe(&open.question));
+            status.blocked_on = question.or_else(|| inner.dialog.clone());
+            status.queued_messages = inner.queued.len() as u32;
+            status.own_model = inner.channels.as_ref().and_then(|open| open.driver.as_ref()?.own_model());
+        });
+    }
+
+    /// Calls the driver, if there is one, and carries out the actions that it asks for.
+    fn with_driver<T>(&self, call: impl FnOnce(&mut dyn Driver, &mut Vec<Action>) -> T) -> Option<T> {
+        let mut actions = Vec::new();
+        let mut inner = self.inner.borrow_mut();
+        let driver = inner.channels.as_mut()?.driver.as_deref_mut()?;
+        let result = call(driver, &mut actions);
+        let is_protocol = driver.stdout_is_protocol();
+        let awaited = driver.awaited_commands();
+        drop(inner);
+        actions.into_iter().for_each(|action| self.carry_out(action, is_protocol));
+        self.background.borrow_mut().set(awaited, self.output);
+        Some(result)
+    }
+
+    fn carry_out(&self, action: Action, is_protocol: bool) {
+        if let Action::Emit(event) = action {
+            if matches!(&event, AgentEvent::Question(question) if self.grant_if_allowed(question)) {
+                return;
+            }
+            if is_protocol && let Some(line) = render(&event) {
+                self.output.record_line(&line);
+            }
+            return self.on_event(event, false);
+        }
+        let inner = &mut *self.inner.borrow_mut();
+        let Some(Channels { stdin, .. }) = &mut inner.channels else { return };
+        match action {
+            Action::Send(line) => drop(stdin.as_ref().map(|stdin| stdin.send((line + "\n").into_bytes()))),
+            Action::CloseStdin => *stdin = None,
+            Action::Done => {
+                *stdin = None;
+                inner.progress = Progress::Done;
+            }
+            Action::GiveUpAfter(delay) => inner.give_up_at = delay.map(|delay| Instant::now() + delay),
+            Action::GiveUp | Action::Emit(_) => inner.progress = Progress::GaveUp,
+        }
+        wake();
+    }
+
+    /// Returns whether it answered the question.
+    fn grant_if_allowed(&self, question: &Question) -> bool {
+        let command = self.with_driver(|driver, _| driver.requested_command(&question.id)).flatten();
+        let is_allowed = command.is_some_and(|command| allowed::is_allowed(&self.work.allowed, &command));
+        if is_allowed {
+            self.output.record_line(&format!("[allowed] {}", question.text));
+            self.with_driver(|driver, actions| driver.answer(&question.id, Answer::Allow, actions));
+        }
+        is_allowed
+    }
+
+    fn on_event(&self, event: AgentEvent, from_control: bool) {
+        let mut inner = self.inner.borrow_mut();
+        match &event {
+            AgentEvent::Question(question) if inner.questions.len() < MOST_OPEN_QUESTIONS => {
+                let open = OpenQuestion { question: question.clone(), from_control, asked_at: Instant::now() };
+                inner.questions.push_back(open);
+            }
+            AgentEvent::Withdrawn { id } => inner.questions.retain(|open| open.question.id != *id),
+            _ => {}
+        }
+        drop(inner);
+        self.events.append(Event::Agent { what: event });
+        self.publish_status();
+    }
+}
+
+fn describe(question: &Question) -> String {
+    let kind = if question.is_permission { "asks permission" } else { "asks" };
+    let options =
+        if question.options.is_empty() { String::new() } else { format!(" ({})", question.options.join(" / ")) };
+    text::clip(&format!("{kind}: {}{options}", question.text), 2000)
+}
+
+fn render(event: &AgentEvent) -> Option<String> {
+    match event {
+        AgentEvent::Text { text } => Some(text.clone()),
+        AgentEvent::ToolCall { name, summary, .. } => Some(format!("[tool] {name} {summary}")),
+        AgentEvent::Question(question) => Some(format!("[blocked] {}", describe(question))),
+        AgentEvent::Notice { text } => Some(format!("[notice] {text}")),
+        // A result repeats the last text.
+        _ => None,
+    }
+}
