@@ -61,6 +61,23 @@ fn the_daemon_ends_when_its_home_is_deleted() {
 }
 
 #[test]
+fn a_sessions_log_lines_name_it_even_after_a_restart() {
+    let user = Sandbox::new().var("TOMMY_LOG", "debug").harness("slow", "read go < $GATE");
+    let id = user.run_detached("slow", "anything");
+    user.tommy(&["daemon", "restart"]).ok();
+    user.open_gate();
+    user.wait(&id);
+    let line_with = |message: &str| {
+        eventually(message, || {
+            let log: String = files_under(&user.paths().logs()).iter().map(|file| user.read(file)).collect();
+            log.lines().find(|line| line.contains(message)).map(str::to_owned)
+        })
+    };
+    assert_has(&line_with(": launched "), &format!("}}:session{{id={id}}}"));
+    assert_has(&line_with(": ended "), &format!("DEBUG session{{id={id}}}"));
+}
+
+#[test]
 fn tommy_log_sets_the_level_and_each_line_names_its_call() {
     let log_at = |level: &str| {
         let user = Sandbox::new().var("TOMMY_LOG", level);

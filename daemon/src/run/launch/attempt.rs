@@ -78,12 +78,16 @@ pub(super) async fn prepare(
     recipe: &Recipe,
     announcement: Option<String>,
 ) -> Result<Attempt> {
-    let (paths, id, env) = (&scope.core.paths, &session.id, &scope.caller.process.env);
-    let (task, mode) = (recipe.task.as_deref(), session.mode);
+    let Session { id, harness, .. } = session;
+    let paths = &scope.core.paths;
+    let env = &scope.caller.process.env;
+    let task = recipe.task.as_deref();
+    let mode = session.mode;
     let profile = registry.pick(&session.harness, env)?;
     let briefing = if recipe.skip_briefing { String::new() } else { prompt::briefing(scope, session, task).await? };
-    let (harness, extra, warn) = (&session.harness, recipe.layers.clone(), &|warning| cx.warn(warning));
-    let parts = prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra, warn };
+    let warn = &|warning| cx.warn(warning);
+    let parts =
+        prompt::Parts { mode, task, briefing: &briefing, harness, registry, extra: recipe.layers.clone(), warn };
     let prompt = if recipe.is_lean { prompt::lean(&parts) } else { prompt::assemble(scope, parts).await };
 
     let files = paths.run_files(id);

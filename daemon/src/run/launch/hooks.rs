@@ -32,26 +32,26 @@ pub(super) async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     let workspace = session.as_ref().map(|session| session.workspace.to_string_lossy()).unwrap_or_default();
     let scope = Scope::at(&cx, &workspace).await?;
     if let Some(session) = &session {
-        reply = or_nothing(lease::on_hook(&scope, session, &hook).await);
+        reply = or_default(lease::on_hook(&scope, session, &hook).await);
     }
     if !cx.caller.no_memory {
         if is_subagent_start {
-            reply.context.push(or_nothing(memory::constraints::for_subagent(&scope).await));
+            reply.context.push(or_default(memory::constraints::for_subagent(&scope).await));
         } else if let Some(session) = &session {
             // These come first, since memnos would otherwise tell some of them as well.
-            reply.context.push(or_nothing(missing_constraints(&scope, session, &hook).await));
-            reply.context.extend(or_nothing(memnos::on_hook(&scope, session, &hook).await));
-            reply.context.extend(or_nothing(memory::on_hook(&scope, session, &hook).await));
+            reply.context.push(or_default(missing_constraints(&scope, session, &hook).await));
+            reply.context.extend(or_default(memnos::on_hook(&scope, session, &hook).await));
+            reply.context.extend(or_default(memory::on_hook(&scope, session, &hook).await));
         }
         reply.context.retain(|passage| !passage.is_empty());
     }
     if is_edit && reply.deny.is_none() {
-        reply.deny = or_nothing(routing::on_hook(&scope, &hook).await).deny;
+        reply.deny = or_default(routing::on_hook(&scope, &hook).await).deny;
     }
     Ok(reply)
 }
 
-/// Empty unless the conversation has just been cut or exchanged for another.
+/// Empty unless the conversation has just been cleared, compacted or exchanged for another.
 async fn missing_constraints(scope: &Scope, session: &Session, hook: &Hook) -> Result<String> {
     let paths = &scope.core.paths;
     let prompt = paths.run_files(&session.id).join("prompt.md");
@@ -71,6 +71,6 @@ async fn missing_constraints(scope: &Scope, session: &Session, hook: &Hook) -> R
 }
 
 /// One part's failure must not cost the agent what the others have to say.
-fn or_nothing<T: Default>(result: Result<T>) -> T {
+fn or_default<T: Default>(result: Result<T>) -> T {
     result.inspect_err(|error| tracing::warn!("answering a hook: {error}")).unwrap_or_default()
 }

@@ -1,16 +1,17 @@
 //! Starts sessions and supervises them to their end. This is where config, memory, leases and routing meet.
 
 mod attempt;
+mod claim;
 mod drop_in;
 mod ending;
 mod find;
 mod hooks;
-mod live;
 mod pending_exits;
 mod queue;
 mod recovery;
 mod request;
 mod retention;
+mod retry;
 mod start;
 mod summary;
 mod supervisor;
@@ -18,7 +19,7 @@ mod swarm_keeper;
 
 use std::path::PathBuf;
 
-pub use live::inherit_from_session;
+pub use claim::inherit_from_session;
 pub use pending_exits::await_pending_exits;
 pub use retention::DailySweep;
 pub use start::start;
@@ -32,9 +33,10 @@ use crate::base::service::{Context, Routes};
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    live: live::Live,
+    callers: claim::Callers,
+    pending_exits: pending_exits::PendingExits,
     queues: queue::Queues,
-    sweep: retention::Sweep,
+    sweep: DailySweep,
 }
 
 pub fn routes(routes: &mut Routes) {

@@ -20,10 +20,10 @@ use crate::{
 
 /// A huge transcript takes longer than this, and is not worth making every other call wait for.
 /// Limit (sessions): Time that a command waits for an ended session to be journalled. The command goes ahead.
-const LONGEST_SETTLING: Duration = Duration::from_secs(2);
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Settling {
+pub(super) struct PendingExits {
     holds: Mutex<Vec<(CancellationToken, Instant)>>,
     /// The event logs of the interactive sessions that are supervised.
     logs: Mutex<HashMap<SessionId, Log>>,
@@ -40,11 +40,11 @@ struct Log {
 
 /// Waits, briefly, until every exit and detach that a user may have seen is recorded.
 pub async fn await_pending_exits(core: &Core) {
-    let settling = &core.in_memory.launch.live.settling;
+    let pending = &core.in_memory.launch.pending_exits;
     // A daemon that has just started knows its sessions only after the first wait.
     for _ in 0..2 {
-        settling.look_for_partings(core);
-        let holds = lock(&settling.holds).clone();
+        pending.read_logs(core);
+        let holds = lock(&pending.holds).clone();
         let mut has_waited = false;
         for (token, deadline) in holds {
             has_waited |= !token.is_cancelled() && Instant::now() < deadline;
@@ -59,32 +59,27 @@ pub async fn await_pending_exits(core: &Core) {
 /// A session whose harness has exited is listed as ended, even if its journal is still being written.
 pub(super) async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {
     // These come first, since a supervisor drops its log as soon as it has saved the end.
-    let endings = cx.core.in_memory.launch.live.settling.endings();
+    let endings = cx.core.in_memory.launch.pending_exits.endings();
     let mut sessions = match op.all {
         true => session::list(&cx.core, op.limit).await?,
         false => session::unfinished(&cx.core).await?,
     };
     for session in sessions.iter_mut().filter(|session| !session.state.is_final()) {
         if let Some(ending) = endings.get(&session.id) {
-            *session = ended(session, ending.clone());
+            *session = ending.clone().applied_to(session);
         }
     }
     sessions.retain(|session| op.all || !session.state.is_final());
     Ok(sessions)
 }
 
-fn ended(session: &Session, Ending { state, exit_code, signal, reason, at, .. }: Ending) -> Session {
-    let ended_at = Some(at);
-    Session { state, exit_code, signal, reason, ended_at, attached: false, queued_messages: 0, ..session.clone() }
-}
-
-impl Settling {
+impl PendingExits {
     /// Makes new calls wait, briefly, until the guard is dropped.
-    pub(super) fn hold(&self) -> DropGuard {
+    pub(super) fn hold_calls(&self) -> DropGuard {
         let token = CancellationToken::new();
         let mut holds = lock(&self.holds);
         holds.retain(|(other, _)| !other.is_cancelled());
-        holds.push((token.clone(), Instant::now() + LONGEST_SETTLING));
+        holds.push((token.clone(), Instant::now() + LONGEST_HOLD));
         token.drop_guard()
     }
 
@@ -104,8 +99,8 @@ impl Settling {
         lock(&self.logs).iter().filter_map(|(id, log)| Some((id.clone(), log.ending.clone()?))).collect()
     }
 
-    /// A keeper logs the end before it tells its client, so the log knows what a busy supervisor may not yet.
-    fn look_for_partings(&self, core: &Core) {
+    /// Looks for exits and detaches that a busy supervisor has not seen yet. A keeper logs them before its client hears.
+    fn read_logs(&self, core: &Core) {
         let offsets: Vec<_> = lock(&self.logs).iter().map(|(id, log)| (id.clone(), log.known)).collect();
         if offsets.is_empty() {
             return;
@@ -131,7 +126,7 @@ impl Settling {
         // A call may be waiting on the earlier hold, which has to last until this event is saved too.
         let guard = match log.hold.take() {
             Some((_, earlier)) => earlier,
-            None => self.hold(),
+            None => self.hold_calls(),
         };
         log.hold = Some((end, guard));
     }

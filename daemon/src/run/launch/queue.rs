@@ -41,7 +41,7 @@ impl Place {
     }
 
     /// Returns when the session may start, which without a place is at once.
-    pub(super) async fn turn(place: Option<&Self>) {
+    pub(super) async fn await_turn(place: Option<&Self>) {
         let Some(place) = place else { return };
         let mut changes = place.core.in_memory.launch.queues.0.subscribe();
         while !place.is_admitted() && changes.changed().await.is_ok() {}

@@ -8,7 +8,7 @@ use tommy_proto::{
 };
 
 use super::{
-    live::{self, Claim},
+    claim::Claim,
     queue::Place,
     supervisor::{Supervision, Supervisor},
     swarm_keeper,
@@ -21,19 +21,19 @@ use crate::{
 
 /// Calls start waiting before this returns, and so before the first of them is accepted.
 pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>> {
-    let unsettled = live::unsettle(&core);
+    let held_calls = core.in_memory.launch.pending_exits.hold_calls();
     async move {
         let mut sessions = session::unfinished(&core).await?;
-        // What is running has to be ahead of what is queued.
+        // Running sessions have to take their places in a queue before the queued ones do.
         sessions.sort_by_key(|session| session.state == State::Queued);
         for session in sessions {
-            let Some(claim) = Claim::take(&core, &session.id) else { continue };
+            let Some(mut claim) = Claim::take(&core, &session.id) else { continue };
             let supervision: Supervision = session::supervision(&core, &session.id).await?;
             let place = supervision.wave.clone().map(|wave| Place::join(&core, &session.id, wave));
             // This stands in for the real caller only if the keeper has gone.
             let process = Process { env: std::env::vars_os().collect(), ..Process::default() };
             let caller = Arc::new(Caller { cwd: supervision.config_dir.clone().into(), process, ..Caller::default() });
-            let claim = claim.behind(&core);
+            claim.hold_calls();
             Supervisor {
                 core: core.clone(),
                 session,
@@ -46,20 +46,20 @@ pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>>
             }
             .spawn();
         }
-        drop(unsettled);
+        drop(held_calls);
         for id in session::keepers(&core) {
             if swarm_keeper::exists(&core, &id) {
                 swarm_keeper::follow(&core, &id);
             } else if let Some(claim) = Claim::take(&core, &id) {
-                spawn_logged("dismissing a keeper", dismiss(core.clone(), id, claim));
+                spawn_logged("stopping a leftover keeper", stop_leftover(core.clone(), id, claim));
             }
         }
         Ok(())
     }
 }
 
-/// For a keeper whose session is finished, or was never recorded.
-async fn dismiss(core: Core, id: SessionId, _claim: Claim) -> Result<()> {
+/// Stops a keeper whose session is finished, or was never recorded.
+async fn stop_leftover(core: Core, id: SessionId, _claim: Claim) -> Result<()> {
     let link = Link::new(&core, &id);
     if link.steer(Steering::Abort, false).await.is_err() || link.call(&Order::Release).await.is_err() {
         let _ = fs::remove_file(core.paths.keeper_socket(&id));

@@ -59,13 +59,14 @@ pub(super) fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32>
 }
 
 pub(super) fn allow_dispatch(config: &Config) -> Result<()> {
-    config.dispatch.then_some(()).ok_or_else(|| {
-        Error::new(Code::Refused, "dispatching is turned off by DISPATCH=off in tommy.conf")
-            .next("do the work in this session, or ask the user to run `tommy run`")
-    })
+    if config.dispatch {
+        return Ok(());
+    }
+    Err(Error::new(Code::Refused, "dispatching is turned off by DISPATCH=off in tommy.conf")
+        .next("do the work in this session, or ask the user to run `tommy run`"))
 }
 
-pub(super) fn bar_from_failover(config: &mut Config, barred: &[String]) {
+pub(super) fn exclude_from_failover(config: &mut Config, barred: &[String]) {
     config.routing.failover.retain(|name| !barred.iter().any(|barred| barred.eq_ignore_ascii_case(name)));
 }
 
@@ -104,7 +105,7 @@ pub(super) fn allowed_commands(
 pub(super) fn limits(op: &Launch, config: &Config) -> Limits {
     let settings = &config.session;
     let headless_default = |limit: Duration| if op.mode == Mode::Headless { limit.as_secs() } else { 0 };
-    let unless_zero = |seconds: u64| (seconds > 0).then_some(seconds);
+    let unless_zero = |seconds: u64| if seconds == 0 { None } else { Some(seconds) };
     Limits {
         wall_clock: unless_zero(op.timeout_seconds.unwrap_or(headless_default(settings.run_timeout))),
         idle: unless_zero(op.idle_seconds.unwrap_or(headless_default(settings.run_idle))),

@@ -25,16 +25,16 @@ pub struct DailySweep(AtomicI64);
 impl DailySweep {
     /// Once a day, the time before which things may go. Never if `keep_days` is 0.
     pub fn cutoff_if_due(&self, keep_days: u64) -> Option<i64> {
-        let (now, kept) = (store::now(), i64::try_from(keep_days).unwrap_or(i64::MAX).saturating_mul(DAY));
-        (keep_days > 0 && self.0.swap(now / DAY, Ordering::Relaxed) != now / DAY).then(|| now.saturating_sub(kept))
+        let now = store::now();
+        if keep_days == 0 || self.0.swap(now / DAY, Ordering::Relaxed) == now / DAY {
+            return None;
+        }
+        Some(now.saturating_sub(i64::try_from(keep_days).unwrap_or(i64::MAX).saturating_mul(DAY)))
     }
 }
 
-#[derive(Default)]
-pub(super) struct Sweep(DailySweep);
-
 pub(super) fn sweep_daily(core: &Core, keep_days: u64) {
-    if let Some(cutoff) = core.in_memory.launch.sweep.0.cutoff_if_due(keep_days) {
+    if let Some(cutoff) = core.in_memory.launch.sweep.cutoff_if_due(keep_days) {
         spawn_logged("deleting old output", sweep(core.clone(), cutoff));
     }
 }
@@ -43,15 +43,15 @@ async fn sweep(core: Core, cutoff: i64) -> Result<()> {
     let folders = fs::read_dir(core.paths.sessions())?.flatten();
     let ids: Vec<SessionId> = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).collect();
     for id in ids {
-        let over_since = match session::get(&core, &id).await? {
+        let ended_at = match session::get(&core, &id).await? {
             Some(session) => session.ended_at,
-            // A launch that was cut short. A swarm's folder has no such files.
+            // With no record, this is a launch that was cut short, or a swarm, whose folder has no run files.
             None => fs::metadata(core.paths.run_files(&id))
                 .and_then(|it| it.modified())
                 .ok()
                 .and_then(|at| at.try_into().ok()),
         };
-        if over_since.is_some_and(|time| time.as_millisecond() < cutoff)
+        if ended_at.is_some_and(|time| time.as_millisecond() < cutoff)
             && !run_files::are_needed(&core.paths, &id)
             && let Err(error) = tokio::fs::remove_dir_all(core.paths.session(&id)).await
         {

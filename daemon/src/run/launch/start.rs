@@ -12,11 +12,12 @@ use tommy_proto::{
     },
     text,
 };
+use tracing::Instrument;
 
 use super::{
     Extras,
     attempt::{self, Recipe},
-    live::Claim,
+    claim::Claim,
     queue::{self, Place},
     request, retention,
     supervisor::{Supervision, Supervisor},
@@ -57,7 +58,8 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
     let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
     scope.show_warnings(cx);
     scope.check_launchable(op.ticket.is_some())?;
-    // A person is asked on their terminal, and a swarm keeps the guards that it started with.
+    // Trust is checked here only for headless runs: a person is asked on their terminal instead, and a swarm keeps the
+    // guards that it started with.
     if op.mode == Mode::Headless && !extras.skip_verify {
         scope.check_trust_holds()?;
     }
@@ -69,14 +71,15 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
         None => session::new_id(&cx.core).await?,
     };
     let launch = Launching { cx, op, extras, scope, id: id.clone(), depth, enclosing, earlier };
-    let launched = launch.run().await;
+    let span = tracing::error_span!("session", %id);
+    let launched = launch.run().instrument(span.clone()).await;
     if launched.is_err() && session::get(&cx.core, &id).await?.is_none() {
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&id));
         // The caller hears at once, and the ticket is given back as soon as that can be recorded.
         if lease::release_session(&cx.core, &id).await.is_err() {
             let core = cx.core.clone();
             let release = async move { store::retry_while_disk_full(|| lease::release_session(&core, &id)).await };
-            spawn_logged("giving back a ticket", release);
+            spawn_logged("giving back a ticket", release.instrument(span));
         }
     }
     launched
@@ -142,18 +145,17 @@ impl Launching<'_> {
         let route = self.route(&registry, check.is_some()).await?;
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
-        let mut session = self.record(&route, &redactor);
+        let mut session = self.new_session(&route, &redactor);
         session.check = check.as_ref().map(|check| CheckResult {
             command: redactor.redact(&check.command).into_owned(),
             state: CheckState::Unverified,
             notes: Vec::new(),
         });
-        let (task, parent) = (op.task.as_deref(), session.parent.as_ref());
         let wanted = lease::Claim {
             session: id,
-            parent,
+            parent: session.parent.as_ref(),
             ticket: op.ticket.as_deref(),
-            task,
+            task: op.task.as_deref(),
             local: op.local_lease,
             mode: op.mode,
         };
@@ -175,7 +177,7 @@ impl Launching<'_> {
         let work = Work {
             mode: op.mode,
             dir: recipe.dir(&session).to_owned(),
-            terminal: op.terminal.clone().filter(|_| op.mode == Mode::Interactive),
+            terminal: if op.mode == Mode::Interactive { op.terminal.clone() } else { None },
             await_attach: op.await_attach && op.mode == Mode::Interactive,
             detach_key: scope.config.session.detach_key,
             secrets,
@@ -190,8 +192,10 @@ impl Launching<'_> {
         let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
 
         let limit = scope.config.wave_limit;
-        let group = request::queue_group(&cx.caller, self.enclosing.as_ref()).filter(|_| self.extras.parent.is_none());
-        let wave = group.filter(|_| limit > 0).map(|group| queue::Wave { group, limit });
+        let wave = match request::queue_group(&cx.caller, self.enclosing.as_ref()) {
+            Some(group) if limit > 0 && self.extras.parent.is_none() => Some(queue::Wave { group, limit }),
+            _ => None,
+        };
         let place = wave.clone().map(|wave| Place::join(core, id, wave));
         if place.as_ref().is_some_and(|place| !place.is_admitted()) {
             session.state = State::Queued;
@@ -206,9 +210,10 @@ impl Launching<'_> {
             let _ = std::fs::remove_file(core.paths.keeper_socket(id));
             return Err(error);
         }
+        tracing::debug!(harness = session.harness.as_str(), "launched");
         // The session exists now, and must get its supervisor whatever else fails.
         memnos::on_launch(cx, scope, &session).await.unwrap_or_else(|error| cx.warn(error.to_string()));
-        // A queued session's tree is taken when its turn comes.
+        // A queued session's snapshot is taken when its turn comes.
         if session.state == State::Running {
             corpus::snapshot_start(scope, &session).await;
         }
@@ -226,7 +231,7 @@ impl Launching<'_> {
         retention::sweep_daily(core, scope.config.session.keep_output_days);
 
         // Through the alias, a detached session is only mentioned to a launch that would continue it.
-        let detached = if op.lean { Vec::new() } else { detached_beside(core, &session).await? };
+        let detached = if op.lean { Vec::new() } else { other_detached_sessions(core, &session).await? };
         let namespace = scope.config.namespace.clone();
         Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
     }
@@ -254,10 +259,11 @@ impl Launching<'_> {
             sensitive: *sensitive,
             has_check,
         };
-        let (mut scope, barred) = (self.scope.clone(), &self.extras.barred_harnesses);
-        // The documents have just been searched.
+        let barred = &self.extras.barred_harnesses;
+        let mut scope = self.scope.clone();
+        // The launch has just ingested the project's documents, so routing need not.
         scope.config.auto_ingest = false;
-        request::bar_from_failover(&mut scope.config, barred);
+        request::exclude_from_failover(&mut scope.config, barred);
         let mut route = routing::for_launch(&scope, registry, wish).await?;
         if barred.contains(&route.harness) {
             let message = format!("the task was routed to {}, which may not be started for it", route.harness);
@@ -282,7 +288,7 @@ impl Launching<'_> {
         Ok(route)
     }
 
-    fn record(&self, route: &routing::Route, redactor: &Redactor) -> Session {
+    fn new_session(&self, route: &routing::Route, redactor: &Redactor) -> Session {
         let read_only = self.extras.read_only || self.enclosing.as_ref().is_some_and(|parent| parent.read_only);
         Session {
             read_only,
@@ -346,8 +352,9 @@ impl Launching<'_> {
         }
         if let Some(earlier) = &self.earlier {
             let profile = registry.pick(&route.harness, &scope.caller.process.env)?;
-            recipe.resume =
-                earlier.native_id.clone().filter(|_| earlier.harness == route.harness && profile.can_resume(op.mode));
+            if earlier.harness == route.harness && profile.can_resume(op.mode) {
+                recipe.resume = earlier.native_id.clone();
+            }
             if recipe.resume.is_none() {
                 recipe.layers.push(("resumed-session".into(), journal::digest(&scope.core, earlier).await?));
             }
@@ -366,7 +373,7 @@ impl Launching<'_> {
     }
 }
 
-async fn detached_beside(core: &Core, session: &Session) -> Result<Vec<SessionId>> {
+async fn other_detached_sessions(core: &Core, session: &Session) -> Result<Vec<SessionId>> {
     if session.mode == Mode::Headless {
         return Ok(Vec::new());
     }

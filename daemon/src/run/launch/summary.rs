@@ -17,7 +17,7 @@ pub(super) async fn handle_summarise(cx: Context, op: Summarise) -> Result<Summa
     if files.is_none() {
         // The journal knows only of editing tools, so an empty list does not show that nothing changed.
         let edited = journal::edited_files(cx.core.store.reader(), id.as_str()).await?;
-        files = (!edited.is_empty()).then_some(edited);
+        files = if edited.is_empty() { None } else { Some(edited) };
     }
     Ok(Summary { files, spend: spend::work_totals(&cx.core, id.as_str()).await? })
 }

@@ -12,10 +12,11 @@ use tommy_proto::{
         session::{Session, State},
     },
 };
+use tracing::Instrument;
 
 use super::{
     attempt::Recipe,
-    live::{self, Claim},
+    claim::Claim,
     queue::{Place, Wave},
 };
 use crate::{
@@ -59,7 +60,14 @@ pub(super) struct Supervision {
     /// It was started as `tommy HARNESS`, and is resumed in the same way.
     pub is_lean: bool,
     /// Why there was no further attempt.
-    pub barred: Option<String>,
+    #[serde(rename = "barred")]
+    pub retry_refusal: Option<String>,
+}
+
+impl Supervision {
+    pub(super) fn is_off_record(&self) -> bool {
+        self.journal.as_ref().is_some_and(|source| source.is_off_record)
+    }
 }
 
 pub(super) struct Supervisor {
@@ -78,10 +86,12 @@ pub(super) struct Supervisor {
 impl Supervisor {
     pub(super) fn spawn(mut self) {
         if self.redactor.is_some() {
-            self.claim.remember(&self.caller);
+            self.claim.set_caller(&self.caller);
         }
         self.claim.note_saved(&self.session, self.supervision.offset);
-        tokio::spawn(async move {
+        // It has no parent, since the session outlives the call that launched it.
+        let span = tracing::error_span!(parent: None, "session", id = %self.session.id);
+        let supervise = async move {
             let mut pause = FIRST_PAUSE;
             loop {
                 match disk::may_block(self.follow()).await {
@@ -89,7 +99,7 @@ impl Supervisor {
                     _ if self.core.stopping.is_cancelled() => return,
                     Ok(false) => {}
                     Err(error) => {
-                        tracing::error!("supervising {}: {error}", self.session.id);
+                        tracing::error!("supervising failed: {error}");
                         if store::is_disk_full(&error) {
                             pause = store::FULL_DISK_PAUSE;
                         }
@@ -98,28 +108,29 @@ impl Supervisor {
                 tokio::time::sleep(pause).await;
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
-        });
+        };
+        tokio::spawn(supervise.instrument(span));
     }
 
     /// Whether the session has ended. If not, the keeper could not be reached.
     async fn follow(&mut self) -> Result<bool> {
         let mut is_started = false;
         if let Ok(mut wire) = self.link().connect().await
-            && self.learn_secrets().await.is_ok()
+            && self.fetch_secrets().await.is_ok()
         {
             wire.begin(&Follow {}).await?;
             loop {
                 tokio::select! {
                     biased;
-                    () = Place::turn(self.place.as_ref()), if !is_started => {
+                    () = Place::await_turn(self.place.as_ref()), if !is_started => {
                         is_started = true;
                         self.begin().await?;
                     }
-                    nudge = wire.reader.next() => {
+                    notice = wire.reader.next() => {
                         if self.catch_up().await? {
                             return Ok(true);
                         }
-                        if !matches!(nudge, Ok(Some(_))) {
+                        if !matches!(notice, Ok(Some(_))) {
                             break;
                         }
                     }
@@ -148,10 +159,10 @@ impl Supervisor {
         self.link().call(&Order::Start).await.map(drop)
     }
 
-    async fn learn_secrets(&mut self) -> Result<()> {
+    async fn fetch_secrets(&mut self) -> Result<()> {
         if self.redactor.is_none() {
             self.caller = Arc::new(self.link().origin().await?);
-            self.claim.remember(&self.caller);
+            self.claim.set_caller(&self.caller);
             let values = self.link().call(&SecretValues {}).await?;
             self.redactor = Some(Redactor::for_env(&self.caller.process.env).with(values));
         }
@@ -173,7 +184,8 @@ impl Supervisor {
         loop {
             let batch = events::read(&dir, self.supervision.offset).doing("read the events in", &dir)?;
             let is_ending = batch.iter().any(|(_, event)| matches!(event, Event::Ended(_)));
-            let _unsettled = is_ending.then(|| live::unsettle(&self.core));
+            let _held_calls =
+                if is_ending { Some(self.core.in_memory.launch.pending_exits.hold_calls()) } else { None };
             self.claim.caught_up();
             if batch.is_empty() && !self.is_unsaved {
                 return Ok(false);
@@ -199,20 +211,25 @@ impl Supervisor {
                 self.session.started_at.get_or_insert(at);
                 self.session.state = State::Running;
                 let task = Recipe::load(&self.core.paths, &self.session.id).ok().and_then(|recipe| recipe.task);
-                let source = self.supervision.journal.clone().filter(|_| self.may_read_transcript());
-                journal::open(&self.run(&self.redactor()), source, task.as_deref()).await?;
+                let source = if self.may_read_transcript() { self.supervision.journal.clone() } else { None };
+                journal::open(&self.journal_run(&self.redactor()), source, task.as_deref()).await?;
             }
             Event::Agent { mut what } => {
                 if let AgentEvent::Identified { native_id, transcript } = &mut what {
                     self.session.native_id = native_id.clone().or(self.session.native_id.take());
-                    transcript.take_if(|_| !self.may_read_transcript());
+                    if !self.may_read_transcript() {
+                        *transcript = None;
+                    }
                 }
-                journal::on_event(&self.run(&self.redactor()), key, &what).await?;
+                journal::on_event(&self.journal_run(&self.redactor()), key, &what).await?;
             }
             Event::TurnEnded if self.may_read_transcript() => {
-                self.tolerate("reading the transcript", journal::catch_up(&self.run(&self.redactor())).await)?;
+                self.log_failure(
+                    "reading the transcript",
+                    journal::catch_up(&self.journal_run(&self.redactor())).await,
+                )?;
             }
-            Event::Status(status) => self.show(status).await?,
+            Event::Status(status) => self.apply_status(status).await?,
             Event::Checked { passed } => {
                 if let Some(check) = &mut self.session.check {
                     check.state = if passed { CheckState::Passed } else { CheckState::Failed };
@@ -220,14 +237,17 @@ impl Supervisor {
                 routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?
             }
             Event::AttemptFailed { attempt, failure } if attempt == self.session.attempt => {
-                self.try_again(failure).await?
+                self.retry_or_give_up(failure).await?
             }
             Event::TurnEnded | Event::AttemptFailed { .. } | Event::Ended(_) | Event::Unknown => {}
         }
         Ok(())
     }
 
-    async fn show(&mut self, Status { blocked_on, attached, queued_messages, own_model }: Status) -> Result<()> {
+    async fn apply_status(
+        &mut self,
+        Status { blocked_on, attached, queued_messages, own_model }: Status,
+    ) -> Result<()> {
         if own_model.is_some() {
             self.session.model = own_model;
             self.session.tier = None;
@@ -236,30 +256,28 @@ impl Supervisor {
         if self.session.state != State::Queued {
             self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };
         }
-        (self.session.reason, self.session.attached, self.session.queued_messages) =
-            (blocked_on, attached, queued_messages);
+        self.session.reason = blocked_on;
+        self.session.attached = attached;
+        self.session.queued_messages = queued_messages;
         if has_detached { self.consolidate(&self.session).await } else { Ok(()) }
     }
 
     pub(super) async fn consolidate(&self, session: &Session) -> Result<()> {
         const FINAL_OUTPUT_LINES: usize = 200;
         if !self.may_read_transcript() {
-            tracing::warn!(
-                "{} is not journalled further: its secrets, which must be masked, died with its keeper",
-                session.id
-            );
+            tracing::warn!("the journal stops here: the secrets that it must mask died with the keeper");
             return Ok(());
         }
         let output = session::output::tail(&self.core, session, FINAL_OUTPUT_LINES).await.unwrap_or_default();
         let run = journal::Run { core: &self.core, session, redactor: &self.redactor() };
-        self.tolerate("journalling", journal::consolidate(&run, &output).await)
+        self.log_failure("journalling", journal::consolidate(&run, &output).await)
     }
 
     /// For steps whose failure must not keep the session from ending. On a full disk they are tried again instead.
-    pub(super) fn tolerate(&self, step: &str, result: Result<()>) -> Result<()> {
+    pub(super) fn log_failure(&self, step: &str, result: Result<()>) -> Result<()> {
         match result {
             Err(error) if !store::is_disk_full(&error) => {
-                tracing::error!("{step} of {} failed: {error}", self.session.id);
+                tracing::error!("{step} failed: {error}");
                 Ok(())
             }
             result => result,
@@ -271,11 +289,11 @@ impl Supervisor {
         self.redactor.is_some() || !self.supervision.has_secrets
     }
 
-    fn redactor(&self) -> Redactor {
+    pub(super) fn redactor(&self) -> Redactor {
         self.redactor.clone().unwrap_or_default()
     }
 
-    fn run<'a>(&'a self, redactor: &'a Redactor) -> journal::Run<'a> {
+    fn journal_run<'a>(&'a self, redactor: &'a Redactor) -> journal::Run<'a> {
         journal::Run { core: &self.core, session: &self.session, redactor }
     }
 

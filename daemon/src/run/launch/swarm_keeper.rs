@@ -51,14 +51,14 @@ pub(super) fn follow(core: &Core, id: &SessionId) {
     tokio::spawn(async move { link.connect().await?.call(&Follow {}).await });
 }
 
-/// Ends the commands of a keeper that was killed. It is then forgotten, since its pid will be another's.
+/// Ends the commands of a keeper that was killed. Its pid is then erased, since another process may get it.
 async fn end_orphans(core: &Core, id: &SessionId) {
     let Ok(keeper) = serde_json::from_slice(&fs::read(marker(core, id)).unwrap_or_default()) else { return };
     platform::end_all(Duration::from_secs(2), || platform::started_by_keeper(keeper)).await;
     let _ = fs::write(marker(core, id), "");
 }
 
-/// Marks the keeper as a holder, and names its process while it may have one.
+/// The file that marks the keeper as a swarm's, and names its process while it may have one.
 fn marker(core: &Core, id: &SessionId) -> PathBuf {
     core.paths.session(id).join("holder")
 }

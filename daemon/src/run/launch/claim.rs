@@ -1,4 +1,4 @@
-//! What the daemon keeps in memory about running sessions.
+//! Which sessions this daemon supervises, and who launched each.
 
 use std::{
     collections::HashMap,
@@ -11,65 +11,54 @@ use tommy_proto::{
     ops::session::{Mode, Session},
 };
 
-use super::pending_exits::Settling;
 use crate::base::service::{Core, lock};
 
-#[derive(Default)]
-pub(super) struct Live {
-    callers: Mutex<HashMap<SessionId, Option<Arc<Caller>>>>,
-    pub(super) settling: Settling,
-}
+/// The claimed sessions, each with the caller that launched it once that is known.
+pub(super) type Callers = Mutex<HashMap<SessionId, Option<Arc<Caller>>>>;
 
-/// The right to look after one keeper, which only one task has.
+/// The right to supervise one keeper, which only one task has.
 pub(super) struct Claim {
     core: Core,
     id: SessionId,
-    unsettled: Option<DropGuard>,
+    held_calls: Option<DropGuard>,
 }
 
 impl Claim {
     pub(super) fn take(core: &Core, id: &SessionId) -> Option<Self> {
-        let mut callers = lock(&core.in_memory.launch.live.callers);
+        let mut callers = lock(&core.in_memory.launch.callers);
         if callers.contains_key(id) {
             return None;
         }
         callers.insert(id.clone(), None);
-        drop(callers);
-        Some(Self { core: core.clone(), id: id.clone(), unsettled: None })
+        Some(Self { core: core.clone(), id: id.clone(), held_calls: None })
     }
 
     /// For a session that may have ended while no daemon was running. Calls wait until `caught_up`.
-    pub(super) fn behind(mut self, core: &Core) -> Self {
-        self.unsettled = Some(unsettle(core));
-        self
+    pub(super) fn hold_calls(&mut self) {
+        self.held_calls = Some(self.core.in_memory.launch.pending_exits.hold_calls());
     }
 
     pub(super) fn caught_up(&mut self) {
-        self.unsettled = None;
+        self.held_calls = None;
     }
 
     /// The session's stored record shows its event log up to `offset`.
     pub(super) fn note_saved(&self, session: &Session, offset: u64) {
         if session.mode == Mode::Interactive {
-            self.core.in_memory.launch.live.settling.note_saved(&self.id, offset);
+            self.core.in_memory.launch.pending_exits.note_saved(&self.id, offset);
         }
     }
 
-    pub(super) fn remember(&self, caller: &Arc<Caller>) {
-        lock(&self.core.in_memory.launch.live.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
+    pub(super) fn set_caller(&self, caller: &Arc<Caller>) {
+        lock(&self.core.in_memory.launch.callers).insert(self.id.clone(), Some(Arc::clone(caller)));
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&self.core.in_memory.launch.live.callers).remove(&self.id);
-        self.core.in_memory.launch.live.settling.forget(&self.id);
+        lock(&self.core.in_memory.launch.callers).remove(&self.id);
+        self.core.in_memory.launch.pending_exits.forget(&self.id);
     }
-}
-
-/// Makes new calls wait, briefly, until the guard is dropped.
-pub(super) fn unsettle(core: &Core) -> DropGuard {
-    core.in_memory.launch.live.settling.hold()
 }
 
 /// Gives a call from inside a session the flags that the session was launched with.
@@ -77,7 +66,7 @@ pub(super) fn unsettle(core: &Core) -> DropGuard {
 /// An MCP server also gets the launch's environment: its own may be stripped, or hold the session's secrets.
 pub fn inherit_from_session(core: &Core, caller: &mut Caller) {
     let Some(id) = caller.session() else { return };
-    let Some(origin) = lock(&core.in_memory.launch.live.callers).get(&id).cloned().flatten() else { return };
+    let Some(origin) = lock(&core.in_memory.launch.callers).get(&id).cloned().flatten() else { return };
     caller.conf = caller.conf.take().or(origin.conf.clone());
     caller.ask_permissions |= origin.ask_permissions;
     caller.no_memnos_check |= origin.no_memnos_check;
