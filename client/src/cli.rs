@@ -75,8 +75,8 @@ pub fn text_or_stdin(argument: String) -> Result<String> {
         return Ok(argument);
     }
     let bytes = read_for_a_call(std::io::stdin(), "standard input")?;
-    let text = String::from_utf8(bytes).map_err(|_| Error::new(Code::Usage, "standard input is not UTF-8 text"))?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
+    let text = tommy_proto::text::decode_if_valid(&bytes);
+    text.map(String::from).ok_or_else(|| Error::new(Code::Usage, "standard input is not UTF-8 text"))
 }
 
 /// All of an input that is to be sent in one call.

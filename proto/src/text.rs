@@ -1,6 +1,26 @@
-//! Text for people, shared by messages from the daemon and tables in the client.
+//! Text for both the daemon and the client: turning bytes into it, and fitting it for people to read.
 
+use std::{borrow::Cow, io::Read};
+
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::Timestamp;
+
+/// Reads UTF-8, or UTF-16 with a byte order mark. The mark is dropped, and invalid bytes become `U+FFFD`.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
+/// `decode`, for input that is refused if it has invalid bytes.
+pub fn decode_if_valid(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, has_invalid_bytes) = UTF_8.decode(bytes);
+    (!has_invalid_bytes).then_some(text)
+}
+
+/// `decode` for a stream. Invalid UTF-8 passes through, so that the caller can say which line holds it.
+pub fn decode_stream(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
 
 /// At most `max_bytes` of `text`, ending in `…` if it was cut.
 pub fn clip(text: &str, max_bytes: usize) -> String {

@@ -65,6 +65,20 @@ fn every_byte_outside_the_block_survives() {
 }
 
 #[test]
+fn a_name_outside_ascii_is_written_as_utf8_or_as_the_byte_order_mark_says() {
+    let user = Sandbox::new();
+    write_yaml(&user, "project: {name: Café 数}");
+    let block = user.json(&["generate", "--dry-run"])["block"].as_str().unwrap().to_owned();
+    assert_has(&block, "Café 数");
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [|text| text.into(), |text| format!("\u{feff}{text}").into(), utf16];
+    for encode in encodings {
+        let path = user.write("CLAUDE.md", encode("Voilà 密\n"));
+        assert_eq!(actions(&user, &[])[0], "updated");
+        assert_eq!(fs::read(path).unwrap(), encode(&format!("Voilà 密\n\n{block}\n")));
+    }
+}
+
+#[test]
 fn links_are_followed_only_within_the_project() {
     let user = Sandbox::new();
     let profile = user.write(user.home.join(".profile"), "mine");

@@ -55,11 +55,12 @@ fn a_bad_line_is_reported_by_number_and_the_rest_is_kept() {
 fn files_as_people_save_them_read_as_clean_ones_do() {
     let clean = r#"{"id": "7", "text": "café", "created_at": "2025-03-14T09:30:00Z"}"#;
     let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}\r\n").encode_utf16().flat_map(unit).collect();
-    let files: [Vec<u8>; 6] = [
+    let files: [Vec<u8>; 7] = [
         format!("\u{feff}{clean}\r\n\r\n").into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
         format!("[\n  {clean}\n]").into(),
+        format!("\r\n\r\n[\n  {clean}\n]").into(),
         r#"{"ID": 7, "Text": "café", "kind": null, "created_at": 1741944600}"#.into(),
         r#"{"id": "7", "text": "café", "session": "", "created_at": "2025-03-14 10:30:00+01:00"}"#.into(),
     ];

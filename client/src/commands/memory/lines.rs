@@ -1,12 +1,15 @@
 //! Reads the lines of an import file.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde_json::{Map, Value};
-use tommy_proto::ops::{
-    kv::{self, KEY_VALUE_KIND, KeyRecord, MAX_DEPTH},
-    memory::{MAX_RECORD_BYTES, Record},
+use tommy_proto::{
+    ops::{
+        kv::{self, KEY_VALUE_KIND, KeyRecord, MAX_DEPTH},
+        memory::{MAX_RECORD_BYTES, Record},
+    },
+    text::decode_stream,
 };
 
 const TEXT_FIELDS: [&str; 8] = ["text", "id", "kind", "session", "speaker", "source", "subject", "replaced_by"];
@@ -30,8 +33,11 @@ pub(super) fn read<E: From<io::Error>>(
     input: impl BufRead,
     mut each: impl FnMut(Line) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut input = as_utf8(input)?;
-    if input.fill_buf()?.trim_ascii_start().starts_with(b"[") {
+    let mut input = BufReader::new(decode_stream(input));
+    let mut start = Vec::new();
+    while start.last().is_none_or(u8::is_ascii_whitespace) && input.by_ref().take(1).read_to_end(&mut start)? > 0 {}
+    let mut input = start.as_slice().chain(input);
+    if start.ends_with(b"[") {
         let mut all = Vec::new();
         input.read_to_end(&mut all)?;
         let Ok(elements) = serde_json::from_slice::<Vec<&serde_json::value::RawValue>>(&all) else {
@@ -62,24 +68,6 @@ fn read_lines<E: From<io::Error>>(
         }
     }
     Ok(())
-}
-
-/// PowerShell's `>` writes UTF-16.
-fn as_utf8<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-    let unit: fn([u8; 2]) -> u16 = match input.fill_buf()? {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        [0xef, 0xbb, 0xbf, ..] => {
-            input.consume(3);
-            return Ok(Box::new(input));
-        }
-        _ => return Ok(Box::new(input)),
-    };
-    let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes)?;
-    let units: Vec<u16> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
-    let text = String::from_utf16(&units).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
-    Ok(Box::new(BufReader::new(Cursor::new(text))))
 }
 
 fn line(number: u64, json: &[u8]) -> Line {

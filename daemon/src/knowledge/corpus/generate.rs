@@ -2,7 +2,7 @@
 
 use std::{fs, io::ErrorKind, ops::Range, path::Path};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use tommy_proto::{
     Code, Error, IoContext, Result,
     ops::corpus::{Generate, Generated, Target, TargetAction},
@@ -99,9 +99,8 @@ fn write(root: &Path, adapter: &Adapter, block: &str, dry_run: bool) -> Result<T
         Err(error) if error.kind() == ErrorKind::NotFound => (adapter.preamble.into(), TargetAction::Created),
         read => (read.doing("read", &path)?, TargetAction::Updated),
     };
-    let (text, encoding) = decode_exactly(&old)
+    let new = with_block(&old, block)
         .ok_or_else(|| Error::new(Code::Config, format!("{} is not text that can be edited safely", path.display())))?;
-    let new = encode(&splice(&text, block), encoding);
     if new == old {
         return Ok(TargetAction::UpToDate);
     }
@@ -111,15 +110,16 @@ fn write(root: &Path, adapter: &Adapter, block: &str, dry_run: bool) -> Result<T
     Ok(action)
 }
 
-/// Text that `encode` turns back into the very same bytes.
-fn decode_exactly(bytes: &[u8]) -> Option<(String, &'static Encoding)> {
-    let encoding = match Encoding::for_bom(bytes) {
-        Some((encoding, _)) if encoding != UTF_8 => encoding,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    };
-    let text = encoding.decode_without_bom_handling(bytes).0.into_owned();
-    (!text.contains('\0') && encode(&text, encoding) == bytes).then_some((text, encoding))
+/// The file with `block` in it and every other byte as it was, or `None` if that cannot be promised.
+fn with_block(file: &[u8], block: &str) -> Option<Vec<u8>> {
+    // Without a byte order mark, this gives each byte a character of its own, so any encoding is written back exactly.
+    let (text, encoding, _) = WINDOWS_1252.decode(file);
+    let mark = file.strip_suffix(&encode(&text, encoding)[..])?;
+    if text.contains('\0') {
+        return None;
+    }
+    let block = if mark.is_empty() { WINDOWS_1252.decode(block.as_bytes()).0 } else { block.into() };
+    Some([mark, &encode(&splice(&text, &block), encoding)].concat())
 }
 
 fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
@@ -140,7 +140,7 @@ fn splice(text: &str, block: &str) -> String {
         return [&text[..old.start], &block, &text[old.end..]].concat();
     }
     let line_ends = text.chars().rev().filter(|c| *c != '\r').take_while(|c| *c == '\n').count();
-    let gap = if text.trim_start_matches('\u{feff}').is_empty() { 0 } else { 2usize.saturating_sub(line_ends) };
+    let gap = if text.is_empty() { 0 } else { 2usize.saturating_sub(line_ends) };
     [text, &newline.repeat(gap), &block, newline].concat()
 }
 

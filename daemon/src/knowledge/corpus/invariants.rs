@@ -7,7 +7,7 @@ use tommy_proto::ops::corpus::Check;
 use super::{
     mermaid,
     rules::{Draft, check::Compiled, extract, wording},
-    tree::lines::{self, Comparison, Version},
+    tree::lines::{Comparison, Version},
 };
 use crate::state::config::decode;
 
@@ -58,11 +58,14 @@ pub(crate) fn changes(bytes: &[u8]) {
     assert_eq!(kept_of_old, kept_of_new);
     assert!(!removed.iter().any(|line| added.contains(line)));
 
-    let text = lines::text(&mut Cursor::new(new)).unwrap();
+    let mut text = String::new();
+    let mut alone = Comparison::new(Cursor::new(new), Cursor::new(new)).unwrap().new;
+    alone.visit(|line| text.extend([line.text, "\n"])).unwrap();
     assert_eq!(kept_of_new.len() + added.len(), text.matches('\n').count());
     let from_notepad = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let from_notepad: Vec<u8> = from_notepad.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    assert!(compare(new, &from_notepad).iter().all(|(_, changed)| changed.is_empty()));
+    // The decoder drops a doubled byte order mark from UTF-16, but only a single one from UTF-8.
+    assert!(text.starts_with('\u{feff}') || compare(new, &from_notepad).iter().all(|(_, changed)| changed.is_empty()));
 }
 
 /// For each version, its unchanged lines, sorted, and its changed ones.

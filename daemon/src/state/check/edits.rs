@@ -173,7 +173,7 @@ impl CheckScripts {
         if !path.ends_with("package.json") {
             return SETTINGS_SECTION.find_iter(manifest).map(|section| section.as_str().trim().to_owned()).collect();
         }
-        let package = files::json(manifest);
+        let package = files::json(manifest.as_bytes());
         let scripts = self.package_scripts.iter().map(|name| &package["scripts"][name]);
         scripts.chain(["jest", "mocha", "ava"].map(|runner| &package[runner])).map(Value::to_string).collect()
     }

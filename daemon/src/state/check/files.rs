@@ -9,6 +9,7 @@ use std::{
 
 use regex::Regex;
 use serde_json::Value;
+use tommy_proto::text::decode;
 
 use super::pattern;
 
@@ -41,11 +42,11 @@ pub(super) fn stem(path: &Path) -> &OsStr {
 
 /// Null if the folder has none that can be read. It blocks.
 pub(super) fn package_json(folder: &Path) -> Value {
-    json(&fs::read_to_string(folder.join("package.json")).unwrap_or_default())
+    json(&fs::read(folder.join("package.json")).unwrap_or_default())
 }
 
-pub(super) fn json(text: &str) -> Value {
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+pub(super) fn json(bytes: &[u8]) -> Value {
+    serde_json::from_str(&decode(bytes)).unwrap_or_default()
 }
 
 /// Every file at or under `root`, ignored or not, but for installed dependencies. It blocks.

@@ -49,7 +49,9 @@ fn read_if_present(path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// A byte order mark decides. Without one, what is not UTF-8 is Windows-1252, which covers Latin-1.
+/// Reads settings and documents, with `\n` line ends. Anything else uses `text::decode`, which does not read Latin-1.
+///
+/// Released versions do read it here, and a user's names, paths and trusted digests depend on the exact text.
 pub fn decode(bytes: &[u8]) -> String {
     let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
     let (text, ..) = encoding.decode(bytes);

@@ -5,7 +5,11 @@ mod overlap;
 mod pattern;
 mod scan;
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::HashSet,
+    io::{Read, Seek},
+    path::Path,
+};
 
 use tommy_proto::{
     Result,
@@ -19,9 +23,9 @@ use super::{
         documents::{self, Documents},
         extract, records, share, wording,
     },
-    tree::{Changed, Repository, Snapshot, lines},
+    tree::{Changed, Repository, Snapshot},
 };
-use crate::state::config::Scope;
+use crate::state::config::{self, Scope};
 
 /// What to judge, and by which rules.
 pub(super) struct Case<'a> {
@@ -144,7 +148,11 @@ async fn earlier_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>
         let mut contents = repository.contents()?;
         let mut rules = Vec::new();
         for file in edited {
-            for mut draft in extract::rules(&lines::text(&mut contents.get(file.old.as_deref())?)?)? {
+            let mut stored = contents.get(file.old.as_deref())?;
+            stored.rewind()?;
+            let mut document = Vec::new();
+            stored.read_to_end(&mut document)?;
+            for mut draft in extract::rules(&config::decode(&document))? {
                 draft.content = redactor.redact(&draft.content).into_owned();
                 rules.push(draft.into_rule(0, &file.old_path, &rule_set));
             }

@@ -1,14 +1,13 @@
-//! The lines that a file gained and lost. Text is decoded first, so a change of encoding or line ends changes no line,
-//! and only a hash of each line is held in memory.
+//! The lines that a file gained and lost. A change of line ends, or between UTF-8 and UTF-16, changes no line.
+//! Only a hash of each line is held in memory.
 
 use std::{
-    borrow::Cow,
     collections::HashMap,
     hash::{BuildHasher, RandomState},
     io::{self, Read, Seek},
 };
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use tommy_proto::text::{decode_stream, end_of_whole_characters};
 
 const BLOCK: usize = 64 << 10;
 /// A longer line comes in pieces, which overlap so that a match cannot fall between two.
@@ -62,12 +61,6 @@ impl<F: Read + Seek> Version<F> {
     }
 }
 
-/// The whole of a document, read as `each_line` reads it.
-pub(crate) fn text(content: &mut (impl Read + Seek)) -> io::Result<String> {
-    let mut whole = String::new();
-    each_line(content, |_, line| whole.extend([line, "\n"])).map(|_| whole)
-}
-
 /// For each side, which lines have no partner on the other. A line that only moved has one. It takes linear time.
 fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
     let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
@@ -106,52 +99,35 @@ fn unmatched(old: &[u64], new: &[u64]) -> (Vec<bool>, Vec<bool>) {
 /// Says whether the file is binary. NUL bytes are dropped, so that patterns find text in such files too.
 fn each_line(content: &mut (impl Read + Seek), mut visit: impl FnMut(u32, &str)) -> io::Result<bool> {
     content.rewind()?;
-    let mut block = Vec::new();
-    let mut pending = Vec::new();
-    let mut number = 1u32;
+    let mut content = decode_stream(content);
     let mut is_binary = false;
     let mut emit = |number: u32, bytes: &[u8]| {
-        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-        let text = str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from);
+        let text = String::from_utf8_lossy(bytes.strip_suffix(b"\r").unwrap_or(bytes));
         let has_nul = text.contains('\0');
         is_binary |= has_nul;
         visit(number, &if has_nul { text.replace('\0', "").into() } else { text });
     };
-    content.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
-    let (encoding, bom) = Encoding::for_bom(&block).unwrap_or((UTF_8, 0));
-    let mut utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
-    block.drain(..bom);
-    while !block.is_empty() {
-        if let Some(decoder) = &mut utf16 {
-            let mut decoded = String::with_capacity(decoder.max_utf8_buffer_length(block.len()).unwrap_or_default());
-            let _ = decoder.decode_to_string(&block, &mut decoded, false);
-            block = decoded.into_bytes();
-        }
-        let searched = pending.len();
+    let mut pending = Vec::new();
+    let mut number = 1u32;
+    while let added @ 1.. = content.by_ref().take(BLOCK as u64).read_to_end(&mut pending)? {
+        let searched = pending.len() - added;
         let mut start = 0;
-        pending.append(&mut block);
         for end in memchr::memchr_iter(b'\n', &pending[searched..]).map(|at| searched + at) {
             emit(number, &pending[start..end]);
             start = end + 1;
             number = number.saturating_add(1);
         }
         if pending.len() - start > LONGEST_PIECE {
-            let end = character_start(&pending, pending.len() - 1);
+            let end = end_of_whole_characters(&pending[..pending.len() - 1]);
             emit(number, &pending[start..end]);
-            start = character_start(&pending, end - OVERLAP);
+            start = end_of_whole_characters(&pending[..end - OVERLAP]);
         }
         pending.drain(..start);
-        content.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
     }
     if !pending.is_empty() {
         emit(number, &pending);
     }
     Ok(is_binary)
-}
-
-/// A piece that held half of a character would not be UTF-8, and all of it would be read as Windows-1252.
-fn character_start(bytes: &[u8], at: usize) -> usize {
-    (at - 3..=at).rfind(|&at| bytes[at] & 0xc0 != 0x80).unwrap_or(at)
 }
 
 #[cfg(test)]

@@ -36,8 +36,8 @@ pub(super) fn read(path: &Path, reader: &mut Reader) -> io::Result<()> {
         if length == 0 || !(is_whole || reader.is_over) {
             break;
         }
-        let text = String::from_utf8_lossy(&line);
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']);
+        let text = tommy_proto::text::decode(&line);
+        let text = text.trim_end_matches(['\n', '\r']);
         if reader.cursor.format.is_none() && text.starts_with(aider::HEADING) {
             reader.cursor.format = Some(Format::Aider);
         }

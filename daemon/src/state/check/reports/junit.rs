@@ -6,6 +6,7 @@ use quick_xml::{
     Reader, XmlVersion,
     events::{BytesStart, Event},
 };
+use tommy_proto::text::decode;
 
 use super::Tests;
 use crate::state::check::files;
@@ -20,7 +21,7 @@ pub(super) fn read(work: &Path, began: SystemTime) -> Option<Tests> {
     let mut tests = Tests::default();
     for path in reports {
         let content = fs::read(&path).unwrap_or_default();
-        let xml = String::from_utf8_lossy(&content);
+        let xml = decode(&content);
         if xml.contains("<testsuite") && add_cases(&mut tests, &xml).is_none() {
             let name = path.strip_prefix(work).unwrap_or(&path).display();
             tests.unfinished = Some(format!("its report {name} is cut short or malformed"));
