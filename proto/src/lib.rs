@@ -15,7 +15,7 @@ pub mod socket;
 pub mod text;
 
 pub use call::{Call, Caller, Empty, Op, Via};
-pub use error::{Code, Error, IoContext, Result};
+pub use error::{Code, Error, ErrorKind, IoContext, Result, classify_errors_with};
 pub use extended::Extended;
 pub use id::SessionId;
 pub use paths::{Paths, sibling_binary};

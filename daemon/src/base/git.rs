@@ -4,11 +4,11 @@ use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{Output, Stdio},
 };
 
 use tokio::process::Command;
-use tommy_proto::{Code, Env, Error, Process, Result};
+use tommy_proto::{Code, Env, Error, ErrorKind, Process, Result};
 
 /// A caller inside a git hook has these set, and they would point every command at that repository.
 const REDIRECTS: [&str; 6] =
@@ -17,6 +17,9 @@ const REDIRECTS: [&str; 6] =
 /// Each of these would run a program of the user's, start work in the background, or refuse a file for its line ends.
 const UNATTENDED: [&str; 5] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false"];
+
+/// `command` sets the C locale, so git does not translate these.
+const DISK_FULL_PHRASES: [&str; 3] = ["No space left on device", "quota exceeded", "Out of diskspace"];
 
 /// `git ARGS` in `dir`, ready for more set-up and then `output` or `text`.
 pub fn command<S: AsRef<OsStr>>(env: &Env, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
@@ -68,8 +71,15 @@ pub async fn output(git: &mut Command) -> Result<Vec<u8>> {
         return Ok(done.stdout);
     }
     let args: Vec<_> = git.as_std().get_args().skip(2).take(3).map(OsStr::to_string_lossy).collect();
+    Err(failure(&format!("git {} failed", args.join(" ")), &done))
+}
+
+/// The error for a git command that failed. Git's exit code does not give the cause, so its message has to.
+pub(crate) fn failure(what: &str, done: &Output) -> Error {
     let complaint = String::from_utf8_lossy(if done.stderr.is_empty() { &done.stdout } else { &done.stderr });
-    Err(Error::new(Code::Io, format!("git {} failed: {}", args.join(" "), complaint.trim())))
+    let error = Error::new(Code::Io, format!("{what}: {}", complaint.trim()));
+    let is_disk_full = DISK_FULL_PHRASES.iter().any(|phrase| complaint.contains(phrase));
+    if is_disk_full { error.with_kind(ErrorKind::DiskFull) } else { error }
 }
 
 /// The fields of `-z` output.

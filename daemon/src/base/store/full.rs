@@ -1,21 +1,14 @@
-//! A full disk is the one failure to write that passes by itself, so work that nobody could ask for again waits it out.
+//! Waits out a full disk. That failure can end by itself, so writes that nobody could ask for again are repeated.
 
 use std::time::Duration;
 
-use tommy_proto::{Code, Error, Result};
+use tommy_proto::{Error, ErrorKind, Result};
 
-/// Nothing announces free space.
+/// The system gives no notice of free space, so it has to be polled.
 pub const FULL_DISK_PAUSE: Duration = Duration::from_secs(1);
 
-/// It goes by the words, which are all that is left of an error from git or a keeper.
 pub fn is_disk_full(error: &Error) -> bool {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.message.contains(phrase));
-    match error.code {
-        // SQLite calls an exceeded quota, and an index of its log that cannot grow, an I/O error.
-        Code::Internal if says(&["database or disk is full", "disk I/O error"]) => true,
-        Code::Internal | Code::Io => says(&["No space left on device", "quota exceeded", "Out of diskspace"]),
-        _ => false,
-    }
+    error.kind() == Some(ErrorKind::DiskFull)
 }
 
 /// Repeats `write` for as long as the disk is full.

@@ -8,16 +8,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sqlx::{ConnectOptions, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
-use tommy_proto::{Code, Error, RELEASE, Result, text::one_line};
+use sqlx::{ConnectOptions, Connection, SqliteConnection, error::DatabaseError, sqlite::SqliteConnectOptions};
+use tommy_proto::{Code, Error, ErrorKind, RELEASE, Result, text::one_line};
 
 use super::MIGRATIONS;
 
+const IO_ERROR: i32 = 10;
 const CORRUPT: i32 = 11;
+const FULL: i32 = 13;
 const NOT_A_DATABASE: i32 = 26;
 /// The first start was killed as it made the file, and only a writer can undo that.
 const NEEDS_ROLLBACK: i32 = 776;
 const SMALLEST_PAGE: u64 = 512;
+
+/// The kind of one of SQLite's errors, from its result code.
+pub(super) fn kind_of(error: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+    match result_code(&**error.downcast_ref::<Box<dyn DatabaseError>>()?)? & 0xff {
+        // SQLite calls an exceeded quota, and an index of its log that cannot grow, an I/O error.
+        FULL | IO_ERROR => Some(ErrorKind::DiskFull),
+        CORRUPT | NOT_A_DATABASE => Some(ErrorKind::DatabaseDamaged),
+        _ => None,
+    }
+}
+
+fn result_code(error: &dyn DatabaseError) -> Option<i32> {
+    error.code()?.parse().ok()
+}
 
 /// Refuses a file that must not be written to. Otherwise it breaks the seal, as the file is about to change.
 pub(super) async fn admit(path: &Path) -> Result<()> {
@@ -48,10 +64,9 @@ pub(super) async fn inspect(path: &Path) -> Result<()> {
         let refusal = examine(&mut db, path).await;
         db.close().await.and(refusal)
     };
-    let code = |error: &sqlx::Error| error.as_database_error()?.code()?.parse::<i32>().ok();
     match examined.await {
         Ok(refusal) => refusal.map_or(Ok(()), Err),
-        Err(error) => match code(&error) {
+        Err(error) => match error.as_database_error().and_then(result_code) {
             Some(NEEDS_ROLLBACK) => Ok(()),
             Some(code) if matches!(code & 0xff, CORRUPT | NOT_A_DATABASE) => Err(damaged(path, &error.to_string())),
             _ => Err(super::unreadable(path, &error)),

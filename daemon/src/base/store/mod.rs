@@ -22,7 +22,7 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
-use tommy_proto::{Code, Error, Result};
+use tommy_proto::{Code, Error, ErrorKind, Result};
 
 pub type Transaction = sqlx::Transaction<'static, Sqlite>;
 
@@ -46,6 +46,7 @@ pub struct Store {
 impl Store {
     /// A file that is damaged, or of a newer release, is refused and left as it is.
     pub async fn open(path: &Path) -> Result<Self> {
+        tommy_proto::classify_errors_with(inspect::kind_of);
         inspect::admit(path).await?;
         let options = SqliteConnectOptions::new()
             .filename(path)
@@ -81,11 +82,10 @@ impl Store {
     pub async fn explain(&self, error: Error) -> Error {
         if is_disk_full(&error) && error.next.is_none() {
             let message = format!("the disk is full, or cannot be written to: {}", error.message);
-            return Error::new(Code::Io, message).next("free some space, and try again; nothing saved is lost");
+            return Error { code: Code::Io, message, ..error }
+                .next("free some space, and try again; nothing saved is lost");
         }
-        let hints_at_damage = ["disk image is malformed", "is not a database"].map(|it| error.message.contains(it));
-        if error.code == Code::Internal
-            && hints_at_damage.contains(&true)
+        if error.kind() == Some(ErrorKind::DatabaseDamaged)
             && let Err(damage) = inspect::inspect(&self.path).await
         {
             self.is_damaged.store(true, Ordering::SeqCst);

@@ -49,7 +49,7 @@ pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> 
         let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
         let moved = git::text(git::with_umask_of(&mut repo.command(&repo.root, args), &cx.caller.process)).await;
         moved.map_err(|error| {
-            Error::new(Code::Conflict, error.message).next("commit or move those changes, and merge again")
+            Error { code: Code::Conflict, ..error }.next("commit or move those changes, and merge again")
         })?;
     }
     Ok(Merged { swarm: record.view(), checkout: repo.root, merged_commit })

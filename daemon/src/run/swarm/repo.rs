@@ -152,9 +152,7 @@ impl Repo {
                 // Some conflicts, such as a folder renamed two ways, belong to no one file.
                 Ok(Merge { tree, conflicts: if conflicts.is_empty() { vec![".".to_owned()] } else { conflicts } })
             }
-            _ => {
-                Err(Error::new(Code::Io, format!("git cannot merge: {}", String::from_utf8_lossy(&done.stderr).trim())))
-            }
+            _ => Err(git::failure("git cannot merge", &done)),
         }
     }
 
