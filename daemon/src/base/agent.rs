@@ -1,4 +1,6 @@
-//! What an agent does, in terms that are the same for every harness. Keepers write these to disk, so they only grow.
+//! What an agent does, in terms that are the same for every harness.
+//!
+//! Keepers write these types to disk, so a variant or field may be added, but never renamed or removed.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -64,7 +66,7 @@ pub struct Question {
     pub id: String,
     pub text: String,
     pub options: Vec<String>,
-    /// Asks leave to use a tool, so only a person may say yes.
+    /// Asks for permission to use a tool, so only a person may say yes.
     pub is_permission: bool,
 }
 

@@ -22,7 +22,7 @@ use tokio::{
 use tommy_proto::{Code, Error, Result};
 use tracing::Instrument;
 
-use crate::base::service::lock;
+use super::mutex::lock;
 
 /// Long enough for a sleeping disk to spin up, or for an automounter to mount.
 /// Limit (daemon): Time to read settings, a document or a transcript. The call fails, naming the file.
@@ -34,12 +34,12 @@ const STEP_DEADLINE: Duration = Duration::from_secs(20);
 /// The files that have missed their deadline, each with the time from which it may be tried again.
 static STALLED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
 
-/// The file that a thread is at, and when its caller gives up.
-type Position = Mutex<(PathBuf, Instant)>;
+/// The file that a thread is reading, and when its caller gives up.
+type CurrentRead = Mutex<(PathBuf, Instant)>;
 
 thread_local! {
     /// Set while this thread reads for `read`.
-    static POSITION: RefCell<Option<Arc<Position>>> = const { RefCell::new(None) };
+    static CURRENT_READ: RefCell<Option<Arc<CurrentRead>>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, which reads `path`, and gives up on it after a deadline. It is safe to call from async code.
@@ -47,7 +47,7 @@ thread_local! {
 /// A `read` inside another stays on its thread, and starts the deadline afresh for its own file.
 pub(crate) fn read<T: Send + 'static>(path: &Path, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let Some(runtime) = daemons_runtime() else { return work() };
-    take_turn_if_stalled(path)?;
+    refuse_if_stalled(path)?;
     let owned_path = path.to_owned();
     let work = move || {
         let result = work();
@@ -55,23 +55,23 @@ pub(crate) fn read<T: Send + 'static>(path: &Path, work: impl FnOnce() -> Result
         result
     };
     let start = (path.to_owned(), Instant::now() + FILE_DEADLINE);
-    if let Some(position) = POSITION.with_borrow(Clone::clone) {
-        let (outer_path, _) = std::mem::replace(&mut *lock(&position), start);
+    if let Some(current) = CURRENT_READ.with_borrow(Clone::clone) {
+        let (outer_path, _) = std::mem::replace(&mut *lock(&current), start);
         let result = work();
-        *lock(&position) = (outer_path, Instant::now() + FILE_DEADLINE);
+        *lock(&current) = (outer_path, Instant::now() + FILE_DEADLINE);
         return result;
     }
-    let position = Arc::new(Mutex::new(start));
-    let shared = Arc::clone(&position);
+    let current = Arc::new(Mutex::new(start));
+    let shared = Arc::clone(&current);
     let (sender, outcome) = mpsc::channel();
     runtime.spawn_blocking(move || {
-        POSITION.set(Some(shared));
-        // The thread goes back to a pool, so its position has to be cleared even after a panic.
+        CURRENT_READ.set(Some(shared));
+        // The thread goes back to a pool, so this has to be cleared even after a panic.
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        POSITION.set(None);
+        CURRENT_READ.set(None);
         let _ = sender.send(result);
     });
-    in_place(|| wait_for(&outcome, &position))?.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    in_place(|| wait_for(&outcome, &current))?.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 pub(crate) fn exists(path: &Path) -> Result<bool> {
@@ -79,9 +79,14 @@ pub(crate) fn exists(path: &Path) -> Result<bool> {
     read(path, move || Ok(file.exists()))
 }
 
-fn wait_for<T>(outcome: &mpsc::Receiver<T>, position: &Position) -> Result<T> {
+/// The paths in a folder, or none if it cannot be read. It blocks.
+pub(crate) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn wait_for<T>(outcome: &mpsc::Receiver<T>, current: &CurrentRead) -> Result<T> {
     loop {
-        let (path, deadline) = lock(position).clone();
+        let (path, deadline) = lock(current).clone();
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
             tracing::warn!("gave up reading {}", path.display());
             let error = no_answer(&path);
@@ -96,7 +101,7 @@ fn wait_for<T>(outcome: &mpsc::Receiver<T>, position: &Position) -> Result<T> {
 }
 
 /// One caller at a time tries a stalled file again, so that the threads which are left behind do not pile up.
-fn take_turn_if_stalled(path: &Path) -> Result<()> {
+fn refuse_if_stalled(path: &Path) -> Result<()> {
     match lock(&STALLED).get_mut(path) {
         Some(next_try) if Instant::now() < *next_try => return Err(no_answer(path)),
         Some(next_try) => *next_try = Instant::now() + FILE_DEADLINE,
@@ -150,7 +155,7 @@ struct Step {
 }
 
 impl Step {
-    /// It sleeps while the task does, so a call that waits for hours sets no timer.
+    /// Returns once a step has taken too long. It sleeps while the task does, so a call that only waits sets no timer.
     async fn is_overdue(&self) {
         let deadline = || lock(&self.began).map(|began| began + STEP_DEADLINE);
         loop {
@@ -174,7 +179,7 @@ pub(crate) fn in_place<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// A keeper has one thread and one session, so it has nobody to protect.
+/// `None` in a keeper. It serves one session on one thread, so a file that hangs there holds up nobody else.
 fn daemons_runtime() -> Option<Handle> {
     Handle::try_current().ok().filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
 }

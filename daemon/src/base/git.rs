@@ -40,7 +40,7 @@ pub(crate) fn unattended<S: AsRef<OsStr>>(
     args: impl IntoIterator<Item = S>,
 ) -> Command {
     let mut git = command(env, dir, args);
-    // They come after the caller's own, and go in the environment so that filters get them too.
+    // The settings come after the caller's own, and go in the environment so that filters get them too.
     let mut count: usize = env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
     for (key, value) in UNATTENDED.iter().chain(settings).filter_map(|setting| setting.split_once('=')) {
         git.env(format!("GIT_CONFIG_KEY_{count}"), key).env(format!("GIT_CONFIG_VALUE_{count}"), value);

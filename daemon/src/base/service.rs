@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     ops::Deref,
     pin::Pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use serde::Serialize;
@@ -16,6 +16,7 @@ use tommy_proto::{
     ops::daemon::Notice,
 };
 
+pub use super::mutex::lock;
 use crate::{
     base::{disk, store::Store},
     in_memory::InMemory,
@@ -64,11 +65,6 @@ impl Deref for Core {
     }
 }
 
-/// Locks a mutex even after a panic: one failed call must not take the daemon's other calls with it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// One call in progress.
 #[derive(Clone)]
 pub struct Context {
@@ -90,8 +86,14 @@ impl Context {
 
     /// For work that the daemon does on behalf of a caller who is no longer connected.
     pub fn background(core: Core, caller: Caller) -> Self {
-        let (cancelled, held_back) = Default::default();
-        Self { core, caller: Arc::new(caller), peer_pid: None, cancelled, replies: None, held_back }
+        Self {
+            core,
+            caller: Arc::new(caller),
+            peer_pid: None,
+            cancelled: Default::default(),
+            replies: None,
+            held_back: Arc::default(),
+        }
     }
 
     /// Sends an event, and waits if the caller reads slowly.
@@ -110,13 +112,14 @@ impl Context {
 
     /// Shows the caller a warning: on stderr, or beside an MCP result.
     pub fn warn(&self, message: impl Into<String>) {
-        let (message, mut held_back) = (message.into(), lock(&self.held_back));
+        let message = message.into();
+        let mut held_back = lock(&self.held_back);
         if !held_back.is_empty() || !self.notify(&Notice::Warning(message.clone())) {
             held_back.push(message);
         }
     }
 
-    /// Call this before the reply.
+    /// Sends the warnings that the caller had no room for. Call this before the reply.
     pub async fn send_held_back_warnings(&self) -> Result<()> {
         let held_back = std::mem::take(&mut *lock(&self.held_back));
         for message in held_back {
@@ -125,7 +128,7 @@ impl Context {
         Ok(())
     }
 
-    /// A caller who is not reading has no use for it.
+    /// Reports progress. It is dropped if the caller is not reading, since it would be out of date later.
     pub fn progress(&self, message: impl Into<String>, done: u64, total: Option<u64>) {
         self.notify(&Notice::Progress { message: message.into(), done, total });
     }
@@ -185,7 +188,7 @@ impl Routes {
         }
     }
 
-    /// The reply's JSON.
+    /// Runs the operation's handler, and returns its reply as JSON.
     pub async fn answer(&self, cx: Context, op: &str, args: &str) -> Result<Vec<u8>> {
         let handler = self.handlers.get(op).ok_or_else(|| {
             Error::new(Code::Protocol, format!("tommyd {RELEASE} has no operation {op:?}"))

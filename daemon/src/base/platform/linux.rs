@@ -1,3 +1,5 @@
+//! Processes and folder watches on Linux, through /proc and inotify.
+
 use std::{
     fs,
     io::{self, BufRead},
@@ -13,6 +15,7 @@ use nix::sys::{
 use tokio::io::unix::AsyncFd;
 
 use super::tree::{Entry, ProcessId};
+use crate::base::disk;
 
 /// This very build, even after an upgrade has replaced its file.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -42,8 +45,7 @@ pub(super) fn entry(pid: i32) -> Option<Entry> {
 }
 
 pub(super) fn entries() -> Vec<Entry> {
-    let names = fs::read_dir("/proc").into_iter().flatten().flatten();
-    names.filter_map(|name| entry(name.file_name().to_str()?.parse().ok()?)).collect()
+    disk::entries("/proc".as_ref()).filter_map(|path| entry(path.file_name()?.to_str()?.parse().ok()?)).collect()
 }
 
 pub(super) fn is_tommyd(pid: i32) -> bool {
@@ -60,7 +62,8 @@ pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: impl Fn
         SocketAddr::V4(v4) => format!("{:08X}:{:04X}", u32::from_ne_bytes(v4.ip().octets()), v4.port()),
         SocketAddr::V6(_) => "none".to_owned(),
     };
-    let (client, server) = (suffix(client), suffix(server));
+    let client = suffix(client);
+    let server = suffix(server);
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::File::open);
     let socket = tables.flat_map(|table| io::BufReader::new(table).lines().map_while(Result::ok)).find_map(|line| {
         let [_, local, remote, _, _, _, _, _, _, inode, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
@@ -69,8 +72,7 @@ pub fn tcp_peer_among(client: SocketAddr, server: SocketAddr, processes: impl Fn
         (local.ends_with(&client) && remote.ends_with(&server)).then(|| PathBuf::from(format!("socket:[{inode}]")))
     });
     let holds = |process: &ProcessId| {
-        let mut descriptors = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
-        descriptors.any(|descriptor| fs::read_link(descriptor.path()).ok() == socket)
+        disk::entries(format!("/proc/{}/fd", process.pid).as_ref()).any(|link| fs::read_link(link).ok() == socket)
     };
     socket.is_some() && processes().iter().any(holds)
 }

@@ -1,3 +1,5 @@
+//! Processes and folder watches on macOS, through libproc and kqueue.
+
 use std::{
     fs::File,
     io,
@@ -110,7 +112,8 @@ impl Queue {
 }
 
 fn take_event(queue: &OwnedFd) -> io::Result<()> {
-    let (mut event, at_once) = (MaybeUninit::uninit(), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let mut event = MaybeUninit::uninit();
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call writes at most one event, for which there is room.
     match Errno::result(unsafe { libc::kevent(queue.as_raw_fd(), ptr::null(), 0, event.as_mut_ptr(), 1, &at_once) })? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
@@ -120,7 +123,9 @@ fn take_event(queue: &OwnedFd) -> io::Result<()> {
 
 /// The session id in the arguments of `tommyd keep ID`.
 pub fn session_of_keeper(pid: i32) -> Option<tommy_proto::SessionId> {
-    let listing =
-        is_tommyd(pid).then(|| Command::new("/bin/ps").args(["-o", "args=", "-p", &pid.to_string()]).output());
-    String::from_utf8(listing?.ok()?.stdout).ok()?.trim().strip_prefix("tommyd keep ")?.parse().ok()
+    if !is_tommyd(pid) {
+        return None;
+    }
+    let listing = Command::new("/bin/ps").args(["-o", "args=", "-p", &pid.to_string()]).output().ok()?;
+    String::from_utf8(listing.stdout).ok()?.trim().strip_prefix("tommyd keep ")?.parse().ok()
 }

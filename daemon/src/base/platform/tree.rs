@@ -54,8 +54,8 @@ impl ProcessId {
 
 /// `pid`, its parent, and so on.
 pub fn ancestors(pid: i32) -> Vec<ProcessId> {
-    let line = std::iter::successors(os::entry(pid), |entry| os::entry(entry.parent));
-    line.take(1024).map(|entry| entry.id()).collect()
+    let chain = std::iter::successors(os::entry(pid), |entry| os::entry(entry.parent));
+    chain.take(1024).map(|entry| entry.id()).collect()
 }
 
 /// Everything below `root`, except daemons and keepers and what lies below them.

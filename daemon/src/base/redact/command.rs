@@ -84,7 +84,9 @@ fn after_letter(text: &[u8], dash: usize) -> Option<Span> {
 fn after_user(text: &[u8], from: usize) -> Option<Span> {
     let from = run_end(text, from, |byte| matches!(byte, b'"' | b'\''));
     let colon = run_end(text, from, |byte| is_name(byte) || byte == b'@');
-    (text.get(colon) == Some(&b':')).then_some(())?;
+    if text.get(colon) != Some(&b':') {
+        return None;
+    }
     let command = &text[run_start(text, from, LONGEST_COMMAND, |byte| byte != b'\n')..from];
     // For other programs, it may be a user and a group.
     let syntax = if memmem::find(command, b"curl ").is_some() { Syntax::Variable } else { Syntax::Expression };

@@ -32,7 +32,7 @@ const PUBLIC_KEYS: [&str; 14] = [
 pub(super) enum Label {
     /// Chosen by a person, so it may look like anything.
     Password,
-    /// Either of the two beside it.
+    /// It may be a password or a token.
     Secret,
     /// Issued by a machine.
     Token,

@@ -138,8 +138,7 @@ fn in_prose(text: &[u8], verb: usize) -> Option<Span> {
 }
 
 fn after_bearer(text: &[u8], at: usize) -> Option<Span> {
-    matches!(text[..at], [.., b'B' | b'b']).then_some(())?;
-    secret_at(text, at + 6, Label::Token, Syntax::Bare)
+    if matches!(text[..at], [.., b'B' | b'b']) { secret_at(text, at + 6, Label::Token, Syntax::Bare) } else { None }
 }
 
 /// `<password>…</password>`.
@@ -157,7 +156,9 @@ fn in_table(text: &[u8], bar: usize) -> Option<Span> {
     let name = name_before(text, name_end);
     let label = Label::of(name)?;
     let cell = run_start(text, name_end - name.len(), 32, |byte| is_name(byte) || b" *`".contains(&byte));
-    text[..cell].ends_with(b"|").then_some(())?;
+    if !text[..cell].ends_with(b"|") {
+        return None;
+    }
     let span = secret_at(text, run_end(text, bar + 2, |byte| byte == b' '), label, Syntax::Expression)?;
     // The next cell is often a type or a default, in backquotes.
     text[span.clone()].iter().any(u8::is_ascii_digit).then_some(span)
@@ -171,15 +172,18 @@ fn as_next_argument(text: &[u8], quote: usize) -> Option<Span> {
         !name.iter().any(u8::is_ascii_lowercase) && text[..quote - name.len()].ends_with(&[b'(', text[quote]]);
     let from = run_end(text, quote + 2, |byte| byte == b' ');
     let is_data = text.get(from) == Some(&text[quote]) && text.get(from + 1) != Some(&b'-');
-    (is_data && (is_variable || name.starts_with(b"--"))).then_some(())?;
-    secret_at(text, from, label, Syntax::Quoted)
+    if is_data && (is_variable || name.starts_with(b"--")) {
+        secret_at(text, from, label, Syntax::Quoted)
+    } else {
+        None
+    }
 }
 
 /// `setPassword("…")`.
 fn as_only_argument(text: &[u8], at: usize) -> Option<Span> {
     let from = at + "assword(".len();
-    matches!(text.get(from), Some(b'"' | b'\'')).then_some(())?;
-    secret_at(text, from, Label::Password, Syntax::Quoted)
+    let is_quoted = matches!(text.get(from), Some(b'"' | b'\''));
+    if is_quoted { secret_at(text, from, Label::Password, Syntax::Quoted) } else { None }
 }
 
 /// `user:…@tcp(host)`, as Go's MySQL driver has it.
@@ -199,7 +203,7 @@ fn in_url(text: &[u8], authority: usize) -> Option<Span> {
     let is_port =
         run_end(after_user, 0, |byte| byte.is_ascii_digit()) == run_end(after_user, 0, |byte| !b"/,".contains(&byte));
     let has_password = url.get(user_end) == Some(&b':') && !is_port && !url.starts_with(b"[");
-    let first_at_sign = url.iter().position(|&byte| byte == b'@').filter(|_| has_password).unwrap_or(0);
+    let first_at_sign = if has_password { memchr::memchr(b'@', url).unwrap_or(0) } else { 0 };
     let host_end = run_end(url, first_at_sign, |byte| !b"/,".contains(&byte));
     let Some(at_sign) = url[..host_end].iter().rposition(|&byte| byte == b'@') else {
         return in_webhook(url).map(|from| authority + from..url_end);

@@ -53,10 +53,12 @@ impl KeyScan {
                     Some(lines) if gap <= LINE_GAP => lines.end = end,
                     _ => found.extend(lines.replace(at..end)),
                 }
-                (self.gap, at) = (Some(0), end);
+                self.gap = Some(0);
+                at = end;
             } else {
                 let step = if text[at] == b'\\' { 2 } else { (end - at).max(1) };
-                (self.gap, at) = (Some(gap + step), text.len().min(at + step));
+                self.gap = Some(gap + step);
+                at = text.len().min(at + step);
             }
         }
         found.extend(lines);

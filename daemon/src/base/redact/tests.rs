@@ -6,7 +6,8 @@ use super::*;
 const NOISE: &str = "q7Zk2Lm9Xw4Rt8Vb1Nc6Hd3Jf5Gs0PaYe2Ui";
 
 fn private_key(line_break: &str) -> String {
-    let (kind, line) = (["RSA PRIVATE", "KEY"].join(" "), NOISE.repeat(2));
+    let kind = ["RSA PRIVATE", "KEY"].join(" ");
+    let line = NOISE.repeat(2);
     [&format!("-----BEGIN {kind}-----"), &line, &line, "Zk2Lm9==", &format!("-----END {kind}-----")].join(line_break)
 }
 

@@ -17,9 +17,10 @@ pub async fn retry_while_disk_full<T, F: Future<Output = Result<T>>>(mut write: 
     loop {
         match write().await {
             Err(error) if is_disk_full(&error) => {
-                if !std::mem::replace(&mut is_logged, true) {
+                if !is_logged {
                     tracing::warn!("waiting for space: {}", error.message);
                 }
+                is_logged = true;
             }
             result => return result,
         }

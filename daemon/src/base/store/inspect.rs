@@ -1,6 +1,7 @@
 //! Finds out, without writing to it, whether a database is whole and of a release that this one understands.
 //!
-//! That reads every page. So a daemon that stops cleanly leaves a seal, and the next one trusts a file that matches it.
+//! That reads every page. So a daemon that stops cleanly saves the file's fingerprint in a `-seal` file, and the next
+//! one skips the inspection if the database still matches it.
 
 use std::{
     fs,
@@ -35,23 +36,23 @@ fn result_code(error: &dyn DatabaseError) -> Option<i32> {
     error.code()?.parse().ok()
 }
 
-/// Refuses a file that must not be written to. Otherwise it breaks the seal, as the file is about to change.
-pub(super) async fn admit(path: &Path) -> Result<()> {
-    let seal = fs::read_to_string(beside(path, "-seal")).ok();
+/// Refuses a file that must not be written to. Otherwise it deletes the fingerprint, as the file is about to change.
+pub(super) async fn check_before_opening(path: &Path) -> Result<()> {
+    let saved = fs::read_to_string(beside(path, "-seal")).ok();
     match fs::metadata(path).map(|file| file.len()) {
         Err(_) => {}
-        Ok(0) if seal.is_none() && !has_log(path) => {}
+        Ok(0) if saved.is_none() && !has_log(path) => {}
         // SQLite would take it for a new file, and delete its log.
         Ok(..SMALLEST_PAGE) => return Err(damaged(path, "it is cut short")),
-        Ok(_) if seal.is_some() && seal == fingerprint(path) => {}
+        Ok(_) if saved.is_some() && saved == fingerprint(path) => {}
         Ok(_) => inspect(path).await?,
     }
     let _ = fs::remove_file(beside(path, "-seal"));
     Ok(())
 }
 
-/// Call this once every connection is closed. Without a seal, the next start is only slower.
-pub(super) fn seal(path: &Path) {
+/// Call this once every connection is closed. If it fails, the next start is only slower.
+pub(super) fn save_fingerprint(path: &Path) {
     if let Some(fingerprint) = fingerprint(path) {
         let _ = fs::write(beside(path, "-seal"), fingerprint);
     }
@@ -96,9 +97,13 @@ fn damaged(path: &Path, how: &str) -> Error {
     )
 }
 
-/// Any write, copy or restore changes the time in it. `None` while part of the database is in its log.
+/// Any write, copy or restore alters the change time in it. `None` while part of the database is in its log.
 fn fingerprint(path: &Path) -> Option<String> {
-    let (file, migrations) = (fs::metadata(path).ok().filter(|_| !has_log(path))?, MIGRATIONS.iter().count());
+    if has_log(path) {
+        return None;
+    }
+    let file = fs::metadata(path).ok()?;
+    let migrations = MIGRATIONS.iter().count();
     Some(format!("{RELEASE} {migrations} {} {} {}.{}\n", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 

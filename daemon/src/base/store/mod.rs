@@ -47,7 +47,7 @@ impl Store {
     /// A file that is damaged, or of a newer release, is refused and left as it is.
     pub async fn open(path: &Path) -> Result<Self> {
         tommy_proto::classify_errors_with(inspect::kind_of);
-        inspect::admit(path).await?;
+        inspect::check_before_opening(path).await?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
@@ -111,7 +111,7 @@ impl Store {
         }
         self.readers.close().await;
         self.writer.close().await;
-        inspect::seal(&self.path);
+        inspect::save_fingerprint(&self.path);
     }
 }
 

@@ -12,7 +12,8 @@ use crate::{
     base::{redact::Redactor, service::Core},
     state::check::{
         Check,
-        edits::{self, Change, CheckScripts},
+        edits::{Change, CheckScripts},
+        unread_work,
     },
 };
 
@@ -80,7 +81,7 @@ pub(crate) fn to_show(notes: Result<Vec<String>>, redactor: &Redactor) -> Vec<St
 async fn in_checkout(repository: Repository, root: &Path, checks: &[Check], range: [&str; 2]) -> Result<Vec<String>> {
     let env = repository.env.clone();
     let Review { changes, mut notes } = review(repository, root, checks, range).await?;
-    notes.extend(edits::outdated_builds(&env, root, changes).await?);
+    notes.extend(unread_work::outdated_builds(&env, root, changes).await?);
     Ok(notes)
 }
 

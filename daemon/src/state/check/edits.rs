@@ -9,10 +9,9 @@ use std::{
 
 use regex::Regex;
 use serde_json::Value;
-use tommy_proto::{Env, Result, text::one_line};
+use tommy_proto::text::one_line;
 
-use super::{Check, files, pattern, shell, unread_work};
-use crate::base::git;
+use super::{Check, files, pattern, shell};
 
 /// Limit (checks): Notes on changed tests and checks. The rest are counted.
 const MOST_NOTES: usize = 40;
@@ -25,7 +24,7 @@ static SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
         r"|\.mocharc\.\w+|mocha\.opts|\.rspec|phpunit\.xml(?:\.dist)?|nextest\.toml|tommy\.yaml)$",
     ))
 });
-/// The parts of a manifest that do.
+/// The parts of a manifest that configure how tests or checks run.
 static SETTINGS_SECTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m)^\[tool[.:](?:pytest|tox|mypy).*(?:\n(?:[^\[\n].*)?)*|^(?:(?:doc)?test|autotests|harness) *= *false")
 });
@@ -77,13 +76,13 @@ pub(crate) struct CheckScripts {
 }
 
 impl CheckScripts {
-    /// It blocks.
+    /// It blocks, to read the scripts.
     pub(crate) fn of(checks: &[Check], root: &Path) -> Self {
-        let mut watch = Self::default();
+        let mut found = Self::default();
         for check in checks {
-            watch.follow(root, &check.folder, &check.command);
+            found.follow(root, &check.folder, &check.command);
         }
-        watch
+        found
     }
 
     pub(crate) fn runs(&self, path: &str) -> bool {
@@ -179,20 +178,6 @@ impl CheckScripts {
     }
 }
 
-/// For work in the checkout: a line for each ignored build that is older than a source which the work changed.
-pub(crate) async fn outdated_builds(env: &Env, checkout: &Path, changes: Vec<Change>) -> Result<Vec<String>> {
-    let root = checkout.to_owned();
-    let mut notes = Vec::new();
-    for (built, source) in tokio::task::spawn_blocking(move || unread_work::outdated_output(&root, &changes)).await? {
-        if git::output(git::command(env, checkout, ["check-ignore", "-q", "--"]).arg(&built)).await.is_ok() {
-            let note =
-                format!("{} is older than {source}: a check that reads it has not seen the work", built.display());
-            notes.push(one_line(&note, 300));
-        }
-    }
-    Ok(notes)
-}
-
 /// Tests that are only added to are not weakened.
 fn weakening(path: &str, old: &str, new: &str) -> Option<String> {
     let removed_tests = lacking(test_names(old), test_names(new));
@@ -210,13 +195,13 @@ fn weakening(path: &str, old: &str, new: &str) -> Option<String> {
 }
 
 /// Those of `wanted` that `present` does not have, or has fewer of.
-fn lacking<'a>(wanted: Vec<&'a str>, present: Vec<&str>) -> Vec<&'a str> {
-    let mut counts: HashMap<String, isize> = HashMap::new();
+fn lacking<'a>(wanted: Vec<&'a str>, present: Vec<&'a str>) -> Vec<&'a str> {
+    let mut counts: HashMap<&str, isize> = HashMap::new();
     for item in present {
-        *counts.entry(item.to_owned()).or_default() += 1;
+        *counts.entry(item).or_default() += 1;
     }
-    let is_lacking = |item: &&str| {
-        let left = counts.entry((*item).to_owned()).or_default();
+    let is_lacking = |item: &&'a str| {
+        let left = counts.entry(*item).or_default();
         *left -= 1;
         *left < 0
     };

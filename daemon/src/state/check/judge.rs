@@ -24,7 +24,7 @@ pub(crate) struct Outcome {
     pub done: Executed,
     pub(super) tests: Option<Tests>,
     /// Some Python that it started had its imports pointed at the work.
-    pub(super) has_guided_python: bool,
+    pub(super) python_hook_ran: bool,
 }
 
 impl Outcome {
@@ -33,7 +33,7 @@ impl Outcome {
         let output = COLOUR.replace_all(&done.output, "").replace(&format!("{}/", work.display()), "");
         done.output = output.replace(&*work.to_string_lossy(), ".");
         let tests = reports::read(check, &done, work, began);
-        Self { done, tests, has_guided_python: false }
+        Self { done, tests, python_hook_ran: false }
     }
 
     /// It passed, but its runner says that it had nothing to run.

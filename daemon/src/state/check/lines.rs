@@ -43,7 +43,7 @@ impl Failure {
     }
 }
 
-/// Empty only if the check passed.
+/// The failures of a run. There is at least one unless it passed.
 pub(super) fn of(done: &Executed) -> Vec<Failure> {
     if done.passed() {
         return Vec::new();

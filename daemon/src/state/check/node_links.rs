@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::Place;
+use crate::base::disk::entries;
 
 /// `modules` is a node_modules in a copy. Nothing outside the copy is written. It blocks.
 pub(crate) fn point_links_at_work(place: &Place, modules: &Path) -> io::Result<()> {
@@ -22,7 +23,8 @@ pub(crate) fn point_links_at_work(place: &Place, modules: &Path) -> io::Result<(
             symlink(&entry, modules.join(entry.file_name().unwrap_or_default()))?;
         }
     }
-    for entry in entries(modules) {
+    // The list is taken first, since the loop replaces entries.
+    for entry in Vec::from_iter(entries(modules)) {
         if holds_packages(&entry) {
             point_links_at_work(place, &entry)?;
         } else if let Some(source) = source_in_work(place, &entry) {
@@ -34,9 +36,9 @@ pub(crate) fn point_links_at_work(place: &Place, modules: &Path) -> io::Result<(
 }
 
 fn leads_to_checkout(place: &Place, folder: &Path) -> bool {
-    entries(folder).iter().any(|entry| match holds_packages(entry) {
-        true => entries(entry).iter().any(|package| source_in_work(place, package).is_some()),
-        false => source_in_work(place, entry).is_some(),
+    entries(folder).any(|entry| match holds_packages(&entry) {
+        true => entries(&entry).any(|package| source_in_work(place, &package).is_some()),
+        false => source_in_work(place, &entry).is_some(),
     })
 }
 
@@ -47,8 +49,4 @@ fn source_in_work(place: &Place, link: &Path) -> Option<PathBuf> {
 
 fn holds_packages(entry: &Path) -> bool {
     entry.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with('@') || name == ".bin")
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

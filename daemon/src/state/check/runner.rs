@@ -22,7 +22,7 @@ use super::{Check, Outcome, Place, environment};
 use crate::state::{config::Scope, session::Link};
 
 /// Runs its arguments, and kills its process group when standard input closes, as it does even if the daemon is killed.
-const TETHERED: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec "$@" 3<&-"#;
+const KILL_ON_EOF: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec "$@" 3<&-"#;
 const OUTPUT_READ: u64 = 64 << 10;
 
 /// Runs a check under a keeper, and reads what it reported.
@@ -41,8 +41,8 @@ pub(crate) async fn run(scope: &Scope, keeper: &Link, check: &Check, place: &Pla
     let check = check.clone();
     let work = place.work.clone();
     let outcome = spawn_blocking(move || {
-        let has_guided_python = mark.as_file().metadata().is_ok_and(|file| file.len() > 0);
-        Outcome { has_guided_python, ..Outcome::read(&check, done, &work, began) }
+        let python_hook_ran = mark.as_file().metadata().is_ok_and(|file| file.len() > 0);
+        Outcome { python_hook_ran, ..Outcome::read(&check, done, &work, began) }
     });
     Ok(outcome.await?)
 }
@@ -53,7 +53,7 @@ pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration
     let mut log = spawn_blocking(move || tempfile::tempfile_in(state)).await??;
     let process = scope.caller.process.clone();
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", TETHERED, "sh"]).args(&exec.argv).current_dir(&exec.dir);
+    command.args(["-c", KILL_ON_EOF, "sh"]).args(&exec.argv).current_dir(&exec.dir);
     command.env_clear().envs(process.env.iter()).env("PWD", &exec.dir).process_group(0).kill_on_drop(true);
     // SAFETY: `adopt_limits` only makes system calls that are allowed between fork and exec.
     unsafe {
@@ -64,9 +64,9 @@ pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration
     };
     command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let mut child = command.spawn().doing("run sh in", &exec.dir)?;
-    // `wait` would close it.
-    let _tether = child.stdin.take();
-    let _group = child.id().map(|pid| Group(Pid::from_raw(pid as i32)));
+    // `wait` would close standard input, which kills the command.
+    let _stdin = child.stdin.take();
+    let _group = child.id().map(|pid| KillGroupOnDrop(Pid::from_raw(pid as i32)));
     let status = tokio::time::timeout(limit, child.wait()).await.ok().transpose()?;
     let tail = spawn_blocking(move || -> Result<Vec<u8>> {
         let skipped = log.metadata()?.len().saturating_sub(OUTPUT_READ);
@@ -86,9 +86,9 @@ pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration
 }
 
 /// Ends whatever a command left running, even if the call is dropped.
-struct Group(Pid);
+struct KillGroupOnDrop(Pid);
 
-impl Drop for Group {
+impl Drop for KillGroupOnDrop {
     fn drop(&mut self) {
         let _ = killpg(self.0, Signal::SIGKILL);
     }

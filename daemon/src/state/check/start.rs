@@ -108,8 +108,10 @@ impl Probe<'_> {
     fn program(&self, program: &str) -> Option<String> {
         if program.contains('/') {
             let file = self.dir.join(program);
-            let is_barred = file.exists() && access(&file, AccessFlags::X_OK).is_err();
-            return if is_barred { Some(format!("{program} is not executable")) } else { self.missing(program) };
+            if file.exists() && access(&file, AccessFlags::X_OK).is_err() {
+                return Some(format!("{program} is not executable"));
+            }
+            return self.missing(program);
         }
         let has_it = |dir: &Path| dir.join("node_modules/.bin").join(program).exists();
         if self.script_depth > 0 && self.dir.ancestors().any(has_it) {

@@ -1,6 +1,6 @@
-//! Finds out when a check passes without reading the work. All of this blocks.
+//! Finds out when a check passes without reading the work. The functions that are not async block.
 //!
-//! A suspicion only says that it may. The proof is to break the changed files, and see the check pass all the same.
+//! A `Suspicion` is no proof. The proof is to break the changed files, and see the check pass all the same.
 
 use std::{
     collections::HashSet,
@@ -10,11 +10,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tommy_proto::{Env, IoContext, Result};
+use tommy_proto::{Env, IoContext, Result, text::one_line};
 
 use super::{Check, Outcome, Place, edits::Change, files};
+use crate::base::{disk, git};
 
-/// No language reads this.
+/// This is a syntax error in every language.
 const BROKEN: &str = ")]} Tommy broke this copy, to see whether the check reads it ([{\n";
 const COMPILED: [&str; 8] = ["so", "dylib", "o", "a", "jar", "class", "wasm", "node"];
 
@@ -47,9 +48,9 @@ pub(crate) fn suspect(env: &Env, evidence: &Evidence) -> Option<Suspicion> {
         let cause = format!("{path} is taken from your checkout, so build it in tommy.setup or in the check");
         suspicion(cause, built_from(&work.join(path), &edited))
     });
-    let unguided_python = || {
+    let python_reads_checkout = || {
         let sources: Vec<&str> = code().filter(|path| path.ends_with(".py")).collect();
-        if sources.is_empty() || evidence.outcomes.iter().any(|outcome| outcome.has_guided_python) {
+        if sources.is_empty() || evidence.outcomes.iter().any(|outcome| outcome.python_hook_ran) {
             return None;
         }
         let install = editable_install(env, checkout)?;
@@ -60,17 +61,32 @@ pub(crate) fn suspect(env: &Env, evidence: &Evidence) -> Option<Suspicion> {
         let check = evidence.checks.iter().find(|check| names_the_checkout(&check.command, &evidence.place))?;
         suspicion(format!("{} names your checkout, so give it relative paths", check.name), code().collect())
     };
-    stale_output.or_else(unguided_python).or_else(named_checkout)
+    stale_output.or_else(python_reads_checkout).or_else(named_checkout)
 }
 
-/// Only for a copy, which has to be reset afterwards.
+/// Overwrites the sources with a syntax error. Use it only on a copy, which has to be reset afterwards.
 pub(crate) fn break_sources(work: &Path, sources: &[String]) -> Result<()> {
     let files = sources.iter().map(|path| work.join(path));
     files.filter(|file| !file.is_symlink()).try_for_each(|file| fs::write(&file, BROKEN).doing("write", &file))
 }
 
-/// For work in the checkout, where nothing may be broken for a proof: build output that is older than its source.
-pub(super) fn outdated_output(checkout: &Path, changes: &[Change]) -> Vec<(PathBuf, String)> {
+/// For work in the checkout, where no file may be broken for a proof:
+/// a line for each ignored build that is older than a source which the work changed.
+pub(crate) async fn outdated_builds(env: &Env, checkout: &Path, changes: Vec<Change>) -> Result<Vec<String>> {
+    let root = checkout.to_owned();
+    let mut notes = Vec::new();
+    for (built, source) in tokio::task::spawn_blocking(move || outdated_output(&root, &changes)).await? {
+        if git::output(git::command(env, checkout, ["check-ignore", "-q", "--"]).arg(&built)).await.is_ok() {
+            let note =
+                format!("{} is older than {source}: a check that reads it has not seen the work", built.display());
+            notes.push(one_line(&note, 300));
+        }
+    }
+    Ok(notes)
+}
+
+/// Each built file that is older than its source, with that source.
+fn outdated_output(checkout: &Path, changes: &[Change]) -> Vec<(PathBuf, String)> {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let sources: Vec<&Change> = changes.iter().filter(|it| it.is_edited_source() && files::is_code(&it.path)).collect();
     let projects: HashSet<&Path> =
@@ -112,12 +128,11 @@ fn built_from<'a>(borrowed: &Path, edited: &[&'a str]) -> Vec<&'a str> {
 
 /// The file by which a Python that the check may start imports from the checkout.
 fn editable_install(env: &Env, checkout: &Path) -> Option<PathBuf> {
-    let list = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let on_path = env.get_os("PATH").into_iter().flat_map(split_paths).filter_map(|bin| Some(bin.parent()?.to_owned()));
     let of_user = env.get_os("HOME").map(|home| Path::new(home).join(".local"));
-    let prefixes = list(checkout.to_owned()).chain(on_path).chain(of_user);
-    let versions = prefixes.flat_map(|prefix| list(prefix.join("lib")));
-    let mut installed = versions.flat_map(|version| list(version.join("site-packages")));
+    let prefixes = disk::entries(checkout).chain(on_path).chain(of_user);
+    let versions = prefixes.flat_map(|prefix| disk::entries(&prefix.join("lib")));
+    let mut installed = versions.flat_map(|version| disk::entries(&version.join("site-packages")));
     installed.find(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_pointer = name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable");

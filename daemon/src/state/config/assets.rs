@@ -1,9 +1,9 @@
-//! The files that `tommy --install` writes. To ship another, add it to `all`.
+//! The files that `tommy --install` writes.
 
 use std::path::Path;
 
 use tommy_proto::{
-    Paths, Result,
+    Result,
     ops::config::{Install, Installed},
 };
 
@@ -23,21 +23,13 @@ pub fn worker_prompt(prompts_dir: &Path) -> Asset {
     Asset { path: prompts_dir.join("worker.md"), text, kind: Kind::Markdown }
 }
 
-fn user_conf(paths: &Paths) -> Asset {
-    Asset { path: paths.conf(), text: include_str!("tommy.conf"), kind: Kind::Private }
-}
-
-/// Everything but tommy.conf.
-fn all(prompts_dir: &Path) -> Vec<Asset> {
-    vec![coordinator_prompt(prompts_dir), worker_prompt(prompts_dir)]
-}
-
 pub async fn handle_install(cx: Context, op: Install) -> Result<Installed> {
     let install = move || {
+        let conf = Asset { path: cx.core.paths.conf(), text: include_str!("tommy.conf"), kind: Kind::Private };
         // It comes first because it says where the prompts go, and so that `--force` can replace a broken one.
-        let mut files = vec![user_conf(&cx.core.paths).install(op.force)?];
+        let mut files = vec![conf.install(op.force)?];
         let config = Config::of_user(&cx.core.paths, &cx.caller)?;
-        for asset in all(&config.prompts_dir) {
+        for asset in [coordinator_prompt(&config.prompts_dir), worker_prompt(&config.prompts_dir)] {
             files.push(asset.install(op.force)?);
         }
         Ok(Installed { files })

@@ -6,7 +6,11 @@ use tommy_proto::{Error, Result};
 
 use super::file::problem_at;
 
-/// Their entries hold colons, and people put one on each line with or without a comma.
+/// The keys that `config show` gives in lower case, as tommy-orchestrator does.
+pub(super) const SHOWN_IN_LOWER_CASE: [&str; 5] =
+    ["DEFAULT_MODEL", "HARNESS", "MCP_INTROSPECT", "SKIP_PERMISSIONS", "SMART_ROUTING"];
+
+/// The entries of these lists hold colons, and people put one on each line with or without a comma.
 const ENTRY_LISTS: [&str; 2] = ["PROJECTS", "SECRET_ENV"];
 
 #[derive(Debug, Clone)]
@@ -37,20 +41,21 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Line>> {
             lines.push(Line { key: canonical(word), value: None, path: path.clone(), number });
             continue;
         };
-        let (mut value, is_list) = (Value::default(), ENTRY_LISTS.contains(&key.as_str()));
+        let is_list = ENTRY_LISTS.contains(&key.as_str());
+        let mut value = Value::default();
         value.append(without_comment(first).trim_start());
         loop {
-            let glued = value.text.ends_with('\\');
-            if glued {
+            let has_backslash = value.text.ends_with('\\');
+            if has_backslash {
                 value.text.pop();
             }
-            let open = glued || value.text.ends_with(',') || value.is_in_quotes();
+            let open = has_backslash || value.text.ends_with(',') || value.is_in_quotes();
             let continues = |(next, _): &(&str, usize)| {
                 assignment(next).is_none() && (open || is_list && without_comment(next).contains(':'))
             };
             let Some((next, _)) = source.next_if(continues) else { break };
             let is_new_entry = is_list && next.contains(':') && value.text.ends_with(char::is_whitespace);
-            if !value.text.is_empty() && (!glued || is_new_entry) {
+            if !value.text.is_empty() && (!has_backslash || is_new_entry) {
                 value.text.push('\n');
             }
             value.append(next);
@@ -127,7 +132,7 @@ fn is_key_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
 }
 
-fn canonical(key: &str) -> String {
+pub(super) fn canonical(key: &str) -> String {
     key.to_ascii_uppercase().replace('-', "_")
 }
 
@@ -140,12 +145,13 @@ fn without_comment(text: &str) -> &str {
 /// The first quote that starts a field and is not closed, with what would close it.
 fn unclosed_quote(text: &str) -> Option<(usize, char)> {
     let starts_field = |at: usize| matches!(text[..at].trim_end().chars().next_back(), None | Some(',' | ':'));
-    unquoted_chars(text).find_map(|(at, c)| Some((at, closing_quote(c).filter(|_| starts_field(at))?)))
+    unquoted_chars(text).filter_map(|(at, c)| Some((at, closing_quote(c)?))).find(|&(at, _)| starts_field(at))
 }
 
 /// A quote counts only at the start of a field and if it is closed, so `Bob's app` needs none.
 fn unquoted_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut closing, mut at_field_start) = (None, true);
+    let mut closing = None;
+    let mut at_field_start = true;
     let last_quotes = ['"', '\'', '”', '’'].map(|close| (close, text.rfind(close)));
     text.char_indices().filter(move |&(at, c)| {
         if closing.is_some() {

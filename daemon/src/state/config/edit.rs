@@ -14,7 +14,6 @@ use super::{
     conf::{self, Line},
     replace_file,
     resolve::UserFiles,
-    show::IN_CONF,
 };
 use crate::base::service::lock;
 
@@ -96,11 +95,8 @@ impl Setting {
 
     fn is_only_change(&self, before: &[Line], after: &[Line]) -> bool {
         let others = |lines: &[Line]| -> Vec<(String, Option<String>)> {
-            lines
-                .iter()
-                .filter(|line| line.key != self.key)
-                .map(|line| (line.key.clone(), line.value.clone()))
-                .collect()
+            let others = lines.iter().filter(|line| line.key != self.key);
+            others.map(|line| (line.key.clone(), line.value.clone())).collect()
         };
         let in_force = after.iter().rfind(|line| line.key == self.key).and_then(|line| line.value.as_ref());
         in_force == Some(&self.text) && others(before) == others(after)
@@ -130,10 +126,10 @@ fn resolve_alone(paths: &Paths, conf: Vec<Line>) -> Result<Config> {
 
 /// The key as tommy.conf spells it.
 fn conf_key(paths: &Paths, given: &str) -> Result<String> {
-    let key = given.trim().to_ascii_uppercase().replace('-', "_");
+    let key = conf::canonical(given.trim());
     let defaults = resolve_alone(paths, Vec::new())?;
     let names = || defaults.notes.fields.iter().map(|(name, _)| name.as_str());
-    let keys = || names().filter(|name| !name.contains(char::is_lowercase)).chain(IN_CONF);
+    let keys = || names().filter(|name| !name.contains(char::is_lowercase)).chain(conf::SHOWN_IN_LOWER_CASE);
     if keys().any(|known| known == key) {
         return Ok(key);
     }

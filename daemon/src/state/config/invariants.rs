@@ -8,7 +8,8 @@ use super::{
     ConfValue, Config,
     conf::{self, Line},
     decode,
-    resolve::{RepoFile, UserFiles},
+    repo::RepoFile,
+    resolve::UserFiles,
     yaml::Document,
 };
 
@@ -43,7 +44,8 @@ pub fn conf(bytes: &[u8]) {
 
 /// As an untrusted tommy.yaml it loosens nothing, and as config.yaml it is taken or refused by line.
 pub fn yaml(bytes: &[u8]) {
-    let (text, path) = (decode(bytes), Path::new("/nowhere/settings.yaml"));
+    let text = decode(bytes);
+    let path = Path::new("/nowhere/settings.yaml");
     let config = settings(Vec::new(), None, Some(&RepoFile { path: path.into(), text: Ok(text.clone()) })).unwrap();
     assert!(!config.skip_permissions && !config.auto_ingest && !config.mcp_introspect && config.harness == "claude");
     assert!(config.checks.is_empty() && config.setup.is_none() && config.copy.is_empty() && config.secrets.is_empty());
@@ -57,6 +59,6 @@ pub fn yaml(bytes: &[u8]) {
 }
 
 fn settings(conf: Vec<Line>, config_yaml: Option<Document>, untrusted: Option<&RepoFile>) -> Result<Config> {
-    let (paths, caller) = (&Paths::new("/nowhere".into(), "/nowhere/tommy".into()), &Caller::default());
-    UserFiles { paths, caller, conf, config_yaml }.resolve(untrusted, false)
+    let paths = &Paths::new("/nowhere".into(), "/nowhere/tommy".into());
+    UserFiles { paths, caller: &Caller::default(), conf, config_yaml }.resolve(untrusted, false)
 }

@@ -11,11 +11,13 @@ const MOST_COMMAS: usize = 8;
 
 /// The well-formed entries, and a warning for each of the others.
 pub(super) fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<ProjectEntry>, Vec<String>) {
-    let (mut projects, mut warnings) = (Vec::<ProjectEntry>::new(), Vec::new());
+    let mut projects = Vec::new();
+    let mut warnings = Vec::new();
     let items = split_list(line.value.as_deref().unwrap_or_default());
-    let (mut rest, mut keys) = (&items[..], HashSet::new());
+    let mut rest = &items[..];
+    let mut keys = HashSet::new();
     while !rest.is_empty() {
-        // What follows an entry and is none itself may be the rest of a path with commas. The disk settles it.
+        // What follows an entry and is none itself may be the rest of a path with commas. It is, if that folder exists.
         let longest =
             1 + rest[1..].iter().take_while(|item| project(item, &resolve).is_none()).take(MOST_COMMAS).count();
         let is_a_folder = |n: &usize| project(&rest[..*n].join(","), &resolve).is_some_and(|entry| entry.path.is_dir());
@@ -37,8 +39,8 @@ pub(super) fn projects(line: &Line, resolve: impl Fn(&str) -> PathBuf) -> (Vec<P
 }
 
 fn project(item: &str, resolve: impl Fn(&str) -> PathBuf) -> Option<ProjectEntry> {
-    let mut fields = unquote(item.trim()).splitn(4, ':').map(|field| unquote(field.trim()));
-    let (key, name, jira, path) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+    let fields = unquote(item.trim()).splitn(4, ':').map(|field| unquote(field.trim()));
+    let [key, name, jira, path] = fields.collect::<Vec<_>>()[..] else { return None };
     (!key.is_empty() && !path.is_empty()).then(|| ProjectEntry {
         key: key.to_owned(),
         name: name.to_owned(),

@@ -1,14 +1,15 @@
 //! Settings from tommy.conf, config.yaml, tommy.yaml and the environment. They are read afresh for each call.
 
+mod approvals;
 pub(crate) mod assets;
 mod conf;
 pub(crate) mod edit;
 mod file;
 mod glob;
+mod guards;
 pub(crate) mod install;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
-mod lapse;
 mod lists;
 mod reader;
 mod repo;
@@ -35,7 +36,7 @@ use crate::base::service::Routes;
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    trust: trust::Answers,
+    approvals: approvals::Cache,
 }
 
 pub fn routes(routes: &mut Routes) {
@@ -104,9 +105,9 @@ pub struct Config {
     withholds_namespace: bool,
     /// The keys of the guards that tommy.yaml sets.
     guards: Vec<String>,
-    /// Those that it set when it was last trusted, and sets no longer.
+    /// The guards that it set when it was last trusted, and sets no longer.
     removed_guards: Vec<String>,
-    /// Those that were removed, and those that an edit has left without trust.
+    /// The guards that were removed, and those that an edit has left without trust.
     lapsed_guards: Vec<String>,
     notes: reader::Notes,
 }
@@ -144,8 +145,12 @@ impl Config {
         let ignored: Vec<&str> = self.notes.needs_trust.iter().map(|change| change.key.as_str()).collect();
         if let Some(error) = &self.yaml_error {
             warnings.push(format!("none of tommy.yaml applies, because of {error}"));
-        } else if let Some(path) = self.yaml_path.as_ref().filter(|_| !self.trusted && !ignored.is_empty()) {
-            let (path, ignored) = (path.display(), ignored.join(", "));
+        } else if let Some(path) = &self.yaml_path
+            && !self.trusted
+            && !ignored.is_empty()
+        {
+            let path = path.display();
+            let ignored = ignored.join(", ");
             warnings.push(format!("{path} is not trusted, so Tommy ignores its {ignored}; `tommy trust` applies them"));
         }
         if !self.removed_guards.is_empty() {

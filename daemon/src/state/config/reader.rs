@@ -16,14 +16,14 @@ pub struct Reader<'a> {
     conf: &'a [Line],
     config_yaml: Option<&'a Document>,
     tommy_yaml: Option<&'a Document>,
-    is_trusted: bool,
+    pub(super) is_trusted: bool,
     env: &'a Env,
     pub(super) notes: Notes,
     /// The last error was tommy.yaml's, so the settings can still be read without that file.
     pub(super) tommy_yaml_failed: bool,
 }
 
-/// What reading the settings brought to light.
+/// What is collected while the settings are read: each one's value and source, and any problems.
 #[derive(Clone, Default)]
 pub(super) struct Notes {
     pub fields: Vec<(String, Field)>,
@@ -32,15 +32,6 @@ pub(super) struct Notes {
     pub warnings: Vec<String>,
     /// Warnings that only `config show` and `doctor` give.
     pub remarks: Vec<String>,
-}
-
-/// A setting that tommy.yaml and the environment can both override.
-pub(super) struct Layered<T> {
-    /// Its name in `config show` and, in capitals, after `TOMMY_CFG_`.
-    pub name: &'static str,
-    pub yaml_key: &'static str,
-    /// Whether going from the first value to the second needs no trust.
-    pub is_safe: fn(&T, &T) -> bool,
 }
 
 impl<'a> Reader<'a> {
@@ -84,18 +75,16 @@ impl<'a> Reader<'a> {
     /// `tommy.<key>` in tommy.yaml, if the user has trusted that file.
     pub fn trusted<T: DeserializeOwned + Serialize>(&mut self, key: &str, default: T) -> Result<T> {
         let key = format!("tommy.{key}");
-        let wanted = self.in_tommy_yaml(|yaml| yaml.get::<T>(&key))?;
-        let (now, asked) = (serde_json::to_value(&default)?, wanted.as_ref().map(serde_json::to_value).transpose()?);
-        match wanted.zip(asked).filter(|(_, asked)| self.allows(&key, &now, asked)) {
-            Some((value, shown)) => {
+        let now = serde_json::to_value(&default)?;
+        if let Some(wanted) = self.in_tommy_yaml(|yaml| yaml.get::<T>(&key))? {
+            let shown = serde_json::to_value(&wanted)?;
+            if self.allows(&key, &now, &shown) {
                 self.note(&key, shown, Source::TommyYaml);
-                Ok(value)
-            }
-            None => {
-                self.note(&key, now, Source::Default);
-                Ok(default)
+                return Ok(wanted);
             }
         }
+        self.note(&key, now, Source::Default);
+        Ok(default)
     }
 
     /// `tommy.<key>` in tommy.yaml: a switch that only tightens, so turning it on needs no trust.
@@ -127,31 +116,33 @@ impl<'a> Reader<'a> {
         self.env
     }
 
-    pub(super) fn is_trusted(&self) -> bool {
-        self.is_trusted
-    }
-
-    /// Lays tommy.yaml and then the environment over `base`.
-    pub(super) fn layered<T>(&mut self, setting: Layered<T>, base: (T, Source)) -> Result<(T, Source)>
-    where
-        T: ConfValue + DeserializeOwned,
-    {
+    /// Lays `yaml_key` of tommy.yaml, and then `TOMMY_CFG_<NAME>` of the environment, over `base`.
+    ///
+    /// `is_safe` says whether tommy.yaml may change its first value to its second without trust.
+    pub(super) fn layered<T: ConfValue + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        yaml_key: &str,
+        base: (T, Source),
+        is_safe: fn(&T, &T) -> bool,
+    ) -> Result<(T, Source)> {
         let (mut value, mut source) = base;
-        if let Some(wanted) = self.in_tommy_yaml(|yaml| yaml.get::<T>(setting.yaml_key))?
-            && ((setting.is_safe)(&value, &wanted) || self.allows(setting.yaml_key, &value.shown(), &wanted.shown()))
+        if let Some(wanted) = self.in_tommy_yaml(|yaml| yaml.get::<T>(yaml_key))?
+            && (is_safe(&value, &wanted) || self.allows(yaml_key, &value.shown(), &wanted.shown()))
         {
-            (value, source) = (wanted, Source::TommyYaml);
+            value = wanted;
+            source = Source::TommyYaml;
         }
-        let variable = format!("TOMMY_CFG_{}", setting.name.to_ascii_uppercase());
+        let variable = format!("TOMMY_CFG_{}", name.to_ascii_uppercase());
         if let Some(text) = self.env.get(&variable) {
             // A word that is no switch counts as off, which must not open a gate.
-            if setting.name.ends_with("_gate") && T::parse(text.trim()).is_none() {
+            if name.ends_with("_gate") && T::parse(text.trim()).is_none() {
                 return Err(Error::new(Code::Config, format!("{variable} must be {}", T::EXPECTED)));
             }
             value = self.typed(&variable, text.trim(), |problem| Error::new(Code::Config, problem))?;
             source = Source::Env;
         }
-        self.note(setting.name, value.shown(), source);
+        self.note(name, value.shown(), source);
         Ok((value, source))
     }
 

@@ -1,11 +1,12 @@
 //! A repository's tommy.yaml: where it is, and what makes it valid.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tommy_proto::{Code, Error, Result, text::one_line};
 
-use super::{lists, read_text, resolve::RepoFile, typos, yaml::Document};
+use super::{lists, read_text, typos, yaml::Document};
 
 const TOP_LEVEL: [&str; 10] = [
     "tommy",
@@ -23,7 +24,20 @@ const TOP_LEVEL: [&str; 10] = [
 /// Names that are given to the file by mistake.
 const WRONG_NAMES: [&str; 2] = ["tommy.yml", ".tommy.yaml"];
 
-/// The nearest one at or above `dir`, without leaving the repository.
+/// A tommy.yaml as it was found.
+pub(super) struct RepoFile {
+    pub path: PathBuf,
+    pub text: Result<String>,
+}
+
+impl RepoFile {
+    /// The digest is of the decoded text, so that a checkout with other line ends stays trusted.
+    pub(super) fn digest(&self) -> String {
+        hex::encode(Sha256::digest(self.text.as_deref().unwrap_or_default()))
+    }
+}
+
+/// The nearest tommy.yaml at or above `dir`, without leaving the repository.
 pub(super) fn find(dir: &Path) -> Option<RepoFile> {
     for dir in dir.ancestors() {
         if let Some(file) = in_folder(dir) {
@@ -43,7 +57,7 @@ pub(super) fn is_sensitive_above(nearest: &Path, root: &Path) -> Result<bool> {
         if yaml.get("tommy.sensitive")? == Some(true) {
             return Ok(true);
         }
-        if let Some(error) = typos::of_sensitive(&yaml) {
+        if let Some(error) = typos::in_tommy_yaml(&yaml, &["tommy.sensitive"]) {
             return Err(error);
         }
     }

@@ -16,13 +16,11 @@ use tommy_proto::{
 
 use super::{
     ConfValue, Config, Reader,
-    conf::{self, Line},
+    conf::{self, Line, SHOWN_IN_LOWER_CASE},
     file::{expand_home, expand_variables, read_optional},
-    lapse, lists,
-    reader::Layered,
-    repo, sections,
-    show::IN_CONF,
-    typos,
+    guards, lists,
+    repo::{self, RepoFile},
+    sections, typos,
     yaml::Document,
 };
 
@@ -35,12 +33,6 @@ pub(super) struct UserFiles<'a> {
     pub caller: &'a Caller,
     pub conf: Vec<Line>,
     pub config_yaml: Option<Document>,
-}
-
-/// A tommy.yaml as it was found.
-pub(super) struct RepoFile {
-    pub path: PathBuf,
-    pub text: Result<String>,
 }
 
 impl<'a> UserFiles<'a> {
@@ -94,8 +86,8 @@ impl<'a> UserFiles<'a> {
 
     fn settings(&self, r: &mut Reader) -> Result<Config> {
         let default_ns = r.conf("DEFAULT_NS", "org:engineering".to_owned())?;
-        let setting = Layered { name: "namespace", yaml_key: "memnos.namespace", is_safe: never };
-        let (namespace, namespace_source) = r.layered(setting, (default_ns.clone(), Source::Conf))?;
+        let (namespace, namespace_source) =
+            r.layered("namespace", "memnos.namespace", (default_ns.clone(), Source::Conf), never)?;
         if namespace.trim().is_empty() {
             return Err(r.invalid("memnos.namespace", "must not be empty"));
         }
@@ -129,7 +121,7 @@ impl<'a> UserFiles<'a> {
             memnos_token: memnos_token(r)?,
             yaml_path: None,
             yaml_error: None,
-            trusted: r.is_trusted(),
+            trusted: r.is_trusted,
             project_name: label(with_default(r, "project_name", "project.name", None, always)?),
             project_key: label(with_default(r, "project_key", "project.key", None, always)?),
             namespace: (namespace_source != Source::Conf).then_some(namespace),
@@ -151,14 +143,15 @@ impl<'a> UserFiles<'a> {
             secrets_error,
             guard_error: None,
             withholds_namespace: false,
-            guards: r.in_tommy_yaml(lapse::guards_in)?,
+            guards: r.in_tommy_yaml(guards::guards_in)?,
             removed_guards: Vec::new(),
             lapsed_guards: Vec::new(),
             notes: std::mem::take(&mut r.notes),
         };
-        r.in_tommy_yaml(|yaml| typos::in_tommy_yaml(yaml).map_or(Ok(()), Err))?;
-        config.notes.warnings.extend(r.in_tommy_yaml(|yaml| Ok(yaml.unused_keys()))?);
-        let is_setting = |key: &str| IN_CONF.contains(&key) || config.notes.fields.iter().any(|(name, _)| name == key);
+        r.in_tommy_yaml(|yaml| typos::in_tommy_yaml(yaml, &typos::OF_PROJECT).map_or(Ok(()), Err))?;
+        config.notes.warnings.extend(r.in_tommy_yaml(|yaml| Ok(yaml.unread_key_warnings()))?);
+        let is_setting =
+            |key: &str| SHOWN_IN_LOWER_CASE.contains(&key) || config.notes.fields.iter().any(|(name, _)| name == key);
         config.guard_error = typos::in_user_files(&self.conf, self.config_yaml.as_ref(), is_setting);
         // Threnody's example config has the gate off, and a project that names its own checks means them to run.
         config.swarm.gate_enabled |= !config.checks.is_empty();
@@ -193,25 +186,27 @@ fn never<T>(_: &T, _: &T) -> bool {
     false
 }
 
+/// `Reader::layered`, starting from the key of the same name in tommy.conf.
 fn with_conf<T: ConfValue + DeserializeOwned>(
     r: &mut Reader,
-    name: &'static str,
-    yaml_key: &'static str,
+    name: &str,
+    yaml_key: &str,
     default: T,
     is_safe: fn(&T, &T) -> bool,
 ) -> Result<T> {
     let base = r.conf_value(&name.to_ascii_uppercase())?.unwrap_or(default);
-    Ok(r.layered(Layered { name, yaml_key, is_safe }, (base, Source::Conf))?.0)
+    Ok(r.layered(name, yaml_key, (base, Source::Conf), is_safe)?.0)
 }
 
+/// `Reader::layered`, for a setting that tommy.conf does not have.
 fn with_default<T: ConfValue + DeserializeOwned>(
     r: &mut Reader,
-    name: &'static str,
-    yaml_key: &'static str,
+    name: &str,
+    yaml_key: &str,
     default: T,
     is_safe: fn(&T, &T) -> bool,
 ) -> Result<T> {
-    Ok(r.layered(Layered { name, yaml_key, is_safe }, (default, Source::Default))?.0)
+    Ok(r.layered(name, yaml_key, (default, Source::Default), is_safe)?.0)
 }
 
 fn hop_limit(r: &mut Reader) -> Result<u32> {

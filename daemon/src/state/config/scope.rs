@@ -9,11 +9,11 @@ use tommy_proto::{Caller, Code, Error, Result, ops::config::ProjectEntry, text::
 
 use super::{
     Config,
+    approvals::{self, Approval},
     conf::Line,
     file::{expand_home, read_text},
-    repo,
-    resolve::{RepoFile, UserFiles},
-    trust,
+    repo::{self, RepoFile},
+    resolve::UserFiles,
     yaml::Document,
 };
 use crate::{
@@ -35,7 +35,7 @@ pub struct Scope {
     pub dir: PathBuf,
     pub project: Project,
     pub config: Config,
-    /// Of the tommy.yaml that `config` was read from.
+    /// The digest of the tommy.yaml that `config` was read from.
     pub(super) digest: String,
 }
 
@@ -52,27 +52,33 @@ impl Scope {
 
     /// `at`, reading the given tommy.yaml instead of the nearest.
     pub async fn with_yaml(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
-        let Found { conf, config_yaml, dir, location, repo_file, is_sensitive_above } =
-            Found::read(cx, workspace, yaml)?;
+        let FromDisk { conf, config_yaml, dir, location, repo_file, is_sensitive_above } =
+            FromDisk::read(cx, workspace, yaml)?;
         let files = UserFiles { paths: &cx.core.paths, caller: &cx.caller, conf, config_yaml };
         let project = project::identify(&cx.core, location).await?;
-        let digest = trust::digest(repo_file.as_ref());
-        let approvals = trust::approvals(&cx.core, &project.id).await?;
+        let digest = repo_file.as_ref().map(RepoFile::digest).unwrap_or_default();
+        let approvals = approvals::of_project(&cx.core, &project.id).await?;
         let trusted = approvals.iter().any(|approval| approval.digest == digest);
         let mut config = files.resolve(repo_file.as_ref(), trusted)?;
         match is_sensitive_above {
-            Ok(true) => config.hold_switch("tommy.sensitive", true),
+            Ok(true) => config.force_switch("tommy.sensitive", true),
             Ok(false) => {}
             Err(error) => config.guard_error = Some(error),
         }
         let mut scope = Self { core: cx.core.clone(), caller: cx.caller.clone(), dir, project, config, digest };
         if !trusted
             && scope.config.yaml_error.is_none()
-            && let Some(earlier) = approvals.iter().find(|approval| approval.was_for(&scope))
+            && let Some(earlier) = approvals.iter().find(|approval| scope.is_covered_by(approval))
         {
-            scope.config.note_lapse(&earlier.guards);
+            scope.config.keep_trusted_guards(&earlier.guards);
         }
         Ok(scope)
+    }
+
+    /// Whether the settings would come from the approved file, had it not been changed or deleted.
+    fn is_covered_by(&self, approval: &Approval) -> bool {
+        let Some(folder) = &approval.folder else { return true };
+        self.dir.starts_with(self.project.root.join(folder)) && folder.starts_with(self.yaml_folder())
     }
 
     /// The folder of tommy.yaml, from the top of the project.
@@ -105,7 +111,7 @@ impl Scope {
         if let Some(error) = &config.secrets_error {
             return Err(error.clone());
         }
-        let wish = if config.ignores("env") {
+        let request = if config.ignores("env") {
             "asks for secrets"
         } else if has_ticket && config.withholds_namespace {
             "names the namespace that tickets are held in"
@@ -113,7 +119,7 @@ impl Scope {
             return Ok(());
         };
         let path = config.yaml_path.as_deref().unwrap_or(&self.dir).display();
-        Err(Error::new(Code::Refused, format!("{path} {wish}, but is not trusted")).next(TRUST_IT))
+        Err(Error::new(Code::Refused, format!("{path} {request}, but is not trusted")).next(TRUST_IT))
     }
 
     /// Refuses unattended work that would go without a guard which the user once trusted.
@@ -129,7 +135,7 @@ impl Scope {
 }
 
 /// All that a scope needs from the disk.
-struct Found {
+struct FromDisk {
     conf: Vec<Line>,
     config_yaml: Option<Document>,
     dir: PathBuf,
@@ -138,7 +144,7 @@ struct Found {
     is_sensitive_above: Result<bool>,
 }
 
-impl Found {
+impl FromDisk {
     /// It takes one trip to another thread, since every hook comes through here.
     fn read(cx: &Context, workspace: &Path, yaml: Option<&Path>) -> Result<Self> {
         let cx = cx.clone();

@@ -7,7 +7,11 @@ use tommy_proto::{
     ops::config::{Field, ListProjects, ProjectEntry, Show, Shown, Source},
 };
 
-use super::{Scope, conf::Line, resolve::UserFiles};
+use super::{
+    Scope,
+    conf::{Line, SHOWN_IN_LOWER_CASE},
+    resolve::UserFiles,
+};
 use crate::base::service::Context;
 
 /// The names that tommy-orchestrator shows.
@@ -28,10 +32,6 @@ const RESOLVED: [&str; 15] = [
     "smart_routing",
     "wave_limit",
 ];
-
-/// The keys of tommy.conf that are shown under those names.
-pub(super) const IN_CONF: [&str; 5] =
-    ["DEFAULT_MODEL", "HARNESS", "MCP_INTROSPECT", "SKIP_PERMISSIONS", "SMART_ROUTING"];
 
 pub(super) async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     let yaml = op.tommy_yaml.as_ref().map(|path| path.as_path());
@@ -75,7 +75,7 @@ fn unused(line: &Line, fields: &[(String, Field)]) -> Option<String> {
     let key = line.key.as_str();
     let problem = if line.value.is_none() {
         "this line is not KEY=VALUE, and was ignored".to_owned()
-    } else if IN_CONF.contains(&key) || fields.iter().any(|(name, _)| name == key) {
+    } else if SHOWN_IN_LOWER_CASE.contains(&key) || fields.iter().any(|(name, _)| name == key) {
         return None;
     } else if RESOLVED.iter().any(|name| name.eq_ignore_ascii_case(key)) {
         format!("{key} is not read here; set it in tommy.yaml, or as TOMMY_CFG_{key} in the environment")

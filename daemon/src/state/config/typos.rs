@@ -8,7 +8,7 @@ use tommy_proto::{
 use super::{conf::Line, yaml::Document};
 
 /// The guards of tommy.yaml, which may also turn up in the user's own files by mistake.
-const OF_PROJECT: [&str; 8] = [
+pub(super) const OF_PROJECT: [&str; 8] = [
     "tommy.sensitive",
     "tommy.verify",
     "merge_gate",
@@ -25,17 +25,8 @@ const OF_CONFIG_YAML: [&str; 5] =
 /// These do nothing outside tommy.yaml.
 const ONLY_OF_PROJECT: [&str; 2] = ["tommy.sensitive", "tommy.verify"];
 
-/// For a tommy.yaml whose settings have all been read.
-pub(super) fn in_tommy_yaml(yaml: &Document) -> Option<Error> {
-    of_guards(yaml, &OF_PROJECT)
-}
-
-/// For a tommy.yaml of which only `tommy.sensitive` has been read.
-pub(super) fn of_sensitive(yaml: &Document) -> Option<Error> {
-    of_guards(yaml, &["tommy.sensitive"])
-}
-
-fn of_guards(yaml: &Document, guards: &[&str]) -> Option<Error> {
+/// Looks for a misspelling of one of `guards`, which must all have been read from the file already.
+pub(super) fn in_tommy_yaml(yaml: &Document, guards: &[&str]) -> Option<Error> {
     yaml.unread_keys().into_iter().find_map(|key| {
         let guard = meant(&key, guards)?;
         Some(yaml.problem(&key, not_a_setting(&key)).next(format!("if you meant {guard}, write `{}`", nested(guard))))

@@ -26,7 +26,8 @@ pub(crate) fn yaml_value(text: &str) -> Result<Value, (usize, String)> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_with_options::<Option<Value>>(text, options).map(Option::unwrap_or_default).map_err(
         |error| {
-            let (line, cause) = (error.location().map_or(1, |location| location.line() as usize), error.to_string());
+            let line = error.location().map_or(1, |location| location.line() as usize);
+            let cause = error.to_string();
             // Inside an alias, the library keeps only the text of the cause.
             let is_over_limit = ["budget breached", "recursion limit"].iter().any(|start| cause.starts_with(start));
             (line, if is_over_limit { OVER_LIMIT.to_owned() } else { cause })
@@ -77,8 +78,7 @@ impl Document {
             let switch = || T::deserialize(Value::from(bool::parse(value.as_str()?)?)).ok();
             T::deserialize(value).or_else(|error| switch().ok_or(error))
         });
-        let typed = typed.transpose();
-        typed.map_err(|error| self.problem(key, format!("{key}: {error}")))
+        typed.transpose().map_err(|error| self.problem(key, format!("{key}: {error}")))
     }
 
     /// The keys that nothing asked for: at the top, and in the sections where something else was.
@@ -97,8 +97,7 @@ impl Document {
         at_top.chain(inner.filter(|key| !is_asked(key))).collect()
     }
 
-    /// A remark on each of `unread_keys`.
-    pub(super) fn unused_keys(&self) -> Vec<String> {
+    pub(super) fn unread_key_warnings(&self) -> Vec<String> {
         let mut unused = self.unread_keys().into_iter();
         let remark = |key: String| {
             self.problem(&key, format!("{} is not a setting, and was ignored", one_line(&key, 60))).message

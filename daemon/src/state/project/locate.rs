@@ -20,7 +20,8 @@ pub struct Location {
 }
 
 impl Location {
-    /// Where they disagree the first wins, so a repository keeps its memories when it gains an origin.
+    /// The names that the project is stored under. If they disagree the first wins,
+    /// so a repository keeps its memories when it gains an origin.
     pub(super) fn aliases(&self) -> Vec<String> {
         // The main checkout's folder finds what was stored before `git init`. A linked worktree's is too short-lived.
         let folder = (self.common_dir == self.git_dir).then(|| format!("dir:{}", self.root.display()));
@@ -66,7 +67,7 @@ fn git_dir(root: &Path) -> Option<PathBuf> {
         Ok(pointer) => root.join(pointer.strip_prefix("gitdir:")?.trim()),
         Err(_) => dot_git,
     };
-    dir.join("HEAD").exists().then(|| dir.canonicalize().ok())?
+    if dir.join("HEAD").exists() { dir.canonicalize().ok() } else { None }
 }
 
 fn origin_url(config: &str) -> Option<&str> {

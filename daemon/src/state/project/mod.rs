@@ -18,7 +18,8 @@ use crate::base::{
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    known_ids: KnownIds,
+    /// Project ids by their aliases. An alias never changes its owner, so no entry goes stale.
+    known_ids: Mutex<HashMap<Vec<String>, String>>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,10 +39,6 @@ impl Project {
     }
 }
 
-/// Project ids by their aliases. An alias never changes its owner, so no entry goes stale.
-#[derive(Default)]
-struct KnownIds(Mutex<HashMap<Vec<String>, String>>);
-
 /// The project of `dir`, which is registered if it is new.
 pub async fn resolve(store: &Store, dir: &Path) -> Result<Project> {
     let location = locate(dir)?;
@@ -58,23 +55,20 @@ pub async fn resolve_cached(core: &Core, dir: &Path) -> Result<Project> {
 pub(crate) async fn identify(core: &Core, location: Location) -> Result<Project> {
     let known = &core.in_memory.project.known_ids;
     let aliases = location.aliases();
-    if let Some(id) = lock(&known.0).get(&aliases).cloned() {
+    if let Some(id) = lock(known).get(&aliases).cloned() {
         return Ok(Project::at(location, id));
     }
     let id = stored_id(&core.store, &location).await?;
-    lock(&known.0).insert(aliases, id.clone());
+    lock(known).insert(aliases, id.clone());
     Ok(Project::at(location, id))
 }
 
 async fn stored_id(store: &Store, location: &Location) -> Result<String> {
     let aliases = serde_json::to_string(&location.aliases())?;
-    let id = match owners(store.reader(), &aliases).await? {
-        owners if owners.iter().all(Option::is_some) => owners.into_iter().flatten().next(),
-        _ => None,
-    };
-    match id {
-        Some(id) => Ok(id),
-        None => register(store, location, &aliases).await,
+    let owners: Option<Vec<String>> = owners(store.reader(), &aliases).await?.into_iter().collect();
+    match owners.as_deref() {
+        Some([id, ..]) => Ok(id.clone()),
+        _ => register(store, location, &aliases).await,
     }
 }
 

@@ -47,12 +47,12 @@ impl Link {
     }
 
     pub async fn connect(&self) -> Result<Wire> {
-        Wire::connect(&self.socket).await.map_err(|_| self.silent())
+        Wire::connect(&self.socket).await.map_err(|_| self.no_answer())
     }
 
     pub async fn call<O: Op>(&self, op: &O) -> Result<O::Reply> {
         let call = async { self.connect().await?.call(op).await };
-        tokio::time::timeout(DEADLINE, call).await.map_err(|_| self.silent())?
+        tokio::time::timeout(DEADLINE, call).await.map_err(|_| self.no_answer())?
     }
 
     /// Who started the session, with their environment. It fails once the keeper has gone.
@@ -69,11 +69,7 @@ impl Link {
         self.call(&SteerKeeper { steering, by_person }).await
     }
 
-    pub(super) async fn goodbye(&self) {
-        let _ = self.call(&Goodbye {}).await;
-    }
-
-    fn silent(&self) -> Error {
+    fn no_answer(&self) -> Error {
         Error::new(Code::Unavailable, format!("the keeper of {} does not answer", self.id))
             .next("`tommy ps --all` shows whether it has ended")
     }
@@ -81,15 +77,15 @@ impl Link {
 
 /// The unfinished session that the caller runs inside. Ancestry decides, so unsetting `TOMMY_SESSION` is no way out.
 pub async fn enclosing(cx: &Context) -> Result<Option<Session>> {
-    let line = cx.peer_pid.map(platform::ancestors).unwrap_or_default();
-    let by_ancestry = line.iter().find_map(|process| Some((*process, platform::session_of_keeper(process.pid)?)));
+    let ancestors = cx.peer_pid.map(platform::ancestors).unwrap_or_default();
+    let by_ancestry = ancestors.iter().find_map(|process| Some((*process, platform::session_of_keeper(process.pid)?)));
     if let Some((keeper, id)) = by_ancestry
         && records::keeper(&cx.core, &id).await.is_ok_and(|recorded| recorded == keeper)
     {
-        return Ok(records::get(&cx.core, &id).await?.filter(|session| !session.state.is_final()));
+        return records::get_unfinished(&cx.core, &id).await;
     }
     let Some(id) = cx.caller.session() else { return Ok(None) };
-    Ok(records::get(&cx.core, &id).await?.filter(|session| !session.state.is_final()))
+    records::get_unfinished(&cx.core, &id).await
 }
 
 /// Guards what only a person may do. `action` completes "Only a person may …".

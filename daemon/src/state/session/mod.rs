@@ -5,7 +5,7 @@ pub(crate) mod outcome;
 pub(crate) mod output;
 mod records;
 
-use std::time::Duration;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
 pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
@@ -14,11 +14,15 @@ use tommy_proto::{
     ops::session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
 };
 
-use crate::base::service::{Context, Core, Routes};
+use crate::base::{
+    disk,
+    service::{Context, Core, Routes},
+};
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    unfinished: records::Written,
+    /// The unfinished sessions that this daemon has written, as it wrote them.
+    unfinished: Mutex<HashMap<SessionId, Session>>,
 }
 
 pub fn routes(routes: &mut Routes) {
@@ -59,13 +63,13 @@ pub async fn steer(core: &Core, id: &SessionId, steering: Steering) -> Result<St
 /// Tells every keeper that the daemon is stopping on purpose, so that none starts it again.
 pub async fn say_goodbye(core: &Core) {
     let links: Vec<Link> = keepers(core).iter().map(|id| Link::new(core, id)).collect();
-    let goodbyes = links.iter().map(|link| tokio::time::timeout(Duration::from_secs(2), link.goodbye()));
+    let goodbyes = links.iter().map(|link| tokio::time::timeout(Duration::from_secs(2), link.call(&Goodbye {})));
     futures_util::future::join_all(goodbyes).await;
 }
 
 /// Every id with a keeper's socket, live or stale.
 pub fn keepers(core: &Core) -> Vec<SessionId> {
-    let sockets = std::fs::read_dir(core.paths.socket_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let sockets = disk::entries(core.paths.socket_dir());
     let of_keepers = sockets.filter(|path| !path.ends_with(core.paths.socket().file_name().unwrap_or_default()));
     of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
 }
@@ -87,11 +91,8 @@ async fn handle_stop(cx: Context, op: Stop) -> Result<Session> {
 async fn handle_steer(cx: Context, op: Steer) -> Result<Steered> {
     let session = find(&cx.core, &op.id).await?;
     if session.state.is_final() {
-        return Err(Error::new(
-            Code::Conflict,
-            format!("session {} is already {}", session.id, session.state.as_str()),
-        )
-        .next(format!("`tommy resume {}` continues it", session.id)));
+        let message = format!("session {} is already {}", session.id, session.state.as_str());
+        return Err(Error::new(Code::Conflict, message).next(format!("`tommy resume {}` continues it", session.id)));
     }
     if let Steering::Pivot { message } | Steering::Answer { message } | Steering::Inform { message } = &op.steering
         && message.trim().is_empty()

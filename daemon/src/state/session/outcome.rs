@@ -21,11 +21,12 @@ static OUTCOME: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) fn admission(output: &str) -> Option<String> {
     let is_of_last_attempt = |line: &&str| !line.starts_with("[tommy] attempt ");
     let newest_first: Vec<&str> = output.lines().rev().take(REPORT_LINES).take_while(is_of_last_attempt).collect();
-    // Some harnesses print their prompt, which lists all three outcomes.
     let read = |line: &&str| {
-        let found = OUTCOME.captures(line).filter(|_| !line.contains("partly done or not done"))?;
+        let found = OUTCOME.captures(line)?;
         let [label, short, end] = ["label", "short", "end"].map(|name| found.name(name).is_some());
-        (label || end).then(|| (label, short.then(|| one_line(&line.replace("**", ""), 200))))
+        // Some harnesses print their prompt, which lists all three outcomes.
+        let is_outcome = (label || end) && !line.contains("partly done or not done");
+        is_outcome.then(|| (label, short.then(|| one_line(&line.replace("**", ""), 200))))
     };
     let labelled = newest_first.iter().filter_map(read).find(|(has_label, _)| *has_label);
     // The first one counts, since a report that opens with "Done" may go on to list what it left.

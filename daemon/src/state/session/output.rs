@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::{Empty, IoContext, Result, op, ops::session::Session};
 
 use super::Link;
-use crate::base::service::{Context, Core};
+use crate::base::{
+    disk,
+    service::{Context, Core},
+};
 
 /// Limit (sessions): Bytes in one file of a session's stored output. A new file is begun.
 const SEGMENT_BYTES: u64 = 2 << 20;
@@ -48,7 +51,7 @@ pub(crate) fn delete(session_dir: &Path) {
     }
 }
 
-/// The keeper's side.
+/// Appends to the stored output. Only the session's keeper has one.
 pub struct Writer {
     dir: PathBuf,
     segment: Option<(u64, File)>,
@@ -89,7 +92,8 @@ pub async fn tail(core: &Core, session: &Session, lines: usize) -> Result<String
     let end = pending.as_ref().map_or_else(|| stored_length(&dir), |pending| pending.stored);
     let wanted =
         if lines == 0 { TAIL_BYTES } else { TAIL_BYTES.min((lines as u64).saturating_mul(4096).max(CHUNK_BYTES)) };
-    let (mut offset, mut bytes) = (end.saturating_sub(wanted), Vec::new());
+    let mut offset = end.saturating_sub(wanted);
+    let mut bytes = Vec::new();
     while let Some((start, chunk)) = read(&dir, offset, end).doing("read the output in", &dir)? {
         offset = start + chunk.len() as u64;
         bytes.extend(chunk);
@@ -101,7 +105,8 @@ pub async fn tail(core: &Core, session: &Session, lines: usize) -> Result<String
 }
 
 pub(super) async fn stream(cx: &Context, session: &Session, follow: bool, mut offset: u64) -> Result<()> {
-    let (dir, link) = (cx.core.paths.session(&session.id), Link::new(&cx.core, &session.id));
+    let dir = cx.core.paths.session(&session.id);
+    let link = Link::new(&cx.core, &session.id);
     let pending = if follow { None } else { pending(&cx.core, session).await };
     let end = pending.as_ref().map_or(u64::MAX, |pending| pending.stored);
     let mut is_last_pass = !follow || session.state.is_final();
@@ -148,10 +153,10 @@ fn stored_length(dir: &Path) -> u64 {
 
 /// Oldest first.
 fn segments(dir: &Path) -> Vec<(u64, PathBuf)> {
-    let numbered = |entry: fs::DirEntry| {
-        Some((entry.file_name().to_str()?.strip_prefix("output-")?.strip_suffix(".log")?.parse().ok()?, entry.path()))
+    let numbered = |path: PathBuf| {
+        Some((path.file_name()?.to_str()?.strip_prefix("output-")?.strip_suffix(".log")?.parse().ok()?, path))
     };
-    let mut found: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().filter_map(numbered).collect();
+    let mut found: Vec<_> = disk::entries(dir).filter_map(numbered).collect();
     found.sort();
     found
 }

@@ -1,7 +1,5 @@
 //! The `sessions` table.
 
-use std::{collections::HashMap, sync::Mutex};
-
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session, text::one_line};
@@ -10,10 +8,6 @@ use crate::base::{
     platform::ProcessId,
     service::{Core, lock},
 };
-
-/// The unfinished sessions that this daemon has written, as it wrote them.
-#[derive(Default)]
-pub(super) struct Written(Mutex<HashMap<SessionId, Session>>);
 
 /// An id that no session or swarm has. Making its folder reserves it.
 pub async fn new_id(core: &Core) -> Result<SessionId> {
@@ -43,7 +37,7 @@ pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serializ
     Ok(())
 }
 
-/// Only a session's supervisor may call this.
+/// Replaces the whole record, so only the session's supervisor may call this.
 pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize + Sync)) -> Result<()> {
     sqlx::query("UPDATE sessions SET state = ?, record = ?, supervision = ?, ended_at = ? WHERE id = ?")
         .bind(session.state.as_str())
@@ -60,15 +54,15 @@ pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize 
 fn note_saved(core: &Core, session: &Session) {
     let written = &core.in_memory.session.unfinished;
     match session.state.is_final() {
-        true => lock(&written.0).remove(&session.id),
-        false => lock(&written.0).insert(session.id.clone(), session.clone()),
+        true => lock(written).remove(&session.id),
+        false => lock(written).insert(session.id.clone(), session.clone()),
     };
     core.announce_change();
 }
 
 /// The session unless it has ended. It seldom needs the database, since hooks ask at every step of an agent.
 pub async fn get_unfinished(core: &Core, id: &SessionId) -> Result<Option<Session>> {
-    let written = lock(&core.in_memory.session.unfinished.0).get(id).cloned();
+    let written = lock(&core.in_memory.session.unfinished).get(id).cloned();
     match written {
         Some(session) => Ok(Some(session)),
         None => Ok(get(core, id).await?.filter(|session| !session.state.is_final())),
@@ -83,10 +77,10 @@ pub async fn supervision<T: DeserializeOwned>(core: &Core, id: &SessionId) -> Re
 
 pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
     #[derive(serde::Deserialize)]
-    struct Kept {
+    struct Supervision {
         keeper: ProcessId,
     }
-    Ok(supervision::<Kept>(core, id).await?.keeper)
+    Ok(supervision::<Supervision>(core, id).await?.keeper)
 }
 
 pub async fn get(core: &Core, id: &SessionId) -> Result<Option<Session>> {
@@ -107,7 +101,7 @@ pub async fn find(core: &Core, id: &str) -> Result<Session> {
     Err(Error::new(Code::NotFound, problem).next("`tommy ps --all` lists the sessions"))
 }
 
-/// Of all projects, oldest first.
+/// The unfinished sessions of all projects, oldest first.
 pub async fn unfinished(core: &Core) -> Result<Vec<Session>> {
     let query = sqlx::query_scalar("SELECT record FROM sessions WHERE ended_at IS NULL ORDER BY created_at, rowid");
     records(query.fetch_all(core.store.reader()).await?)

@@ -1,11 +1,11 @@
 //! The record of attempts and of the tokens that they used.
 
-use sqlx::SqliteConnection;
+use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
 use tommy_proto::{Result, ops::routing::Tier};
 
 use crate::base::{
     agent::Usage,
-    store::{self, Store, impl_from_row},
+    store::{self, Store},
 };
 
 /// More than any run uses, and small enough that no sum overflows.
@@ -13,7 +13,7 @@ const MOST_TOKENS: u64 = 1 << 40;
 
 #[derive(Debug, Clone, Default)]
 pub struct Attempt {
-    /// A session's or a delegated call's.
+    /// The id of a session or of a delegated call.
     pub work_id: String,
     pub number: u32,
     pub project_id: String,
@@ -25,7 +25,7 @@ pub struct Attempt {
     pub started_at: i64,
 }
 
-/// Who says that tokens were used.
+/// The source that reported some tokens. Several may report the same ones, and `measure` chooses between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Witness {
@@ -80,7 +80,8 @@ pub async fn record(db: &mut SqliteConnection, work_id: &str, attempt: u32, read
         cache_write_tokens = max(cache_write_tokens, excluded.cache_write_tokens),
         output_tokens = max(output_tokens, excluded.output_tokens),
         cost_usd = ifnull(excluded.cost_usd, cost_usd), model = ifnull(excluded.model, model)";
-    let (usage, count) = (&reading.usage, |tokens: u64| tokens.min(MOST_TOKENS) as i64);
+    let usage = &reading.usage;
+    let count = |tokens: u64| tokens.min(MOST_TOKENS) as i64;
     sqlx::query(sql)
         .bind(work_id)
         .bind(attempt)
@@ -126,81 +127,54 @@ macro_rules! entries_where {
 /// All attempts of the work that began an attempt at or after `since`.
 pub(super) async fn since(store: &Store, since: i64) -> Result<Vec<Entry>> {
     let sql = entries_where!("work_id IN (SELECT work_id FROM spend_attempts WHERE started_at >= ?)");
-    entries(sqlx::query_as(sql).bind(since).fetch_all(store.reader()).await?)
+    entries(sqlx::query(sql).bind(since).fetch_all(store.reader()).await?)
 }
 
 pub(super) async fn of_work(store: &Store, work_id: &str) -> Result<Vec<Entry>> {
-    entries(sqlx::query_as(entries_where!("work_id = ?")).bind(work_id).fetch_all(store.reader()).await?)
+    entries(sqlx::query(entries_where!("work_id = ?")).bind(work_id).fetch_all(store.reader()).await?)
 }
 
-struct Row {
-    work_id: String,
-    attempt: u32,
-    project_id: String,
-    ticket: Option<String>,
-    harness: String,
-    tier: Option<String>,
-    model: Option<String>,
-    failed: bool,
-    started_at: i64,
-    conversation: Option<String>,
-    witness: Option<String>,
-    used_model: Option<String>,
-    input: Option<u64>,
-    cache_read: Option<u64>,
-    cache_write: Option<u64>,
-    output: Option<u64>,
-    cost: Option<f64>,
-    estimated: Option<bool>,
-}
-
-impl_from_row!(Row {
-    work_id,
-    attempt,
-    project_id,
-    ticket,
-    harness,
-    tier,
-    model,
-    failed,
-    started_at,
-    conversation,
-    witness,
-    used_model,
-    input,
-    cache_read,
-    cache_write,
-    output,
-    cost,
-    estimated
-});
-
-fn entries(rows: Vec<Row>) -> Result<Vec<Entry>> {
+fn entries(rows: Vec<SqliteRow>) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     for row in rows {
-        let usage = Usage {
-            model: row.used_model.or_else(|| row.model.clone()),
-            input_tokens: row.input.unwrap_or(0),
-            cache_read_tokens: row.cache_read.unwrap_or(0),
-            cache_write_tokens: row.cache_write.unwrap_or(0),
-            output_tokens: row.output.unwrap_or(0),
-            cost_usd: row.cost,
-            estimated: row.estimated.unwrap_or(false),
-        };
-        let witness = row.witness.as_deref().map(store::from_variant_name).transpose()?;
-        let conversation = row.conversation.unwrap_or_default();
-        let reading = witness.map(|witness| Reading { conversation, witness, key: String::new(), usage, at: None });
+        let attempt = attempt_in(&row)?;
+        let reading = reading_in(&row, &attempt)?;
         match entries.last_mut() {
-            Some((last, readings)) if last.work_id == row.work_id && last.number == row.attempt => {
+            Some((last, readings)) if last.work_id == attempt.work_id && last.number == attempt.number => {
                 readings.extend(reading);
             }
-            _ => {
-                let Row { work_id, attempt: number, project_id, ticket, harness, model, failed, started_at, .. } = row;
-                let tier = row.tier.and_then(|tier| tier.parse().ok());
-                let attempt = Attempt { work_id, number, project_id, ticket, harness, tier, model, failed, started_at };
-                entries.push((attempt, reading.into_iter().collect()));
-            }
+            _ => entries.push((attempt, Vec::from_iter(reading))),
         }
     }
     Ok(entries)
+}
+
+fn attempt_in(row: &SqliteRow) -> Result<Attempt> {
+    Ok(Attempt {
+        work_id: row.try_get("work_id")?,
+        number: row.try_get("attempt")?,
+        project_id: row.try_get("project_id")?,
+        ticket: row.try_get("ticket")?,
+        harness: row.try_get("harness")?,
+        tier: row.try_get::<Option<&str>, _>("tier")?.and_then(|tier| tier.parse().ok()),
+        model: row.try_get("model")?,
+        failed: row.try_get("failed")?,
+        started_at: row.try_get("started_at")?,
+    })
+}
+
+/// `None` for the one row of an attempt that has no readings.
+fn reading_in(row: &SqliteRow, attempt: &Attempt) -> Result<Option<Reading>> {
+    let Some(witness) = row.try_get::<Option<&str>, _>("witness")? else { return Ok(None) };
+    let usage = Usage {
+        model: row.try_get::<Option<String>, _>("used_model")?.or_else(|| attempt.model.clone()),
+        input_tokens: row.try_get("input")?,
+        cache_read_tokens: row.try_get("cache_read")?,
+        cache_write_tokens: row.try_get("cache_write")?,
+        output_tokens: row.try_get("output")?,
+        cost_usd: row.try_get("cost")?,
+        estimated: row.try_get("estimated")?,
+    };
+    let witness = store::from_variant_name(witness)?;
+    Ok(Some(Reading { conversation: row.try_get("conversation")?, witness, key: String::new(), usage, at: None }))
 }

@@ -26,23 +26,18 @@ pub fn tokens(usage: &Usage) -> u64 {
 pub(super) fn lines<'a>(entries: &'a [Entry], prices: &Prices) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     for (attempt, readings) in entries {
-        let believed = believe(readings);
-        if believed.is_empty() {
+        let usages = best_readings(readings);
+        if usages.is_empty() {
             let usage = Usage { model: attempt.model.clone(), ..Usage::default() };
             lines.push(Line { attempt, usage, cost: None, always_high: None });
         }
-        lines.extend(believed.into_iter().map(|usage| {
+        lines.extend(usages.into_iter().map(|usage| {
             let cost = usage.cost_usd.or_else(|| Some(prices.of(usage.model.as_deref()?)?.cost(usage)));
             Line { attempt, usage: usage.clone(), cost, always_high: None }
         }));
     }
-    compare(&mut lines, prices);
+    compare_with_high_tier(&mut lines, prices);
     lines
-}
-
-/// The sum of the costs that are known, unless none is.
-pub(super) fn known_cost<'a>(lines: impl IntoIterator<Item = &'a Line<'a>>) -> Option<f64> {
-    lines.into_iter().filter_map(|line| line.cost).reduce(|sum, cost| sum + cost)
 }
 
 /// Chooses between witnesses of the same tokens.
@@ -50,7 +45,7 @@ pub(super) fn known_cost<'a>(lines: impl IntoIterator<Item = &'a Line<'a>>) -> O
 /// A transcript's running total also covers side calls, but is missing after a crash, so the larger of it and the
 /// calls is right. Live reports may undercount too, and so may a store that the harness had no time to finish: again
 /// the larger is right, except in a resumed conversation.
-fn believe(readings: &[Reading]) -> Vec<&Usage> {
+fn best_readings(readings: &[Reading]) -> Vec<&Usage> {
     let of = |witness: Witness, conversation: &str| -> Vec<&Usage> {
         let matching = readings.iter().filter(|it| it.witness == witness && it.conversation == conversation);
         matching.map(|reading| &reading.usage).collect()
@@ -59,10 +54,12 @@ fn believe(readings: &[Reading]) -> Vec<&Usage> {
     let rank = |usages: &[&Usage]| (size(usages), usages.iter().any(|usage| usage.cost_usd.is_some()));
     let mut written = Vec::new();
     for conversation in readings.iter().map(|reading| reading.conversation.as_str()).collect::<BTreeSet<_>>() {
-        let (calls, totals) = (of(Witness::Calls, conversation), of(Witness::Totals, conversation));
+        let calls = of(Witness::Calls, conversation);
+        let totals = of(Witness::Totals, conversation);
         written.extend(if rank(&totals) > rank(&calls) { totals } else { calls });
     }
-    let (live, resumed) = (of(Witness::Live, ""), of(Witness::LiveResumed, ""));
+    let live = of(Witness::Live, "");
+    let resumed = of(Witness::LiveResumed, "");
     let may_repeat_the_past = !written.is_empty() && size(&resumed) > size(&written);
     let live = if live.is_empty() && !may_repeat_the_past { resumed } else { live };
     if written.is_empty() || rank(&live) > rank(&written) { live } else { written }
@@ -76,7 +73,7 @@ enum HighRate {
 }
 
 /// Always-high would have made only the last attempt, so the others save nothing, and nor does a task that failed.
-fn compare(lines: &mut [Line], prices: &Prices) {
+fn compare_with_high_tier(lines: &mut [Line], prices: &Prices) {
     let rates = high_rates(lines, prices);
     for task in lines.chunk_by_mut(|a, b| a.attempt.work_id == b.attempt.work_id) {
         let last = task[task.len() - 1].attempt;
@@ -128,7 +125,7 @@ mod tests {
             at: None,
         };
         let readings = [(live, "", said), (Witness::Calls, "transcript", written)].map(reading);
-        believe(&readings).into_iter().map(tokens).sum()
+        best_readings(&readings).into_iter().map(tokens).sum()
     }
 
     #[test]

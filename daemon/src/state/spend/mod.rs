@@ -33,7 +33,7 @@ pub fn routes(routes: &mut Routes) {
 /// What all of a session's attempts are known to have cost.
 pub async fn session_cost(core: &Core, id: &SessionId) -> Result<Option<f64>> {
     let totals = work_totals(core, id.as_str()).await?;
-    Ok(totals.est_cost_usd.filter(|_| totals.attempt_count > 0))
+    Ok(if totals.attempt_count > 0 { totals.est_cost_usd } else { None })
 }
 
 /// The usage of one session or delegated call.

@@ -68,10 +68,10 @@ impl Prices {
 
     /// Only the same model matches, never one with a similar name.
     pub fn of(&self, model: &str) -> Option<Price> {
-        let full = spelling(model);
-        let bare = without_wrapping(&full);
+        let full = normalised(model);
+        let bare = bare_name(&full);
         [&*full, bare].into_iter().find_map(|name| {
-            self.models.get(name).or_else(|| self.models.get(&spelling(self.aliases.get(name)?))).copied()
+            self.models.get(name).or_else(|| self.models.get(&normalised(self.aliases.get(name)?))).copied()
         })
     }
 
@@ -87,8 +87,8 @@ impl Prices {
                 return Err(format!("the prices of {model} must be 0 or more"));
             }
         }
-        prices.models = prices.models.into_iter().map(|(name, price)| (spelling(&name), price)).collect();
-        prices.aliases = prices.aliases.into_iter().map(|(name, model)| (spelling(&name), model)).collect();
+        prices.models = prices.models.into_iter().map(|(name, price)| (normalised(&name), price)).collect();
+        prices.aliases = prices.aliases.into_iter().map(|(name, model)| (normalised(&name), model)).collect();
         Ok(prices)
     }
 }
@@ -105,13 +105,13 @@ impl Price {
     }
 }
 
-/// Vendors disagree on `4.5` and `4-5`.
-fn spelling(model: &str) -> String {
+/// Gives a model one spelling, since vendors disagree on `4.5` and `4-5`.
+fn normalised(model: &str) -> String {
     model.trim().to_lowercase().replace('.', "-")
 }
 
 /// Without a provider in front, or a context size or a snapshot's date behind.
-fn without_wrapping(model: &str) -> &str {
+fn bare_name(model: &str) -> &str {
     let name = model.rsplit('/').next().unwrap_or(model);
     let name = name.split(['[', '@']).next().unwrap_or(name);
     let undated = ["-YYYYMMDD".len(), "-YYYY-MM-DD".len()].into_iter().find_map(|length| {

@@ -7,7 +7,7 @@ use tommy_proto::{
     ops::spend::{Receipt, Share, Spend, Telemetry, Totals},
 };
 
-use super::measure::{Line, known_cost, tokens};
+use super::measure::{Line, tokens};
 use crate::base::store;
 
 const DISCLAIMER: &str = "Costs are as a harness reported them, or else measured tokens at API list prices; a \
@@ -52,7 +52,8 @@ pub(super) fn totals(lines: &[&Line]) -> Totals {
     let sum = |count: fn(&Line) -> u64| lines.iter().map(|line| count(line)).sum();
     let tasks_where = |holds: fn(&Line) -> bool| tasks(lines).filter(|task| task.iter().all(|it| holds(it))).count();
     let compared = |amount: fn(&Line) -> Option<f64>| lines.iter().filter_map(|it| amount(it)).reduce(|a, b| a + b);
-    let (task_count, free) = (tasks(lines).count(), tasks_where(|line| line.cost == Some(0.0)));
+    let task_count = tasks(lines).count();
+    let free = tasks_where(|line| line.cost == Some(0.0));
     Totals {
         subtask_count: task_count as u64,
         attempt_count: attempts(lines).count() as u64,
@@ -72,7 +73,7 @@ pub(super) fn totals(lines: &[&Line]) -> Totals {
     }
 }
 
-/// Dearest first.
+/// The totals for each name, the most expensive first.
 fn shares(lines: &[Line], name: impl Fn(&Line) -> Option<String>) -> Vec<Share> {
     let mut groups: BTreeMap<Option<String>, Vec<&Line>> = BTreeMap::new();
     lines.iter().for_each(|line| groups.entry(name(line)).or_default().push(line));
@@ -94,7 +95,8 @@ fn telemetry(lines: &[&Line]) -> Telemetry {
 }
 
 fn receipt(lines: &[&Line]) -> Receipt {
-    let (attempt, main) = (lines[0].attempt, lines.iter().max_by_key(|line| tokens(&line.usage)));
+    let attempt = lines[0].attempt;
+    let main = lines.iter().max_by_key(|line| tokens(&line.usage));
     Receipt {
         id: attempt.work_id.clone(),
         attempt: attempt.number,
@@ -116,9 +118,9 @@ fn attempts<'a>(lines: &'a [&'a Line<'a>]) -> impl Iterator<Item = &'a [&'a Line
     lines.chunk_by(|a, b| std::ptr::eq(a.attempt, b.attempt))
 }
 
-/// No work costs nothing, but work with no known cost is unknown.
+/// The sum of the known costs. It is 0 if there was no work, and `None` if none of the work has a known cost.
 fn cost(lines: &[&Line]) -> Option<f64> {
-    known_cost(lines.iter().copied()).or(lines.is_empty().then_some(0.0)).map(round)
+    if lines.is_empty() { Some(0.0) } else { lines.iter().filter_map(|line| line.cost).reduce(|a, b| a + b).map(round) }
 }
 
 /// Removes the noise of adding binary fractions, and the sign of a zero.

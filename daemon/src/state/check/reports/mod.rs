@@ -41,9 +41,9 @@ pub(super) fn read(check: &Check, done: &Executed, work: &Path, began: SystemTim
         return tests;
     }
     if tests.as_ref().is_none_or(|tests| tests.failed.is_empty())
-        && let Some(filed) = junit::read(work, began)
+        && let Some(in_files) = junit::read(work, began)
     {
-        tests = Some(Tests { unfinished: filed.unfinished.or(printed::interruption(&done.output)), ..filed });
+        tests = Some(Tests { unfinished: in_files.unfinished.or(printed::interruption(&done.output)), ..in_files });
     }
     let mut tests = tests?;
     // Package managers print the script that they run, which may be another folder's.

@@ -137,11 +137,11 @@ fn table(r: &mut Reader) -> Result<BTreeMap<Kind, Row>> {
 
 fn ladder(r: &mut Reader) -> Result<Vec<Tier>> {
     const KEY: &str = "ESCALATION_LADDER";
-    let rungs = r.conf(KEY, vec!["high".to_owned()])?;
-    if rungs == ["none"] || rungs == ["off"] {
+    let names = r.conf(KEY, vec!["high".to_owned()])?;
+    if names == ["none"] || names == ["off"] {
         return Ok(Vec::new());
     }
-    let tiers = rungs.iter().map(|rung| rung.parse().ok()).collect::<Option<Vec<Tier>>>();
+    let tiers = names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<Tier>>>();
     let rising = tiers.filter(|tiers| tiers.is_sorted());
     rising.ok_or_else(|| r.invalid(KEY, "must be `none`, or tiers from cheap to dear, such as medium,high"))
 }

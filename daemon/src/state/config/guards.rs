@@ -1,4 +1,5 @@
-//! What happens to a tommy.yaml's guards once the file differs from the one that the user trusted.
+//! Which settings are guards, and what happens to a tommy.yaml's guards once the file
+//! differs from the one that the user trusted.
 
 use serde_json::Value;
 use tommy_proto::{Result, ops::config::Source};
@@ -39,7 +40,7 @@ pub(super) fn guards_in(yaml: &Document) -> Result<Vec<String>> {
 
 impl Config {
     /// Notes that an earlier version of the file was trusted, with these guards. Its switches stay as they were.
-    pub(super) fn note_lapse(&mut self, trusted_guards: &[String]) {
+    pub(super) fn keep_trusted_guards(&mut self, trusted_guards: &[String]) {
         self.removed_guards = trusted_guards.iter().filter(|key| !self.guards.contains(key)).cloned().collect();
         let withheld = NEEDING_TRUST.into_iter().filter(|key| self.ignores(key)).map(str::to_owned);
         let mut lapsed: Vec<String> = withheld.chain(self.removed_guards.iter().cloned()).collect();
@@ -48,13 +49,13 @@ impl Config {
         self.lapsed_guards = lapsed;
         for (key, name, position) in SWITCHES {
             if self.removed_guards.iter().any(|removed| removed == key) {
-                self.hold_switch(name, position);
+                self.force_switch(name, position);
             }
         }
     }
 
     /// Sets one of `SWITCHES`, unless the environment has.
-    pub(super) fn hold_switch(&mut self, name: &str, position: bool) {
+    pub(super) fn force_switch(&mut self, name: &str, position: bool) {
         let mut fields = self.notes.fields.iter_mut();
         let Some((_, field)) = fields.find(|(it, field)| it == name && field.source != Source::Env) else { return };
         field.value = position.into();
