@@ -161,7 +161,8 @@ pub fn read(reader: &mut impl Read) -> io::Result<Result<Vec<u8>>> {
 }
 
 pub fn malformed(why: &str) -> Error {
-    Error::new(Code::Protocol, format!("malformed frame: {why}")).next("docs/protocol.md describes the format")
+    Error::new(Code::Protocol, format!("malformed frame: {why}"))
+        .next("docs/contributing/protocol.md describes the format")
 }
 
 #[cfg(test)]

@@ -163,9 +163,9 @@ fn a_malformed_secret_reference_stops_the_launch_and_is_not_printed() {
 
 #[test]
 fn every_setting_is_in_the_manual() {
-    let manual = include_str!("../../docs/configuration.md");
+    let manual = include_str!("../../docs/reference/configuration.md");
     let shown = Sandbox::new().json(&["config", "show"]);
     for name in ["fields", "settings"].iter().flat_map(|part| shown[part].as_object().unwrap().keys()) {
-        assert!(manual.contains(&format!("`{name}`")), "docs/configuration.md does not describe {name}");
+        assert!(manual.contains(&format!("`{name}`")), "docs/reference/configuration.md does not describe {name}");
     }
 }

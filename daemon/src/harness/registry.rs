@@ -221,7 +221,7 @@ impl Registry {
 }
 
 fn faulty(problem: &str) -> Error {
-    Error::new(Code::Config, problem).next("correct or remove that file; docs/harnesses.md has the schema")
+    Error::new(Code::Config, problem).next("correct or remove that file; docs/reference/profiles.md has the schema")
 }
 
 /// The harness that a line such as `[claude.models]` is about.

@@ -1,6 +1,6 @@
 //! The crash campaign: two teammates work while their processes are killed and paused and their disks fill.
 //!
-//! `TOMMY_CAMPAIGN_FAULTS` and `TOMMY_CAMPAIGN_SEED` choose the run. docs/reliability.md describes it.
+//! `TOMMY_CAMPAIGN_FAULTS` and `TOMMY_CAMPAIGN_SEED` choose the run. docs/contributing/testing.md describes it.
 
 mod audit;
 mod disk;

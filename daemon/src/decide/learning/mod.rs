@@ -1,4 +1,4 @@
-//! Drafts agents from work that keeps coming back and keeps going well. docs/learning.md describes it.
+//! Drafts agents from work that keeps coming back and keeps going well. docs/guide/learning.md describes it.
 
 mod agents;
 mod decide;

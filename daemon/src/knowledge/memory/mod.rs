@@ -1,4 +1,4 @@
-//! What a project remembers: notes, the turns of its sessions and their summaries. docs/memory.md describes it.
+//! What a project remembers: notes, the turns of its sessions and their summaries. docs/guide/memory.md describes it.
 
 mod briefing;
 mod collection;

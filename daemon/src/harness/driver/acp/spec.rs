@@ -35,7 +35,7 @@ pub enum Access {
     Everything,
 }
 
-/// Where agents differ. docs/harnesses.md explains each.
+/// Where agents differ. docs/reference/profiles.md explains each.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
