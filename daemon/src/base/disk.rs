@@ -28,7 +28,7 @@ use super::mutex::lock;
 /// Limit (daemon): Time to read settings, a document or a transcript. The call fails, naming the file.
 const FILE_DEADLINE: Duration = Duration::from_secs(10);
 /// Longer, so that a read which knows its file's name is the first to give up.
-/// Limit (daemon): Time that any other step of a call may block. The call fails.
+/// Limit (daemon): Time that one step of a call may block. The call fails.
 const STEP_DEADLINE: Duration = Duration::from_secs(20);
 
 /// The files that have missed their deadline, each with the time from which it may be tried again.

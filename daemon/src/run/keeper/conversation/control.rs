@@ -1,4 +1,4 @@
-//! The control channel: JSON lines over loopback TCP or a Unix socket. docs/control-channel.md has the messages.
+//! The control channel: JSON lines over loopback TCP or a Unix socket. See docs/reference/control-channel.md.
 //!
 //! It has no handshake, so a peer is let in only if the kernel shows it to be part of this session.
 
