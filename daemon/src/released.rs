@@ -119,9 +119,10 @@ pub mod lease {
 
 pub mod memnos {
     pub use crate::team::memnos::{
-        Access, Cause, Client, Credential, Destination, Failure, HANDOFF_MARK, INTERACTIVE_DEADLINE, MAX_BODY,
-        PATIENT_DEADLINE, Query, Recalled, Remote, check_namespace, enlist, forget, harness_env, hurried, is_remote_id,
-        mark_told, on_end, on_hook, on_launch, recall, routes, team_namespace, warn_if_parked,
+        Access, Cause, Client, Credential, DEFAULT_DEADLINE as PATIENT_DEADLINE, Destination, Failure, HANDOFF_MARK,
+        INTERACTIVE_DEADLINE, MAX_BODY, Query, Recalled, Remote, check_namespace, forget, harness_env, is_remote_id,
+        mark_told, on_end, on_hook, on_launch, recall, register_session as enlist, routes, team_namespace,
+        warn_if_parked, within_allowance as hurried,
     };
     pub mod outbox {
         pub use crate::team::memnos::outbox::{Record, enqueue, warn_if_parked};

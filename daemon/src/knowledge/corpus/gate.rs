@@ -105,7 +105,7 @@ pub async fn rules_starting(scope: &Scope, prefix: &str) -> Result<Vec<Rule>> {
                 let found = found.unwrap_or_else(|_| known.map(|(_, rules)| rules).unwrap_or_default());
                 lock(&owned.core.in_memory.corpus.remote_rules).insert(key, (Instant::now(), found));
             }));
-            memnos::hurried(scope, asking).await;
+            memnos::within_allowance(scope, asking).await;
         }
         rules.extend(lock(cache).get(&key).into_iter().flat_map(|(_, rules)| rules.clone()));
     }

@@ -52,8 +52,8 @@ async fn read_in_time(scope: &Scope, mode: Mode) -> Result<Vec<(String, Vec<Entr
     if !remote.is_empty() {
         let reading = join_all(remote.iter().map(read));
         let in_time = match mode {
-            Mode::Interactive => memnos::hurried(scope, reading).await,
-            Mode::Headless => tokio::time::timeout(memnos::PATIENT_DEADLINE, reading).await.ok(),
+            Mode::Interactive => memnos::within_allowance(scope, reading).await,
+            Mode::Headless => tokio::time::timeout(memnos::DEFAULT_DEADLINE, reading).await.ok(),
         };
         by_namespace.extend(in_time.unwrap_or_default());
     }

@@ -29,7 +29,7 @@ pub(super) struct Answer {
 pub(super) async fn ask(scope: &Scope, text: &str, namespace: &str, limit: usize, mode: Mode) -> Answer {
     let deadline = match mode {
         Mode::Interactive => memnos::INTERACTIVE_DEADLINE,
-        Mode::Headless => memnos::PATIENT_DEADLINE,
+        Mode::Headless => memnos::DEFAULT_DEADLINE,
     };
     let recalled = memnos::recall(scope, memnos::Query { text, namespace, limit, deadline }).await;
     let (matches, nearest): (Vec<_>, Vec<_>) =

@@ -186,7 +186,7 @@ impl Launching<'_> {
             allowed,
         };
         if !op.no_memory {
-            memnos::enlist(scope, id).await?;
+            memnos::register_session(scope, id).await?;
         }
         let caller = Arc::new(self.caller());
         let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;

@@ -3,10 +3,10 @@
 use tommy_proto::{Code, Error, Result, SessionId, ops::session::Mode};
 
 use super::{
-    holder,
+    heartbeat, holder,
     model::{self, Decision, Lease, Member, Sharing, Standing, Who},
     remote::{self, Verdict},
-    table, tend, ticket,
+    table, ticket,
 };
 use crate::{
     base::{
@@ -92,8 +92,8 @@ pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Resul
     let (core, client) = (&scope.core, Client::of(scope)?);
     let wanted = draft(scope, client.as_ref(), &request);
     let sharing = Sharing { kin: request.kin.clone(), joins_any: request.is_inferred, can_wait: !request.is_hurried };
-    tend::resume(core).await?;
-    tend::drop_the_departed(core, |lease| lease.ticket == request.ticket).await?;
+    heartbeat::resume(core).await?;
+    heartbeat::drop_the_departed(core, |lease| lease.ticket == request.ticket).await?;
     let mut changes = core.changes();
     let lease = loop {
         match (table::edit(core, |leases| model::decide(leases, &wanted, &sharing)).await?, &client) {
@@ -106,7 +106,7 @@ pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Resul
     if lease.server.is_none() && Client::if_configured(scope).is_ok_and(|client| client.is_some()) {
         cx.warn(format!("{} is held on this machine only, so teammates are not kept off it", lease.ticket));
     }
-    tend::wake(core, &lease.id);
+    heartbeat::wake(core, &lease.id);
     Ok(lease)
 }
 
@@ -138,8 +138,8 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
     let asking = Box::pin(ask(core, client, &lease));
     let late = || Failure::new(Cause::Timeout, format!("memnos at {} did not answer in time", client.url()));
     let verdict = match request.is_hurried {
-        true => memnos::hurried(scope, asking).await,
-        false => tokio::time::timeout(memnos::PATIENT_DEADLINE, asking).await.ok(),
+        true => memnos::within_allowance(scope, asking).await,
+        false => tokio::time::timeout(memnos::DEFAULT_DEADLINE, asking).await.ok(),
     };
     let verdict = verdict.unwrap_or_else(|| Err(late()));
     let (standing, refusal) = match &verdict {
@@ -165,8 +165,8 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
         }
         Some(settled)
     };
-    let settled = table::edit(core, settle).await.inspect_err(|_| tend::abandon_claim(core, &lease.id))?;
-    tend::wake(core, &lease.id);
+    let settled = table::edit(core, settle).await.inspect_err(|_| heartbeat::abandon_claim(core, &lease.id))?;
+    heartbeat::wake(core, &lease.id);
     if let (Err(failure), None) = (&verdict, &refusal) {
         cx.warn(format!("the lease on {ticket} is unconfirmed, so a teammate may hold it: {failure}"));
     }

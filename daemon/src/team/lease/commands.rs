@@ -7,9 +7,10 @@ use tommy_proto::{
 
 use super::{
     claim::{self, Request},
+    heartbeat,
     holder::Holding,
     model::{Lease, Member, Standing, Who},
-    remote, table, tend, ticket,
+    remote, table, ticket,
 };
 use crate::{
     base::{service::Context, store},
@@ -42,7 +43,7 @@ pub(super) async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Leas
     };
     let lease = claim::take(&cx, &scope, request).await?;
     if lost.is_some() {
-        tend::leave(&cx.core, was_lost).await?;
+        heartbeat::leave(&cx.core, was_lost).await?;
     }
     Ok(lease.shown(store::now()))
 }
@@ -51,13 +52,13 @@ pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
     let scope = Scope::of(&cx).await?;
     let (ticket, (who, _)) = (ticket::parse(&op.key)?, identify(&cx).await?);
     let namespace = memnos::team_namespace(&scope);
-    tend::drop_the_departed(&cx.core, |lease| lease.ticket == ticket).await?;
+    heartbeat::drop_the_departed(&cx.core, |lease| lease.ticket == ticket).await?;
     let may_end = |lease: &Lease, member: &Member| match &who {
         // A person also speaks for their editors, and may let a session go on without a ticket that it has lost.
         Who::Person => lease.namespace == namespace && (member.who.as_session().is_none() || is_lost(lease)),
         who => member.who == *who && !member.is_bound,
     };
-    let left = tend::leave(&cx.core, |lease, member| lease.ticket == ticket && may_end(lease, member)).await?;
+    let left = heartbeat::leave(&cx.core, |lease, member| lease.ticket == ticket && may_end(lease, member)).await?;
     let is_this = |lease: &Lease| lease.ticket == ticket && (lease.namespace == namespace || lease.has(&who));
     let remaining: Vec<Lease> = table::all(&cx.core).await?.into_iter().filter(is_this).collect();
     let kept = remaining.iter().find(|lease| !lease.members.is_empty());
@@ -85,8 +86,8 @@ pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
 }
 
 pub(super) async fn list(cx: Context, op: ListLeases) -> Result<Vec<shown::Lease>> {
-    tend::resume(&cx.core).await?;
-    tend::drop_the_departed(&cx.core, |_| true).await?;
+    heartbeat::resume(&cx.core).await?;
+    heartbeat::drop_the_departed(&cx.core, |_| true).await?;
     let (own, now) = (table::all(&cx.core).await?, store::now());
     let settled = own.iter().filter(|lease| lease.is_ours() || is_lost(lease));
     let mut leases: Vec<shown::Lease> = settled.map(|lease| lease.shown(now)).collect();

@@ -2,11 +2,11 @@
 
 mod claim;
 mod commands;
+mod heartbeat;
 mod holder;
 mod model;
 pub(crate) mod remote;
 mod table;
-mod tend;
 mod ticket;
 
 pub use claim::{Claim, claim};
@@ -32,21 +32,21 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    failed_releases: tend::FailedReleases,
-    heartbeats: tend::Tenders,
+    failed_releases: heartbeat::FailedReleases,
+    heartbeats: heartbeat::Heartbeats,
     table: table::LastRead,
 }
 
 pub fn routes(routes: &mut Routes) {
     routes.add(commands::acquire).add(commands::release).add(commands::list);
-    routes.on_start(|core| async move { store::retry_while_disk_full(|| tend::resume(&core)).await });
+    routes.on_start(|core| async move { store::retry_while_disk_full(|| heartbeat::resume(&core)).await });
 }
 
 /// A lease is given back when the last session that shares it has left.
 pub async fn release_session(core: &Core, session: &SessionId) -> Result<()> {
     let who = Who::session(session);
     if table::all(core).await?.iter().any(|lease| lease.has(&who)) {
-        tend::leave(core, |_, member| member.who == who).await?;
+        heartbeat::leave(core, |_, member| member.who == who).await?;
     }
     Ok(())
 }
@@ -74,11 +74,11 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ho
         let Standing::Lost { to } = &lease.standing else {
             // Timers stand still while a laptop sleeps, so a hook may be the first to see that a renewal is overdue.
             if lease.standing == Standing::Held && lease.state(store::now()) != LeaseState::Held {
-                tend::wake(&scope.core, &lease.id);
+                heartbeat::wake(&scope.core, &lease.id);
             }
             continue;
         };
-        let notice = tend::loss_notice(&lease.ticket, to);
+        let notice = heartbeat::loss_notice(&lease.ticket, to);
         match hook.event {
             HookEvent::PreToolUse | HookEvent::PermissionRequest if !hook.edits.is_empty() => reply.deny = Some(notice),
             HookEvent::SessionStart | HookEvent::UserPromptSubmit => reply.context.push(notice),

@@ -18,7 +18,7 @@ pub const INTERACTIVE_DEADLINE: Duration = Duration::from_millis(220);
 pub(super) struct Spent(Mutex<Vec<(Weak<Caller>, Duration)>>);
 
 /// Waits for `work` for as long as the call has allowance left. None means that it was too late.
-pub async fn hurried<T>(scope: &Scope, work: impl Future<Output = T>) -> Option<T> {
+pub async fn within_allowance<T>(scope: &Scope, work: impl Future<Output = T>) -> Option<T> {
     let (spent, began) = (&scope.core.in_memory.memnos.time_spent, Instant::now());
     let left = INTERACTIVE_DEADLINE.saturating_sub(spent.add(&scope.caller, Duration::ZERO));
     let outcome = tokio::time::timeout(left, work).await.ok();

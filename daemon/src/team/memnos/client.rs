@@ -29,7 +29,7 @@ use crate::{
 pub const MAX_BODY: usize = 262_144;
 /// Enough for a reranked recall on a busy server.
 /// Limit (teams): Time for a request, with its retries. Recall says that memnos was left out.
-pub const PATIENT_DEADLINE: Duration = Duration::from_secs(8);
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(8);
 /// memnos starts to reset connections in larger bursts.
 /// Limit (teams): Requests in flight to one server. The rest wait.
 const IN_FLIGHT: usize = 4;
@@ -87,7 +87,7 @@ impl Client {
             let (breaker, answered, transports) = Default::default();
             Arc::new(Server { limit: GlobalConcurrencyLimitLayer::new(IN_FLIGHT), breaker, answered, transports })
         }));
-        Self { server, access: Arc::new(access), conf, deadline: PATIENT_DEADLINE, retries: 3, heeds_breaker: true }
+        Self { server, access: Arc::new(access), conf, deadline: DEFAULT_DEADLINE, retries: 3, heeds_breaker: true }
     }
 
     /// The deadline covers queueing and every retry.

@@ -12,7 +12,7 @@ use tommy_proto::{
 
 use super::{
     Client, Remote, namespaces, records, refresh,
-    sift::{self, Page, Row},
+    rows::{self, Page, Row},
 };
 use crate::{base::service::Core, state::config::Scope};
 
@@ -78,12 +78,12 @@ pub(super) async fn last_seen(scope: &Scope, url: &str, namespaces: &[String]) -
     for namespace in namespaces {
         pages.push(Page { namespace: namespace.clone(), rows: stored(&scope.core, url, namespace).await? });
     }
-    records::recognise(scope, sift::constraints(&pages)).await
+    records::recognise(scope, rows::constraints(&pages)).await
 }
 
 /// Keeps those of a reply's rows that are in force.
 pub(super) async fn store(core: &Core, url: &str, namespace: &str, rows: &[Row]) -> Result<()> {
-    let mut in_force: Vec<Row> = rows.iter().filter(|row| sift::is_in_force(row)).cloned().collect();
+    let mut in_force: Vec<Row> = rows.iter().filter(|row| rows::is_in_force(row)).cloned().collect();
     for row in &mut in_force {
         row.content = crate::base::redact::text(&row.content).into_owned();
     }

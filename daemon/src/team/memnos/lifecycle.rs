@@ -16,9 +16,10 @@ use tommy_proto::{
 use super::{
     Access, Cause, Client, Destination,
     access::{DEFAULT_PORT, Installation, chosen_url},
-    destination, health, hurried, keyring, namespaces,
+    destination, health, keyring, namespaces,
     outbox::{self, Record},
-    sift::SESSION_FACT,
+    rows::SESSION_FACT,
+    within_allowance,
 };
 use crate::{
     base::{
@@ -38,7 +39,7 @@ const BETWEEN_STARTS: Duration = Duration::from_secs(60);
 pub(super) struct LastStart(Mutex<Option<Instant>>);
 
 /// Settles where a session's writes go. Call it before the session is recorded: from then on it runs, whatever fails.
-pub async fn enlist(scope: &Scope, session: &SessionId) -> Result<()> {
+pub async fn register_session(scope: &Scope, session: &SessionId) -> Result<()> {
     let Ok(Some(client)) = Client::of(scope) else { return Ok(()) };
     let Some(notes) = Destination::for_notes(scope, "")? else { return Ok(()) };
     let journal = namespaces::resolve(scope, client.address()).journal;
@@ -76,7 +77,7 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
         tx.commit().await?;
     }
     let checked = match session.mode {
-        Mode::Interactive => hurried(scope, timeout(HEALTH_WAIT, check)).await,
+        Mode::Interactive => within_allowance(scope, timeout(HEALTH_WAIT, check)).await,
         Mode::Headless => Some(timeout(HEADLESS_HEALTH_WAIT, check).await),
     };
     if let Some(Ok(Ok(Some(warning)))) = checked {

@@ -16,23 +16,23 @@ mod piece;
 mod recall;
 mod records;
 mod refresh;
-mod sift;
+mod rows;
 
 pub use access::Access;
-pub use allowance::{INTERACTIVE_DEADLINE, hurried};
-pub use client::{Client, MAX_BODY, PATIENT_DEADLINE};
+pub use allowance::{INTERACTIVE_DEADLINE, within_allowance};
+pub use client::{Client, DEFAULT_DEADLINE, MAX_BODY};
 pub(crate) use constraints::constraints_last_seen;
 pub use constraints::{mark_told, on_hook};
 pub use destination::Destination;
 pub use failure::{Cause, Failure};
 pub use keyring::Credential;
-pub use lifecycle::{enlist, harness_env, on_end, on_launch};
+pub use lifecycle::{harness_env, on_end, on_launch, register_session};
 pub use namespaces::{check_namespace, team_namespace};
 pub use outbox::warn_if_parked;
 pub use recall::{Query, Recalled, recall};
 pub use records::{forget, is_remote_id};
+pub use rows::Remote;
 use sha2::{Digest, Sha256};
-pub use sift::Remote;
 
 use crate::base::service::Routes;
 

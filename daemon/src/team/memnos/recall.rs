@@ -8,10 +8,11 @@ use tokio::task::JoinHandle;
 use tommy_proto::{Result, text::clip};
 
 use super::{
-    Cause, Client, Failure, INTERACTIVE_DEADLINE, PATIENT_DEADLINE, check_namespace, constraints,
+    Cause, Client, DEFAULT_DEADLINE, Failure, INTERACTIVE_DEADLINE, check_namespace, constraints,
     destination::project_tags,
-    hurried, namespaces, records,
-    sift::{self, Page, Remote, Row},
+    namespaces, records,
+    rows::{self, Page, Remote, Row},
+    within_allowance,
 };
 use crate::{
     base::{redact::Redactor, service::Core},
@@ -66,18 +67,18 @@ async fn search(scope: &Scope, query: Query<'_>) -> Result<Recalled> {
         // It is no time limit: a deadline that has already passed makes memnos skip its slow reranking.
         "deadline_ms": (is_hurried || text.is_empty()).then_some(1),
     });
-    let client = client.within(query.deadline.max(PATIENT_DEADLINE));
+    let client = client.within(query.deadline.max(DEFAULT_DEADLINE));
     let requests = searched.iter().map(|namespace| fetch(&scope.core, &client, namespace, body.clone())).collect();
 
     let mut replies = Vec::new();
     let gather = gather(requests, &mut replies);
     if is_hurried {
-        hurried(scope, gather).await;
+        within_allowance(scope, gather).await;
     } else {
         let _ = tokio::time::timeout(query.deadline, gather).await;
     }
     let (pages, left_out) = collate(&client, &searched, replies);
-    let mut hits = records::recognise(scope, sift::hits(&pages, &text, &projects)).await?;
+    let mut hits = records::recognise(scope, rows::hits(&pages, &text, &projects)).await?;
     hits.truncate(query.limit);
     Ok(Recalled { constraints: constraints::last_seen(scope, client.url(), &searched).await?, hits, left_out })
 }

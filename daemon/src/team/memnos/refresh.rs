@@ -12,7 +12,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Client, constraints, recall, sift::Row};
+use super::{Client, constraints, recall, rows::Row};
 use crate::base::{
     redact,
     service::{Core, lock},

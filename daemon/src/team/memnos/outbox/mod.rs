@@ -14,7 +14,7 @@ use tommy_proto::Result;
 use super::{
     Destination, digest,
     piece::{self, Tag},
-    sift::{SESSION_FACT, text_digest},
+    rows::{SESSION_FACT, text_digest},
 };
 use crate::base::{
     service::{Core, Routes, lock},

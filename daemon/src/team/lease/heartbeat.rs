@@ -39,7 +39,7 @@ const RELEASE_WAIT: Duration = Duration::from_secs(3);
 const WRAP_UP_SECONDS: u64 = 60;
 
 #[derive(Default)]
-pub(super) struct Tenders {
+pub(super) struct Heartbeats {
     tasks: Mutex<HashMap<String, Arc<Notify>>>,
     /// When this daemon took over from the last.
     resumed_at: OnceCell<i64>,
