@@ -4,7 +4,7 @@ use tommy_proto::{Code, Error, Result, SessionId, ops::session::Mode};
 
 use super::{
     heartbeat, holder,
-    model::{self, Decision, Lease, Member, Sharing, Standing, Who},
+    model::{self, Decision, Lease, Member, Request, Standing, Who},
     remote::{self, Verdict},
     table, ticket,
 };
@@ -17,7 +17,7 @@ use crate::{
     },
     state::{config::Scope, project},
     team::{
-        memnos::{self, Cause, Client, Failure},
+        memnos::{self, Client, Failure},
         secret,
     },
 };
@@ -30,18 +30,6 @@ pub struct Claim<'a> {
     /// `--local-lease`.
     pub local: bool,
     pub mode: Mode,
-}
-
-pub(super) struct Request {
-    pub ticket: String,
-    pub who: Who,
-    pub is_bound: bool,
-    pub kin: Vec<Who>,
-    pub is_local_enough: bool,
-    /// Nobody asked for the ticket: it was found in the task or the branch name.
-    pub is_inferred: bool,
-    /// It may go ahead unconfirmed, and someone is waiting at a terminal.
-    pub is_hurried: bool,
 }
 
 /// Takes or joins the lease that a launch needs, if it needs one, and gives its ticket.
@@ -58,10 +46,14 @@ pub async fn claim(cx: &Context, scope: &Scope, claim: Claim<'_>) -> Result<Opti
             (ticket, true)
         }
     };
-    let (who, kin) =
-        (Who::session(claim.session), claim.parent.map(Who::session).into_iter().chain(editor(cx)).collect());
-    let is_hurried = claim.mode == Mode::Interactive && (is_inferred || claim.local);
-    let request = Request { ticket, who, is_bound: true, kin, is_local_enough: claim.local, is_inferred, is_hurried };
+    let request = Request {
+        ticket,
+        member: Member::new(Who::session(claim.session), true, store::now()),
+        shares_with: claim.parent.map(Who::session).into_iter().chain(editor(cx)).collect(),
+        is_local_enough: claim.local,
+        is_inferred,
+        must_be_quick: claim.mode == Mode::Interactive && (is_inferred || claim.local),
+    };
     let explained = |error: Error| match error.code {
         Code::TicketHeld if is_inferred => {
             let hint =
@@ -74,7 +66,7 @@ pub async fn claim(cx: &Context, scope: &Scope, claim: Claim<'_>) -> Result<Opti
     Ok(Some(take(cx, scope, request).await.map_err(explained)?.ticket))
 }
 
-/// A ticket's name is stored, and shown to the whole team.
+/// Refuses a secret, because a ticket's name is stored and shown to the whole team.
 pub(super) async fn parse_ticket(scope: &Scope, given: &str) -> Result<String> {
     if secret::redactor(scope).await.redact(given) != given {
         return Err(Error::new(Code::Usage, "the ticket looks like a secret").next("write it like APP-142"));
@@ -84,19 +76,19 @@ pub(super) async fn parse_ticket(scope: &Scope, given: &str) -> Result<String> {
 
 /// The caller, if it is an MCP server.
 pub(super) fn editor(cx: &Context) -> Option<Who> {
-    Some(Who::Editor { process: ProcessId::of(cx.peer_pid.filter(|_| cx.caller.is_mcp())?)? })
+    if cx.caller.is_mcp() { Some(Who::Editor { process: ProcessId::of(cx.peer_pid?)? }) } else { None }
 }
 
 pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Result<Lease> {
     scope.check_launchable(true)?;
-    let (core, client) = (&scope.core, Client::of(scope)?);
-    let wanted = draft(scope, client.as_ref(), &request);
-    let sharing = Sharing { kin: request.kin.clone(), joins_any: request.is_inferred, can_wait: !request.is_hurried };
+    let core = &scope.core;
+    let client = Client::of(scope)?;
+    let wanted = new_lease(scope, client.as_ref(), &request);
     heartbeat::resume(core).await?;
-    heartbeat::drop_the_departed(core, |lease| lease.ticket == request.ticket).await?;
+    heartbeat::remove_ended_members(core, |lease| lease.ticket == request.ticket).await?;
     let mut changes = core.changes();
     let lease = loop {
-        match (table::edit(core, |leases| model::decide(leases, &wanted, &sharing)).await?, &client) {
+        match (table::edit(core, |leases| model::decide(leases, &wanted, &request)).await?, &client) {
             (Decision::Created(lease), Some(client)) => break confirm(cx, scope, client, *lease, &request).await?,
             (Decision::Created(lease) | Decision::Joined(lease), _) => break *lease,
             (Decision::Refused(lease), _) => return Err(lease.refusal()),
@@ -110,19 +102,15 @@ pub(super) async fn take(cx: &Context, scope: &Scope, request: Request) -> Resul
     Ok(lease)
 }
 
-fn draft(scope: &Scope, client: Option<&Client>, request: &Request) -> Lease {
-    let (person, now) = (holder::person(scope), store::now());
+fn new_lease(scope: &Scope, client: Option<&Client>, request: &Request) -> Lease {
+    let person = holder::person(scope);
+    let now = store::now();
     Lease {
-        id: holder::unique_id(&person, request.who.as_session()),
+        id: holder::unique_id(&person, request.member.who.as_session()),
         namespace: memnos::team_namespace(scope).to_owned(),
         ticket: request.ticket.clone(),
         person,
-        members: vec![Member {
-            who: request.who.clone(),
-            joined_at: now,
-            is_bound: request.is_bound,
-            knows_of_loss: false,
-        }],
+        members: vec![request.member.clone()],
         server: client.map(Client::credential),
         standing: if client.is_some() { Standing::Claiming } else { Standing::Held },
         is_local_enough: request.is_local_enough,
@@ -134,30 +122,34 @@ fn draft(scope: &Scope, client: Option<&Client>, request: &Request) -> Lease {
 
 /// Asks memnos for a lease that is `Claiming`, and leaves it in some other standing.
 async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, request: &Request) -> Result<Lease> {
-    let (core, ticket, asked_at) = (&scope.core, &lease.ticket, store::now());
-    let asking = Box::pin(ask(core, client, &lease));
-    let late = || Failure::new(Cause::Timeout, format!("memnos at {} did not answer in time", client.url()));
-    let verdict = match request.is_hurried {
-        true => memnos::within_allowance(scope, asking).await,
-        false => tokio::time::timeout(memnos::DEFAULT_DEADLINE, asking).await.ok(),
+    let core = &scope.core;
+    let ticket = &lease.ticket;
+    let asked_at = store::now();
+    let acquiring = Box::pin(acquire_in_memnos(core, client, &lease));
+    let verdict = match request.must_be_quick {
+        true => memnos::within_allowance(scope, acquiring).await,
+        false => tokio::time::timeout(memnos::DEFAULT_DEADLINE, acquiring).await.ok(),
     };
-    let verdict = verdict.unwrap_or_else(|| Err(late()));
-    let (standing, refusal) = match &verdict {
-        Ok(Verdict::Granted) => (Standing::Held, None),
-        Ok(Verdict::HeldBy(other)) => (Standing::Lost { to: other.clone() }, Some(other.refusal(ticket))),
-        Err(failure) => {
-            let must_be_sure = !request.is_inferred && !request.is_local_enough;
-            (Standing::Unconfirmed { reason: failure.message.clone() }, must_be_sure.then(|| unsure(ticket, failure)))
-        }
+    let verdict = verdict.unwrap_or_else(|| Err(Failure::timed_out(client.url())));
+    let standing = match &verdict {
+        Ok(Verdict::Granted) => Standing::Held,
+        Ok(Verdict::HeldBy(other)) => Standing::Lost { to: other.clone() },
+        Err(failure) => Standing::Unconfirmed { reason: failure.message.clone() },
+    };
+    let refusal = match &verdict {
+        Ok(Verdict::HeldBy(other)) => Some(other.refusal(ticket)),
+        Err(failure) if !request.is_inferred && !request.is_local_enough => Some(unconfirmed_error(ticket, failure)),
+        _ => None,
     };
     let settle = |leases: &mut Vec<Lease>| {
         let own = leases.iter_mut().find(|each| each.id == lease.id && each.standing == Standing::Claiming)?;
-        (own.standing, own.renewed_at) = (standing, asked_at);
+        own.standing = standing;
+        own.renewed_at = asked_at;
         let settled = own.clone();
         if refusal.is_some() {
             // A request whose reply was lost may have been granted, so this goes on to give the lease back.
             model::remove_members(leases, store::now(), |each, member| {
-                each.id == lease.id && member.who == request.who
+                each.id == lease.id && member.who == request.member.who
             });
         }
         if verdict.as_ref().is_err_and(|failure| failure.cause.had_no_effect()) {
@@ -174,10 +166,11 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
     refusal.map_or(settled.ok_or_else(ended), Err)
 }
 
-async fn ask(core: &Core, client: &Client, lease: &Lease) -> Result<Verdict, Failure> {
-    let (client, terms) = (client.insisting(), lease.terms());
+async fn acquire_in_memnos(core: &Core, client: &Client, lease: &Lease) -> Result<Verdict, Failure> {
+    let client = client.insisting();
+    let terms = lease.terms();
     let verdict = remote::acquire(&client, &terms).await?;
-    // It may be our own from before an outage, whose release memnos has not heard of yet.
+    // The other lease may be our own from before an outage, whose release memnos has not heard of yet.
     if let Verdict::HeldBy(other) = &verdict
         && let Ok(Some(old)) = table::get(core, other.holder_id.as_deref().unwrap_or_default()).await
         && old.members.is_empty()
@@ -188,7 +181,7 @@ async fn ask(core: &Core, client: &Client, lease: &Lease) -> Result<Verdict, Fai
     Ok(verdict)
 }
 
-fn unsure(ticket: &str, failure: &Failure) -> Error {
+fn unconfirmed_error(ticket: &str, failure: &Failure) -> Error {
     let error = Error::from(failure.clone());
     let mend = error.next.as_ref().map(|next| format!("{next}; or ")).unwrap_or_default();
     Error::new(Code::Unavailable, format!("cannot take the lease on {ticket}: {failure}"))
@@ -201,7 +194,7 @@ async fn inherit(core: &Core, parent: &SessionId, session: &SessionId) -> Result
     if !table::all(core).await?.iter().any(|lease| lease.has(&parent)) {
         return Ok(None);
     }
-    let member = Member { who: Who::session(session), joined_at: store::now(), is_bound: true, knows_of_loss: false };
+    let member = Member::new(Who::session(session), true, store::now());
     table::edit(core, |leases| {
         let mut shared: Vec<&mut Lease> = leases.iter_mut().filter(|lease| lease.has(&parent)).collect();
         for lease in &shared {
@@ -215,7 +208,8 @@ async fn inherit(core: &Core, parent: &SessionId, session: &SessionId) -> Result
     .await?
 }
 
-/// The prefix is tommy.yaml's project key, or the Jira key of the `PROJECTS` entry that the workspace is in.
+/// Finds a ticket in the task or the branch name. Its prefix is tommy.yaml's project key, or the Jira key of the
+/// `PROJECTS` entry that the workspace is in.
 async fn infer(scope: &Scope, task: Option<&str>) -> Option<String> {
     let own = project::locate(&scope.dir).ok();
     let holds_workspace = |root: &std::path::Path| {

@@ -6,10 +6,9 @@ use tommy_proto::{
 };
 
 use super::{
-    claim::{self, Request},
-    heartbeat,
+    claim, heartbeat,
     holder::Holding,
-    model::{Lease, Member, Standing, Who},
+    model::{Lease, Member, Request, Who},
     remote, table, ticket,
 };
 use crate::{
@@ -18,7 +17,7 @@ use crate::{
     team::memnos::{self, Client},
 };
 
-/// Held for moments while a handoff changes, and of no interest to anyone.
+/// Starts the key of a lease that locks a handoff while it changes. Lists leave such leases out.
 pub const LOCK_PREFIX: &str = "tommy-lock:";
 
 pub(super) async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Lease> {
@@ -27,19 +26,19 @@ pub(super) async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Leas
     if op.local {
         session::refuse_inside_session(&cx, "take a ticket without memnos's word").await?;
     }
-    let (ticket, (who, kin)) = (claim::parse_ticket(&scope, &op.key).await?, identify(&cx).await?);
-    let was_lost = |lease: &Lease, member: &Member| lease.ticket == ticket && is_lost(lease) && member.who == who;
+    let ticket = claim::parse_ticket(&scope, &op.key).await?;
+    let (who, shares_with) = identify(&cx).await?;
+    let was_lost = |lease: &Lease, member: &Member| lease.ticket == ticket && lease.is_lost() && member.who == who;
     let leases = table::all(&cx.core).await?;
     let lost = leases.iter().find_map(|lease| lease.members.iter().find(|member| was_lost(lease, member)));
     let is_bound = lost.is_some_and(|member| member.is_bound);
     let request = Request {
         ticket: ticket.clone(),
-        who: who.clone(),
-        is_bound,
-        kin,
+        member: Member::new(who.clone(), is_bound, store::now()),
+        shares_with,
         is_local_enough: op.local,
         is_inferred: false,
-        is_hurried: false,
+        must_be_quick: false,
     };
     let lease = claim::take(&cx, &scope, request).await?;
     if lost.is_some() {
@@ -50,12 +49,13 @@ pub(super) async fn acquire(cx: Context, op: AcquireLease) -> Result<shown::Leas
 
 pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
     let scope = Scope::of(&cx).await?;
-    let (ticket, (who, _)) = (ticket::parse(&op.key)?, identify(&cx).await?);
+    let ticket = ticket::parse(&op.key)?;
+    let (who, _) = identify(&cx).await?;
     let namespace = memnos::team_namespace(&scope);
-    heartbeat::drop_the_departed(&cx.core, |lease| lease.ticket == ticket).await?;
+    heartbeat::remove_ended_members(&cx.core, |lease| lease.ticket == ticket).await?;
     let may_end = |lease: &Lease, member: &Member| match &who {
-        // A person also speaks for their editors, and may let a session go on without a ticket that it has lost.
-        Who::Person => lease.namespace == namespace && (member.who.as_session().is_none() || is_lost(lease)),
+        // A person may release their editors' leases too, and may let a session go on without a ticket that it lost.
+        Who::Person => lease.namespace == namespace && (member.who.as_session().is_none() || lease.is_lost()),
         who => member.who == *who && !member.is_bound,
     };
     let left = heartbeat::leave(&cx.core, |lease, member| lease.ticket == ticket && may_end(lease, member)).await?;
@@ -87,10 +87,10 @@ pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
 
 pub(super) async fn list(cx: Context, op: ListLeases) -> Result<Vec<shown::Lease>> {
     heartbeat::resume(&cx.core).await?;
-    heartbeat::drop_the_departed(&cx.core, |_| true).await?;
-    let (own, now) = (table::all(&cx.core).await?, store::now());
-    let settled = own.iter().filter(|lease| lease.is_ours() || is_lost(lease));
-    let mut leases: Vec<shown::Lease> = settled.map(|lease| lease.shown(now)).collect();
+    heartbeat::remove_ended_members(&cx.core, |_| true).await?;
+    let own = table::all(&cx.core).await?;
+    let settled = own.iter().filter(|lease| lease.is_ours() || lease.is_lost());
+    let mut leases: Vec<shown::Lease> = settled.map(|lease| lease.shown(store::now())).collect();
     if op.team
         && let scope = Scope::of(&cx).await?
         && let Some(client) = Client::of(&scope)?
@@ -134,8 +134,4 @@ async fn identify(cx: &Context) -> Result<(Who, Vec<Who>)> {
         Some(session) => (Who::session(&session.id), session.parent.iter().map(Who::session).collect()),
         None => (claim::editor(cx).unwrap_or(Who::Person), Vec::new()),
     })
-}
-
-fn is_lost(lease: &Lease) -> bool {
-    matches!(lease.standing, Standing::Lost { .. })
 }

@@ -1,13 +1,9 @@
 //! A task for each lease, which renews it, notices its loss, and gives it back. After the claim, only it asks memnos,
 //! so a renewal can never overtake a release.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::{Notify, OnceCell};
+use tokio::sync::Notify;
 use tommy_proto::{
     Result, SessionId,
     ops::session::{Mode, State, Steering},
@@ -32,18 +28,11 @@ use crate::{
 /// A session has neither a record nor a keeper for a moment after its claim.
 const LAUNCH_MILLIS: i64 = 120_000;
 /// Timers stand still while a laptop sleeps, so long waits are checked against the clock this often.
-const LONGEST_NAP_MILLIS: i64 = 15_000;
+const LONGEST_SLEEP_MILLIS: i64 = 15_000;
 const RETRY_MILLIS: i64 = 5000;
-/// So that a ticket is free by the time its session is seen to have ended, unless memnos is slow.
+/// A release is waited for this long, so that a ticket is normally free by the time its session is seen to have ended.
 const RELEASE_WAIT: Duration = Duration::from_secs(3);
 const WRAP_UP_SECONDS: u64 = 60;
-
-#[derive(Default)]
-pub(super) struct Heartbeats {
-    tasks: Mutex<HashMap<String, Arc<Notify>>>,
-    /// When this daemon took over from the last.
-    resumed_at: OnceCell<i64>,
-}
 
 /// Takes over the leases of the previous daemon. Only the first call does anything.
 pub(super) async fn resume(core: &Core) -> Result<()> {
@@ -57,12 +46,13 @@ pub(super) async fn resume(core: &Core) -> Result<()> {
         }
         Ok(now)
     };
-    core.in_memory.lease.heartbeats.resumed_at.get_or_try_init(take_over).await.map(drop)
+    core.in_memory.lease.resumed_at.get_or_try_init(take_over).await.map(drop)
 }
 
-/// For a claim whose outcome could not be recorded. Until it is gone, every other claim on its ticket waits for it.
+/// Removes a claim whose outcome could not be recorded, since every other claim on its ticket would wait for it.
 pub(super) fn abandon_claim(core: &Core, id: &str) {
-    let (core, id) = (core.clone(), id.to_owned());
+    let core = core.clone();
+    let id = id.to_owned();
     spawn_logged("giving up a claim", async move {
         let is_it = |lease: &Lease, _: &Member| lease.id == id && lease.standing == Standing::Claiming;
         store::retry_while_disk_full(|| remove(&core, is_it)).await.map(drop)
@@ -71,14 +61,13 @@ pub(super) fn abandon_claim(core: &Core, id: &str) {
 
 /// Has the lease's task look at it now, and starts that task if need be.
 pub(super) fn wake(core: &Core, id: &str) {
-    let tenders = &core.in_memory.lease.heartbeats;
-    let mut tasks = lock(&tenders.tasks);
+    let mut tasks = lock(&core.in_memory.lease.heartbeats);
     if let Some(task) = tasks.get(id) {
         return task.notify_one();
     }
     let woken = Arc::new(Notify::new());
     tasks.insert(id.to_owned(), Arc::clone(&woken));
-    tokio::spawn(disk::may_block(tend(core.clone(), id.to_owned(), woken)));
+    tokio::spawn(disk::may_block(run(core.clone(), id.to_owned(), woken)));
 }
 
 /// Removes members, and waits briefly for memnos to hear of each lease that this ends.
@@ -88,7 +77,7 @@ pub(super) async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool)
     let heard = async {
         // If memnos was not answering before, it is not waited for now.
         let is_awaited = |lease: &Lease| left.iter().any(|was| was.id == lease.id && was.standing == Standing::Held);
-        let is_failing = |lease: &Lease| lock(&core.in_memory.lease.failed_releases.0).contains(&lease.id);
+        let is_failing = |lease: &Lease| lock(&core.in_memory.lease.failed_releases).contains(&lease.id);
         let is_pending = |lease: &Lease| lease.members.is_empty() && is_awaited(lease) && !is_failing(lease);
         while table::all(core).await?.iter().any(is_pending) {
             changes.changed().await?;
@@ -99,15 +88,11 @@ pub(super) async fn leave(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool)
     Ok(left)
 }
 
-/// The leases whose release has failed at least once.
-#[derive(Default)]
-pub(super) struct FailedReleases(Mutex<std::collections::HashSet<String>>);
-
 /// Removes the members of the chosen leases that have ended without saying so.
-pub(super) async fn drop_the_departed(core: &Core, chosen: impl Fn(&Lease) -> bool) -> Result<()> {
+pub(super) async fn remove_ended_members(core: &Core, chosen: impl Fn(&Lease) -> bool) -> Result<()> {
     for lease in table::all(core).await? {
         if chosen(&lease) {
-            drop_the_departed_from(core, &lease).await?;
+            remove_ended_members_from(core, &lease).await?;
         }
     }
     Ok(())
@@ -128,17 +113,18 @@ async fn remove(core: &Core, leaves: impl Fn(&Lease, &Member) -> bool) -> Result
     Ok(left)
 }
 
-async fn drop_the_departed_from(core: &Core, lease: &Lease) -> Result<bool> {
-    let mut departed = Vec::new();
+/// Returns whether it removed any.
+async fn remove_ended_members_from(core: &Core, lease: &Lease) -> Result<bool> {
+    let mut ended = Vec::new();
     for member in &lease.members {
         if lease.standing != Standing::Claiming && !is_present(core, lease, member).await? {
-            departed.push(member.who.clone());
+            ended.push(member.who.clone());
         }
     }
-    if !departed.is_empty() {
-        remove(core, |each, member| each.id == lease.id && departed.contains(&member.who)).await?;
+    if !ended.is_empty() {
+        remove(core, |each, member| each.id == lease.id && ended.contains(&member.who)).await?;
     }
-    Ok(!departed.is_empty())
+    Ok(!ended.is_empty())
 }
 
 async fn is_present(core: &Core, lease: &Lease, member: &Member) -> Result<bool> {
@@ -149,57 +135,53 @@ async fn is_present(core: &Core, lease: &Lease, member: &Member) -> Result<bool>
         // Its supervisor ends a session whose keeper has died, once nothing of it is left running.
         Who::Session { id } => match session::get(core, id).await? {
             Some(session) => !session.state.is_final(),
+            None if core.paths.keeper_socket(id).exists() => {
+                tokio::net::UnixStream::connect(core.paths.keeper_socket(id)).await.is_ok()
+            }
+            // Only a launch that this daemon began can still be under way.
             None => {
-                let is_ours =
-                    core.in_memory.lease.heartbeats.resumed_at.get().is_some_and(|at| member.joined_at >= *at);
-                let (has_socket, is_launching) =
-                    (core.paths.keeper_socket(id).exists(), is_ours && age < LAUNCH_MILLIS);
-                if has_socket {
-                    tokio::net::UnixStream::connect(core.paths.keeper_socket(id)).await.is_ok()
-                } else {
-                    is_launching
-                }
+                age < LAUNCH_MILLIS && core.in_memory.lease.resumed_at.get().is_some_and(|at| member.joined_at >= *at)
             }
         },
     })
 }
 
-async fn tend(core: Core, id: String, woken: Arc<Notify>) {
+async fn run(core: Core, id: String, woken: Arc<Notify>) {
     // A new task renews at once, unless the lease was only just granted.
     let mut tried_at = 0;
     loop {
-        let nap = match step(&core, &id, &mut tried_at).await {
-            Ok(Some(due)) => (due - store::now()).clamp(0, LONGEST_NAP_MILLIS),
+        let wait = match step(&core, &id, &mut tried_at).await {
+            Ok(Some(due)) => (due - store::now()).clamp(0, LONGEST_SLEEP_MILLIS),
             Ok(None) => break,
             Err(error) => {
-                tracing::error!("cannot tend a lease: {error}");
+                tracing::error!("cannot renew or release a lease: {error}");
                 RETRY_MILLIS
             }
         };
         tokio::select! {
-            () = tokio::time::sleep(Duration::from_millis(nap as u64)) => {}
+            () = tokio::time::sleep(Duration::from_millis(wait as u64)) => {}
             () = woken.notified() => {}
             () = core.stopping.cancelled() => break,
         }
     }
-    lock(&core.in_memory.lease.failed_releases.0).remove(&id);
-    lock(&core.in_memory.lease.heartbeats.tasks).remove(&id);
+    lock(&core.in_memory.lease.failed_releases).remove(&id);
+    lock(&core.in_memory.lease.heartbeats).remove(&id);
 }
 
 /// Does what is due, and says when to look again. None when the lease is no more.
 async fn step(core: &Core, id: &str, tried_at: &mut i64) -> Result<Option<i64>> {
     let Some(lease) = table::get(core, id).await? else { return Ok(None) };
-    let (now, third) = (store::now(), lease.ttl_millis / 3);
-    if drop_the_departed_from(core, &lease).await? {
+    let now = store::now();
+    let interval = lease.ttl_millis / 3;
+    if remove_ended_members_from(core, &lease).await? {
         return Ok(Some(now));
     }
-    let retry = third.min(RETRY_MILLIS);
+    let retry = interval.min(RETRY_MILLIS);
     let renewal = match &lease.standing {
-        Standing::Releasing { since } => {
-            return Ok((!release(core, &lease, *since).await?).then(|| store::now() + retry));
-        }
+        Standing::Releasing { since } if release(core, &lease, *since).await? => return Ok(None),
+        Standing::Releasing { .. } => return Ok(Some(store::now() + retry)),
         Standing::Lost { to } if !tell_of_loss(core, &lease, to).await? => return Ok(Some(now + retry.min(1000))),
-        Standing::Held if lease.is_renewed() => Some((lease.renewed_at, third)),
+        Standing::Held if lease.needs_renewal() => Some((lease.renewed_at, interval)),
         Standing::Unconfirmed { .. } => Some((*tried_at, retry)),
         _ => None,
     };
@@ -211,7 +193,7 @@ async fn step(core: &Core, id: &str, tried_at: &mut i64) -> Result<Option<i64>> 
         return Ok(Some(now));
     }
     let people = lease.members.iter().filter(|member| member.who == Who::Person);
-    Ok(people.map(|person| person.joined_at + lease.ttl_millis).chain(due).chain([now + third]).min())
+    Ok(people.map(|person| person.joined_at + lease.ttl_millis).chain(due).chain([now + interval]).min())
 }
 
 async fn renew(core: &Core, lease: &Lease) -> Result<()> {
@@ -223,7 +205,7 @@ async fn renew(core: &Core, lease: &Lease) -> Result<()> {
     };
     let standing = match verdict {
         Ok(Verdict::Granted) => Standing::Held,
-        // Our own from before an outage, which its task is about to give back.
+        // The other lease is our own from before an outage, and its task is about to give it back.
         Ok(Verdict::HeldBy(to)) if table::get(core, to.holder_id.as_deref().unwrap_or_default()).await?.is_some() => {
             Standing::Unconfirmed { reason: "an earlier lease on it is still being released".into() }
         }
@@ -241,10 +223,10 @@ async fn renew(core: &Core, lease: &Lease) -> Result<()> {
             lease.standing = standing;
         }
     };
-    table::update(core, &lease.id, settle).await.map(drop)
+    table::update(core, &lease.id, settle).await
 }
 
-/// Whether that is the end of it.
+/// Returns whether the lease is gone: memnos has heard of the release, or the lease has lapsed anyway.
 async fn release(core: &Core, lease: &Lease, since: i64) -> Result<bool> {
     let has_lapsed = store::now() > since.max(lease.renewed_at) + lease.ttl_millis;
     let is_released = match &lease.server {
@@ -256,24 +238,22 @@ async fn release(core: &Core, lease: &Lease, since: i64) -> Result<bool> {
     };
     if is_released {
         table::edit(core, |leases| leases.retain(|each| each.id != lease.id)).await?;
-    } else if lock(&core.in_memory.lease.failed_releases.0).insert(lease.id.clone()) {
+    } else if lock(&core.in_memory.lease.failed_releases).insert(lease.id.clone()) {
         core.announce_change();
     }
     Ok(is_released)
 }
 
-/// Whether everyone who can be told has been.
+/// Returns whether every session that can be told has been told.
 async fn tell_of_loss(core: &Core, lease: &Lease, to: &Holding) -> Result<bool> {
     let mut are_all_told = true;
-    for member in &lease.members {
-        let Some(id) = member.who.as_session().filter(|_| !member.knows_of_loss) else { continue };
+    for member in lease.members.iter().filter(|member| !member.knows_of_loss) {
+        let Some(id) = member.who.as_session() else { continue };
         if tell(core, id, loss_notice(&lease.ticket, to)).await? {
             let note = |lease: &mut Lease| {
-                lease
-                    .members
-                    .iter_mut()
-                    .filter(|each| each.who == member.who)
-                    .for_each(|each| each.knows_of_loss = true);
+                for each in lease.members.iter_mut().filter(|each| each.who == member.who) {
+                    each.knows_of_loss = true;
+                }
             };
             table::update(core, &lease.id, note).await?;
         } else {

@@ -9,8 +9,8 @@ use tommy_proto::{
 
 use crate::state::config::Scope;
 
-/// In place of a session, in the id of a holder that is none.
-pub(super) const NO_SESSION: &str = "~";
+/// Stands for the session in the id of a holder that has no session.
+const NO_SESSION: &str = "~";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,9 +24,12 @@ pub struct Holding {
 
 /// Such as `dana@laptop`.
 pub fn person(scope: &Scope) -> String {
-    let (named, env) = (scope.config.user.as_str(), &scope.caller.process.env);
-    // The default name is everyone's, so the login says more.
-    let user = env.get("USER").or(env.get("LOGNAME")).filter(|_| named == "developer").unwrap_or(named);
+    let env = &scope.caller.process.env;
+    let user = match scope.config.user.as_str() {
+        // Everyone has this name by default, so the login name tells people apart better.
+        default @ "developer" => env.get("USER").or(env.get("LOGNAME")).unwrap_or(default),
+        configured => configured,
+    };
     let host = nix::unistd::gethostname().unwrap_or_default();
     let host = host.to_string_lossy();
     one_line(&format!("{user}@{}", host.split('.').next().unwrap_or_default()), 100).replace('/', "_")
@@ -54,7 +57,7 @@ impl Holding {
         }
     }
 
-    /// What the loser is told.
+    /// The error for someone else who wants the ticket.
     pub fn refusal(&self, ticket: &str) -> Error {
         let (person, session) = self.person_and_session();
         let since = self.acquired_at.map(|at| format!(" since {} UTC, for {}", at.strftime("%F %R"), age(at)));

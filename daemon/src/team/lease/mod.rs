@@ -1,4 +1,5 @@
-//! Leases on tickets. This daemon's store keeps its own sessions apart, and memnos keeps machines apart.
+//! Leases, which keep two runs off one ticket. This daemon's store decides among its own sessions, and memnos decides
+//! among machines.
 
 mod claim;
 mod commands;
@@ -9,10 +10,16 @@ pub(crate) mod remote;
 mod table;
 mod ticket;
 
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+};
+
 pub use claim::{Claim, claim};
 pub use commands::LOCK_PREFIX;
 pub use holder::{person, unique_id};
-use model::{Standing, Who};
+use model::{Lease, Standing, Who};
+use tokio::sync::{Notify, OnceCell};
 use tommy_proto::{
     Result, SessionId,
     ops::{
@@ -32,9 +39,14 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    failed_releases: heartbeat::FailedReleases,
-    heartbeats: heartbeat::Heartbeats,
-    table: table::LastRead,
+    /// The ids of the leases whose release has failed at least once.
+    failed_releases: Mutex<HashSet<String>>,
+    /// What wakes each lease's heartbeat task, by the lease's id.
+    heartbeats: Mutex<HashMap<String, Arc<Notify>>>,
+    /// When this daemon took over the leases of the previous one.
+    resumed_at: OnceCell<i64>,
+    /// The table as it was last read. Every edit clears it.
+    cached_table: tokio::sync::Mutex<Option<Vec<Lease>>>,
 }
 
 pub fn routes(routes: &mut Routes) {
@@ -53,13 +65,13 @@ pub async fn release_session(core: &Core, session: &SessionId) -> Result<()> {
 
 /// The tickets that this daemon holds.
 pub async fn held(core: &Core) -> Result<Vec<String>> {
-    Ok(table::all(core).await?.into_iter().filter(model::Lease::is_ours).map(|lease| lease.ticket).collect())
+    Ok(table::all(core).await?.into_iter().filter(Lease::is_ours).map(|lease| lease.ticket).collect())
 }
 
-/// Whether the session or swarm can be sure of every lease that it has. With `--local-lease`, this machine's word counts.
+/// Whether the session or swarm certainly holds each of its leases. With `--local-lease`, memnos need not confirm one.
 pub async fn is_confirmed(core: &Core, session: &SessionId) -> bool {
-    let (who, now) = (Who::session(session), store::now());
-    let is_sure = |lease: &model::Lease| match lease.state(now) {
+    let who = Who::session(session);
+    let is_sure = |lease: &Lease| match lease.state(store::now()) {
         LeaseState::Held => true,
         LeaseState::Unconfirmed => lease.is_local_enough,
         LeaseState::Lost => false,
@@ -69,7 +81,8 @@ pub async fn is_confirmed(core: &Core, session: &SessionId) -> bool {
 
 /// Denies the edits of a session whose ticket someone else now holds.
 pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<HookReply> {
-    let (who, mut reply) = (Who::session(&session.id), HookReply::default());
+    let who = Who::session(&session.id);
+    let mut reply = HookReply::default();
     for lease in table::all_cached(&scope.core).await?.iter().filter(|lease| lease.has(&who)) {
         let Standing::Lost { to } = &lease.standing else {
             // Timers stand still while a laptop sleeps, so a hook may be the first to see that a renewal is overdue.

@@ -28,7 +28,7 @@ pub(super) struct Lease {
     /// None without memnos.
     pub server: Option<Credential>,
     pub standing: Standing,
-    /// Taken with `--local-lease`.
+    /// It was taken with `--local-lease`, so it counts even while memnos has not confirmed it.
     pub is_local_enough: bool,
     pub ttl_millis: i64,
     pub acquired_at: i64,
@@ -66,7 +66,7 @@ pub(super) struct Member {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum Who {
-    /// Or a swarm.
+    /// A session or a swarm.
     Session { id: SessionId },
     /// An MCP server outside any session, for as long as it runs.
     Editor { process: ProcessId },
@@ -83,33 +83,39 @@ pub(super) enum Decision {
     Wait,
 }
 
-/// How far a claimant may share a lease that this daemon already has.
-pub(super) struct Sharing {
-    /// Whose leases it shares.
-    pub kin: Vec<Who>,
-    pub joins_any: bool,
-    pub can_wait: bool,
+/// Who wants which ticket, and on what conditions.
+pub(super) struct Request {
+    pub ticket: String,
+    pub member: Member,
+    /// Those whose leases the claimant may join: its parent, and the editor that started it.
+    pub shares_with: Vec<Who>,
+    pub is_local_enough: bool,
+    /// Nobody asked for the ticket: it was found in the task or the branch name. So it may join any of our leases.
+    pub is_inferred: bool,
+    /// Someone is waiting at a terminal, and the launch may go ahead with an unconfirmed lease.
+    pub must_be_quick: bool,
 }
 
-/// `wanted` is the lease to create, whose one member is the claimant.
-pub(super) fn decide(leases: &mut Vec<Lease>, wanted: &Lease, sharing: &Sharing) -> Decision {
-    let claimant = &wanted.members[0];
-    let is_kin = |lease: &Lease| {
+/// `wanted` is the lease to create if none is in the way.
+pub(super) fn decide(leases: &mut Vec<Lease>, wanted: &Lease, request: &Request) -> Decision {
+    let claimant = &request.member;
+    let may_share = |lease: &Lease| {
         // Two people at two terminals look the same, so a second `lease acquire` is refused.
-        (claimant.who != Who::Person && lease.has(&claimant.who)) || sharing.kin.iter().any(|who| lease.has(who))
+        (claimant.who != Who::Person && lease.has(&claimant.who))
+            || request.shares_with.iter().any(|who| lease.has(who))
     };
     let stands_in_the_way = |lease: &&mut Lease| {
         let is_live = lease.is_ours() || lease.standing == Standing::Claiming;
-        is_live && lease.ticket == wanted.ticket && (lease.namespace == wanted.namespace || is_kin(lease))
+        is_live && lease.ticket == wanted.ticket && (lease.namespace == wanted.namespace || may_share(lease))
     };
     let Some(lease) = leases.iter_mut().find(stands_in_the_way) else {
         leases.push(wanted.clone());
         return Decision::Created(Box::new(wanted.clone()));
     };
-    if lease.standing == Standing::Claiming && sharing.can_wait {
+    if lease.standing == Standing::Claiming && !request.must_be_quick {
         return Decision::Wait;
     }
-    if !sharing.joins_any && !is_kin(lease) {
+    if !request.is_inferred && !may_share(lease) {
         return Decision::Refused(Box::new(lease.clone()));
     }
     lease.join(claimant.clone());
@@ -130,7 +136,7 @@ pub(super) fn remove_members(
         }
         left.push(lease.clone());
         lease.members = staying;
-        let may_be_in_memnos = lease.server.is_some() && !matches!(lease.standing, Standing::Lost { .. });
+        let may_be_in_memnos = lease.server.is_some() && !lease.is_lost();
         if lease.members.is_empty() {
             lease.standing = Standing::Releasing { since: now };
         }
@@ -150,12 +156,17 @@ impl Lease {
         }
     }
 
-    /// As far as this daemon knows.
+    pub(super) fn is_lost(&self) -> bool {
+        matches!(self.standing, Standing::Lost { .. })
+    }
+
+    /// Whether this daemon holds it, as far as it knows.
     pub(super) fn is_ours(&self) -> bool {
         matches!(self.standing, Standing::Held | Standing::Unconfirmed { .. })
     }
 
-    pub(super) fn is_renewed(&self) -> bool {
+    /// A lease that only a person holds is left to lapse.
+    pub(super) fn needs_renewal(&self) -> bool {
         self.server.is_some() && self.members.iter().any(|member| member.who != Who::Person)
     }
 
@@ -172,8 +183,12 @@ impl Lease {
     }
 
     pub(super) fn terms(&self) -> Terms {
-        let (namespace, holder_id) = (self.namespace.clone(), self.id.clone());
-        Terms { namespace, key: ticket::key(&self.ticket), holder_id, ttl_seconds: self.ttl_millis / 1000 }
+        Terms {
+            namespace: self.namespace.clone(),
+            key: ticket::key(&self.ticket),
+            holder_id: self.id.clone(),
+            ttl_seconds: self.ttl_millis / 1000,
+        }
     }
 
     /// What another claimant on this machine is told. The lease is the user's own, so they can end it.
@@ -217,6 +232,12 @@ impl Lease {
             acquired_at,
             expires_at,
         }
+    }
+}
+
+impl Member {
+    pub(super) fn new(who: Who, is_bound: bool, joined_at: i64) -> Self {
+        Self { who, joined_at, is_bound, knows_of_loss: false }
     }
 }
 

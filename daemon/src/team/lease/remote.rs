@@ -6,7 +6,7 @@ use serde_json::json;
 pub use super::holder::Holding;
 use crate::team::memnos::{Cause, Client, Failure};
 
-/// Each further round takes a lease that changes hands between two of our requests.
+/// An acquisition is tried again when the lease changes hands between two of our requests, at most this often.
 const ROUNDS: usize = 5;
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub async fn acquire(client: &Client, terms: &Terms) -> Result<Verdict, Failure>
                 return Ok(Verdict::Granted);
             }
             Some(holder) if *holder != terms.holder_id => {
-                // Only this route says since when.
+                // Only `who_holds` says when the lease was acquired.
                 let fuller = who_holds(client, &terms.namespace, &terms.key).await.ok().flatten();
                 return Ok(Verdict::HeldBy(fuller.filter(|now| now.holder_id == holding.holder_id).unwrap_or(holding)));
             }

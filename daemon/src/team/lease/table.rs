@@ -1,28 +1,22 @@
 //! The `leases` table. It has a row for each live lease, so it is small enough to be edited as a whole.
 
 use sqlx::types::Json;
-use tokio::sync::Mutex;
 use tommy_proto::Result;
 
 use super::model::Lease;
 use crate::base::service::Core;
-
-/// The table as it was last read, until it changes.
-#[derive(Default)]
-pub(super) struct LastRead(Mutex<Option<Vec<Lease>>>);
 
 /// Oldest first.
 pub(super) async fn all(core: &Core) -> Result<Vec<Lease>> {
     read(core.store.reader()).await
 }
 
-/// `all`, for hooks, which ask at every step of an agent.
+/// `all`, but from memory if nothing has changed. It is for hooks, which run at every step of an agent.
 pub(super) async fn all_cached(core: &Core) -> Result<Vec<Lease>> {
-    let last_read = &core.in_memory.lease.table;
-    let mut last_read = last_read.0.lock().await;
-    match &*last_read {
+    let mut cached = core.in_memory.lease.cached_table.lock().await;
+    match &*cached {
         Some(leases) => Ok(leases.clone()),
-        None => Ok(last_read.insert(all(core).await?).clone()),
+        None => Ok(cached.insert(all(core).await?).clone()),
     }
 }
 
@@ -48,10 +42,9 @@ pub(super) async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) ->
             sqlx::query(sql).bind(&lease.id).bind(Json(lease)).execute(&mut *tx).await?;
         }
     }
-    let last_read = &core.in_memory.lease.table;
-    // Held across the commit, so that nobody keeps a reading from before it.
-    let mut last_read = last_read.0.lock().await;
-    *last_read = None;
+    // The lock is held across the commit, so that nobody caches what the table held before it.
+    let mut cached = core.in_memory.lease.cached_table.lock().await;
+    *cached = None;
     tx.commit().await?;
     if after != before {
         core.announce_change();
@@ -59,14 +52,9 @@ pub(super) async fn edit<T>(core: &Core, change: impl FnOnce(&mut Vec<Lease>) ->
     Ok(outcome)
 }
 
-/// Changes one lease, if it still exists, and gives it as it then is.
-pub(super) async fn update(core: &Core, id: &str, change: impl FnOnce(&mut Lease)) -> Result<Option<Lease>> {
-    edit(core, |leases| {
-        let lease = leases.iter_mut().find(|lease| lease.id == id)?;
-        change(lease);
-        Some(lease.clone())
-    })
-    .await
+/// Changes one lease, if it still exists.
+pub(super) async fn update(core: &Core, id: &str, change: impl FnOnce(&mut Lease)) -> Result<()> {
+    edit(core, |leases| leases.iter_mut().find(|lease| lease.id == id).map(change)).await.map(drop)
 }
 
 async fn read(db: impl sqlx::SqliteExecutor<'_>) -> Result<Vec<Lease>> {

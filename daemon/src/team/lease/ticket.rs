@@ -30,14 +30,18 @@ pub(super) fn of_key(key: &str) -> &str {
 
 /// The first `PREFIX-123` that stands as a word of its own, in any case.
 pub(super) fn infer(prefix: &str, text: &str) -> Option<String> {
-    let (start, text) = (format!("{}-", prefix.trim().to_ascii_uppercase()), text.to_ascii_uppercase());
-    text.match_indices(&start).filter(|_| start.len() > 1).find_map(|(at, _)| {
+    if prefix.trim().is_empty() {
+        return None;
+    }
+    let start = format!("{}-", prefix.trim().to_ascii_uppercase());
+    let text = text.to_ascii_uppercase();
+    text.match_indices(&start).find_map(|(at, _)| {
         let rest = &text[at + start.len()..];
         let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
         let number = &rest[..rest.len() - after.len()];
         let is_in_word = |c: char| c.is_ascii_alphanumeric();
         let stands_alone = !text[..at].ends_with(is_in_word) && !after.starts_with(is_in_word);
-        (stands_alone && !number.is_empty()).then(|| parse(&format!("{start}{number}")).ok())?
+        if stands_alone && !number.is_empty() { parse(&format!("{start}{number}")).ok() } else { None }
     })
 }
 

@@ -1,13 +1,12 @@
-//! Finds the caller's memnos: its address, the token, and the way there.
+//! Finds the caller's memnos: its address, its token, and any proxy or certificate that is needed to reach it.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::path::PathBuf;
 
 use reqwest::Url;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use tommy_proto::{Code, Env, Error, Paths, Result};
 
-use super::keyring;
-use crate::state::config::{Config, Scope};
+use crate::state::config::{Config, sections::spend::is_loopback};
 
 pub(super) const DEFAULT_PORT: u16 = 8900;
 
@@ -39,19 +38,12 @@ pub(super) struct Installation {
 }
 
 impl Access {
-    /// None if there is no token. This pays no heed to `--no-memnos-check`.
-    pub fn of(scope: &Scope) -> Result<Option<Self>> {
-        let found = Self::find(&scope.core.paths, &scope.config, &scope.caller.process.env)?;
-        // Some harnesses strip the environment of their MCP servers, and a token with it.
-        let of_session = || keyring::of_session(&scope.core, &scope.caller.session()?);
-        Ok(found.or_else(of_session).inspect(|access| keyring::remember(&scope.core, access)))
-    }
-
+    /// None if there is no token.
     pub(super) fn find(paths: &Paths, config: &Config, env: &Env) -> Result<Option<Self>> {
         let installed = Installation::read(paths);
         let url = chosen_url(config, &installed);
         // The admin token of this machine's memnos must never travel to another server.
-        let admin_token = installed.admin_token.as_deref().filter(|_| is_same_server(&url, &installed.url()));
+        let admin_token = if is_same_server(&url, &installed.url()) { installed.admin_token.as_deref() } else { None };
         let Some(token) = [config.memnos_token.as_deref(), admin_token].into_iter().flatten().find(|t| !t.is_empty())
         else {
             return Ok(None);
@@ -80,7 +72,7 @@ impl Address {
             url: parsed.as_str().trim_end_matches('/').to_owned(),
             is_loopback,
             ca_file: ca_file.or(system_ca_file),
-            proxy: setting(&format!("{}_proxy", parsed.scheme())).filter(|_| !is_loopback),
+            proxy: if is_loopback { None } else { setting(&format!("{}_proxy", parsed.scheme())) },
             no_proxy: setting("no_proxy"),
         })
     }
@@ -92,14 +84,18 @@ impl Address {
 
 impl Installation {
     pub(super) fn read(paths: &Paths) -> Self {
-        let bytes = std::fs::read(paths.memnos_home().join("config.json")).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        read_memnos_file(paths, "config.json")
     }
 
     pub(super) fn url(&self) -> String {
         let local = || format!("http://127.0.0.1:{}", self.port.unwrap_or(DEFAULT_PORT));
         self.url.clone().filter(|url| !url.is_empty()).unwrap_or_else(local)
     }
+}
+
+/// One of memnos's own JSON files. Like memnos's tools, it takes a missing or broken one as empty.
+pub(super) fn read_memnos_file<T: DeserializeOwned + Default>(paths: &Paths, name: &str) -> T {
+    serde_json::from_slice(&std::fs::read(paths.memnos_home().join(name)).unwrap_or_default()).unwrap_or_default()
 }
 
 pub(super) fn chosen_url(config: &Config, installed: &Installation) -> String {
@@ -110,9 +106,4 @@ pub(super) fn is_same_server(one: &str, other: &str) -> bool {
     let (Ok(one), Ok(other)) = (Url::parse(one), Url::parse(other)) else { return false };
     let is_same_host = one.host_str() == other.host_str() || (is_loopback(&one) && is_loopback(&other));
     is_same_host && one.scheme() == other.scheme() && one.port_or_known_default() == other.port_or_known_default()
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

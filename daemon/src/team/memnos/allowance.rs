@@ -19,7 +19,8 @@ pub(super) struct Spent(Mutex<Vec<(Weak<Caller>, Duration)>>);
 
 /// Waits for `work` for as long as the call has allowance left. None means that it was too late.
 pub async fn within_allowance<T>(scope: &Scope, work: impl Future<Output = T>) -> Option<T> {
-    let (spent, began) = (&scope.core.in_memory.memnos.time_spent, Instant::now());
+    let spent = &scope.core.in_memory.memnos.time_spent;
+    let began = Instant::now();
     let left = INTERACTIVE_DEADLINE.saturating_sub(spent.add(&scope.caller, Duration::ZERO));
     let outcome = tokio::time::timeout(left, work).await.ok();
     spent.add(&scope.caller, began.elapsed());
@@ -29,7 +30,8 @@ pub async fn within_allowance<T>(scope: &Scope, work: impl Future<Output = T>) -
 impl Spent {
     /// Gives the call's new total.
     fn add(&self, caller: &Arc<Caller>, more: Duration) -> Duration {
-        let (mut calls, caller) = (lock(&self.0), Arc::downgrade(caller));
+        let caller = Arc::downgrade(caller);
+        let mut calls = lock(&self.0);
         calls.retain(|(call, _)| call.strong_count() > 0);
         if let Some((_, total)) = calls.iter_mut().find(|(call, _)| call.ptr_eq(&caller)) {
             *total += more;

@@ -6,7 +6,7 @@ use super::failure::{Cause, Failure};
 
 /// Limit (teams): Failed calls in a row. Recall, hooks and rules skip memnos until it answers again.
 const FAILURES_TO_OPEN: u32 = 3;
-/// Short, because a single request finds out whether the server is back.
+/// The pause is short, because a single request finds out whether the server is back.
 const PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -31,7 +31,9 @@ impl Breaker {
             // A refused connection costs no time, and a verdict on the request shows that the server works.
             Some(failure) if matches!(failure.cause, Cause::Timeout | Cause::Overloaded) => {
                 self.failures = self.failures.saturating_add(1);
-                self.open = (self.failures >= FAILURES_TO_OPEN).then(|| (now + PAUSE, failure.clone()));
+                if self.failures >= FAILURES_TO_OPEN {
+                    self.open = Some((now + PAUSE, failure.clone()));
+                }
             }
             _ => *self = Self::default(),
         }
@@ -44,7 +46,8 @@ mod tests {
 
     #[test]
     fn it_opens_after_repeated_timeouts_probes_once_and_closes_on_success() {
-        let (mut breaker, start) = (Breaker::default(), Instant::now());
+        let mut breaker = Breaker::default();
+        let start = Instant::now();
         for _ in 0..FAILURES_TO_OPEN {
             assert!(breaker.admit(start).is_ok());
             breaker.record(Some(&Failure::new(Cause::Timeout, "late".into())), start);

@@ -48,15 +48,12 @@ pub struct Client {
 }
 
 /// What all clients of one server share.
-struct Server {
+pub(super) struct Server {
     limit: GlobalConcurrencyLimitLayer,
     breaker: Mutex<Breaker>,
     answered: Notify,
     transports: Mutex<HashMap<Address, Arc<OnceCell<reqwest::Client>>>>,
 }
-
-#[derive(Default)]
-pub(super) struct Servers(Mutex<HashMap<String, Arc<Server>>>);
 
 #[derive(Clone)]
 struct Request {
@@ -82,11 +79,14 @@ impl Client {
     }
 
     fn new(core: &Core, access: Access, conf: Option<OsText>) -> Self {
-        let servers = &core.in_memory.memnos.servers;
-        let server = Arc::clone(lock(&servers.0).entry(access.address.url.clone()).or_insert_with(|| {
-            let (breaker, answered, transports) = Default::default();
-            Arc::new(Server { limit: GlobalConcurrencyLimitLayer::new(IN_FLIGHT), breaker, answered, transports })
-        }));
+        let new_server = || Server {
+            limit: GlobalConcurrencyLimitLayer::new(IN_FLIGHT),
+            breaker: Mutex::default(),
+            answered: Notify::new(),
+            transports: Mutex::default(),
+        };
+        let mut servers = lock(&core.in_memory.memnos.servers);
+        let server = Arc::clone(servers.entry(access.address.url.clone()).or_insert_with(|| new_server().into()));
         Self { server, access: Arc::new(access), conf, deadline: DEFAULT_DEADLINE, retries: 3, heeds_breaker: true }
     }
 
@@ -95,12 +95,12 @@ impl Client {
         Self { deadline, ..self.clone() }
     }
 
-    /// For requests that have no fallback: they are tried even while the breaker is open.
+    /// A client that ignores the circuit breaker, for requests that have no fallback.
     pub fn insisting(&self) -> Self {
         Self { heeds_breaker: false, ..self.clone() }
     }
 
-    /// For a caller that does its own retrying.
+    /// A client that sends each request only once, for a caller that does its own retrying.
     pub fn once(&self) -> Self {
         Self { retries: 0, ..self.clone() }
     }
@@ -113,7 +113,7 @@ impl Client {
         &self.access.address
     }
 
-    /// What may be stored, to make this client again.
+    /// What can be stored in place of the token, so that `from_credential` can make this client again.
     pub fn credential(&self) -> Credential {
         Credential::of(&self.access, self.conf.clone())
     }
@@ -128,7 +128,8 @@ impl Client {
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }
-        let (namespace, bytes) = (body["namespace"].as_str().map(str::to_owned), body.to_string().into_bytes());
+        let namespace = body["namespace"].as_str().map(str::to_owned);
+        let bytes = body.to_string().into_bytes();
         if bytes.len() > MAX_BODY {
             let message = format!("a request of {} bytes is more than the {MAX_BODY} that memnos takes", bytes.len());
             return Err(Failure::new(Cause::Rejected, message));
@@ -149,20 +150,23 @@ impl Client {
         if self.heeds_breaker {
             lock(&self.server.breaker).admit(Instant::now())?;
         }
-        let outcome = self.stack().oneshot(request).await.unwrap_or_else(|Late| Err(self.late()));
+        let outcome = self.stack().oneshot(request).await.unwrap_or_else(|TimedOut| {
+            let message = format!("memnos at {} did not answer within {:?}", self.url(), self.deadline);
+            Err(Failure::new(Cause::Timeout, message))
+        });
         lock(&self.server.breaker).record(outcome.as_ref().err(), Instant::now());
         outcome.inspect(|_| self.server.answered.notify_waiters())
     }
 
     /// A failure is part of the response, so that the stack's only error is its deadline.
-    fn stack(&self) -> BoxService<Request, Outcome, Late> {
+    fn stack(&self) -> BoxService<Request, Outcome, TimedOut> {
         let client = self.clone();
         let send = move |request| {
             let client = client.clone();
             async move { Ok::<_, Infallible>(client.exchange(request).await) }
         };
         let layers = ServiceBuilder::new()
-            .map_err(|_: tower::BoxError| Late)
+            .map_err(|_: tower::BoxError| TimedOut)
             .timeout(self.deadline)
             .retry(Backoff { retries_left: self.retries, pause: Duration::from_millis(40) })
             .layer(self.server.limit.clone());
@@ -170,7 +174,9 @@ impl Client {
     }
 
     async fn exchange(&self, Request { route, namespace, body }: Request) -> Outcome {
-        let (http, url, token) = (self.transport().await?, self.url(), &self.access.token);
+        let http = self.transport().await?;
+        let url = self.url();
+        let token = &self.access.token;
         let request = match body {
             Some(body) => http.post(format!("{url}{route}")).header("content-type", "application/json").body(body),
             None => http.get(format!("{url}{route}")),
@@ -194,21 +200,19 @@ impl Client {
         let unusable = |why| Failure::new(Cause::Unreachable, format!("cannot connect to {}: {why}", self.url()));
         built.cloned().map_err(unusable)
     }
-
-    fn late(&self) -> Failure {
-        Failure::new(Cause::Timeout, format!("memnos at {} did not answer within {:?}", self.url(), self.deadline))
-    }
 }
 
 type Outcome = Result<Value, Failure>;
 
-struct Late;
+struct TimedOut;
 
 fn build_transport(address: &Address) -> Result<reqwest::Client, String> {
     let builder = crate::base::http::client(&address.url, address.proxy.as_deref(), address.no_proxy.as_deref())?;
     // memnos answers faster on a new connection than on a kept one.
     let mut builder = builder.pool_max_idle_per_host(0);
-    if let Some(file) = address.ca_file.as_ref().filter(|_| address.url.starts_with("https:")) {
+    if let Some(file) = &address.ca_file
+        && address.url.starts_with("https:")
+    {
         let unreadable = |error: &dyn std::error::Error| format!("cannot read {}: {error}", file.display());
         let pem = std::fs::read(file).map_err(|error| unreadable(&error))?;
         builder =

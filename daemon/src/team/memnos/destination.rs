@@ -39,7 +39,8 @@ impl Destination {
     }
 }
 
-/// The tag to write, which is the same on every machine if the project has an origin, and the one it had before that.
+/// The project's two tags. New records get the first, which is the same on every machine if the project has an origin.
+/// Records from before it had an origin have the second.
 pub(super) fn project_tags(project: &Project) -> [String; 2] {
     [project.origin.as_ref().unwrap_or(&project.id), &project.id].map(|name| digest(&["project", name]))
 }

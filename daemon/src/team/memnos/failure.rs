@@ -54,13 +54,17 @@ impl Failure {
         Self { cause, message }
     }
 
+    pub(crate) fn timed_out(url: &str) -> Self {
+        Self::new(Cause::Timeout, format!("memnos at {url} did not answer in time"))
+    }
+
     pub(super) fn of_transport(url: &str, error: &reqwest::Error) -> Self {
         let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
         let root = root.map(ToString::to_string).unwrap_or_default();
         if error.is_builder() {
             Self::new(Cause::BadToken, "the memnos token holds characters that no token has".into())
         } else if error.is_timeout() {
-            Self::new(Cause::Timeout, format!("memnos at {url} did not answer in time"))
+            Self::timed_out(url)
         } else if error.is_connect() {
             Self::new(Cause::Unreachable, format!("memnos at {url} is unreachable: {root}"))
         } else {
@@ -74,7 +78,7 @@ impl Failure {
     }
 }
 
-/// What was asked, for the message.
+/// The parts of a request that a failure's message needs.
 pub(super) struct Asked<'a> {
     pub url: &'a str,
     pub route: &'a str,

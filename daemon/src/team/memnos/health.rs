@@ -27,23 +27,30 @@ pub(super) async fn check(cx: Context, _: CheckMemnos) -> Result<MemnosHealth> {
             if !cx.caller.no_memnos_check {
                 health.problem = probe(&client.insisting().within(DEADLINE), &namespaces).await.err().map(Error::from);
             }
-            health.for_other_servers = outbox::for_other_servers(&cx.core, &client.credential().url).await?;
-            (health.configured, health.url, health.namespaces) = (true, Some(client.url().into()), Some(namespaces));
+            health.for_other_servers = outbox::for_other_servers(&cx.core, client.url()).await?;
+            health.configured = true;
+            health.url = Some(client.url().into());
+            health.namespaces = Some(namespaces);
         }
         Ok(None) => health.problem = missing_token(&scope),
-        Err(error) => (health.configured, health.problem) = (true, Some(error)),
+        Err(error) => {
+            health.configured = true;
+            health.problem = Some(error);
+        }
     }
     health.outbox = outbox::summary(&cx.core).await?;
     Ok(health)
 }
 
-/// The default address stands in many a tommy.conf whose owner has no memnos, so only another one shows intent.
+/// An error if the user meant to use memnos. Many a tommy.conf has the default address though its owner has no memnos.
 pub(super) fn missing_token(scope: &Scope) -> Option<Error> {
     let defaults = [Installation::default().url(), Installation::read(&scope.core.paths).url()];
     let url = scope.config.memnos_url.as_deref().filter(|url| !url.is_empty())?;
+    if defaults.iter().any(|default| is_same_server(url, default)) {
+        return None;
+    }
     let error = Error::new(Code::Config, "MEMNOS_URL is set, but there is no token for it");
-    (!defaults.iter().any(|default| is_same_server(url, default)))
-        .then(|| error.next("set MEMNOS_TOKEN, in tommy.conf or the environment"))
+    Some(error.next("set MEMNOS_TOKEN, in tommy.conf or the environment"))
 }
 
 async fn probe(client: &Client, namespaces: &Namespaces) -> Result<(), Failure> {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     base::service::{Core, lock},
     state::{
-        config::Config,
+        config::{Config, Scope},
         session::{self, Link},
     },
 };
@@ -25,7 +25,7 @@ use crate::{
 pub struct Credential {
     pub url: String,
     pub(super) fingerprint: String,
-    /// Then the token is whatever the files say by the time it is needed.
+    /// The token came from a settings file, so one that has replaced it there may be used too.
     pub(super) is_in_a_file: bool,
     /// The caller's `--conf`.
     pub(super) conf: Option<OsText>,
@@ -39,6 +39,17 @@ pub(super) struct Keyring {
     recovered: OnceCell<()>,
     /// Told when a token is seen for the first time.
     pub arrivals: Notify,
+}
+
+impl Access {
+    /// The caller's memnos, even with `--no-memnos-check`. None if there is no token.
+    pub fn of(scope: &Scope) -> Result<Option<Self>> {
+        let core = &scope.core;
+        let found = Self::find(&core.paths, &scope.config, &scope.caller.process.env)?;
+        // Some harnesses strip the environment of their MCP servers, and a token with it.
+        let of_session = || lock(&core.in_memory.memnos.keyring.sessions).get(&scope.caller.session()?).cloned();
+        Ok(found.or_else(of_session).inspect(|access| remember(core, access)))
+    }
 }
 
 impl Credential {
@@ -56,7 +67,7 @@ pub(super) async fn find(core: &Core, credential: &Credential) -> Result<Access,
         keyring.recovered.get_or_init(|| ask_keepers(core)).await;
     }
     match (in_files, in_memory()) {
-        // The caller's environment knew the way there, such as a proxy.
+        // Only the caller's environment knew how to reach the server, such as through a proxy.
         (Some(filed), Some(seen)) => Ok(Access { address: seen.address, ..filed }),
         (Some(access), None) | (None, Some(access)) => Ok(access),
         (None, None) => {
@@ -69,18 +80,14 @@ pub(super) async fn find(core: &Core, credential: &Credential) -> Result<Access,
     }
 }
 
-pub(super) fn remember(core: &Core, access: &Access) {
+fn remember(core: &Core, access: &Access) {
     let keyring = &core.in_memory.memnos.keyring;
     if lock(&keyring.seen).insert(key(access), access.clone()).is_none() {
         keyring.arrivals.notify_one();
     }
 }
 
-pub(super) fn of_session(core: &Core, id: &SessionId) -> Option<Access> {
-    lock(&core.in_memory.memnos.keyring.sessions).get(id).cloned()
-}
-
-/// None when the session has ended.
+/// `access` is None when the session has ended.
 pub(super) fn set_for_session(core: &Core, id: &SessionId, access: Option<Access>) {
     let keyring = &core.in_memory.memnos.keyring;
     match access {
@@ -120,7 +127,7 @@ fn in_files(core: &Core, credential: &Credential) -> Option<Access> {
     access_of(core, &caller).filter(is_the_same_token)
 }
 
-/// No project can change the server or the token, and the caller's may be gone.
+/// Reads only the user's own settings: no project can change the server or the token, and the project may be gone.
 fn access_of(core: &Core, caller: &Caller) -> Option<Access> {
     Access::find(&core.paths, &Config::of_user(&core.paths, caller).ok()?, &caller.process.env).ok()?
 }

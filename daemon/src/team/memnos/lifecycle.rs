@@ -2,7 +2,6 @@
 
 use std::{
     process::Stdio,
-    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -29,16 +28,13 @@ use crate::{
     state::config::Scope,
 };
 
-/// A refused connection or a healthy reply takes less, and a launch does not wait to learn anything else.
+/// Long enough for a refused connection or a healthy reply. A launch does not wait for a slow server.
 const HEALTH_WAIT: Duration = Duration::from_millis(60);
 const HEADLESS_HEALTH_WAIT: Duration = Duration::from_millis(500);
 /// memnos needs about this long to load its models.
 const BETWEEN_STARTS: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub(super) struct LastStart(Mutex<Option<Instant>>);
-
-/// Settles where a session's writes go. Call it before the session is recorded: from then on it runs, whatever fails.
+/// Stores where a session's writes go. Call it before the session is recorded, after which no failure stops it.
 pub async fn register_session(scope: &Scope, session: &SessionId) -> Result<()> {
     let Ok(Some(client)) = Client::of(scope) else { return Ok(()) };
     let Some(notes) = Destination::for_notes(scope, "")? else { return Ok(()) };
@@ -49,7 +45,7 @@ pub async fn register_session(scope: &Scope, session: &SessionId) -> Result<()> 
     Ok(())
 }
 
-/// Tells memnos of an enlisted session, and checks the server without holding up the launch.
+/// Tells memnos of a registered session, and checks the server without holding up the launch.
 pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result<()> {
     let core = &scope.core;
     let client = match Client::of(scope) {
@@ -65,10 +61,10 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
 
     let check = tokio::spawn(disk::may_block(check_health(scope.clone(), client)));
     if let Some(journal) = Destination::for_journal(core, &session.id).await? {
-        let (id, harness, model) = (&session.id, &session.harness, &scope.config.default_model);
+        let Session { id, harness, model, .. } = session;
         let text = format!(
             "Tommy session started: run_id={id} harness={harness} model={} smart_routing={} project={}",
-            session.model.as_ref().unwrap_or(model),
+            model.as_ref().unwrap_or(&scope.config.default_model),
             scope.config.smart_routing,
             project_name(session),
         );
@@ -90,7 +86,8 @@ pub async fn on_launch(cx: &Context, scope: &Scope, session: &Session) -> Result
 pub async fn on_end(core: &Core, session: &Session) -> Result<()> {
     keyring::set_for_session(core, &session.id, None);
     let Some((notes, journal)) = destination::of_session(core, &session.id).await? else { return Ok(()) };
-    let (id, mut tx) = (&session.id, core.store.begin().await?);
+    let id = &session.id;
+    let mut tx = core.store.begin().await?;
     if let Some(journal) = &journal {
         let text = format!("Tommy session ended: run_id={id} project={}", project_name(session));
         outbox::enqueue(core, &mut tx, journal, fact(&format!("{id}-end"), &text, session)).await?;
@@ -103,7 +100,7 @@ pub async fn on_end(core: &Core, session: &Session) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-/// The variables by which tommy-orchestrator's prompts, and memnos's own hooks and MCP server, find their way.
+/// The server and the namespaces, for tommy-orchestrator's prompts and for memnos's own hooks and MCP server.
 pub fn harness_env(scope: &Scope) -> Vec<(String, String)> {
     let config = &scope.config;
     let url = chosen_url(config, &Installation::read(&scope.core.paths));
@@ -138,16 +135,19 @@ async fn check_health(scope: Scope, client: Client) -> Option<String> {
 
 /// Starts this machine's memnos if that is the server that was asked for.
 fn start_installed(scope: &Scope, client: &Client) -> Option<()> {
-    let (env, paths) = (&scope.caller.process.env, &scope.core.paths);
-    let port = client.address().port().filter(|_| client.address().is_loopback && client.url().starts_with("http:"))?;
+    if !client.address().is_loopback || !client.url().starts_with("http:") {
+        return None;
+    }
+    let env = &scope.caller.process.env;
+    let paths = &scope.core.paths;
+    let port = client.address().port()?;
     let own_port = Installation::read(paths).port;
     // Another port is some other server, such as a tunnel, and `--port` would rewrite memnos's config.
     if own_port.is_some_and(|own| own != port) {
         return None;
     }
     let program = which::which_in("memnos", env.get_os("PATH"), paths.user_home()).ok()?;
-    let last_start = &scope.core.in_memory.memnos.last_start;
-    let mut last_start = lock(&last_start.0);
+    let mut last_start = lock(&scope.core.in_memory.memnos.last_start);
     if last_start.is_none_or(|at| at.elapsed() > BETWEEN_STARTS) {
         let mut start = tokio::process::Command::new(program);
         start.arg("start");

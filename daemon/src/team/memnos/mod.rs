@@ -8,6 +8,7 @@ mod constraints;
 mod destination;
 mod failure;
 mod health;
+mod hook;
 mod keyring;
 mod lifecycle;
 mod namespaces;
@@ -18,13 +19,19 @@ mod records;
 mod refresh;
 mod rows;
 
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
 pub use access::Access;
 pub use allowance::{INTERACTIVE_DEADLINE, within_allowance};
 pub use client::{Client, DEFAULT_DEADLINE, MAX_BODY};
 pub(crate) use constraints::constraints_last_seen;
-pub use constraints::{mark_told, on_hook};
 pub use destination::Destination;
 pub use failure::{Cause, Failure};
+pub use hook::{mark_told, on_hook};
 pub use keyring::Credential;
 pub use lifecycle::{harness_env, on_end, on_launch, register_session};
 pub use namespaces::{check_namespace, team_namespace};
@@ -40,13 +47,20 @@ use crate::base::service::Routes;
 pub(crate) struct InMemory {
     deliveries: outbox::deliver::Deliveries,
     keyring: keyring::Keyring,
-    last_start: lifecycle::LastStart,
-    servers: client::Servers,
+    /// When Tommy last started this machine's memnos.
+    last_start: Mutex<Option<Instant>>,
+    refreshes: Mutex<HashMap<UrlAndNamespace, refresh::State>>,
+    /// When a search last brought the stored constraints up to date.
+    searched_at: Mutex<HashMap<UrlAndNamespace, Instant>>,
+    servers: Mutex<HashMap<String, Arc<client::Server>>>,
     time_spent: allowance::Spent,
-    unconsolidated: outbox::Unconsolidated,
-    watches: refresh::Watches,
-    working_credentials: outbox::parked::Proven,
+    /// What was written to since its last consolidation.
+    unconsolidated: Mutex<HashSet<UrlAndNamespace>>,
+    /// The tokens whose writes memnos has accepted since the daemon started, with their namespaces.
+    working_credentials: Mutex<Vec<(Credential, String)>>,
 }
+
+type UrlAndNamespace = (String, String);
 
 /// Starts the text of a handoff record, here and in tommy-orchestrator.
 pub const HANDOFF_MARK: &str = "[tommy_handoff]";
@@ -56,7 +70,7 @@ pub fn routes(routes: &mut Routes) {
     outbox::routes(routes);
 }
 
-/// Sixteen hex digits, which is too few for memnos to redact.
+/// A hash of sixteen hex digits. memnos would take a much longer one for a secret, and redact it.
 fn digest(parts: &[&str]) -> String {
     let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
     hex::encode(&hash.finalize()[..8])

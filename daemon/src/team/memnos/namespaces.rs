@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, path::Path};
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use tommy_proto::{Code, Error, Result, ops::memnos::Namespaces};
 
-use super::access::Address;
+use super::access::{Address, read_memnos_file};
 use crate::state::config::Scope;
 
 /// Limit (teams): Characters in a namespace. It is refused.
@@ -13,7 +13,7 @@ const LONGEST_NAMESPACE: usize = 200;
 /// Repeats `MEMNOS_NS` when Tommy set it for one project, so that a call about another project can disregard it.
 pub(super) const SCOPED_VARIABLE: &str = "TOMMY_SCOPED_NS";
 
-/// Where everyone on the project looks, so never a personal binding.
+/// The namespace of leases, handoffs and rules. The whole team must use the same, so it is never a personal one.
 pub fn team_namespace(scope: &Scope) -> &str {
     scope.config.shared_namespace()
 }
@@ -29,9 +29,10 @@ pub fn check_namespace(namespace: &str) -> Result<&str> {
 }
 
 pub(super) fn resolve(scope: &Scope, address: &Address) -> Namespaces {
-    let (config, env) = (&scope.config, &scope.caller.process.env);
+    let config = &scope.config;
+    let env = &scope.caller.process.env;
     let from_env = env.get("MEMNOS_NS").filter(|name| *name != "auto" && env.get(SCOPED_VARIABLE) != Some(name));
-    let personal = bound(scope).or(from_env.map(str::to_owned));
+    let personal = personal_binding(scope).or(from_env.map(str::to_owned));
     let notes = config.namespace.as_ref().or(personal.as_ref()).unwrap_or(&config.default_ns).clone();
     // The default is the same for everyone, so on a shared server it would mix people's journals.
     let journal = (config.tommy_ns_is_set || address.is_loopback).then(|| config.tommy_ns.clone());
@@ -60,9 +61,8 @@ struct Binding {
 }
 
 /// The namespace that memnos's own tools would use here, from the files that they keep.
-fn bound(scope: &Scope) -> Option<String> {
-    let home = scope.core.paths.memnos_home();
-    let BindingsCache { bindings } = read(&home.join("bindings_cache.json"));
+fn personal_binding(scope: &Scope) -> Option<String> {
+    let BindingsCache { bindings } = read_memnos_file(&scope.core.paths, "bindings_cache.json");
     let host = host_id(&nix::unistd::gethostname().unwrap_or_default().to_string_lossy());
     let is_repository = |key: &str| scope.project.origin.as_deref() == Some(&key.to_lowercase());
     let is_folder = |key: &str| Path::new(key).canonicalize().is_ok_and(|d| d == scope.dir || d == scope.project.root);
@@ -73,7 +73,7 @@ fn bound(scope: &Scope) -> Option<String> {
         found.map(|binding| binding.namespace.clone())
     };
     let overridden = || {
-        let mut overrides: HashMap<String, String> = read(&home.join("ns_overrides.json"));
+        let mut overrides: HashMap<String, String> = read_memnos_file(&scope.core.paths, "ns_overrides.json");
         [&scope.dir, &scope.project.root].into_iter().find_map(|dir| overrides.remove(dir.to_str()?))
     };
     of_type("repo", &is_repository)
@@ -81,11 +81,6 @@ fn bound(scope: &Scope) -> Option<String> {
         .or_else(|| of_type("host_path", &is_folder))
         .or_else(overridden)
         .filter(|namespace| check_namespace(namespace).is_ok())
-}
-
-/// memnos's tools also take a missing or broken file as empty.
-fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
-    std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
 }
 
 fn host_id(host_name: &str) -> String {

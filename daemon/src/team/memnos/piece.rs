@@ -21,8 +21,10 @@ pub(super) struct Tag {
 pub(super) fn pieces(text: &str, tag: &Tag) -> Vec<String> {
     // PostgreSQL cannot store a NUL, and memnos answers one with a 500.
     let text = text.replace('\0', "\u{fffd}");
-    let (parts, Tag { kind, id, project, .. }) = (split(&text), tag);
-    let (origin, count) = (if tag.is_journal { "journal" } else { "note" }, parts.len());
+    let Tag { kind, id, project, .. } = tag;
+    let origin = if tag.is_journal { "journal" } else { "note" };
+    let parts = split(&text);
+    let count = parts.len();
     let tagged = |(part, number)| format!("{part}\n[tommy {origin} {kind} {id} {number}/{count} {project}]");
     parts.into_iter().zip(1..).map(tagged).collect()
 }

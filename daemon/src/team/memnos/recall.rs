@@ -36,7 +36,7 @@ pub struct Query<'a> {
 
 #[derive(Debug, Default)]
 pub struct Recalled {
-    /// Those in force, whatever the query. If memnos is late, those last seen.
+    /// The constraints in force, whatever the query. If memnos is late, they are the ones that were last seen.
     pub constraints: Vec<Remote>,
     /// Best first.
     pub hits: Vec<Remote>,
@@ -56,7 +56,8 @@ async fn search(scope: &Scope, query: Query<'_>) -> Result<Recalled> {
         "" => namespaces::resolve(scope, client.address()).searched,
         named => vec![check_namespace(named)?.to_owned()],
     };
-    let (projects, is_hurried) = (project_tags(&scope.project), query.deadline <= INTERACTIVE_DEADLINE);
+    let projects = project_tags(&scope.project);
+    let is_interactive = query.deadline <= INTERACTIVE_DEADLINE;
     let redactor = Redactor::for_env(&scope.caller.process.env);
     let text = clip(&redactor.redact(query.text.trim()), QUERY_BYTES).replace('\0', " ");
     let body = json!({
@@ -65,14 +66,14 @@ async fn search(scope: &Scope, query: Query<'_>) -> Result<Recalled> {
         "raw_quota": TURN_QUOTA,
         "fact_quota": query.limit.clamp(1, TURN_QUOTA),
         // It is no time limit: a deadline that has already passed makes memnos skip its slow reranking.
-        "deadline_ms": (is_hurried || text.is_empty()).then_some(1),
+        "deadline_ms": (is_interactive || text.is_empty()).then_some(1),
     });
     let client = client.within(query.deadline.max(DEFAULT_DEADLINE));
     let requests = searched.iter().map(|namespace| fetch(&scope.core, &client, namespace, body.clone())).collect();
 
     let mut replies = Vec::new();
     let gather = gather(requests, &mut replies);
-    if is_hurried {
+    if is_interactive {
         within_allowance(scope, gather).await;
     } else {
         let _ = tokio::time::timeout(query.deadline, gather).await;
@@ -93,7 +94,9 @@ pub(super) fn fetch(core: &Core, client: &Client, namespace: &str, mut body: Val
         #[serde(default)]
         degraded_reasons: Vec<Value>,
     }
-    let (core, client, namespace) = (core.clone(), client.clone(), namespace.to_owned());
+    let core = core.clone();
+    let client = client.clone();
+    let namespace = namespace.to_owned();
     body["namespace"] = namespace.as_str().into();
     tokio::spawn(async move {
         let found: Found = client.ask("/memory/search", body).await?;
@@ -120,7 +123,8 @@ async fn gather(requests: Vec<JoinHandle<Reply>>, replies: &mut Vec<(usize, Repl
 /// The first namespace is the project's own. A token often has no grant on the others, which is no failure.
 fn collate(client: &Client, searched: &[String], mut replies: Vec<(usize, Reply)>) -> (Vec<Page>, Option<String>) {
     let is_late = replies.len() < searched.len();
-    let (mut pages, mut left_out) = (Vec::new(), None);
+    let mut pages = Vec::new();
+    let mut left_out = None;
     replies.sort_by_key(|(index, _)| *index);
     for (index, reply) in replies {
         match reply {
@@ -129,5 +133,8 @@ fn collate(client: &Client, searched: &[String], mut replies: Vec<(usize, Reply)
             Err(failure) => left_out = left_out.or(Some(failure.message)),
         }
     }
-    (pages, left_out.or_else(|| is_late.then(|| format!("memnos at {} did not answer in time", client.url()))))
+    if is_late {
+        left_out.get_or_insert(Failure::timed_out(client.url()).message);
+    }
+    (pages, left_out)
 }

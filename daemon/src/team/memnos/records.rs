@@ -18,15 +18,17 @@ pub async fn forget(core: &Core, id: &str) -> Result<Option<String>> {
     let mut tx = core.store.begin().await?;
     let query = sqlx::query_scalar("SELECT ifnull(sum(pieces), 0) FROM memnos_records WHERE id = ?").bind(&tagged_id);
     let pieces: i64 = query.fetch_one(&mut *tx).await?;
-    // The first in its queue may be on its way, or may have arrived without our hearing of it.
+    // The first write in its queue may be on its way, or may have arrived without our hearing of it.
     let sql = "SELECT count(*), ifnull(sum(cause IS NULL AND seq = (SELECT min(seq) FROM memnos_outbox \
                WHERE url = own.url AND namespace = own.namespace AND cause IS NULL)), 0) \
                FROM memnos_outbox AS own WHERE record_id = ?";
     let (unsent, under_way): (i64, i64) = sqlx::query_as(sql).bind(&tagged_id).fetch_one(&mut *tx).await?;
-    let keeps = match () {
-        () if is_remote_id(id) || pieces > unsent => Some("memnos keeps its copy"),
-        () if under_way > 0 => Some("memnos may have received a copy already"),
-        () => None,
+    let keeps = if is_remote_id(id) || pieces > unsent {
+        Some("memnos keeps its copy")
+    } else if under_way > 0 {
+        Some("memnos may have received a copy already")
+    } else {
+        None
     };
     if pieces > 0 || keeps.is_some() {
         sqlx::query("DELETE FROM memnos_outbox WHERE record_id = ?").bind(&tagged_id).execute(&mut *tx).await?;
@@ -62,6 +64,6 @@ pub(super) async fn recognise(scope: &Scope, memories: Vec<Remote>) -> Result<Ve
 }
 
 /// A local or remote id as it stands in a tag.
-pub(super) fn tagged_id(id: &str) -> String {
+fn tagged_id(id: &str) -> String {
     piece::word(id.strip_prefix(REMOTE).unwrap_or(id))
 }

@@ -53,14 +53,14 @@ pub struct Remote {
     pub is_match: bool,
 }
 
-/// Only a pinned turn is in force: an episode stays pinned after its constraints are retired.
+/// Whether the row is a constraint in force. An episode is not: it stays pinned after its constraints are retired.
 pub(super) fn is_in_force(row: &Row) -> bool {
     row.pinned && row.kind != "episode"
 }
 
 pub(super) fn constraints(pages: &[Page]) -> Vec<Remote> {
     let of_page = |page| rows_of(page).filter(|(_, row)| is_in_force(row));
-    once_each(pages.iter().flat_map(of_page).map(|(namespace, row)| read(namespace, row).0))
+    without_duplicates(pages.iter().flat_map(of_page).map(|(namespace, row)| read(namespace, row).0))
 }
 
 /// `projects` are the tags of the caller's project.
@@ -78,7 +78,9 @@ pub(super) fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remo
             let shared = stems(&memory.text).intersection(&wanted).count() as f64 / wanted.len().max(1) as f64;
             // A constraint in force comes back for every query, and without a score.
             if row.pinned {
-                ranked.extend((shared > 0.0).then_some((shared, memory)));
+                if shared > 0.0 {
+                    ranked.push((shared, memory));
+                }
                 continue;
             }
             memory.is_match = query.is_empty() || shared > 0.0 || (has_relevance && score >= RELEVANT_SCORE);
@@ -87,7 +89,7 @@ pub(super) fn hits(pages: &[Page], query: &str, projects: &[String]) -> Vec<Remo
         }
     }
     ranked.sort_by(|(one, a), (other, b)| b.is_match.cmp(&a.is_match).then(other.total_cmp(one)));
-    once_each(ranked.into_iter().map(|(_, memory)| memory))
+    without_duplicates(ranked.into_iter().map(|(_, memory)| memory))
 }
 
 /// The same for texts that differ only in case and spacing.
@@ -99,7 +101,7 @@ fn rows_of(page: &Page) -> impl Iterator<Item = (&str, &Row)> {
     page.rows.iter().map(|row| (row.namespace.as_deref().unwrap_or(&page.namespace), row))
 }
 
-/// With the project in its tag.
+/// The row as a memory, and the project that its tag names.
 fn read(namespace: &str, row: &Row) -> (Remote, Option<String>) {
     let (text, tag) = piece::untag(&row.content);
     let prefixed = |kind: &&'static str| Some((*kind, text.strip_prefix(&format!("[{kind}] "))?));
@@ -122,7 +124,7 @@ fn read(namespace: &str, row: &Row) -> (Remote, Option<String>) {
     (memory, tag.map(|tag| tag.project))
 }
 
-/// For a row that is not pinned.
+/// Whether a row that is not pinned is retired, superseded, or a record of a lease or a handoff.
 fn is_noise(row: &Row) -> bool {
     let content = row.content.as_str();
     let is_lease_event = || content.contains("{\"event\": \"") && content.contains("\"holder_id\": ");
@@ -146,7 +148,8 @@ fn stems(text: &str) -> HashSet<String> {
     words::split(&text.to_lowercase()).filter(|word| !words::listed(FILLER, word)).map(words::without_suffix).collect()
 }
 
-fn once_each(memories: impl Iterator<Item = Remote>) -> Vec<Remote> {
-    let (mut ids, mut texts) = (HashSet::new(), HashSet::new());
+fn without_duplicates(memories: impl Iterator<Item = Remote>) -> Vec<Remote> {
+    let mut ids = HashSet::new();
+    let mut texts = HashSet::new();
     memories.filter(|memory| ids.insert(memory.id.clone()) && texts.insert(text_digest(&memory.text))).collect()
 }

@@ -14,15 +14,12 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct InMemory {
-    values: Resolved,
+    /// Every value that each secret has had since the daemon started, for masking. A launch never reads from here.
+    values: Mutex<HashMap<String, Vec<String>>>,
 }
 
-/// For masking alone, which must not hold up a tool call for long.
+/// How long a secret is waited for when it is needed only for masking, which must not hold up a tool call for long.
 const MASKING_DEADLINE: Duration = Duration::from_secs(2);
-
-/// Every value that each secret has had since the daemon started. A launch never reads from here.
-#[derive(Default)]
-struct Resolved(Mutex<HashMap<String, Vec<String>>>);
 
 /// Each variable with its value. It fails unless every reference resolves, and then names all that did not.
 pub async fn resolve(scope: &Scope) -> Result<Vec<(String, String)>> {
@@ -38,28 +35,30 @@ pub async fn resolve(scope: &Scope) -> Result<Vec<(String, String)>> {
     };
     let client = client.insisting();
     let values = futures_util::future::join_all(references.iter().map(|(_, name)| fetch(scope, &client, name))).await;
-    let (mut filled, mut problems, mut first) = (Vec::new(), String::new(), None);
+    let mut filled = Vec::new();
+    let mut problems = String::new();
+    let mut first_error = None;
     for ((variable, name), value) in references.iter().zip(values) {
         match value {
             Ok(value) => filled.push((variable.clone(), value)),
             Err(error) => {
                 problems.push_str(&format!("\n  {variable} (secret://{name}): {}", error.message));
-                first.get_or_insert(error);
+                first_error.get_or_insert(error);
             }
         }
     }
-    let refusal =
-        |first| Error { message: format!("nothing was started, because a secret is missing:{problems}"), ..first };
-    first.map_or(Ok(filled), |first| Err(refusal(first)))
+    let Some(error) = first_error else { return Ok(filled) };
+    Err(Error { message: format!("nothing was started, because a secret is missing:{problems}"), ..error })
 }
 
 /// For text that the caller wants stored or sent: it also masks the secrets that its harness was given.
 pub async fn redactor(scope: &Scope) -> Redactor {
-    let (env, resolved) = (&scope.caller.process.env, &scope.core.in_memory.secret.values);
+    let env = &scope.caller.process.env;
+    let resolved = &scope.core.in_memory.secret.values;
     let references = &scope.config.secrets;
     // After a restart the daemon has forgotten them, and a harness may hide its environment from its MCP server.
     let is_unknown =
-        |(variable, name): &&(String, String)| env.get(variable).is_none() && !lock(&resolved.0).contains_key(name);
+        |(variable, name): &&(String, String)| env.get(variable).is_none() && !lock(resolved).contains_key(name);
     let unknown: Vec<_> = references.iter().filter(is_unknown).collect();
     if !unknown.is_empty()
         && scope.caller.session().is_some()
@@ -69,7 +68,7 @@ pub async fn redactor(scope: &Scope) -> Redactor {
         futures_util::future::join_all(unknown.into_iter().map(|(_, name)| fetch(scope, &client, name))).await;
     }
     let inherited = references.iter().filter_map(|(variable, _)| env.get(variable));
-    let resolved = lock(&resolved.0);
+    let resolved = lock(resolved);
     let known = resolved.values().flatten().map(String::as_str);
     Redactor::for_env(env).with(known.chain(inherited).chain(scope.config.memnos_token.as_deref()))
 }
@@ -95,8 +94,7 @@ async fn fetch(scope: &Scope, client: &Client, name: &str) -> Result<String> {
     if value.contains('\0') {
         return Err(Error::new(Code::Config, "its value holds a NUL, which no environment variable can"));
     }
-    let resolved = &scope.core.in_memory.secret.values;
-    let mut resolved = lock(&resolved.0);
+    let mut resolved = lock(&scope.core.in_memory.secret.values);
     let values = resolved.entry(name.to_owned()).or_default();
     if !values.contains(&value) {
         values.push(value.clone());

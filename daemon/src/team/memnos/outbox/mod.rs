@@ -1,9 +1,7 @@
 //! Writes for memnos, committed with the local change that they copy and delivered at least once.
 
 pub(super) mod deliver;
-pub(super) mod parked;
-
-use std::{collections::HashSet, sync::Mutex};
+mod parked;
 
 pub use parked::warn_if_parked;
 pub(super) use parked::{for_other_servers, summary, warn_of_parked};
@@ -12,7 +10,7 @@ use sqlx::types::Json;
 use tommy_proto::Result;
 
 use super::{
-    Destination, digest,
+    Destination, UrlAndNamespace, digest,
     piece::{self, Tag},
     rows::{SESSION_FACT, text_digest},
 };
@@ -37,18 +35,18 @@ pub struct Record<'a> {
     pub subject: Option<&'a str>,
 }
 
-/// The servers and namespaces that were written to since their last consolidation.
-#[derive(Default)]
-pub(super) struct Unconsolidated(Mutex<HashSet<(String, String)>>);
-
 pub(super) fn routes(routes: &mut Routes) {
     routes.add(parked::get).add(parked::list).add(parked::retry).add(parked::discard).on_start(deliver::run);
 }
 
 /// Delivery starts when `tx` commits. A record that was queued before with the same text is skipped.
 pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record: Record<'_>) -> Result<()> {
-    let (id, kind) = (piece::word(record.id), piece::word(record.kind));
-    let tag = Tag { is_journal: to.is_journal, kind, id, project: to.project_tag.clone() };
+    let tag = Tag {
+        is_journal: to.is_journal,
+        kind: piece::word(record.kind),
+        id: piece::word(record.id),
+        project: to.project_tag.clone(),
+    };
     let pieces = piece::pieces(record.text, &tag);
     let sql = "INSERT OR IGNORE INTO memnos_records (id, digest, local_id, project_id, pieces) VALUES (?, ?, ?, ?, ?)";
     let query = sqlx::query(sql).bind(&tag.id).bind(digest(&[&to.credential.url, &to.namespace, record.text]));
@@ -58,10 +56,12 @@ pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record
     }
     let memory_type = Some(record.kind).filter(|kind| !to.is_journal && TYPES.contains(kind));
     for (number, text) in pieces.iter().enumerate() {
-        // By default the subject would come from the tagged text, and the same rule said twice would be pinned twice.
-        let derived = || format!("tommy:{}", text_digest(piece::untag(text).0));
-        let given = record.subject.filter(|_| number == 0).map(str::to_owned);
-        let subject = (memory_type == Some("constraint")).then(|| given.unwrap_or_else(derived));
+        let subject = match (memory_type, record.subject) {
+            (Some("constraint"), Some(given)) if number == 0 => Some(given.to_owned()),
+            // memnos would derive the subject from the tagged text, and so pin a rule twice that was said twice.
+            (Some("constraint"), _) => Some(format!("tommy:{}", text_digest(piece::untag(text).0))),
+            _ => None,
+        };
         let body = json!({
             "text": text,
             "type": memory_type,
@@ -73,7 +73,7 @@ pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record
         });
         insert(tx, to, "/remember", &body, Some(&tag.id), record.kind).await?;
     }
-    lock(&core.in_memory.memnos.unconsolidated.0).insert(lane_of(to));
+    lock(&core.in_memory.memnos.unconsolidated).insert(queue_of(to));
     deliver::wake(core);
     Ok(())
 }
@@ -83,16 +83,16 @@ pub(super) async fn consolidate(core: &Core, tx: &mut Transaction, to: &Destinat
     let earlier = sqlx::query("DELETE FROM memnos_outbox WHERE record_id IS NULL AND url = ? AND namespace = ?");
     earlier.bind(&to.credential.url).bind(&to.namespace).execute(&mut **tx).await?;
     insert(tx, to, CONSOLIDATE, &json!({}), None, "consolidation").await?;
-    lock(&core.in_memory.memnos.unconsolidated.0).remove(&lane_of(to));
+    lock(&core.in_memory.memnos.unconsolidated).remove(&queue_of(to));
     deliver::wake(core);
     Ok(())
 }
 
 pub(super) fn has_unconsolidated(core: &Core, to: &Destination) -> bool {
-    lock(&core.in_memory.memnos.unconsolidated.0).contains(&lane_of(to))
+    lock(&core.in_memory.memnos.unconsolidated).contains(&queue_of(to))
 }
 
-fn lane_of(to: &Destination) -> (String, String) {
+fn queue_of(to: &Destination) -> UrlAndNamespace {
     (to.credential.url.clone(), to.namespace.clone())
 }
 

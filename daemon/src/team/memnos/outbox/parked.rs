@@ -1,4 +1,4 @@
-//! Shows the user what memnos refused, and lets them send it again or give it up.
+//! A write that memnos refuses is parked: kept, but not sent again. This lists, retries and discards such writes.
 
 use std::time::Duration;
 
@@ -12,28 +12,25 @@ use tommy_proto::{
 use super::deliver;
 use crate::{
     base::{
-        service::{Context, Core},
+        service::{Context, Core, lock},
         store,
     },
     state::{config::Scope, session},
-    team::memnos::{Client, Credential, Destination, check_namespace, keyring, piece},
+    team::memnos::{Client, Destination, check_namespace, piece},
 };
 
 /// Long enough to hear a refusal from a working server, so that the user learns of it at once.
 const VERDICT_WAIT: Duration = Duration::from_millis(300);
 const RETRY_WAIT: Duration = Duration::from_secs(5);
 
-/// The tokens whose writes memnos has accepted since the daemon started, with their namespaces.
-#[derive(Default)]
-pub(crate) struct Proven(std::sync::Mutex<Vec<(Credential, String)>>);
-
 /// Call after committing a write. It waits for memnos's verdict only until one such write has been accepted.
 pub async fn warn_if_parked(cx: &Context, to: &Destination) {
-    let (proven, key) = (&cx.core.in_memory.memnos.working_credentials, (to.credential.clone(), to.namespace.clone()));
-    let is_proven = crate::base::service::lock(&proven.0).contains(&key);
-    let Ok(outbox) = settled(&cx.core, if is_proven { Duration::ZERO } else { VERDICT_WAIT }).await else { return };
-    if !is_proven && outbox.parked == 0 && outbox.stalled.is_none() {
-        crate::base::service::lock(&proven.0).push(key);
+    let working = &cx.core.in_memory.memnos.working_credentials;
+    let key = (to.credential.clone(), to.namespace.clone());
+    let has_worked = lock(working).contains(&key);
+    let Ok(outbox) = settled(&cx.core, if has_worked { Duration::ZERO } else { VERDICT_WAIT }).await else { return };
+    if !has_worked && outbox.parked == 0 && outbox.stalled.is_none() {
+        lock(working).push(key);
     }
     if let Some(reason) = outbox.stalled {
         cx.warn(format!("saved on this machine, and waiting to be sent: {reason}"));
@@ -42,9 +39,10 @@ pub async fn warn_if_parked(cx: &Context, to: &Destination) {
 }
 
 pub(crate) async fn warn_of_parked(cx: &Context) -> Result<()> {
+    // With `max`, SQLite takes `reason` from the newest row.
     let query = sqlx::query_as("SELECT count(*), reason, max(seq) FROM memnos_outbox WHERE cause IS NOT NULL");
-    if let (count, Some(reason), Some::<i64>(_)) = query.fetch_one(cx.core.store.reader()).await? {
-        let (count, reason): (i64, String) = (count, reason);
+    let (count, reason): (i64, Option<String>) = query.fetch_one(cx.core.store.reader()).await?;
+    if let Some(reason) = reason {
         let writes = if count == 1 { "1 write is".to_owned() } else { format!("{count} writes are") };
         cx.warn(format!("{writes} parked on this machine: {reason}\n  next: fix that, then `tommy memnos retry`"));
     }
@@ -56,7 +54,7 @@ pub(crate) async fn summary(core: &Core) -> Result<Outbox> {
                (SELECT count(*) FROM memnos_outbox WHERE cause IS NOT NULL), \
                (SELECT created_at FROM memnos_outbox WHERE seq = (SELECT min(seq) FROM memnos_outbox WHERE cause IS NULL))";
     let (waiting, parked, since): (u64, u64, Option<i64>) = sqlx::query_as(sql).fetch_one(core.store.reader()).await?;
-    let stalled = deliver::stalled(core).filter(|_| waiting > 0);
+    let stalled = if waiting > 0 { deliver::stalled(core) } else { None };
     Ok(Outbox { waiting, parked, waiting_since: since.map(store::timestamp), stalled })
 }
 
@@ -113,39 +111,21 @@ pub(super) async fn discard(cx: Context, op: DiscardParked) -> Result<Discarded>
     Ok(Discarded { discarded })
 }
 
-/// Writes go on by themselves when their own token turns up again, or when their file holds a new one.
-pub(super) async fn release_for_new_tokens(core: &Core) -> Result<()> {
-    let sql =
-        "SELECT DISTINCT credential, cause FROM memnos_outbox WHERE cause IN ('no_token', 'bad_token', 'forbidden')";
-    let parked: Vec<(String, String)> = sqlx::query_as(sql).fetch_all(core.store.reader()).await?;
-    for (stored, cause) in parked {
-        let old: Credential = serde_json::from_str(&stored)?;
-        let Ok(access) = keyring::find(core, &old).await else { continue };
-        let new = Credential::of(&access, old.conf.clone());
-        if cause == "no_token" || new.fingerprint != old.fingerprint {
-            let sql = "UPDATE memnos_outbox SET cause = NULL, reason = NULL, credential = ? WHERE credential = ? AND cause = ?";
-            sqlx::query(sql).bind(Json(new)).bind(stored).bind(cause).execute(core.store.writer()).await?;
-        }
-    }
-    Ok(())
-}
-
 async fn require_parked(core: &Core, ids: &[i64]) -> Result<()> {
     let sql =
         "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT seq FROM memnos_outbox WHERE cause IS NOT NULL)";
     let unknown: Option<i64> = sqlx::query_scalar(sql).bind(Json(ids)).fetch_optional(core.store.reader()).await?;
-    unknown.map_or(Ok(()), |id| {
-        Err(Error::new(Code::NotFound, format!("there is no parked write {id}"))
-            .next("`tommy memnos parked` lists them"))
-    })
+    let Some(id) = unknown else { return Ok(()) };
+    Err(Error::new(Code::NotFound, format!("there is no parked write {id}")).next("`tommy memnos parked` lists them"))
 }
 
-/// The outbox once it is empty or stalled, or else as it stands after `patience`.
-async fn settled(core: &Core, patience: Duration) -> Result<Outbox> {
-    let (mut changes, deadline) = (core.changes(), tokio::time::Instant::now() + patience);
+/// The outbox once it is empty or stalled, or else as it stands after `wait`.
+async fn settled(core: &Core, wait: Duration) -> Result<Outbox> {
+    let mut changes = core.changes();
+    let deadline = tokio::time::Instant::now() + wait;
     loop {
         let outbox = summary(core).await?;
-        let is_settled = outbox.waiting == 0 || outbox.stalled.is_some() || patience.is_zero();
+        let is_settled = outbox.waiting == 0 || outbox.stalled.is_some() || wait.is_zero();
         if is_settled || tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
             return Ok(outbox);
         }
