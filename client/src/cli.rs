@@ -18,6 +18,7 @@ use crate::{connection::Client, output};
 /// Limit (command line): Bytes in a cell of a table. It is cut, and `--json` has all of it.
 const LONGEST_CELL: usize = 400;
 
+#[derive(Clone)]
 pub struct Cli {
     pub client: Client,
     /// With it, stdout is exactly one JSON document.
@@ -48,15 +49,25 @@ impl Cli {
 /// Prints a call's warnings, and passes its other frames on.
 pub fn showing_warnings(mut on_frame: impl FnMut(Frame) -> Result<()>) -> impl FnMut(Frame) -> Result<()> {
     move |frame| {
-        match (frame.kind == Kind::Event).then(|| frame.parse()) {
-            Some(Ok(Notice::Warning(warning))) => output::remark(format!("warning: {warning}")),
-            _ => on_frame(frame)?,
+        if frame.kind == Kind::Event
+            && let Ok(Notice::Warning(warning)) = frame.parse()
+        {
+            output::remark(format!("warning: {warning}"));
+            return Ok(());
         }
-        Ok(())
+        on_frame(frame)
     }
 }
 
-/// Aligns the columns. The first row is the heading, if there is to be one.
+pub(crate) fn success_if(is_success: bool) -> ExitCode {
+    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+pub(crate) fn headed_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    table([heading.map(String::from)].into_iter().chain(rows))
+}
+
+/// Aligns the columns.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<[String; N]> =
         rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, LONGEST_CELL))).collect();

@@ -4,14 +4,14 @@ use std::{
     io::{self, BufReader, Write},
     os::unix::net::UnixStream,
     path::Path,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::de::DeserializeOwned;
 use tommy_proto::{
     Caller, Code, Error, Op, Paths, Process, Result, SessionId,
-    frame::{self, Frame, Hello, Kind},
-    ops::keeper::AwaitDaemon,
+    frame::{self, Frame, Hello},
+    ops::{daemon::Startup, keeper::AwaitDaemon},
     peer, socket,
 };
 
@@ -21,6 +21,9 @@ use crate::autostart;
 const MOST_RESTARTS: usize = 200;
 /// A live daemon greets at once, even when busy. One that is stopped or hung must not hang its clients.
 const GREETING_DEADLINE: Duration = Duration::from_secs(5);
+
+/// How long another daemon may hold the lock without listening, as it does while it starts or stops.
+const STARTUP_DEADLINE: Duration = Duration::from_secs(8);
 
 /// Who is calling, and where the daemon is.
 #[derive(Clone)]
@@ -37,7 +40,27 @@ impl Client {
 
     /// Connects to the daemon, and starts it if there is none.
     pub fn connect(&self) -> Result<Connection> {
-        autostart::connect_or_start(self)
+        let began = Instant::now();
+        loop {
+            if let Some(connection) = self.connect_if_running()? {
+                return Ok(connection);
+            }
+            if began.elapsed() > STARTUP_DEADLINE {
+                let lock = self.paths.lock();
+                return Err(Error::new(Code::Unavailable, "a daemon is running but is not listening")
+                    .next(format!("end the tommyd that holds {}; sessions are not affected", lock.display())));
+            }
+            match autostart::start(&self.paths, &self.caller.process.env)? {
+                Startup::Ready => {}
+                Startup::Taken => std::thread::sleep(Duration::from_millis(5).max(began.elapsed() / 4)),
+                Startup::Failed(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Calls the daemon, and drops its warnings.
+    pub(crate) fn call_quietly<O: Op>(&self, op: &O) -> Result<O::Reply> {
+        self.connect()?.call(&self.caller, op)
     }
 
     /// Connects only if a daemon is listening.
@@ -55,9 +78,8 @@ pub struct Connection {
 impl Connection {
     /// `None` if nothing is listening. Only the greeting has a deadline.
     pub fn open(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
-        let Some(connection) = Self::greet(socket, deadline)?.map(Self::await_greeting).transpose()?.flatten() else {
-            return Ok(None);
-        };
+        let Some(greeted) = Self::greet(socket, deadline)? else { return Ok(None) };
+        let Some(connection) = greeted.await_greeting()? else { return Ok(None) };
         connection.stream().set_read_timeout(None)?;
         connection.stream().set_write_timeout(None)?;
         Ok(Some(connection))
@@ -75,8 +97,10 @@ impl Connection {
         let peer_pid = peer::same_user(&stream)?;
         stream.set_read_timeout(Some(deadline))?;
         stream.set_write_timeout(Some(deadline))?;
-        let is_open = stream.write_all(&Hello::ours().encode()).is_ok();
-        Ok(is_open.then(|| Self { reader: BufReader::with_capacity(16 << 10, stream), peer_pid, last_id: 0 }))
+        if stream.write_all(&Hello::ours().encode()).is_err() {
+            return Ok(None);
+        }
+        Ok(Some(Self { reader: BufReader::with_capacity(16 << 10, stream), peer_pid, last_id: 0 }))
     }
 
     /// The second half of `open`. `None` if the peer was on its way out.
@@ -109,7 +133,13 @@ impl Connection {
 
     /// Reads to the end of the call that `begin` started.
     pub fn finish<T: DeserializeOwned>(&mut self, on_frame: &mut dyn FnMut(Frame) -> Result<()>) -> Result<T> {
-        self.read_to_ending(on_frame)?.ending().unwrap_or_else(|| Err(frame::malformed("it ends no call")))
+        loop {
+            let frame = self.read()?;
+            match frame.ending() {
+                Some(result) => return result,
+                None => on_frame(frame)?,
+            }
+        }
     }
 
     /// Starts a call whose frames the caller reads itself, and returns its id.
@@ -124,15 +154,6 @@ impl Connection {
         Frame::decode(&frame::read(&mut self.reader).map_err(|error| self.failure(&error))??)
     }
 
-    fn read_to_ending(&mut self, on_frame: &mut dyn FnMut(Frame) -> Result<()>) -> Result<Frame> {
-        loop {
-            match self.read()? {
-                frame @ Frame { kind: Kind::Reply | Kind::Failure, .. } => return Ok(frame),
-                frame => on_frame(frame)?,
-            }
-        }
-    }
-
     fn failure(&self, error: &io::Error) -> Error {
         let pid = self.peer_pid;
         if is_timeout(error) {
@@ -144,8 +165,11 @@ impl Connection {
     }
 }
 
-/// Repeats a call that only waits on or reads a session or swarm, across restarts of the daemon.
-pub fn riding_restarts<T>(client: &Client, id: &SessionId, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+/// The name that the release exported.
+pub use retry_across_restarts as riding_restarts;
+
+/// Repeats a call that only waits on or reads a session or swarm, each time that the daemon goes away during it.
+pub fn retry_across_restarts<T>(client: &Client, id: &SessionId, mut call: impl FnMut() -> Result<T>) -> Result<T> {
     // The limit keeps a daemon that dies on this very call from being restarted for ever.
     for _ in 0..MOST_RESTARTS {
         match call() {

@@ -1,17 +1,17 @@
 //! `tommy` and `tommy-mcp`. They parse, call and print; every decision is the daemon's.
 
-// Everything goes through `output`.
+// All printing goes through `output`.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
-mod args;
 pub mod attach;
 mod autostart;
 pub mod cli;
 pub mod commands;
 pub mod connection;
+mod global;
 pub mod mcp;
 mod output;
-mod unknown_command;
+mod wording;
 
 use std::process::ExitCode;
 

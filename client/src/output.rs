@@ -5,10 +5,11 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    process::ExitCode,
 };
 
 use serde::Serialize;
-use tommy_proto::{IoContext, Result, text};
+use tommy_proto::{Error, IoContext, Result, text};
 
 /// Writes to stdout, and adds no line end.
 pub(crate) fn data(text: &str) -> Result<()> {
@@ -28,7 +29,16 @@ pub(crate) fn prompt(text: &str) {
     let _ = io::stderr().write_all(text::printable(text).as_bytes());
 }
 
-/// JSON from which `data` drops nothing. serde_json itself escapes only the first 32 control characters.
+/// Shows the error that ends a command, and gives its exit code.
+pub(crate) fn error(error: &Error, as_json: bool) -> ExitCode {
+    remark(format!("error: {error}"));
+    if as_json {
+        let _ = json(&serde_json::json!({ "error": error })).and_then(|line| data(&(line + "\n")));
+    }
+    ExitCode::from(error.exit_code())
+}
+
+/// JSON with every control character escaped, so that `data` drops none. serde_json escapes only the first 32.
 pub(crate) fn json(value: &impl Serialize) -> Result<String> {
     let plain = serde_json::to_string(value)?;
     let mut escaped = String::with_capacity(plain.len());
@@ -41,7 +51,7 @@ pub(crate) fn json(value: &impl Serialize) -> Result<String> {
     Ok(escaped)
 }
 
-/// Makes text of a program's output, however its chunks are cut. Colour codes go whole, and leave no `[31m` behind.
+/// Turns a program's output into text, wherever its chunks are cut. Colour codes are removed whole.
 #[derive(Default)]
 pub(crate) struct Decoder {
     /// The start of a character, or of a colour code.

@@ -1,3 +1,5 @@
+//! The id of a session or a swarm.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;

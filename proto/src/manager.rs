@@ -74,6 +74,6 @@ pub fn launchd_domain() -> String {
 
 /// The daemon that holds this home's lock. The socket cannot tell: under activation, its owner is the manager.
 pub fn daemon_pid(paths: &Paths) -> Option<i32> {
-    let is_held = matches!(fs::File::open(paths.lock()).ok()?.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
-    fs::read_to_string(paths.lock()).ok().filter(|_| is_held)?.trim().parse().ok().filter(|&pid| pid > 0)
+    let Err(fs::TryLockError::WouldBlock) = fs::File::open(paths.lock()).ok()?.try_lock_shared() else { return None };
+    fs::read_to_string(paths.lock()).ok()?.trim().parse().ok().filter(|&pid| pid > 0)
 }

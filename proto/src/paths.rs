@@ -68,8 +68,8 @@ impl Paths {
         Ok(())
     }
 
-    /// tommy-orchestrator left these open to all, token included. A folder that the user chose may hold other things,
-    /// and a link may lead to what is shared on purpose, so both keep their modes.
+    /// tommy-orchestrator left the settings readable by everyone, token included. A folder that the user chose may hold
+    /// other things, and a link may lead to what is shared on purpose, so both keep their modes.
     fn protect_settings(&self) {
         let usual_home = Some(self.home.clone()).filter(|home| *home == self.user_home.join(USUAL_HOME));
         for path in [self.conf(), self.config_yaml(), self.prices(), self.prompts()].into_iter().chain(usual_home) {

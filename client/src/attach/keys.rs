@@ -6,7 +6,7 @@ const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
 pub(super) struct Scanner {
-    /// As a control character.
+    /// The detach key, as a control character.
     key: Option<u8>,
     is_pasting: bool,
     /// The last bytes seen, since a paste's markers can be split between reads. A key press never is.
@@ -18,7 +18,7 @@ impl Scanner {
         Self { key, is_pasting: false, recent: [0; 6] }
     }
 
-    /// Where the key starts.
+    /// Where the detach key starts in `input`, if it is there outside a paste.
     pub(super) fn find(&mut self, input: &[u8]) -> Option<usize> {
         let key = self.key?;
         (0..input.len()).find(|&at| {

@@ -51,13 +51,17 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
         return refusal;
     }
     let Control::Attached { terminal: has_pty, detach_key } = first.parse()? else { return Err(gone()) };
-    let raw = (has_pty && terminal::is_present()).then(RawMode::enter).transpose()?;
+    let raw = if has_pty && terminal::is_present() { Some(RawMode::enter()?) } else { None };
     let (credit, credits) = mpsc::channel();
-    let (input, signalled, restorer) = (keeper.clone(), keeper.clone(), raw.as_ref().map(RawMode::restorer));
+    let input = keeper.clone();
+    // Input for a PTY needs no credits.
+    let credits = if has_pty { None } else { Some(credits) };
     match raw {
         Some(_) => thread::spawn(move || forward_keys(&input, detach_key)),
-        None => thread::spawn(move || forward_piped_input(&input, (!has_pty).then_some(credits))),
+        None => thread::spawn(move || forward_piped_input(&input, credits)),
     };
+    let signalled = keeper.clone();
+    let restorer = raw.as_ref().map(RawMode::restorer);
     thread::spawn(move || forward_signals(&signalled, signals, restorer));
 
     loop {
@@ -124,7 +128,8 @@ fn suspend(keeper: &Sender, raw: &RawMode) -> Result<()> {
 }
 
 fn forward_keys(keeper: &Sender, detach_key: Option<u8>) {
-    let (mut scanner, mut chunk) = (keys::Scanner::new(detach_key), [0; 4096]);
+    let mut scanner = keys::Scanner::new(detach_key);
+    let mut chunk = [0; 4096];
     while let Some(length) = read_input(&mut chunk) {
         let detach_at = scanner.find(&chunk[..length]);
         keeper.send(Kind::Bytes, chunk[..detach_at.unwrap_or(length)].to_vec());
@@ -135,10 +140,14 @@ fn forward_keys(keeper: &Sender, detach_key: Option<u8>) {
     hang_up();
 }
 
+/// With `credits`, it sends only as many bytes as the keeper has said that it has room for.
 fn forward_piped_input(keeper: &Sender, credits: Option<mpsc::Receiver<usize>>) {
-    let (mut allowed, mut chunk) = (0, vec![0; 64 << 10]);
+    let mut allowed = 0;
+    let mut chunk = vec![0; 64 << 10];
     while let Some(length) = read_input(&mut chunk) {
-        while let Some(credits) = credits.as_ref().filter(|_| allowed < length) {
+        while allowed < length
+            && let Some(credits) = &credits
+        {
             let Ok(more) = credits.recv() else { return };
             allowed += more;
         }
@@ -179,7 +188,7 @@ fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> nix::Result<()> {
     Ok(())
 }
 
-/// Another program may have left the descriptor non-blocking.
+/// Waits and tries again if the descriptor is not ready, since another program may have left it non-blocking.
 fn retrying<S: AsFd>(stream: &S, ready: PollFlags, mut io: impl FnMut(&S) -> nix::Result<usize>) -> nix::Result<usize> {
     loop {
         match io(stream) {

@@ -67,7 +67,7 @@ pub(super) fn stop(cli: &Cli) -> Result<Option<serde_json::Value>> {
     };
     let info = connection.call_with(&cli.client.caller, &Stop {}, &mut showing_warnings(|_| Ok(())))?;
     let pid = info.pid as i32;
-    if !gone_within(cli, pid, EXIT_DEADLINE) {
+    if !wait_for_exit(cli, pid) {
         kill(Pid::from_raw(pid), Signal::SIGKILL)?;
     }
     Ok(Some(serde_json::to_value(info)?))
@@ -89,18 +89,18 @@ fn end_by_signal(cli: &Cli) -> Result<serde_json::Value> {
         for &signal in signals {
             let _ = kill(Pid::from_raw(pid), signal);
         }
-        if gone_within(cli, pid, EXIT_DEADLINE) {
+        if wait_for_exit(cli, pid) {
             return Ok(json!({ "pid": pid, "version": null, "protocol": null }));
         }
     }
     Err(Error::new(Code::Unavailable, format!("tommyd (pid {pid}) does not end")))
 }
 
-/// It is not our child, so there is nothing to wait on. The lock also tells where nobody reaps orphans.
-fn gone_within(cli: &Cli, pid: i32, deadline: Duration) -> bool {
+/// Polls, since the daemon is not our child. Where nobody reaps orphans its pid stays, so the lock is looked at too.
+fn wait_for_exit(cli: &Cli, pid: i32) -> bool {
     let has_successor = || manager::daemon_pid(&cli.client.paths).is_some_and(|holder| holder != pid);
     let began = Instant::now();
-    while began.elapsed() < deadline {
+    while began.elapsed() < EXIT_DEADLINE {
         if kill(Pid::from_raw(pid), None).is_err() || is_unlocked(cli) || has_successor() {
             return true;
         }

@@ -36,7 +36,7 @@ pub(super) fn overview(definition: &clap::Command) -> String {
     format!("{INTRODUCTION}\n{jobs}{}\n{options}{CLOSING}", row("Other", without_job))
 }
 
-/// Empty if there are no words.
+/// The label and the words, wrapped to the screen. It is empty if there are no words.
 fn row<'a>(label: &str, words: impl Iterator<Item = &'a str>) -> String {
     let mut lines: Vec<String> = Vec::new();
     for word in words {

@@ -1,5 +1,6 @@
 //! The command line. Each folder holds one area's commands, a file for each verb.
 
+mod args;
 pub mod config;
 pub mod corpus;
 mod daemon;
@@ -15,14 +16,16 @@ pub mod spend;
 pub mod swarm;
 pub mod team;
 mod tour;
+mod unknown_command;
 pub mod watch;
 
-use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, os::unix::process::CommandExt, process::ExitCode};
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, error::ErrorKind};
-use tommy_proto::{Error, IoContext, RELEASE, Result, sibling_binary, text};
+use tommy_proto::{IoContext, RELEASE, Result, sibling_binary, text};
 
-use crate::{args, cli::Cli, connection::Client, output};
+pub use crate::global::Global;
+use crate::{cli::Cli, output};
 
 /// Runs a coding agent with the project's memory, and records what it learns.
 ///
@@ -79,36 +82,6 @@ struct Arguments {
     help: Option<bool>,
 }
 
-/// The flags that `tommy` and `tommy-mcp` share.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// Read one more tommy.conf, over your own
-    #[arg(long, global = true, value_name = "PATH")]
-    conf: Option<PathBuf>,
-    /// Work in this entry of PROJECTS
-    #[arg(short, long, global = true, value_name = "KEY")]
-    project: Option<String>,
-    /// Turn SKIP_PERMISSIONS off
-    #[arg(long, global = true)]
-    ask_permissions: bool,
-    /// Leave memnos alone, except to resolve secrets
-    #[arg(long, global = true)]
-    no_memnos_check: bool,
-}
-
-impl Global {
-    pub fn client(self) -> Result<Client> {
-        let mut client = Client::from_env()?;
-        let conf = self.conf.map(|path| std::path::absolute(&path).doing("find", &path)).transpose()?;
-        client.caller.conf = conf.map(Into::into);
-        client.caller.project = self.project;
-        client.caller.ask_permissions = self.ask_permissions;
-        client.caller.no_memnos_check = self.no_memnos_check;
-        Ok(client)
-    }
-}
-
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
@@ -147,8 +120,8 @@ pub fn definition() -> clap::Command {
 pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
     // A hook runs at every step of an agent, and has no need of the parser.
     if let [command, event] = &args[..]
-        && let ("hook", Some(event)) =
-            (&*command.to_string_lossy(), event.to_str().filter(|event| !event.starts_with('-')))
+        && command == "hook"
+        && let Some(event) = event.to_str().filter(|event| !event.starts_with('-'))
     {
         return session::hook::run(event);
     }
@@ -157,18 +130,10 @@ pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
     match args::split(&definition, &args, session::drop_in::is_harness) {
         Ok(split) => {
             let wants_json = has_json(&split.own);
-            dispatch(definition, split).unwrap_or_else(|error| report(&error, wants_json))
+            dispatch(definition, split).unwrap_or_else(|error| output::error(&error, wants_json))
         }
-        Err(error) => report(&error, has_json(&args)),
+        Err(error) => output::error(&error, has_json(&args)),
     }
-}
-
-pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {
-    output::remark(format!("error: {error}"));
-    if as_json {
-        let _ = output::json(&serde_json::json!({ "error": error })).and_then(|line| output::data(&(line + "\n")));
-    }
-    ExitCode::from(error.exit_code())
 }
 
 fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {

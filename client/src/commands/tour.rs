@@ -40,12 +40,12 @@ pub(super) fn run(cli: &Cli, _: Args) -> Result<ExitCode> {
     let root = tempfile::Builder::new().prefix("tommy-tour").permissions(fs::Permissions::from_mode(0o700)).tempdir();
     let root = root.doing("create a folder in", std::env::temp_dir())?;
     let mut tour = Tour { root: root.path(), cli, steps: Vec::new(), signal: &signal };
-    let walked = tour.furnish().and_then(|()| tour.walk());
+    let outcome = tour.create_files().and_then(|()| tour.show_chapters());
     let _ = tour.tommy(&["daemon", "stop"]);
     if let Some(signal) = tour.interruption() {
         return Ok(ExitCode::from(128 + signal));
     }
-    walked?;
+    outcome?;
     cli.print(&serde_json::json!({ "steps": tour.steps }), |_| {
         "\nThat was the real daemon, in a folder that is now deleted. To use it with your own agent, run `tommy`."
             .into()
@@ -68,7 +68,7 @@ struct Step {
 }
 
 impl Tour<'_> {
-    fn walk(&mut self) -> Result<()> {
+    fn show_chapters(&mut self) -> Result<()> {
         self.say("The agent in this tour is a shell script, not a model. It uses no account and no tokens.");
         self.chapter("1. Memory. What one run decides, the next one is told.")?;
         self.show(&["run", "Choose job queue"], 0)?;
@@ -87,7 +87,7 @@ impl Tour<'_> {
         self.show(&["swarm", "run", "../plan.json"], 0).map(drop)
     }
 
-    fn furnish(&self) -> Result<()> {
+    fn create_files(&self) -> Result<()> {
         for (path, content) in [
             ("bin/example", AGENT),
             (".memnos/harnesses/example.toml", PROFILE),
@@ -165,8 +165,9 @@ impl Tour<'_> {
 }
 
 fn expect(step: &Step, exit_code: i32) -> Result<()> {
-    (step.exit_code == Some(exit_code)).then_some(()).ok_or_else(|| {
-        Error::new(Code::Internal, format!("`{}` did not exit with {exit_code}: {}", step.command, step.output.trim()))
-            .next("`tommy doctor` looks for the cause")
-    })
+    if step.exit_code == Some(exit_code) {
+        return Ok(());
+    }
+    let message = format!("`{}` did not exit with {exit_code}: {}", step.command, step.output.trim());
+    Err(Error::new(Code::Internal, message).next("`tommy doctor` looks for the cause"))
 }

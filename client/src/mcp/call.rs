@@ -66,9 +66,10 @@ impl ToolCall {
     }
 
     fn call_once<O: Op>(&self, op: &O) -> Result<O::Reply> {
-        self.check_wanted()?;
+        self.check_not_cancelled()?;
         let mut connection = self.client.connect()?;
-        let (socket, cancelled) = (connection.stream().try_clone()?, self.request.ct.clone());
+        let socket = connection.stream().try_clone()?;
+        let cancelled = self.request.ct.clone();
         let hang_up = tokio::spawn(async move {
             cancelled.cancelled().await;
             socket.shutdown(Shutdown::Both)
@@ -82,12 +83,12 @@ impl ToolCall {
             Ok(())
         });
         hang_up.abort();
-        self.check_wanted().and(reply)
+        self.check_not_cancelled().and(reply)
     }
 
-    fn check_wanted(&self) -> Result<()> {
+    fn check_not_cancelled(&self) -> Result<()> {
         match self.request.ct.is_cancelled() {
-            // Any code but `Cancelled`, which tells a caller to try again.
+            // The code is not `Cancelled`, because that one tells a caller to try again.
             true => Err(Error::new(Code::Refused, "the host cancelled the call")),
             false => Ok(()),
         }

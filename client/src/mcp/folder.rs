@@ -17,7 +17,6 @@ use serde_json::Value;
 use tommy_proto::{Code, Error, Result};
 use url::Url;
 
-use super::Tool;
 use crate::connection::Client;
 
 const ROOTS_KEY: &str = "roots";
@@ -43,7 +42,7 @@ pub(super) enum Folder {
 pub(super) struct Roots(Mutex<Vec<PathBuf>>);
 
 impl Roots {
-    /// Asks for each call, since a host may change its folders without a word.
+    /// Asks the host on every call, since a host may change its folders without saying so.
     pub(super) async fn folder_of_call(
         &self,
         client: &Client,
@@ -80,7 +79,7 @@ fn local_folders(listed: &ListRootsResult) -> Vec<PathBuf> {
     urls.filter_map(|url| url.to_file_path().ok()?.canonicalize().ok()).filter(|path| path.is_dir()).collect()
 }
 
-/// The folder that the server was started in says more than a root that holds it.
+/// Prefers the folder that the server was started in to a root that holds it, because it is the more exact.
 fn choose(started_in: &Path, home: &Path, roots: &[PathBuf]) -> Folder {
     let is_open = roots.is_empty() || roots.iter().any(|root| started_in.starts_with(root));
     if is_open && !is_outside_projects(started_in, home) {
@@ -96,8 +95,12 @@ fn is_outside_projects(folder: &Path, home: &Path) -> bool {
 
 /// For a call whose folder is unknown, unless its arguments name a project: refuses to start work, and gives a warning
 /// where memories of several projects could be mixed.
-pub(super) fn check_without_folder(client: &Client, tool: &Tool, args: &JsonObject) -> Result<Option<String>> {
-    let schema = tool.input_schema();
+pub(super) fn check_without_folder(
+    client: &Client,
+    tool: &str,
+    schema: &JsonObject,
+    args: &JsonObject,
+) -> Result<Option<String>> {
     let takes = |name: &str| schema.get("properties").is_some_and(|properties| properties.get(name).is_some());
     let given = |name: &str| args.get(name).and_then(Value::as_str).filter(|text| !text.trim().is_empty());
     let started_in = client.caller.cwd.as_path();
@@ -116,9 +119,9 @@ pub(super) fn check_without_folder(client: &Client, tool: &Tool, args: &JsonObje
         None => "open a project's folder in this host".to_owned(),
     };
     let next = format!("{way}, or choose one of tommy.conf's PROJECTS with tommy_switch_project");
-    if STARTS_WORK.contains(&tool.name) {
+    if STARTS_WORK.contains(&tool) {
         return Err(Error::new(Code::Refused, problem).next(next));
     }
-    let is_about_a_project = USES_MEMORY.contains(&tool.name) || named.is_some();
+    let is_about_a_project = USES_MEMORY.contains(&tool) || named.is_some();
     Ok(is_about_a_project.then(|| format!("{problem}, so all work shares that folder's memory; {next}")))
 }

@@ -19,7 +19,7 @@ use clap::{
 };
 pub use tool::{Answer, Group, Tool};
 
-use crate::commands::{Global, report};
+use crate::{global::Global, output};
 
 /// Tommy's MCP server, on standard input and output.
 #[derive(Parser)]
@@ -37,7 +37,7 @@ pub fn main() -> ExitCode {
     let groups = tools.iter().filter_map(|name| Group::from_str(name, false).ok()).collect();
     let lists_lean = tools.iter().any(|name| name == lean::GROUP);
     let served = global.client().and_then(|client| server::serve(client, groups, lists_lean));
-    served.map_or_else(|error| report(&error, false), |()| ExitCode::SUCCESS)
+    served.map_or_else(|error| output::error(&error, false), |()| ExitCode::SUCCESS)
 }
 
 fn group_names() -> PossibleValuesParser {

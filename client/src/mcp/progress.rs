@@ -27,7 +27,7 @@ pub(super) struct Progress {
 
 struct Report {
     message: String,
-    /// The protocol wants it higher in each notification.
+    /// The protocol requires a higher count in each notification.
     count: u64,
 }
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 pub(super) fn of<A: JsonSchema>() -> JsonObject {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
-    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<A>().ensure_object().clone();
     // The tool has a name and a description of its own.
     schema.retain(|keyword, _| keyword != "title" && keyword != "description");
@@ -14,7 +15,7 @@ pub(super) fn of<A: JsonSchema>() -> JsonObject {
     schema
 }
 
-/// An optional field is one that may be left out, not one of a second type.
+/// Takes out `null` as a type, since an optional field is simply left out, and the keywords that tell a model nothing.
 fn simplify(schema: &mut Schema) {
     if schema.as_bool() == Some(true) {
         schema.ensure_object();
@@ -45,7 +46,7 @@ fn simplify(schema: &mut Schema) {
 }
 
 /// Refuses unknown arguments where the schema does, and reads `"3"` as 3 where a number is wanted, as models write it.
-pub(super) fn fit(schema: &JsonObject, args: &mut JsonObject) -> Result<(), String> {
+pub(super) fn coerce(schema: &JsonObject, args: &mut JsonObject) -> Result<(), String> {
     let is_closed = schema.get("additionalProperties") == Some(&Value::Bool(false));
     if !is_closed {
         args.retain(|name, value| !value.is_null() || schema["properties"][name]["type"].is_null());

@@ -103,19 +103,20 @@ impl Tool {
     }
 
     pub(super) fn invoke(&self, call: &ToolCall, mut args: JsonObject) -> CallToolResult {
+        let input_schema = self.input_schema();
         if !call.knows_folder {
-            match folder::check_without_folder(&call.client, self, &args) {
+            match folder::check_without_folder(&call.client, self.name, &input_schema, &args) {
                 Ok(warning) => call.warnings.borrow_mut().extend(warning),
                 Err(refusal) => return self.failure(refusal),
             }
         }
-        let fitted = schema::fit(&self.input_schema(), &mut args);
-        let ran = fitted.and_then(|()| (self.run)(call, args.into()).map_err(|misfit| misfit.to_string()));
+        let coerced = schema::coerce(&input_schema, &mut args);
+        let ran = coerced.and_then(|()| (self.run)(call, args.into()).map_err(|why| why.to_string()));
         let mut result = match ran {
             Ok(Ok(answer)) => success(answer),
             Ok(Err(error)) => self.failure(error),
-            Err(misfit) => {
-                CallToolResult::error(vec![ContentBlock::text(format!("Bad arguments for {}: {misfit}", self.name))])
+            Err(why) => {
+                CallToolResult::error(vec![ContentBlock::text(format!("Bad arguments for {}: {why}", self.name))])
             }
         };
         add_warnings(&mut result, call.take_warnings());

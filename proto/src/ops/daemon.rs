@@ -1,4 +1,4 @@
-//! The daemon's own life.
+//! Starting, stopping and watching the daemon itself.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -21,3 +21,4 @@ pub mod session;
 pub mod setup;
 pub mod spend;
 pub mod swarm;
+mod tier;

@@ -1,6 +1,6 @@
 //! Choosing a tier, a harness and a model.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -8,44 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::session::Session;
+pub use super::tier::Tier;
 use crate::{SessionId, op};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Tier {
-    Low,
-    Medium,
-    High,
-}
-
-impl Tier {
-    pub const ALL: [Self; 3] = [Self::Low, Self::Medium, Self::High];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
-    }
-}
-
-impl FromStr for Tier {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|tier| tier.as_str().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| format!("{text:?} is not a tier; use low, medium or high"))
-    }
-}
-
-impl fmt::Display for Tier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-/// A row of the routing table.
+/// A kind of task. Each is a row of the routing table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -99,7 +65,7 @@ pub struct Routed {
     pub reason: String,
     pub kind: Kind,
     pub score: f64,
-    /// A floor set the tier.
+    /// A lower limit on the tier decided it, and not the score.
     #[serde(rename = "override")]
     pub is_forced: bool,
     pub sensitive: bool,
@@ -147,7 +113,7 @@ pub enum Method {
     HostTask,
 }
 
-/// Leave to edit, which a route or a plan gives.
+/// Permission to edit files, which a route or a plan gives.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Guard {
     pub mode: GuardMode,
@@ -184,7 +150,7 @@ op!(ValidateGuard, "routing.validate_guard" => GuardVerdict);
 pub struct GuardVerdict {
     pub valid: bool,
     pub reason: String,
-    /// Of the guard that decided.
+    /// The mode of the guard that decided.
     pub mode: Option<GuardMode>,
     /// Whether guarded mode is on for this host.
     pub enforced: bool,

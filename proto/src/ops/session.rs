@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{check::CheckResult, routing::Tier};
+use super::{check::CheckResult, tier::Tier};
 use crate::{Empty, OsText, SessionId, op};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub struct Session {
     pub attempt: u32,
     /// Steering messages that the harness has not taken yet.
     pub queued_messages: u32,
-    /// Of the latest attempt, if the run has a check.
+    /// The result of the latest attempt's check, if the run has a check.
     #[serde(default)]
     pub check: Option<CheckResult>,
     pub created_at: Timestamp,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::routing::Tier;
+use super::tier::Tier;
 use crate::op;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

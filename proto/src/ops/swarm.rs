@@ -30,14 +30,14 @@ pub struct Swarm {
     pub subtasks: Vec<SubtaskStatus>,
     /// How many subtasks are in each state.
     pub counters: BTreeMap<SubtaskState, usize>,
-    /// Of the runs whose cost is known, if any is.
+    /// The sum over the runs whose cost is known, if any is.
     pub cost_usd: Option<f64>,
     pub unpriced_runs: usize,
     pub budget_usd: Option<f64>,
     pub ticket: Option<String>,
     /// Why it failed.
     pub reason: Option<String>,
-    /// The gate's word on the latest tree that it let through, or on a host's finished work.
+    /// The gate's report on the latest tree that it let through, or on a host's finished work.
     pub verify_report: Option<VerifyReport>,
     pub lineage: Option<Lineage>,
     pub created_at: Timestamp,

@@ -13,21 +13,14 @@ use crate::{
 pub fn list_projects(cli: &Cli) -> Result<ExitCode> {
     let projects = cli.call(&ListProjects {})?;
     if projects.is_empty() {
-        output::remark(format!(
-            "No projects. Add PROJECTS=key:Name:JIRA:path to {}.",
-            cli.client.paths.conf().display()
-        ));
+        let conf = cli.client.paths.conf();
+        output::remark(format!("No projects. Add PROJECTS=key:Name:JIRA:path to {}.", conf.display()));
     }
     cli.print(&projects, |projects| table(projects.iter().map(row)))
 }
 
 fn row(entry: &ProjectEntry) -> [String; 5] {
-    let note = if entry.path.is_dir() { "" } else { "(missing)" };
-    [
-        entry.key.clone(),
-        entry.name.clone(),
-        format!("JIRA={}", entry.jira),
-        entry.path.display().to_string(),
-        note.into(),
-    ]
+    let ProjectEntry { key, name, jira, path, .. } = entry;
+    let note = if path.is_dir() { "" } else { "(missing)" };
+    [key.clone(), name.clone(), format!("JIRA={jira}"), path.display().to_string(), note.into()]
 }

@@ -43,7 +43,8 @@ fn describe(shown: &Shown) -> String {
     let blocks = [&shown.fields, &shown.settings].map(|fields| {
         let width = fields.keys().map(String::len).max().unwrap_or(0);
         let rows = fields.iter().map(|(name, field)| {
-            let (value, source) = (one_line(&plain(&field.value), 400), plain(&json!(field.source)));
+            let value = one_line(&plain(&field.value), 400);
+            let source = plain(&json!(field.source));
             format!("{name:width$}  {value:VALUE_WIDTH$}  [{source}]\n")
         });
         rows.collect::<String>()

@@ -5,9 +5,9 @@ use tommy_proto::{
     ops::corpus::{CheckTree, Match, Matched},
 };
 
-use super::{Namespace, report, success_if};
+use super::{Namespace, report};
 use crate::{
-    cli::{Cli, text_or_stdin},
+    cli::{Cli, success_if, text_or_stdin},
     output,
 };
 

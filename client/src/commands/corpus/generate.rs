@@ -5,9 +5,8 @@ use tommy_proto::{
     ops::corpus::{Generate, Generated, Target, TargetAction},
 };
 
-use super::success_if;
 use crate::{
-    cli::{Cli, table},
+    cli::{Cli, success_if, table},
     commands::config::Place,
     output,
 };

@@ -54,7 +54,3 @@ struct Namespace {
     #[arg(long, default_value = "", hide_default_value = true)]
     namespace: String,
 }
-
-fn success_if(passed: bool) -> ExitCode {
-    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}

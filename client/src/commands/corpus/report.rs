@@ -45,7 +45,7 @@ pub(super) fn verdict(verdict: &Verdict) -> String {
     text
 }
 
-/// Nothing if there are no entries.
+/// The entries under a title, or nothing if there are none.
 pub(super) fn section(title: &str, entries: &[Entry]) -> String {
     if entries.is_empty() {
         String::new()

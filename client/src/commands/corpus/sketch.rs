@@ -35,12 +35,15 @@ pub struct Args {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let file = args.file.or(args.mermaid_file).unwrap_or_default();
-    let text = args.mermaid_text.or_else(|| (file == "-").then(|| file.clone())).map(text_or_stdin).transpose()?;
-    // A shell's user means the current folder if the file is there, and otherwise the workspace.
+    let text = match args.mermaid_text {
+        None if file == "-" => file.clone(),
+        given => given.unwrap_or_default(),
+    };
+    // A relative path is looked for in the current folder first, and then by the daemon in the workspace.
     let here = std::path::absolute(&file).ok().filter(|path| path.exists()).map(|path| path.display().to_string());
     let sketched = cli.call(&Sketch {
         flow_name: args.flow.or(args.flow_name).unwrap_or_default(),
-        mermaid_text: text.unwrap_or_default(),
+        mermaid_text: text_or_stdin(text)?,
         mermaid_file: here.unwrap_or(if file == "-" { String::new() } else { file }),
         namespace: args.namespace.namespace,
         workspace: args.workspace.unwrap_or_default(),

@@ -5,8 +5,8 @@ use tommy_proto::{
     ops::corpus::{Judge, Reason, TaskVerdict},
 };
 
-use super::{Namespace, report, success_if};
-use crate::cli::Cli;
+use super::{Namespace, report};
+use crate::cli::{Cli, success_if};
 
 /// Judge what a session changed against the project's rules. Exits 1 if the merge gate blocks it
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, headed_table};
 
 /// List the delegated writes that happened outside a workspace, and what allowed each
 #[derive(clap::Args)]
@@ -25,8 +25,7 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         if audit.entries.is_empty() {
             return format!("No delegated writes{}.", if args.all { "" } else { " outside a workspace" });
         }
-        let heading = ["AGE", "PATH", "PROVIDER", "TIER", "ALLOWED BY"].map(String::from);
-        table([heading].into_iter().chain(audit.entries.iter().map(row)))
+        headed_table(["AGE", "PATH", "PROVIDER", "TIER", "ALLOWED BY"], audit.entries.iter().map(row))
     })
 }
 

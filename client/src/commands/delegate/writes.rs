@@ -36,7 +36,8 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 
 fn describe(write: &Write) -> String {
     let Write { token, provider, path, .. } = write;
-    let (age, diff) = (text::age(write.ts), write.diff.as_deref().unwrap_or_default().trim_end());
+    let age = text::age(write.ts);
+    let diff = write.diff.as_deref().unwrap_or_default().trim_end();
     format!(
         "{token}: {provider} wants to write {path} ({age} ago)\n{diff}\nnext: tommy inspect writes approve|reject {token}"
     )

@@ -5,7 +5,7 @@ use tommy_proto::{
     ops::learning::{Agent, Decide, Decision, ListQueue, Queue, ShowDraft, Status},
 };
 
-use crate::cli::{Cli, table, text_or_stdin};
+use crate::cli::{Cli, headed_table, text_or_stdin};
 
 /// List the agents that Tommy has drafted from repeated work, or decide one
 #[derive(clap::Args)]
@@ -65,8 +65,9 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         Some(Action::Merge { id, agent }) => (id, Decision::Merge { into: agent }),
         Some(Action::Retire { id }) => (id, Decision::Retire),
     };
-    let (operator_id, reason) = (args.operator, args.reason);
-    cli.print(&cli.call(&Decide { project_id, queue_id, decision, operator_id, reason, confirmed: false })?, outcome)
+    let op =
+        Decide { project_id, queue_id, decision, operator_id: args.operator, reason: args.reason, confirmed: false };
+    cli.print(&cli.call(&op)?, outcome)
 }
 
 fn list(queue: &Queue) -> String {
@@ -77,23 +78,18 @@ fn list(queue: &Queue) -> String {
         let pattern = tommy_proto::text::clip(&agent.pattern, 60);
         [agent.id.to_string(), agent.status.as_str().into(), agent.lane.as_str().into(), agent.name.clone(), pattern]
     };
-    table(
-        [["ID", "STATUS", "LANE", "NAME", "PATTERN"].map(String::from)].into_iter().chain(queue.items.iter().map(row)),
-    )
+    headed_table(["ID", "STATUS", "LANE", "NAME", "PATTERN"], queue.items.iter().map(row))
 }
 
 fn in_full(agent: &Agent) -> String {
-    let (status, lane) = (agent.status.as_str(), agent.lane.as_str());
-    format!(
-        "{} ({}, {lane}, {status})\n\n{}",
-        agent.name,
-        agent.agent_id,
-        agent.instructions.as_deref().unwrap_or_default()
-    )
+    let guidance = agent.instructions.as_deref().unwrap_or_default();
+    format!("{} ({}, {}, {})\n\n{guidance}", agent.name, agent.agent_id, agent.lane.as_str(), agent.status.as_str())
 }
 
 fn outcome(agent: &Agent) -> String {
-    let skill = agent.skill_path.as_ref().filter(|_| agent.status == Status::Approved);
-    let skill = skill.map(|path| format!(", and is a skill in {path}")).unwrap_or_default();
-    format!("{} is {}{skill}", agent.name, agent.status.as_str())
+    let outcome = format!("{} is {}", agent.name, agent.status.as_str());
+    match &agent.skill_path {
+        Some(path) if agent.status == Status::Approved => format!("{outcome}, and is a skill in {path}"),
+        _ => outcome,
+    }
 }

@@ -25,7 +25,8 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         listing.print(&page.records)?;
         next = page.next;
     }
-    let mut next = args.namespace.name.is_empty().then_some(0);
+    // Keys belong to the project, and to no namespace.
+    let mut next = if args.namespace.name.is_empty() { Some(0) } else { None };
     while let Some(after) = next {
         let page = cli.call(&ExportKeys { after })?;
         listing.print(&page.records)?;
@@ -46,7 +47,8 @@ impl Listing {
     fn print(&mut self, records: &[impl Serialize]) -> Result<()> {
         let mut page = String::new();
         for record in records {
-            let (opening, json) = (if self.is_empty { "[" } else { ",\n" }, output::json(record)?);
+            let opening = if self.is_empty { "[" } else { ",\n" };
+            let json = output::json(record)?;
             page.extend(if self.is_array { [opening, &json] } else { [&json, "\n"] });
             self.is_empty = false;
         }

@@ -1,11 +1,8 @@
 use std::process::ExitCode;
 
-use tommy_proto::{
-    Result,
-    ops::memory::{Forget, Forgotten},
-};
+use tommy_proto::{Result, ops::memory::Forget};
 
-use crate::cli::Cli;
+use crate::{cli::Cli, wording::describe_forgotten};
 
 /// Delete a memory for good
 #[derive(clap::Args)]
@@ -17,13 +14,4 @@ pub struct Args {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&cli.call(&Forget { id: args.id })?, describe_forgotten)
-}
-
-pub fn describe_forgotten(forgotten: &Forgotten) -> String {
-    let mut lines = vec![format!("Forgot {}", forgotten.id)];
-    lines.extend(forgotten.note.clone());
-    if !forgotten.quoted_by.is_empty() {
-        lines.push(format!("These still hold some of its words: {}", forgotten.quoted_by.join(", ")));
-    }
-    lines.join("\n")
 }

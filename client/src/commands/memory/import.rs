@@ -23,7 +23,10 @@ use super::{
     Namespace,
     lines::{self, Item},
 };
-use crate::{cli::Cli, output};
+use crate::{
+    cli::{Cli, success_if},
+    output,
+};
 
 /// A batch is one transaction: large enough to be quick, and small enough not to hold up other writers.
 const BATCH_ROWS: usize = 2000;
@@ -83,14 +86,18 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let Some(file) = args.file else { return from_history(cli, args.all_projects) };
     let report = from_file(cli, &file, &args.namespace.name)?;
     cli.print(&report, describe)?;
-    Ok(if report.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(success_if(report.failed == 0))
 }
 
 fn describe(report: &Report) -> String {
-    let mut parts = vec![format!("Imported {}", report.imported)];
-    parts.extend((report.skipped > 0).then(|| format!("skipped {}", report.skipped)));
-    parts.extend((report.failed > 0).then(|| format!("could not read {}", report.failed)));
-    parts.join(", ")
+    let mut text = format!("Imported {}", report.imported);
+    if report.skipped > 0 {
+        text += &format!(", skipped {}", report.skipped);
+    }
+    if report.failed > 0 {
+        text += &format!(", could not read {}", report.failed);
+    }
+    text
 }
 
 fn from_history(cli: &Cli, all_projects: bool) -> Result<ExitCode> {

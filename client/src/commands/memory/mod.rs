@@ -11,10 +11,10 @@ mod remember;
 
 use std::process::ExitCode;
 
-pub use forget::describe_forgotten;
 use tommy_proto::Result;
 
 use crate::cli::Cli;
+pub use crate::wording::describe_forgotten;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -55,7 +55,8 @@ pub fn show_notes(notes: &[String]) {
 impl PlanArgs {
     pub fn request(self) -> Result<MakePlan> {
         let mut op = MakePlan { topology: self.topology, max_agents: self.max_agents, ..MakePlan::default() };
-        let (path, is_stdin) = (Path::new(&self.source), self.source == "-");
+        let path = Path::new(&self.source);
+        let is_stdin = self.source == "-";
         if !is_stdin && path.exists() && !path.is_dir() {
             let content =
                 OsString::from_vec(read_for_a_call(File::open(path).doing("read", path)?, &self.source)?).into();

@@ -10,7 +10,7 @@ use tommy_proto::{
 
 use super::{learned_table, plain, settings_table};
 use crate::{
-    cli::{Cli, table},
+    cli::{Cli, headed_table, table},
     commands::{
         delegate::{write_audit, writes},
         memory::approvals,
@@ -70,15 +70,12 @@ fn describe_status(status: &Readiness, with_details: bool) -> String {
         format!("{} {verdict}", status.project_id.display()),
         settings_table(status.features.iter().chain(&status.limits)),
     ];
-    if status.pending_approvals > 0 {
-        parts.push(format!(
-            "drafted agents waiting for you: {} (see `tommy inspect approvals`)",
-            status.pending_approvals
-        ));
+    if let count @ 1.. = status.pending_approvals {
+        parts.push(format!("drafted agents waiting for you: {count} (see `tommy inspect approvals`)"));
     }
     if with_details {
-        let heading = ["PROVIDER", "HEALTH", "BILLING", "MODELS"].map(String::from);
-        parts.push(table([heading].into_iter().chain(status.providers.iter().map(provider_row))));
+        let rows = status.providers.iter().map(provider_row);
+        parts.push(headed_table(["PROVIDER", "HEALTH", "BILLING", "MODELS"], rows));
         parts.push(learned_table(&status.learned));
     }
     parts.join("\n\n")

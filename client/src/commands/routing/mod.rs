@@ -10,7 +10,7 @@ use std::{path::Path, process::ExitCode};
 use serde_json::Value;
 use tommy_proto::{Result, ops::routing::Learned};
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, headed_table, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -52,11 +52,11 @@ fn plain(value: &Value) -> String {
 }
 
 fn learned_table(learned: &[Learned]) -> String {
-    let heading = ["KIND", "GUESS", "RAN AT", "OUTCOMES", "SUCCESS"].map(String::from);
     let rows = learned.iter().map(|row| {
         let success =
             format!("{:.0}%{}", row.success_rate * 100.0, if row.counts { "" } else { " (too few to count)" });
         [row.kind.to_string(), row.guess.to_string(), row.tier.to_string(), row.samples.to_string(), success]
     });
-    if learned.is_empty() { String::new() } else { table([heading].into_iter().chain(rows)) }
+    let heading = ["KIND", "GUESS", "RAN AT", "OUTCOMES", "SUCCESS"];
+    if learned.is_empty() { String::new() } else { headed_table(heading, rows) }
 }

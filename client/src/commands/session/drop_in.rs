@@ -42,7 +42,7 @@ pub(crate) fn is_harness(word: &str) -> bool {
         return true;
     }
     let Ok(client) = Client::from_env() else { return false };
-    let ask = || client.connect()?.call(&client.caller, &IsHarness { name: word.to_owned() });
+    let ask = || client.call_quietly(&IsHarness { name: word.to_owned() });
     !word.contains(char::is_whitespace) && client.paths.harness_drop_ins().is_dir() && ask().unwrap_or(false)
 }
 
@@ -57,8 +57,7 @@ pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec
     let launch = Launch { harness: Some(harness.clone()), lean: true, ..wanted };
     let request = PlanDropIn { launch, is_session_needed };
     // Whatever Tommy printed here would be mixed into the harness's own output.
-    let planned = cli.client.connect().and_then(|mut daemon| daemon.call(&cli.client.caller, &request));
-    let plan = match planned {
+    let plan = match cli.client.call_quietly(&request) {
         Ok(plan) => plan,
         Err(error) => return run_unplanned(cli, &harness, request, error),
     };
@@ -67,7 +66,7 @@ pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec
         return attach::join(cli, &id);
     }
     match cli.call(&launch) {
-        Ok(launched) => launch::attend(cli, &launch, &launched),
+        Ok(launched) => launch::join_or_print_id(cli, &launch, &launched),
         Err(error) if has_choices(&request) => Err(error),
         Err(error) => {
             mention_no_memory(&harness, &error);
@@ -84,18 +83,15 @@ fn run_unplanned(cli: &Cli, harness: &str, request: PlanDropIn, error: Error) ->
         Some(program) if !has_choices(&request) && !is_configured && error.code != Code::Refused => program,
         _ => return Err(error),
     };
-    // It may forbid this harness, and only the daemon can read it.
+    // A tommy.yaml may forbid this harness, and only the daemon can read it.
     if caller.cwd.as_path().ancestors().any(|dir| dir.join("tommy.yaml").exists()) {
         let way_out = format!("`command {program}` runs it without Tommy and this project's tommy.yaml");
         let next = error.next.as_ref().map_or(way_out.clone(), |next| format!("{next}; {way_out}"));
         return Err(error.next(next));
     }
     mention_no_memory(harness, &error);
-    Ok(become_harness(&DirectCommand {
-        program: program.into(),
-        args: request.launch.args,
-        ..DirectCommand::default()
-    }))
+    let direct = DirectCommand { program: program.into(), args: request.launch.args, ..DirectCommand::default() };
+    Ok(become_harness(&direct))
 }
 
 /// Whether the user has asked for something that the bare harness would not do.
@@ -108,7 +104,7 @@ fn built_in_program(word: &str) -> Option<&'static str> {
     BUILT_IN.iter().find(|(name, program)| word == *name || word == *program).map(|(_, program)| *program)
 }
 
-/// Only to a person: a script expects exactly the harness's output.
+/// Says nothing without a terminal, because a script expects exactly the harness's output.
 fn mention_no_memory(harness: &str, cause: &Error) {
     if terminal::is_present() {
         output::remark(format!("tommy: starting {harness} without memory: {cause}"));

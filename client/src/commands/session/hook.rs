@@ -106,11 +106,12 @@ fn ask(mut client: Client, event: HookEvent, input: Input) -> HookReply {
         tool: input.tool_name,
         message: input.error.as_str().map(str::to_owned),
     };
-    (client.caller.via, client.caller.cwd) = (Via::Hook, cwd.components().collect::<PathBuf>().into());
+    client.caller.via = Via::Hook;
+    client.caller.cwd = cwd.components().collect::<PathBuf>().into();
     // Both are told before either is awaited, so a slow one still hears of the event.
     let keeper =
         client.caller.session().and_then(|id| tell(&client.paths.keeper_socket(&id), &Caller::default(), &hook));
-    let daemon = event.carries_context().then(|| tell(&client.paths.socket(), &client.caller, &hook)).flatten();
+    let daemon = if event.carries_context() { tell(&client.paths.socket(), &client.caller, &hook) } else { None };
     let from_keeper = keeper.and_then(|keeper| answer(keeper, REPLY_DEADLINE)).unwrap_or_default();
     let from_daemon = daemon.and_then(|daemon| answer(daemon, GREETING_DEADLINE)).unwrap_or_default();
     HookReply { context: [from_keeper.context, from_daemon.context].concat(), deny: from_daemon.deny }
@@ -146,14 +147,14 @@ fn edited_paths(input: &Input) -> Vec<&str> {
 fn render(name: &str, event: HookEvent, reply: HookReply) -> Option<Value> {
     let context = reply.context.join("\n\n");
     let mut output = json!({ "hookEventName": name });
-    match reply.deny.filter(|_| event == HookEvent::PreToolUse) {
-        Some(reason) => {
+    match reply.deny {
+        Some(reason) if event == HookEvent::PreToolUse => {
             output["permissionDecision"] = "deny".into();
             output["permissionDecisionReason"] = format!("{reason}\n\n{context}").trim_end().into();
         }
-        None if context.is_empty() => return None,
-        None if event == HookEvent::Stop => return Some(json!({ "decision": "block", "reason": context })),
-        None => output["additionalContext"] = context.into(),
+        _ if context.is_empty() => return None,
+        _ if event == HookEvent::Stop => return Some(json!({ "decision": "block", "reason": context })),
+        _ => output["additionalContext"] = context.into(),
     }
     Some(json!({ "hookSpecificOutput": output }))
 }

@@ -11,12 +11,7 @@ use tommy_proto::{
 };
 
 use super::attach;
-use crate::{
-    attach::terminal,
-    cli::{self, Cli},
-    commands::config,
-    output,
-};
+use crate::{attach::terminal, cli::Cli, commands::config, output};
 
 #[derive(clap::Args)]
 #[group(id = "interactive")]
@@ -68,7 +63,8 @@ impl Choices {
     pub fn into_launch(self, mode: Mode) -> Launch {
         let Self { harness, ticket, local_lease, tier, sensitive, no_memory, detach } = self;
         let is_interactive = mode == Mode::Interactive;
-        let terminal = (is_interactive && (detach || terminal::is_present())).then(terminal::describe);
+        let terminal =
+            if is_interactive && (detach || terminal::is_present()) { Some(terminal::describe()) } else { None };
         let await_attach = is_interactive && !detach;
         Launch {
             mode,
@@ -93,11 +89,11 @@ pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
     if let Some(id) = attach::instead_of(cli, launch)? {
         return attach::join(cli, &id);
     }
-    attend(cli, launch, &start(cli, launch)?)
+    join_or_print_id(cli, launch, &start(cli, launch)?)
 }
 
 /// Joins an interactive session that has just been launched, or prints its id.
-pub(super) fn attend(cli: &Cli, launch: &Launch, launched: &Launched) -> Result<ExitCode> {
+pub(super) fn join_or_print_id(cli: &Cli, launch: &Launch, launched: &Launched) -> Result<ExitCode> {
     for id in &launched.detached {
         output::remark(format!(
             "tommy: session {id} is still running in this project; `tommy attach {id}` returns to it"
@@ -107,7 +103,7 @@ pub(super) fn attend(cli: &Cli, launch: &Launch, launched: &Launched) -> Result<
 }
 
 pub(super) fn start(cli: &Cli, launch: &Launch) -> Result<Launched> {
-    if cli::can_ask() && !cli.json {
+    if !cli.json {
         config::offer_trust(cli)?;
     }
     cli.call(launch)

@@ -11,7 +11,7 @@ use tommy_proto::{
 
 use crate::{
     cli::Cli,
-    connection::riding_restarts,
+    connection::retry_across_restarts,
     output::{self, Decoder},
 };
 
@@ -42,7 +42,7 @@ pub(super) fn follow(cli: &Cli, id: &SessionId) -> Result<()> {
 
 fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let mut offset = 0;
-    riding_restarts(&cli.client, id, || {
+    retry_across_restarts(&cli.client, id, || {
         cli.call_with(&Logs { id: id.to_string(), follow, offset }, |frame| {
             if frame.kind == Kind::Bytes {
                 offset += frame.body.len() as u64;
@@ -58,7 +58,8 @@ fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> 
 
 /// A terminal gets text. A file or a pipe gets the harness's own bytes.
 fn printer() -> impl FnMut(&[u8]) -> Result<()> {
-    let (mut stdout, mut decoder) = (io::stdout(), Decoder::default());
+    let mut stdout = io::stdout();
+    let mut decoder = Decoder::default();
     move |bytes| match stdout.is_terminal() {
         true => output::data(&decoder.push(bytes)),
         false => stdout.write_all(bytes).and_then(|()| stdout.flush()).doing("write to", "standard output"),

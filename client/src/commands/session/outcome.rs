@@ -1,4 +1,4 @@
-//! What a run came to, on standard error.
+//! Sums up a finished run on standard error.
 
 use tommy_proto::{
     ops::session::{Session, Summarise, Summary},

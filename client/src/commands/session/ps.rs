@@ -6,7 +6,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, headed_table};
 
 /// List the unfinished sessions of all projects
 #[derive(clap::Args)]
@@ -22,12 +22,8 @@ pub struct Args {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&cli.call(&List { all: args.all, limit: Some(args.limit) })?, |sessions| {
-        let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"].map(String::from);
-        if sessions.is_empty() {
-            "no sessions".into()
-        } else {
-            table([heading].into_iter().chain(sessions.iter().map(row)))
-        }
+        let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"];
+        if sessions.is_empty() { "no sessions".into() } else { headed_table(heading, sessions.iter().map(row)) }
     })
 }
 

@@ -22,36 +22,36 @@ use tommy_proto::{
     },
 };
 
-use crate::{cli::Cli, connection::riding_restarts, output};
+use crate::{cli::Cli, connection::retry_across_restarts, output};
 
 /// How the keeper words a request for permission.
 const PERMISSION: &str = "asks permission";
 /// While a prompt is up, the session is looked at this often, in case its question has gone.
-const LOOK_MILLIS: u8 = 100;
-/// An answer changes nothing that can be seen if the next question has the same words, so that is waited for this long.
-const SETTLING: Duration = Duration::from_secs(2);
+const POLL_MILLIS: u8 = 100;
+/// A question that is still there this long after its answer is taken for a new one with the same words.
+const ANSWER_WAIT: Duration = Duration::from_secs(2);
 
-enum News {
+enum Event {
     Changed,
     Ended,
 }
 
 /// Deals with the session's questions for as long as `follow` runs.
 pub(super) fn answering<T>(cli: &Cli, id: &SessionId, follow: impl FnOnce() -> T) -> T {
-    let (sender, news) = mpsc::channel();
-    let listener = Cli { client: cli.client.clone(), json: cli.json };
+    let (sender, events) = mpsc::channel();
+    let listener = cli.clone();
     let watched = id.clone();
     let changes = sender.clone();
     // This call never replies, so its thread ends with the process.
     thread::spawn(move || {
-        riding_restarts(&listener.client, &watched, || {
-            listener.call_with(&Changes {}, |_| Ok(changes.send(News::Changed)?))
+        retry_across_restarts(&listener.client, &watched, || {
+            listener.call_with(&Changes {}, |_| Ok(changes.send(Event::Changed)?))
         })
     });
     thread::scope(|scope| {
-        scope.spawn(move || Asker { cli, id, news, question: None, has_ended: false }.run());
+        scope.spawn(move || Asker { cli, id, events, question: None, has_ended: false }.run());
         let followed = follow();
-        let _ = sender.send(News::Ended);
+        let _ = sender.send(Event::Ended);
         followed
     })
 }
@@ -59,7 +59,7 @@ pub(super) fn answering<T>(cli: &Cli, id: &SessionId, follow: impl FnOnce() -> T
 struct Asker<'a> {
     cli: &'a Cli,
     id: &'a SessionId,
-    news: Receiver<News>,
+    events: Receiver<Event>,
     /// What the session is blocked on, as last seen.
     question: Option<String>,
     has_ended: bool,
@@ -86,11 +86,11 @@ impl Asker<'_> {
         }
     }
 
-    /// Other sessions' changes come as news too, so the first news after an answer may still show its question.
+    /// Other sessions' changes come as events too, so the first event after an answer may still show its question.
     fn await_next_question(&mut self, answered: &str) {
         let began = Instant::now();
-        while self.is_asking(answered) && began.elapsed() < SETTLING {
-            self.await_change(SETTLING.saturating_sub(began.elapsed()));
+        while self.is_asking(answered) && began.elapsed() < ANSWER_WAIT {
+            self.await_change(ANSWER_WAIT.saturating_sub(began.elapsed()));
         }
     }
 
@@ -98,23 +98,25 @@ impl Asker<'_> {
         !self.has_ended && self.question.as_deref() == Some(question)
     }
 
-    fn await_change(&mut self, patience: Duration) {
-        let Ok(first) = self.news.recv_timeout(patience) else { return };
-        self.has_ended |= std::iter::once(first).chain(self.news.try_iter()).any(|news| matches!(news, News::Ended));
+    fn await_change(&mut self, timeout: Duration) {
+        let Ok(first) = self.events.recv_timeout(timeout) else { return };
+        self.has_ended |=
+            std::iter::once(first).chain(self.events.try_iter()).any(|event| matches!(event, Event::Ended));
         if !self.has_ended {
-            self.look();
+            self.read_question();
         }
     }
 
-    /// It starts no daemon, which would undo a `tommy daemon stop`.
-    fn look(&mut self) {
+    /// Reads the session's present question. It starts no daemon, which would undo a `tommy daemon stop`.
+    fn read_question(&mut self) {
         let client = &self.cli.client;
         let daemon = client.connect_if_running().ok().flatten();
         let session = daemon.and_then(|mut daemon| daemon.call(&client.caller, &Get { id: self.id.to_string() }).ok());
         self.question = session.filter(|session| session.state == State::Blocked).and_then(|session| session.reason);
     }
 
-    /// Standard input may have carried the task. A job in the background would be stopped if it read the terminal.
+    /// The terminal to ask on. It is /dev/tty, since standard input may have carried the task. A job in the background
+    /// has none, since it would be stopped if it read the terminal.
     fn terminal(&self) -> Option<File> {
         if !io::stderr().is_terminal() || self.cli.client.caller.session().is_some() {
             return None;
@@ -131,12 +133,12 @@ impl Asker<'_> {
         output::prompt(&format!("tommy: the agent {question}\n{prompt} "));
         let mut typed = Vec::new();
         while !typed.ends_with(b"\n") {
-            if poll(&mut [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)], LOOK_MILLIS) == Ok(1) {
+            if poll(&mut [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)], POLL_MILLIS) == Ok(1) {
                 let mut chunk = [0; 1024];
                 let length = terminal.read(&mut chunk).ok().filter(|&length| length > 0)?;
                 typed.extend(&chunk[..length]);
                 // The question may have timed out a moment ago, and a yes must not go to the next one.
-                self.look();
+                self.read_question();
             }
             self.await_change(Duration::ZERO);
             if !self.is_asking(question) {

@@ -48,7 +48,8 @@ pub(super) fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
     }
     // An attached session would own stdout, which `--json` promises to one document.
     args.choices.detach |= cli.json && earlier.mode == Mode::Interactive;
-    let (task, detach) = (args.task.map(cli::text_or_stdin).transpose()?, args.choices.detach);
+    let task = args.task.map(cli::text_or_stdin).transpose()?;
+    let detach = args.choices.detach;
     let launch = args.limits.apply(Launch { task, resume: Some(earlier.id), ..args.choices.into_launch(earlier.mode) });
     match earlier.mode {
         Mode::Interactive => launch::interactive(cli, &launch),

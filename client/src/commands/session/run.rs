@@ -71,7 +71,8 @@ fn not_a_flag(task: &str) -> Result<String, String> {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let (task, detach) = (Some(cli::text_or_stdin(args.task)?), args.choices.detach);
+    let task = Some(cli::text_or_stdin(args.task)?);
+    let detach = args.choices.detach;
     let forwarded = args.harness_args.into_iter().map(Into::into).collect();
     let launch = Launch { task, args: forwarded, ..args.choices.into_launch(Mode::Headless) };
     headless(cli, &args.limits.apply(launch), detach)
@@ -83,7 +84,8 @@ pub(super) fn headless(cli: &Cli, launch: &Launch, detach: bool) -> Result<ExitC
         return launch::print_id(cli, &launched);
     }
     let id = launched.session.id;
-    let (mut signals, stopper) = (Signals::new([SIGINT, SIGTERM])?, Cli { client: cli.client.clone(), json: cli.json });
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let stopper = cli.clone();
     let stop = Stop { id: id.to_string() };
     std::thread::spawn(move || signals.forever().for_each(|_| drop(stopper.call(&stop))));
     let session = questions::answering(cli, &id, || {

@@ -5,7 +5,7 @@ use tommy_proto::{
     ops::session::{Delivery, Steer, Steering},
 };
 
-use crate::cli::{self, Cli};
+use crate::cli::{self, Cli, success_if};
 
 /// Tell a running session to wrap up or change course, or answer what it asks
 #[derive(clap::Args)]
@@ -44,6 +44,7 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         Action::Answer => Steering::Answer { message: message.unwrap_or_default() },
         Action::Abort => Steering::Abort,
     };
+    // A wrap-up stops the session in the end, even if its message is not delivered.
     let is_enforced = matches!(steering, Steering::WrapUp { .. });
     let steered = cli.call(&Steer { id: args.id, steering })?;
     cli.print(&steered, |steered| {
@@ -54,5 +55,5 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         };
         steered.note.as_ref().map_or(word.into(), |note| format!("{word}: {note}"))
     })?;
-    Ok(if steered.delivery == Delivery::Undeliverable && !is_enforced { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(success_if(steered.delivery != Delivery::Undeliverable || is_enforced))
 }

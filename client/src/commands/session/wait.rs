@@ -6,7 +6,7 @@ use tommy_proto::{
 };
 
 use super::{exit_code, outcome, summary};
-use crate::{cli::Cli, connection::riding_restarts};
+use crate::{cli::Cli, connection::retry_across_restarts};
 
 /// Wait for a session to end. Exits 0 only if it is done
 #[derive(clap::Args)]
@@ -23,5 +23,5 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 }
 
 pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {
-    riding_restarts(&cli.client, id, || cli.call(&Wait { id: id.to_string() }))
+    retry_across_restarts(&cli.client, id, || cli.call(&Wait { id: id.to_string() }))
 }

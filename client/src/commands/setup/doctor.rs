@@ -13,7 +13,9 @@ use tommy_proto::{
 };
 
 use super::service;
-use crate::cli::{Cli, counted};
+use crate::cli::{Cli, counted, success_if};
+
+const RESTART: &str = "run `tommy daemon restart`; sessions are not affected";
 
 /// Check the daemon, settings, harnesses, memnos, store and editors, and say how to fix each problem
 #[derive(clap::Args)]
@@ -23,25 +25,20 @@ pub struct Args {}
 pub(super) fn run(cli: &Cli) -> Result<ExitCode> {
     let mut findings = Vec::from_iter(["tommyd", "tommy-mcp"].into_iter().filter_map(missing_program));
     findings.extend(service_finding(cli)?);
-    let restart = "run `tommy daemon restart`; sessions are not affected";
     match cli.call(&daemon::Status {}) {
-        Ok(info) if info.version != RELEASE => {
-            findings.push(Finding::warn(
-                "daemon",
-                format!("tommyd is {}, but tommy is {RELEASE}", info.version),
-                restart,
-            ));
-            findings.extend(from_daemon(cli, restart));
+        Ok(daemon::DaemonInfo { version, pid, .. }) => {
+            findings.push(if version == RELEASE {
+                Finding::ok("daemon", format!("tommyd {version} is running, pid {pid}"))
+            } else {
+                Finding::warn("daemon", format!("tommyd is {version}, but tommy is {RELEASE}"), RESTART)
+            });
+            findings.extend(from_daemon(cli));
         }
-        Ok(info) => {
-            findings.push(Finding::ok("daemon", format!("tommyd {} is running, pid {}", info.version, info.pid)));
-            findings.extend(from_daemon(cli, restart));
-        }
-        Err(error) => findings.push(Finding::fail("daemon", error, restart)),
+        Err(error) => findings.push(Finding::fail("daemon", error, RESTART)),
     }
     let ok = findings.iter().all(|finding| finding.status != Status::Fail);
     cli.print(&json!({ "ok": ok, "findings": findings }), |_| findings.iter().map(describe).collect())?;
-    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(success_if(ok))
 }
 
 fn missing_program(name: &str) -> Option<Finding> {
@@ -52,24 +49,22 @@ fn missing_program(name: &str) -> Option<Finding> {
 
 fn service_finding(cli: &Cli) -> Result<Option<Finding>> {
     let Some(manager) = Manager::in_charge(&cli.client.paths) else { return Ok(None) };
-    let (state, name) = (service::state(cli, manager)?, manager.name());
-    Ok(Some(match state.current && state.active {
-        true => Finding::ok("service", format!("{name} runs the daemon")),
-        false => Finding::warn(
-            "service",
-            format!("the {name} service is inactive or out of date"),
-            "run `tommy service install`",
-        ),
-    }))
+    let state = service::state(cli, manager)?;
+    let name = manager.name();
+    if state.current && state.active {
+        return Ok(Some(Finding::ok("service", format!("{name} runs the daemon"))));
+    }
+    let detail = format!("the {name} service is inactive or out of date");
+    Ok(Some(Finding::warn("service", detail, "run `tommy service install`")))
 }
 
-fn from_daemon(cli: &Cli, restart: &str) -> Vec<Finding> {
-    let mut findings = cli.call(&Examine {}).unwrap_or_else(|error| vec![Finding::fail("daemon", error, restart)]);
+fn from_daemon(cli: &Cli) -> Vec<Finding> {
+    let mut findings = cli.call(&Examine {}).unwrap_or_else(|error| vec![Finding::fail("daemon", error, RESTART)]);
     // This call's warnings are about the settings, and so are among the findings already.
-    match cli.client.connect().and_then(|mut daemon| daemon.call(&cli.client.caller, &CheckMemnos {})) {
+    match cli.client.call_quietly(&CheckMemnos {}) {
         Ok(health) => findings.extend(memnos(health)),
         Err(error) if findings.iter().any(|finding| finding.detail == error.message) => {}
-        Err(error) => findings.push(Finding::fail("memnos", error, restart)),
+        Err(error) => findings.push(Finding::fail("memnos", error, RESTART)),
     }
     findings
 }
@@ -90,7 +85,7 @@ fn memnos(health: MemnosHealth) -> Vec<Finding> {
     if health.for_other_servers >= outbox.waiting + outbox.parked {
         return findings;
     }
-    if let Some(cause) = outbox.stalled.filter(|_| outbox.waiting > 0) {
+    if let Some(cause) = outbox.stalled {
         let detail = format!("{} writes are waiting: {cause}", outbox.waiting);
         findings.push(Finding::warn("memnos", detail, "they are sent as soon as memnos accepts them"));
     }

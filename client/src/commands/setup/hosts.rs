@@ -5,7 +5,10 @@ use tommy_proto::{
     ops::setup::{Extent, FileAction, FileChange, HostReport, Setup, SetupAliases, SetupReport},
 };
 
-use crate::{cli::Cli, output};
+use crate::{
+    cli::{Cli, success_if},
+    output,
+};
 
 /// Make `claude` and the other harnesses start through Tommy, or give editors Tommy's tools
 #[derive(clap::Args)]
@@ -38,7 +41,11 @@ pub struct Args {
 }
 
 pub(super) fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, force }: Args) -> Result<ExitCode> {
-    let extent = full.then_some(Extent::Full).or(lean.then_some(Extent::Lean));
+    let extent = match (full, lean) {
+        (true, _) => Some(Extent::Full),
+        (_, true) => Some(Extent::Lean),
+        _ => None,
+    };
     let report = match alias {
         true => cli.call(&SetupAliases { harnesses: hosts, remove, dry_run })?,
         false => cli.call(&Setup { hosts, remove, dry_run, force, extent })?,
@@ -51,7 +58,7 @@ pub(super) fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, f
     cli.print(&report, |report| describe(report, next))?;
     let errors: Vec<_> = report.hosts.iter().filter_map(|host| host.error.as_ref()).collect();
     errors.iter().for_each(|error| output::remark(format!("error: {error}")));
-    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(success_if(errors.is_empty()))
 }
 
 fn describe(report: &SetupReport, next: &str) -> String {

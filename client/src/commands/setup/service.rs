@@ -14,7 +14,10 @@ use tommy_proto::{
 };
 
 use super::units;
-use crate::{cli::Cli, commands::daemon};
+use crate::{
+    cli::{Cli, success_if},
+    commands::daemon,
+};
 
 /// Let systemd or launchd run the daemon. Without this, any `tommy` command starts it
 #[derive(clap::Args)]
@@ -59,11 +62,12 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     }
     let state = state(cli, manager)?;
     cli.print(&state, describe)?;
-    Ok(if state.installed || !matches!(args.action, Action::Status) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(success_if(state.installed || !matches!(args.action, Action::Status)))
 }
 
 pub(super) fn state(cli: &Cli, manager: Manager) -> Result<State> {
-    let (paths, files) = (&cli.client.paths, places(cli, manager));
+    let paths = &cli.client.paths;
+    let files = units::files(manager, &cli.client);
     let found: Option<Vec<String>> = files.iter().map(|file| fs::read_to_string(file).ok()).collect();
     let installed = found.as_ref().is_some_and(|found| units::serves(manager, &found[0], paths));
     let is_active = || match manager {
@@ -81,7 +85,8 @@ pub(super) fn state(cli: &Cli, manager: Manager) -> Result<State> {
 }
 
 fn install(cli: &Cli, manager: Manager) -> Result<()> {
-    let (paths, files) = (&cli.client.paths, own_places(cli, manager)?);
+    let paths = &cli.client.paths;
+    let files = own_unit_files(cli, manager)?;
     let texts = units::texts(manager, paths, &sibling_binary("tommyd")?)?;
     let probe = if manager == Manager::Systemd { ["show", "--property=Version"] } else { ["print", &launchd_domain()] };
     manager.run(&probe).map_err(|error| error.next("do without the service: any `tommy` command starts the daemon"))?;
@@ -89,7 +94,7 @@ fn install(cli: &Cli, manager: Manager) -> Result<()> {
     for (file, text) in files.iter().zip(texts) {
         write_private(file, &text)?;
     }
-    release(cli, manager)?;
+    stop_daemon(cli, manager)?;
     let started = match manager {
         Manager::Systemd => {
             [&["daemon-reload"][..], &["enable", "--now", "tommyd.socket"], &["start", "tommyd.service"]]
@@ -106,7 +111,7 @@ fn install(cli: &Cli, manager: Manager) -> Result<()> {
     write_private(&Manager::marker(paths), manager.name())
 }
 
-/// Whatever the umask: a unit that others can write would run their commands as this user.
+/// Ignores the umask, because a unit that others can write would run their commands as this user.
 fn write_private(file: &Path, text: &str) -> Result<()> {
     let write = || {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))?;
@@ -118,11 +123,11 @@ fn write_private(file: &Path, text: &str) -> Result<()> {
 }
 
 fn uninstall(cli: &Cli, manager: Manager) -> Result<()> {
-    let files: Vec<PathBuf> = own_places(cli, manager)?.into_iter().filter(|file| file.exists()).collect();
+    let files: Vec<PathBuf> = own_unit_files(cli, manager)?.into_iter().filter(|file| file.exists()).collect();
     if files.is_empty() && Manager::in_charge(&cli.client.paths).is_none() {
         return Ok(());
     }
-    release(cli, manager)?;
+    stop_daemon(cli, manager)?;
     files.iter().try_for_each(|file| fs::remove_file(file).doing("remove", file))?;
     if manager == Manager::Systemd {
         let _ = manager.run(&["daemon-reload"]);
@@ -131,7 +136,7 @@ fn uninstall(cli: &Cli, manager: Manager) -> Result<()> {
 }
 
 /// Ends the daemon, whoever started it. Sessions go on.
-fn release(cli: &Cli, manager: Manager) -> Result<()> {
+fn stop_daemon(cli: &Cli, manager: Manager) -> Result<()> {
     let _ = fs::remove_file(Manager::marker(&cli.client.paths));
     // These fail if the service is not loaded, which is as good.
     let _ = match manager {
@@ -141,12 +146,9 @@ fn release(cli: &Cli, manager: Manager) -> Result<()> {
     daemon::stop(cli).map(drop)
 }
 
-fn places(cli: &Cli, manager: Manager) -> Vec<PathBuf> {
-    units::places(manager, &cli.client.paths, &cli.client.caller.process.env)
-}
-
-fn own_places(cli: &Cli, manager: Manager) -> Result<Vec<PathBuf>> {
-    let files = places(cli, manager);
+/// Fails if the files belong to another `TOMMY_HOME`.
+fn own_unit_files(cli: &Cli, manager: Manager) -> Result<Vec<PathBuf>> {
+    let files = units::files(manager, &cli.client);
     if fs::read_to_string(&files[0]).is_ok_and(|unit| !units::serves(manager, &unit, &cli.client.paths)) {
         return Err(Error::new(Code::Conflict, format!("{} serves another TOMMY_HOME", files[0].display()))
             .next("run `tommy service uninstall` with that TOMMY_HOME first"));

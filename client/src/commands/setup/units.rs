@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use tommy_proto::{
-    Code, Env, Error, Paths, Result,
+    Code, Error, Paths, Result,
     manager::{LAUNCHD_LABEL, Manager},
 };
+
+use crate::connection::Client;
 
 const SERVICE: &str = include_str!("../../../../systemd/tommyd.service");
 const SOCKET: &str = include_str!("../../../../systemd/tommyd.socket");
 const PLIST: &str = include_str!("../../../../launchd/io.memnos.tommyd.plist");
 
-pub(super) fn places(manager: Manager, paths: &Paths, env: &Env) -> Vec<PathBuf> {
-    let config = env.get_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+pub(super) fn files(manager: Manager, Client { paths, caller }: &Client) -> Vec<PathBuf> {
+    let config = caller.process.env.get_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     let systemd = config.unwrap_or_else(|| paths.user_home().join(".config")).join("systemd/user");
     match manager {
         Manager::Systemd => vec![systemd.join("tommyd.service"), systemd.join("tommyd.socket")],
@@ -20,13 +22,14 @@ pub(super) fn places(manager: Manager, paths: &Paths, env: &Env) -> Vec<PathBuf>
     }
 }
 
-/// In the order of `places`.
+/// What each of `files` should hold.
 pub(super) fn texts(manager: Manager, paths: &Paths, tommyd: &Path) -> Result<Vec<String>> {
-    let (socket, tommyd, home) = (paths.socket(), plain(tommyd)?, plain(paths.home())?);
+    let tommyd = path_text(tommyd)?;
+    let home = path_text(paths.home())?;
     Ok(match manager {
         Manager::Systemd => {
             let start = format!("ExecStart={} --service\n{}", quoted(tommyd), home_line(manager, home));
-            let listen = format!("ListenStream={}", plain(&socket)?.replace('%', "%%"));
+            let listen = format!("ListenStream={}", path_text(&paths.socket())?.replace('%', "%%"));
             vec![with_line(SERVICE, "ExecStart=", &start), with_line(SOCKET, "ListenStream=", &listen)]
         }
         Manager::Launchd => {
@@ -48,7 +51,7 @@ fn home_line(manager: Manager, home: &str) -> String {
     }
 }
 
-fn plain(path: &Path) -> Result<&str> {
+fn path_text(path: &Path) -> Result<&str> {
     path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
         Error::new(Code::Config, format!("the path {path:?} cannot be written in a service file"))
             .next("move it, or do without the service: any `tommy` command starts the daemon")

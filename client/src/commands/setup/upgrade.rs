@@ -8,6 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 use tommy_proto::{Code, Error, IoContext, RELEASE, Result, sibling_binary};
+use url::Url;
 
 use crate::{cli::Cli, output};
 
@@ -17,7 +18,7 @@ pub fn upgrade(cli: &Cli) -> Result<ExitCode> {
     let tommy = sibling_binary("tommy")?;
     let root = tommy.ancestors().nth(2).unwrap_or(Path::new("/"));
     let receipts = fs::read(root.join(".crates2.json")).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let source = receipts.as_ref().and_then(cargo_source).ok_or_else(|| by_hand(&tommy))?;
+    let source = receipts.as_ref().and_then(cargo_source).ok_or_else(|| cannot_upgrade(&tommy))?;
     output::remark(format!("running: cargo install --locked --root {} {}", root.display(), source.join(" ")));
     let mut cargo = Command::new("cargo");
     cargo.args(["install", "--locked", "--root"]).arg(root).args(&source).stdout(io::stderr());
@@ -44,13 +45,11 @@ fn cargo_source(receipts: &Value) -> Option<Vec<String>> {
     let receipt = receipts["installs"].as_object()?.keys().find(|key| key.split(' ').next() == Some(PACKAGE))?;
     let (kind, url) = receipt.split_once(" (")?.1.strip_suffix(')')?.split_once('+')?;
     Some(match kind {
-        "path" => vec!["--path".into(), percent_decoded(url.strip_prefix("file://")?)?],
+        "path" => vec!["--path".into(), Url::parse(url).ok()?.to_file_path().ok()?.to_str()?.into()],
         "git" => {
-            let url = url.split('#').next()?;
-            let (url, pin) = url.split_once('?').unwrap_or((url, ""));
-            let mut args = vec!["--git".into(), url.into(), PACKAGE.into()];
-            if let Some((kind, name)) = pin.split_once('=') {
-                args.extend([format!("--{kind}"), percent_decoded(name)?]);
+            let mut args = vec!["--git".into(), url.split(['?', '#']).next()?.into(), PACKAGE.into()];
+            if let Some((kind, name)) = Url::parse(url).ok()?.query_pairs().next() {
+                args.extend([format!("--{kind}"), name.into()]);
             }
             args
         }
@@ -58,18 +57,7 @@ fn cargo_source(receipts: &Value) -> Option<Vec<String>> {
     })
 }
 
-fn percent_decoded(text: &str) -> Option<String> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (code, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(code, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8(bytes).ok()
-}
-
-fn by_hand(tommy: &Path) -> Error {
+fn cannot_upgrade(tommy: &Path) -> Error {
     let owner = Command::new("dpkg-query").arg("--search").arg(tommy).output();
     let is_packaged = owner.is_ok_and(|found| found.stdout.starts_with(PACKAGE.as_bytes()));
     let (cause, step) = match is_packaged {

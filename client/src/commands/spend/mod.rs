@@ -8,7 +8,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, counted, table};
+use crate::cli::{Cli, counted, headed_table};
 
 const HISTORY_LENGTH: usize = 200;
 
@@ -72,19 +72,12 @@ fn breakdown(spend: &Spend, by: Grouping) -> String {
         let cached = totals.cache_read_tokens + totals.cache_write_tokens;
         let saved = totals.savings_usd.map_or("-".into(), dollars);
         let tasks = totals.subtask_count.to_string();
-        [
-            name.into(),
-            tasks,
-            count(totals.input_tokens),
-            count(cached),
-            count(totals.output_tokens),
-            cost(totals),
-            saved,
-        ]
+        let [input, cached, output] = [totals.input_tokens, cached, totals.output_tokens].map(count);
+        [name.into(), tasks, input, cached, output, cost(totals), saved]
     };
-    let heading = [heading, "TASKS", "INPUT", "CACHED", "OUTPUT", "COST", "SAVED (EST.)"].map(String::from);
+    let heading = [heading, "TASKS", "INPUT", "CACHED", "OUTPUT", "COST", "SAVED (EST.)"];
     let shares = shares.iter().map(|Share { name, totals }| row(name.as_deref().unwrap_or("(none)"), totals));
-    table([heading].into_iter().chain(shares).chain([row("total", &spend.totals)]))
+    headed_table(heading, shares.chain([row("total", &spend.totals)]))
 }
 
 fn history(receipts: &[Receipt]) -> String {
@@ -100,12 +93,11 @@ fn history(receipts: &[Receipt]) -> String {
             receipt.cost_usd.map_or("unknown".into(), dollars),
         ]
     };
-    let heading = ["ID", "ATTEMPT", "AGE", "HARNESS", "TIER", "MODEL", "TOKENS", "COST"].map(String::from);
-    table([heading].into_iter().chain(receipts.iter().map(row)))
+    headed_table(["ID", "ATTEMPT", "AGE", "HARNESS", "TIER", "MODEL", "TOKENS", "COST"], receipts.iter().map(row))
 }
 
 fn conclusions(spend: &Spend) -> Vec<String> {
-    let (totals, routing) = (&spend.totals, &spend.routing_telemetry);
+    let Spend { totals, routing_telemetry: routing, .. } = spend;
     let mut lines = vec![format!("Spent ({}): {}.", spend.window, cost(totals))];
     if let (Some(always_high), Some(saved)) = (totals.counterfactual_cost_usd, totals.savings_usd) {
         lines.push(format!(
@@ -117,10 +109,8 @@ fn conclusions(spend: &Spend) -> Vec<String> {
     }
     if routing.failed_attempt_count > 0 {
         let wasted = routing.failed_attempt_cost_usd.map_or("unknown".into(), dollars);
-        lines.push(format!(
-            "Included: {}, cost {wasted}.",
-            counted(routing.failed_attempt_count as usize, "failed attempt")
-        ));
+        let attempts = counted(routing.failed_attempt_count as usize, "failed attempt");
+        lines.push(format!("Included: {attempts}, cost {wasted}."));
     }
     if totals.unknown_cost_count > 0 {
         lines.push(format!("Unknown: the cost of {}.", counted(totals.unknown_cost_count as usize, "attempt")));

@@ -13,14 +13,17 @@ use tommy_proto::{
     text,
 };
 
-use super::{patiently, show};
-use crate::{cli::Cli, output};
+use super::{call_across_restarts, show};
+use crate::{
+    cli::{Cli, success_if},
+    output,
+};
 
 pub(super) fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} [{bar:20}] {pos}/{len} {wide_msg}")?;
     let mut progress =
         Progress { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), shown: HashMap::new() };
-    let followed = patiently(cli, id, || {
+    let followed = call_across_restarts(cli, id, || {
         cli.call_with(&FollowSwarm { id: id.to_owned() }, |event| {
             // Any other event is one that a later release has added.
             if let Ok(swarm) = event.parse() {
@@ -32,16 +35,17 @@ pub(super) fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
     progress.bar.finish_and_clear();
     let swarm = followed?;
     cli.print(&swarm, show::summary)?;
-    Ok(if swarm.state == SwarmState::Completed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(success_if(swarm.state == SwarmState::Completed))
 }
 
 /// Agents cost money, so an interrupt must not leave them running unseen. A second one only stops the waiting.
 pub(super) fn cancel_on_interrupt(cli: &Cli, id: &str) -> Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    let (client, id) = (cli.client.clone(), id.to_owned());
+    let client = cli.client.clone();
+    let id = id.to_owned();
     std::thread::spawn(move || {
         signals.forever().next();
-        std::thread::spawn(move || client.connect()?.call(&client.caller, &CancelSwarm { id }));
+        std::thread::spawn(move || client.call_quietly(&CancelSwarm { id }));
         if let Some(signal) = signals.forever().next() {
             std::process::exit(128 + signal);
         }
@@ -64,7 +68,7 @@ impl Progress {
             }
         }
         for subtask in &swarm.subtasks {
-            if let Some(line) = news(subtask).filter(|line| self.shown.get(&subtask.id) != Some(line)) {
+            if let Some(line) = progress_line(subtask).filter(|line| self.shown.get(&subtask.id) != Some(line)) {
                 self.say(&line);
                 self.shown.insert(subtask.id.clone(), line);
             }
@@ -83,23 +87,22 @@ impl Progress {
     }
 }
 
-fn news(subtask: &SubtaskStatus) -> Option<String> {
-    let SubtaskStatus { id, reason, .. } = subtask;
-    match (subtask.state, subtask.sessions.last(), &subtask.harness) {
-        (state, Some(session), _) if subtask.blocked_on.is_some() => {
-            let way_on = (state == SubtaskState::Running).then(|| format!(" (tommy steer {session} answer TEXT)"));
-            Some(format!("blocked   {id}: {}{}", subtask.blocked_on.as_ref()?, way_on.unwrap_or_default()))
-        }
-        (SubtaskState::Pending | SubtaskState::Running, ..) if reason.is_some() => {
-            Some(format!("retrying  {id}: {}", reason.as_ref()?))
-        }
-        (SubtaskState::Running, Some(session), Some(harness)) => {
-            Some(format!("running   {id} on {harness} (tommy logs {session})"))
-        }
-        (SubtaskState::Pending | SubtaskState::Running, ..) => None,
-        (state, ..) => {
-            let reason = reason.as_ref().filter(|_| state != SubtaskState::Merging);
-            Some(format!("{:9} {id}{}", state.as_str(), reason.map(|reason| format!(": {reason}")).unwrap_or_default()))
-        }
+fn progress_line(subtask: &SubtaskStatus) -> Option<String> {
+    let SubtaskStatus { id, state, reason, .. } = subtask;
+    let session = subtask.sessions.last();
+    if let (Some(session), Some(question)) = (session, &subtask.blocked_on) {
+        return Some(match state {
+            SubtaskState::Running => format!("blocked   {id}: {question} (tommy steer {session} answer TEXT)"),
+            _ => format!("blocked   {id}: {question}"),
+        });
     }
+    Some(match (state, reason) {
+        (SubtaskState::Pending | SubtaskState::Running, Some(reason)) => format!("retrying  {id}: {reason}"),
+        (SubtaskState::Pending, None) => return None,
+        (SubtaskState::Running, None) => {
+            format!("running   {id} on {} (tommy logs {})", subtask.harness.as_ref()?, session?)
+        }
+        (SubtaskState::Merging, _) | (_, None) => format!("{:9} {id}", state.as_str()),
+        (_, Some(reason)) => format!("{:9} {id}: {reason}", state.as_str()),
+    })
 }

@@ -13,7 +13,7 @@ use tommy_proto::{
 };
 
 use super::plan::{PlanArgs, show_notes};
-use crate::{cli::Cli, connection::riding_restarts};
+use crate::{cli::Cli, connection::retry_across_restarts};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -91,32 +91,29 @@ pub struct Going {
 pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
     match verb {
         Verb::Run { plan, harness, ticket, going } => {
-            let (make, runner, budget_usd) = (plan.request()?, Some(Runner::Daemon), going.budget);
             let op = StartSwarm {
-                make,
-                runner,
+                make: plan.request()?,
+                runner: Some(Runner::Daemon),
                 harness,
                 ticket,
                 local_lease: going.local_lease,
-                budget_usd,
+                budget_usd: going.budget,
                 preview_token: None,
             };
             let Started::Registered(started) = cli.call(&op)? else {
                 return Err(Error::new(Code::Protocol, "the daemon held the swarm for a preview"));
             };
             show_notes(&started.planned.plan.notes);
-            going.go_on(cli, started.swarm)
+            going.follow_or_print_id(cli, started.swarm)
         }
-        Verb::Resume { id, going } => going.go_on(
-            cli,
-            patiently(cli, &id, || {
-                cli.call(&ResumeSwarm { id: id.clone(), budget_usd: going.budget, local_lease: going.local_lease })
-            })?,
-        ),
+        Verb::Resume { id, going } => {
+            let op = ResumeSwarm { id, budget_usd: going.budget, local_lease: going.local_lease };
+            going.follow_or_print_id(cli, call_across_restarts(cli, &op.id, || cli.call(&op))?)
+        }
         Verb::Wait { id } => follow::to_the_end(cli, &id),
         Verb::Status { id } => cli.print(&cli.call(&GetSwarm { id })?, show::summary),
         Verb::Cancel { id } => {
-            cli.print(&patiently(cli, &id, || cli.call(&CancelSwarm { id: id.clone() }))?, show::summary)
+            cli.print(&call_across_restarts(cli, &id, || cli.call(&CancelSwarm { id: id.clone() }))?, show::summary)
         }
         Verb::Merge { id } => cli.print(&cli.call(&MergeSwarm { id })?, show::merged),
         Verb::Clean { id, force } => cli.print(&cli.call(&CleanSwarm { id, force })?, show::cleaned),
@@ -125,15 +122,15 @@ pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
 }
 
 /// Repeats a harmless call across restarts of the daemon.
-fn patiently(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Swarm>) -> Result<Swarm> {
+fn call_across_restarts(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Swarm>) -> Result<Swarm> {
     match id.parse() {
-        Ok(id) => riding_restarts(&cli.client, &id, call),
+        Ok(id) => retry_across_restarts(&cli.client, &id, call),
         Err(_) => call(),
     }
 }
 
 impl Going {
-    fn go_on(&self, cli: &Cli, swarm: Swarm) -> Result<ExitCode> {
+    fn follow_or_print_id(&self, cli: &Cli, swarm: Swarm) -> Result<ExitCode> {
         if self.detach {
             return cli.print(&swarm, |swarm| swarm.swarm_id.to_string());
         }

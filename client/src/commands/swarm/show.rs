@@ -5,7 +5,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::table;
+use crate::cli::headed_table;
 
 const MAX_FAILURES_SHOWN: usize = 8;
 /// The shell's exit code for a program that is missing.
@@ -13,18 +13,13 @@ const NOT_FOUND: i32 = 127;
 const UNVERIFIED_ADVICE: &str = "  next: in tommy.yaml, correct the check (tommy.verify), or give its worktree what it lacks (tommy.copy, tommy.setup)";
 
 pub(super) fn summary(swarm: &Swarm) -> String {
-    let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""].map(str::to_owned);
+    let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""];
     let mut subtasks: Vec<&SubtaskStatus> = swarm.subtasks.iter().collect();
     subtasks.sort_by_key(|subtask| subtask.wave);
-    let mut lines = vec![table([heading].into_iter().chain(subtasks.into_iter().map(row))), String::new()];
+    let mut lines = vec![headed_table(heading, subtasks.into_iter().map(row)), String::new()];
+    let id = &swarm.swarm_id;
     let took = swarm.ended_at.map(|end| format!(" in {}", text::span(end.as_second() - swarm.created_at.as_second())));
-    lines.push(format!(
-        "Swarm {} {}{}: {}.",
-        swarm.swarm_id,
-        swarm.state.as_str(),
-        took.unwrap_or_default(),
-        counts(swarm)
-    ));
+    lines.push(format!("Swarm {id} {}{}: {}.", swarm.state.as_str(), took.unwrap_or_default(), counts(swarm)));
     lines.extend(swarm.reason.iter().map(|reason| format!("Why: {reason}")));
     lines.push(match (swarm.cost_usd, swarm.unpriced_runs) {
         (None, _) => "Cost: unknown".to_owned(),
@@ -34,47 +29,45 @@ pub(super) fn summary(swarm: &Swarm) -> String {
     let has_failed_subtasks = swarm.counters.contains_key(&SubtaskState::Failed);
     let title = if has_failed_subtasks { "Gate, on what merged" } else { "Gate" };
     lines.extend(swarm.verify_report.iter().flat_map(|report| gate(title, report)));
-    let saved = swarm.subtasks.iter().filter(|_| swarm.state.is_final());
-    lines.extend(
-        saved.filter_map(|subtask| Some(format!("Unmerged work on {}: {}", subtask.id, subtask.saved_work.as_ref()?))),
-    );
+    for subtask in &swarm.subtasks {
+        if let Some(saved) = &subtask.saved_work
+            && swarm.state.is_final()
+        {
+            lines.push(format!("Unmerged work on {}: {saved}", subtask.id));
+        }
+    }
     for subtask in &swarm.subtasks {
         lines.extend(subtask.notes.iter().map(|note| format!("Kept from {}: {note}", subtask.id)));
     }
     if let Some(branch) = &swarm.branch {
         lines.push(format!("Branch: {branch}"));
-        let has_work = swarm.state.is_final() && swarm.counters.contains_key(&SubtaskState::Merged);
-        let is_unfinished = matches!(swarm.state, SwarmState::Failed | SwarmState::Cancelled);
-        lines.extend(
-            is_unfinished.then(|| format!("  next: `tommy swarm resume {}` goes on with the rest", swarm.swarm_id)),
-        );
-        lines.extend(
-            has_work.then(|| format!("  next: `tommy swarm merge {}` brings it into your checkout", swarm.swarm_id)),
-        );
+        if matches!(swarm.state, SwarmState::Failed | SwarmState::Cancelled) {
+            lines.push(format!("  next: `tommy swarm resume {id}` goes on with the rest"));
+        }
+        if swarm.state.is_final() && swarm.counters.contains_key(&SubtaskState::Merged) {
+            lines.push(format!("  next: `tommy swarm merge {id}` brings it into your checkout"));
+        }
     }
     lines.join("\n")
 }
 
 pub(super) fn list(swarms: &[Swarm]) -> String {
     let row = |swarm: &Swarm| {
-        let (id, state) = (swarm.swarm_id.to_string(), swarm.state.as_str().to_owned());
-        [id, state, text::age(swarm.created_at), counts(swarm), text::one_line(&swarm.goal, 60)]
+        let goal = text::one_line(&swarm.goal, 60);
+        [swarm.swarm_id.to_string(), swarm.state.as_str().to_owned(), text::age(swarm.created_at), counts(swarm), goal]
     };
     match swarms {
         [] => "No swarms.".to_owned(),
-        _ => table(
-            [["ID", "STATE", "AGE", "SUBTASKS", "GOAL"].map(str::to_owned)].into_iter().chain(swarms.iter().map(row)),
-        ),
+        _ => headed_table(["ID", "STATE", "AGE", "SUBTASKS", "GOAL"], swarms.iter().map(row)),
     }
 }
 
 pub(super) fn merged(merged: &Merged) -> String {
-    let (branch, checkout) = (merged.swarm.branch.as_deref().unwrap_or_default(), merged.checkout.display());
+    let id = &merged.swarm.swarm_id;
+    let branch = merged.swarm.branch.as_deref().unwrap_or_default();
+    let checkout = merged.checkout.display();
     let outcome = match merged.merged_commit {
-        Some(_) => format!(
-            "Merged {branch} into {checkout}. `tommy swarm clean {}` deletes the branch.",
-            merged.swarm.swarm_id
-        ),
+        Some(_) => format!("Merged {branch} into {checkout}. `tommy swarm clean {id}` deletes the branch."),
         None => format!("{checkout} has all of {branch} already."),
     };
     let warnings = merged.swarm.verify_report.iter().flat_map(caveats);
@@ -84,12 +77,12 @@ pub(super) fn merged(merged: &Merged) -> String {
 pub(super) fn cleaned(cleaned: &Cleaned) -> String {
     let removed = cleaned.removed.iter().map(|name| format!("removed {name}\n"));
     let kept = cleaned.kept.iter().map(|name| format!("kept {name}, which is unmerged or in use\n"));
-    Some(removed.chain(kept).collect::<String>())
-        .filter(|text| !text.is_empty())
-        .unwrap_or("Nothing is left of it.".to_owned())
+    let text: String = removed.chain(kept).collect();
+    if text.is_empty() { "Nothing is left of it.".to_owned() } else { text }
 }
 
 fn row(subtask: &SubtaskStatus) -> [String; 8] {
+    let about = subtask.blocked_on.clone().or(subtask.reason.clone());
     [
         subtask.wave.to_string(),
         subtask.id.clone(),
@@ -98,11 +91,7 @@ fn row(subtask: &SubtaskStatus) -> [String; 8] {
         subtask.tier.map(|tier| tier.to_string()).unwrap_or_default(),
         subtask.attempts.to_string(),
         subtask.cost_usd.map(dollars).unwrap_or_default(),
-        subtask
-            .blocked_on
-            .clone()
-            .or(subtask.reason.clone())
-            .unwrap_or_else(|| text::one_line(&subtask.description, 50)),
+        about.unwrap_or_else(|| text::one_line(&subtask.description, 50)),
     ]
 }
 
@@ -153,6 +142,8 @@ fn section(title: &str, entries: &[String]) -> Vec<String> {
     }
     let mut lines = vec![format!("{title}:")];
     lines.extend(entries.iter().take(MAX_FAILURES_SHOWN).map(|entry| format!("  {entry}")));
-    lines.extend((entries.len() > MAX_FAILURES_SHOWN).then(|| "  and more; --json lists them".to_owned()));
+    if entries.len() > MAX_FAILURES_SHOWN {
+        lines.push("  and more; --json lists them".to_owned());
+    }
     lines
 }

@@ -6,7 +6,7 @@ use tommy_proto::{
     text::{age, one_line},
 };
 
-use crate::cli::{Cli, table, text_or_stdin};
+use crate::cli::{Cli, headed_table, table, text_or_stdin};
 
 /// Pass a piece of work to another agent or person, or take one over
 #[derive(clap::Args)]
@@ -84,27 +84,23 @@ struct Offer {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let namespace = args.namespace.unwrap_or_default();
-    let (handoff_id, new_state, note) =
-        match args.action.or(args.offer.map(Action::Offer)).unwrap_or(Action::List { all: false }) {
-            Action::Offer(Offer { task_id, to_harness, context_summary, expected_deliverable, priority }) => {
-                let (context_summary, expected_deliverable) =
-                    (text_or_stdin(context_summary)?, expected_deliverable.unwrap_or_default());
-                let offer =
-                    OfferHandoff { task_id, to_harness, context_summary, expected_deliverable, priority, namespace };
-                return cli.print(&cli.call(&offer)?, |done| headline(&done.handoff));
-            }
-            Action::Status { handoff_id } => {
-                return cli.print(&cli.call(&GetHandoff { handoff_id, namespace })?, in_full);
-            }
-            Action::List { all } => return cli.print(&cli.call(&ListHandoffs { all, namespace })?, |all| listing(all)),
-            Action::Accept { handoff_id, note } => (handoff_id, "accepted".to_owned(), note),
-            Action::Transition { handoff_id, new_state, note } => (handoff_id, new_state, note),
-        };
-    let done = cli.call(&MoveHandoff { handoff_id, new_state, note: note.unwrap_or_default(), namespace })?;
-    cli.print(
-        &done,
-        |done| if done.handoff.state == "accepted" { in_full(&done.handoff) } else { headline(&done.handoff) },
-    )
+    let transition = |handoff_id, new_state, note: Option<String>, namespace| {
+        let done = cli.call(&MoveHandoff { handoff_id, new_state, note: note.unwrap_or_default(), namespace })?;
+        let describe = if done.handoff.state == "accepted" { in_full } else { headline };
+        cli.print(&done, |done| describe(&done.handoff))
+    };
+    match args.action.or(args.offer.map(Action::Offer)).unwrap_or(Action::List { all: false }) {
+        Action::Offer(Offer { task_id, to_harness, context_summary, expected_deliverable, priority }) => {
+            let context_summary = text_or_stdin(context_summary)?;
+            let expected_deliverable = expected_deliverable.unwrap_or_default();
+            let op = OfferHandoff { task_id, to_harness, context_summary, expected_deliverable, priority, namespace };
+            cli.print(&cli.call(&op)?, |done| headline(&done.handoff))
+        }
+        Action::Status { handoff_id } => cli.print(&cli.call(&GetHandoff { handoff_id, namespace })?, in_full),
+        Action::List { all } => cli.print(&cli.call(&ListHandoffs { all, namespace })?, |all| listing(all)),
+        Action::Accept { handoff_id, note } => transition(handoff_id, "accepted".to_owned(), note, namespace),
+        Action::Transition { handoff_id, new_state, note } => transition(handoff_id, new_state, note, namespace),
+    }
 }
 
 fn headline(Handoff { handoff_id, task_id, to_harness, state, hop, namespace, .. }: &Handoff) -> String {
@@ -116,7 +112,8 @@ fn in_full(handoff: &Handoff) -> String {
         let when = step.at.map(|at| format!("{} ago", age(at))).unwrap_or_default();
         [step.hop.to_string(), step.state.clone(), step.by.clone().unwrap_or_default(), when, step.note.clone()]
     };
-    let (mut text, history) = (headline(handoff), table(handoff.history.iter().map(step)));
+    let mut text = headline(handoff);
+    let history = table(handoff.history.iter().map(step));
     let priority = if handoff.priority == NORMAL_PRIORITY { "" } else { &handoff.priority };
     for (heading, body) in [
         ("Priority", priority),
@@ -139,15 +136,8 @@ fn listing(handoffs: &[Handoff]) -> String {
     let row = |handoff: &Handoff| {
         let Handoff { handoff_id, task_id, to_harness, state, context_summary, history, .. } = handoff;
         let changed = history.last().and_then(|step| step.at).map(age).unwrap_or_default();
-        [
-            handoff_id.clone(),
-            state.clone(),
-            changed,
-            one_line(task_id, 30),
-            one_line(to_harness, 20),
-            one_line(context_summary, 60),
-        ]
+        let summary = one_line(context_summary, 60);
+        [handoff_id.clone(), state.clone(), changed, one_line(task_id, 30), one_line(to_harness, 20), summary]
     };
-    let heading = ["ID", "STATE", "FOR", "TASK", "TO", "SUMMARY"].map(String::from);
-    table([heading].into_iter().chain(handoffs.iter().map(row)))
+    headed_table(["ID", "STATE", "FOR", "TASK", "TO", "SUMMARY"], handoffs.iter().map(row))
 }

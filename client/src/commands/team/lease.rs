@@ -7,7 +7,7 @@ use tommy_proto::{
     text::{age, span},
 };
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, headed_table};
 
 /// See who holds which ticket, or take and release one
 #[derive(clap::Args)]
@@ -60,15 +60,14 @@ fn listing(leases: &[Lease]) -> String {
         let state = format!("{}{reason}", lease.state.as_str());
         [lease.ticket.clone(), holder, names(&lease.sessions), held_for, lease.namespace.clone(), state]
     };
-    let heading = ["TICKET", "HOLDER", "SESSION", "FOR", "NAMESPACE", "STATE"].map(String::from);
-    table([heading].into_iter().chain(leases.iter().map(row)))
+    headed_table(["TICKET", "HOLDER", "SESSION", "FOR", "NAMESPACE", "STATE"], leases.iter().map(row))
 }
 
 fn acquired(lease: &Lease) -> String {
     let left = |at: Timestamp| span((at.as_millisecond() - Timestamp::now().as_millisecond() + 999) / 1000);
-    match lease.expires_at.filter(|_| lease.sessions.is_empty()) {
-        Some(at) => format!("You hold {} for {}.", lease.ticket, left(at)),
-        None => format!("This session holds {} until it ends.", lease.ticket),
+    match lease.expires_at {
+        Some(at) if lease.sessions.is_empty() => format!("You hold {} for {}.", lease.ticket, left(at)),
+        _ => format!("This session holds {} until it ends.", lease.ticket),
     }
 }
 

@@ -6,7 +6,7 @@ use tommy_proto::{
     text::{age, one_line},
 };
 
-use crate::cli::{Cli, table};
+use crate::cli::{Cli, headed_table, success_if, table};
 
 /// Check the team's memnos server, and the writes that have not reached it
 #[derive(clap::Args)]
@@ -53,18 +53,17 @@ enum Action {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let exit_code = |is_well: bool| if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     match args.action.unwrap_or(Action::Status) {
         Action::Status => {
             let health = cli.call(&CheckMemnos {})?;
-            cli.print(&health, status).map(|_| exit_code(health.problem.is_none() && health.outbox.parked == 0))
+            cli.print(&health, status).map(|_| success_if(health.problem.is_none() && health.outbox.parked == 0))
         }
         Action::Parked { limit } => cli.print(&cli.call(&ListParked { limit })?, |writes| listing(writes)),
         Action::Retry { ids, namespace, to_this_server } => {
             let is_for_all = ids.is_empty();
             let done = cli.call(&RetryParked { ids, namespace, to_this_server })?;
             cli.print(&done, |done| format!("Retried {}. Outbox: {}", done.retried, outbox(&done.outbox)))?;
-            Ok(exit_code(done.outbox.parked == 0 || !is_for_all))
+            Ok(success_if(done.outbox.parked == 0 || !is_for_all))
         }
         Action::Discard { ids, all: _ } => {
             cli.print(&cli.call(&DiscardParked { ids })?, |done| format!("Discarded {}.", done.discarded))
@@ -87,12 +86,14 @@ fn status(health: &MemnosHealth) -> String {
 }
 
 fn outbox(outbox: &Outbox) -> String {
-    let waiting = outbox.waiting_since.map(|since| {
+    let mut parts = Vec::new();
+    if let Some(since) = outbox.waiting_since {
         let reason = outbox.stalled.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        format!("{} waiting, the oldest for {}{reason}", outbox.waiting, age(since))
-    });
-    let parked = (outbox.parked > 0).then(|| format!("{} parked (see `tommy memnos parked`)", outbox.parked));
-    let parts: Vec<String> = waiting.into_iter().chain(parked).collect();
+        parts.push(format!("{} waiting, the oldest for {}{reason}", outbox.waiting, age(since)));
+    }
+    if outbox.parked > 0 {
+        parts.push(format!("{} parked (see `tommy memnos parked`)", outbox.parked));
+    }
     if parts.is_empty() { "empty".into() } else { parts.join("; ") }
 }
 
@@ -104,6 +105,5 @@ fn listing(writes: &[ParkedWrite]) -> String {
         let ParkedWrite { id, namespace, kind, text, reason, created_at, .. } = write;
         [id.to_string(), age(*created_at), namespace.clone(), kind.clone(), one_line(text, 40), reason.clone()]
     };
-    let heading = ["ID", "AGE", "NAMESPACE", "KIND", "TEXT", "WHY"].map(String::from);
-    table([heading].into_iter().chain(writes.iter().map(row)))
+    headed_table(["ID", "AGE", "NAMESPACE", "KIND", "TEXT", "WHY"], writes.iter().map(row))
 }

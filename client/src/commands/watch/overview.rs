@@ -31,7 +31,7 @@ pub(super) struct Overview {
     pub outbox: Outbox,
 }
 
-/// Something that only the user can move on.
+/// Something that waits for the user.
 #[derive(Serialize)]
 pub(super) struct Waiting {
     pub what: String,
@@ -52,9 +52,10 @@ impl Overview {
     pub(super) fn read(mut daemon: Connection, caller: &Caller) -> Result<Self> {
         let mut sessions = daemon.call(caller, &List::default())?;
         let latest = daemon.call(caller, &List { all: true, limit: Some(sessions.len() as u32 + RECENT_SESSIONS) })?;
-        let is_news =
+        let is_finished =
             |session: &Session| sessions.iter().all(|shown| shown.id != session.id) && session.state.is_final();
-        let finished: Vec<Session> = latest.into_iter().rev().filter(is_news).take(RECENT_SESSIONS as usize).collect();
+        let finished: Vec<Session> =
+            latest.into_iter().rev().filter(is_finished).take(RECENT_SESSIONS as usize).collect();
         sessions.extend(finished);
         let receipts = daemon.call(caller, &InspectSpend { since: None, receipts: Some(RECEIPTS) })?.receipts;
         let outbox = daemon.call(caller, &GetOutbox {})?;

@@ -27,13 +27,13 @@ use tommy_proto::{
 use super::{overview::Overview, view};
 use crate::{cli::Cli, connection::Client, output::Decoder};
 
-/// Ages move with the clock, and a burst of changes is shown as one.
+/// The screen is drawn this often, so that ages move with the clock and a burst of changes is shown as one.
 const TICK: Duration = Duration::from_millis(250);
 
 struct Screen<'a> {
     client: &'a Client,
     overview: Overview,
-    /// By id, so that a key never lands on a session that has moved into the row.
+    /// It is an id and not a row, so that a key never lands on a session that has moved into the row.
     selected: Option<SessionId>,
     mode: Mode,
     /// The outcome of the last key, or why the picture is out of date.
@@ -88,9 +88,7 @@ impl Screen<'_> {
         let mut is_connected = true;
         loop {
             if let Some(is_running) = changes.try_iter().last() {
-                let daemon = self.client.connect_if_running().ok().flatten().filter(|_| is_running);
-                let overview = daemon.and_then(|daemon| Overview::read(daemon, &self.client.caller).ok());
-                is_connected = overview.map(|overview| self.overview = overview).is_some();
+                is_connected = is_running && self.read_overview();
             }
             if is_connected && matches!(self.mode, Mode::Logs(_)) {
                 self.read_logs();
@@ -104,6 +102,14 @@ impl Screen<'_> {
                 return Ok(next);
             }
         }
+    }
+
+    /// Returns whether the daemon answered.
+    fn read_overview(&mut self) -> bool {
+        let Ok(Some(daemon)) = self.client.connect_if_running() else { return false };
+        let Ok(overview) = Overview::read(daemon, &self.client.caller) else { return false };
+        self.overview = overview;
+        true
     }
 
     fn draw(&self, frame: &mut Frame, is_connected: bool) {
@@ -182,15 +188,10 @@ impl Screen<'_> {
         self.selected = sessions.get(index).map(|each| each.session.id.clone());
     }
 
-    /// What has no terminal shows its output instead.
+    /// A session that has no terminal shows its output instead.
     fn attach(&mut self) -> Next {
-        let session = self
-            .overview
-            .sessions
-            .iter()
-            .map(|each| &each.session)
-            .find(|each| Some(&each.id) == self.selected.as_ref());
-        if let Some(session) = session.filter(|session| session.can_attach()) {
+        let mut sessions = self.overview.sessions.iter().map(|each| &each.session);
+        if let Some(session) = sessions.find(|each| Some(&each.id) == self.selected.as_ref() && each.can_attach()) {
             return Next::Attach(session.id.clone());
         }
         self.read_logs();

@@ -57,8 +57,10 @@ impl Section {
 
     fn cut_to(self, room: usize) -> impl Iterator<Item = Line<'static>> {
         let hidden = self.rows.len() - room;
-        let note = (hidden > 0).then(|| format!("  +{hidden} more").dim());
-        let title = Line::from_iter([self.title.bold()].into_iter().chain(note));
+        let mut title = Line::from(self.title.bold());
+        if hidden > 0 {
+            title.push_span(format!("  +{hidden} more").dim());
+        }
         let rows = self.rows.into_iter().skip((self.focus + 1).saturating_sub(room)).take(room);
         [Line::default(), title].into_iter().chain(self.heading).chain(rows)
     }

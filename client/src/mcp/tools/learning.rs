@@ -89,7 +89,8 @@ fn confirm(call: &ToolCall, draft: &Draft, question: &str) -> Result<bool> {
     if call.client.caller.session().is_some() {
         return Ok(false);
     }
-    let (lane, guidance) = (agent.lane.as_str(), agent.instructions.unwrap_or_default());
+    let lane = agent.lane.as_str();
+    let guidance = agent.instructions.unwrap_or_default();
     match call.confirm(&format!("Tommy drafted the agent {} ({lane}):\n\n{guidance}\n\n{question}", agent.name))? {
         Confirmation::Yes => Ok(true),
         Confirmation::Unavailable => Ok(false),
@@ -99,12 +100,6 @@ fn confirm(call: &ToolCall, draft: &Draft, question: &str) -> Result<bool> {
 
 fn decide(call: &ToolCall, args: Reasoned, decision: Decision, confirmed: bool) -> Result<Answer> {
     let Reasoned { draft: Draft { project_id, queue_id, operator_id }, reason } = args;
-    Answer::json(&call.call(&Decide {
-        project_id,
-        queue_id,
-        decision,
-        operator_id: Some(operator_id),
-        reason,
-        confirmed,
-    })?)
+    let operator_id = Some(operator_id);
+    Answer::json(&call.call(&Decide { project_id, queue_id, decision, operator_id, reason, confirmed })?)
 }

@@ -6,8 +6,8 @@ use tommy_proto::{
 };
 
 use crate::{
-    commands::memory::describe_forgotten,
     mcp::{Answer, Group, Tool, ToolCall},
+    wording::describe_forgotten,
 };
 
 const GROUPS: &[Group] = &[Group::Core, Group::Memory];

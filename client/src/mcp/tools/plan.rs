@@ -62,7 +62,7 @@ impl OwnPlan {
         }
     }
 
-    pub(super) fn towards(self, goal: String) -> Plan {
+    pub(super) fn into_plan(self, goal: String) -> Plan {
         let Self { subtasks, do_not_touch, verify } = self;
         Plan { goal, subtasks: subtasks.unwrap_or_default(), do_not_touch, verify, ..Plan::default() }
     }
@@ -70,7 +70,8 @@ impl OwnPlan {
 
 /// The fields that the replies of plans and swarms share.
 pub(super) fn describe(run: &Registered) -> Value {
-    let (planned, agents) = (&run.planned, run.planned.plan.subtasks.len());
+    let planned = &run.planned;
+    let agents = planned.plan.subtasks.len();
     let contract = "After each wave, call report_host_wave with each agent's task_id, success, touched_files and \
                     output_excerpt. After the last, call report_host_swarm_complete.";
     json!({
@@ -93,7 +94,7 @@ pub(super) fn describe(run: &Registered) -> Value {
 }
 
 /// `first`'s fields, then `second`'s.
-pub(super) fn joined(mut first: Value, second: Value) -> Value {
+pub(super) fn merge_objects(mut first: Value, second: Value) -> Value {
     if let (Some(fields), Value::Object(more)) = (first.as_object_mut(), second) {
         fields.extend(more);
     }
@@ -110,12 +111,11 @@ fn fleet_plan(call: &ToolCall, args: PlanTask) -> Result<Answer> {
         let own =
             run.planned.plan.subtasks.iter().filter(|subtask| wave.agents.iter().any(|agent| agent.id == subtask.id));
         let order = |subtask: &Subtask| {
-            let files = if subtask.target_files.is_empty() {
-                String::new()
-            } else {
-                format!(" Files: {}", subtask.target_files.join(", "))
-            };
-            Value::from(format!("{}{files}", one_line(&subtask.description, 2000))).to_string()
+            let mut order = one_line(&subtask.description, 2000);
+            if !subtask.target_files.is_empty() {
+                order += &format!(" Files: {}", subtask.target_files.join(", "));
+            }
+            Value::from(order).to_string()
         };
         let command = format!("/fleet {}", own.map(order).collect::<Vec<_>>().join(" "));
         json!({ "wave_number": wave.wave, "parallel": wave.parallel, "command": command, "agents": wave.spawn_batch })
@@ -125,7 +125,8 @@ fn fleet_plan(call: &ToolCall, args: PlanTask) -> Result<Answer> {
 }
 
 fn register(call: &ToolCall, args: PlanTask) -> Result<Registered> {
-    let (workspace, plan) = (args.cwd.unwrap_or_default(), args.own.towards(args.task));
+    let workspace = args.cwd.unwrap_or_default();
+    let plan = args.own.into_plan(args.task);
     let make = MakePlan { workspace, plan, topology: Topology::Dag, ..MakePlan::default() };
     match call.call(&StartSwarm { make, runner: Some(Runner::Host), ..StartSwarm::default() })? {
         Started::Registered(run) => Ok(*run),
@@ -166,5 +167,5 @@ fn as_plan(run: &Registered) -> Value {
         "sanitization": { "dropped_paths": run.planned.dropped_paths },
         "inline_files": [],
     });
-    joined(own, describe(run))
+    merge_objects(own, describe(run))
 }

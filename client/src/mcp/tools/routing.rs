@@ -120,8 +120,9 @@ struct HostTask {
 fn route_task(call: &ToolCall, args: HostTask) -> Result<Answer> {
     let mut route = call.call(&RouteTask { task: args.task, cwd: args.cwd, for_host: true, ..RouteTask::default() })?;
     if route.host_spawn.as_ref().is_some_and(|spawn| spawn.caller == "unknown") {
-        // Its models are not those of the user's usual harness, and nor are their prices.
-        (route.model, route.estimate) = Default::default();
+        // An unknown host does not have the models of the user's usual harness, nor their prices.
+        route.model = None;
+        route.estimate = Default::default();
     }
     let (action, advice) = next_step(&route);
     Ok(Answer::Json(json!({
@@ -167,7 +168,8 @@ fn next_step(route: &Routed) -> (&'static str, String) {
 }
 
 fn execution_hint(route: &Routed, advice: String) -> Value {
-    let (spawn, estimate) = (route.host_spawn.as_ref(), &route.estimate);
+    let spawn = route.host_spawn.as_ref();
+    let estimate = &route.estimate;
     let mut economics = json!({
         "is_free": estimate.is_local,
         "cost_rank": estimate.cost_rank,
@@ -177,18 +179,17 @@ fn execution_hint(route: &Routed, advice: String) -> Value {
         "cheapest_path_rationale": "the lowest tier that policy and past outcomes allow",
         "why_not_delegate": spawn.map(|_| "the host can do it"),
     });
-    match spawn {
-        Some(spawn) => {
-            (economics["host_provider"], economics["host_model"]) = (json!(spawn.caller), json!(spawn.model))
-        }
-        None => {
-            (economics["selected_provider"], economics["selected_model"]) = (json!(route.harness), json!(route.model))
-        }
+    if let Some(spawn) = spawn {
+        economics["host_provider"] = json!(spawn.caller);
+        economics["host_model"] = json!(spawn.model);
+    } else {
+        economics["selected_provider"] = json!(route.harness);
+        economics["selected_model"] = json!(route.model);
     }
     json!({
         "mode": if spawn.is_some() { "host_native" } else { "delegate" },
         "recommended_action": advice,
-        "delegation_targets": Vec::from_iter(spawn.is_none().then_some(&route.harness)),
+        "delegation_targets": if spawn.is_some() { vec![] } else { vec![&route.harness] },
         "host_native_method": spawn.map(|spawn| spawn.method),
         "host_native_model": spawn.and_then(|spawn| spawn.model.as_ref()),
         "economics": economics,

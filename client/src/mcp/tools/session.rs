@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tommy_proto::{
     Code, Empty, Error, Result,
     ops::{
-        config::ListProjects,
+        config::{ListProjects, ProjectEntry},
         harness::ListHarnesses,
         routing::Tier,
         session::{Delivery, Launch, Output, Session, Steer, Steering, Tail, Wait},
@@ -14,7 +14,7 @@ use tommy_proto::{
 };
 
 use crate::{
-    connection::riding_restarts,
+    connection::retry_across_restarts,
     mcp::{Answer, Group::Core, Tool, ToolCall},
 };
 
@@ -105,7 +105,7 @@ fn dispatch(call: &ToolCall, args: Dispatch) -> Result<Answer> {
     let mut result = describe(&launched.session);
     if !args.async_run {
         call.report_progress(format!("task {id} is running"), 0, None);
-        riding_restarts(&call.client, id, || call.call(&Wait { id: id.to_string() }))?;
+        retry_across_restarts(&call.client, id, || call.call(&Wait { id: id.to_string() }))?;
         result = with_output(call, id.to_string(), LINES_OF_A_FINISHED_TASK)?;
     }
     if !launched.secrets_resolved.is_empty() {
@@ -151,7 +151,7 @@ fn describe(session: &Session) -> Value {
         "reason": session.reason,
         "check": session.check,
         "queued_messages": Some(session.queued_messages).filter(|&count| count > 0),
-        "claude_session_id": session.native_id.as_ref().filter(|_| session.harness == "claude"),
+        "claude_session_id": if session.harness == "claude" { session.native_id.as_ref() } else { None },
     });
     result.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     result
@@ -179,10 +179,8 @@ fn control(call: &ToolCall, Control { task_id, action, message, budget_seconds }
         "pivot" => Steering::Pivot { message },
         "answer" => Steering::Answer { message },
         _ => {
-            return Err(Error::new(
-                Code::Usage,
-                format!("unknown action {action:?}; use wrap_up, abort, pivot or answer"),
-            ));
+            let message = format!("unknown action {action:?}; use wrap_up, abort, pivot or answer");
+            return Err(Error::new(Code::Usage, message));
         }
     };
     let steered = call.call(&Steer { id: task_id.clone(), steering })?;
@@ -211,7 +209,8 @@ fn switch_project(call: &ToolCall, args: SwitchProject) -> Result<Answer> {
         let keys: Vec<&str> = projects.iter().map(|entry| entry.key.as_str()).collect();
         return Ok(Answer::Text(format!("Unknown project {:?}. Known projects: [{}]", args.project, keys.join(", "))));
     };
-    let (name, key, jira, path) = (&entry.name, &entry.key, &entry.jira, entry.path.display());
+    let ProjectEntry { name, key, jira, .. } = entry;
+    let path = entry.path.display();
     if !entry.path.is_dir() {
         return Err(Error::new(Code::Config, format!("the folder of project {key}, {path}, does not exist")));
     }

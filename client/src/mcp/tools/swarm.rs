@@ -17,7 +17,7 @@ use tommy_proto::{
     },
 };
 
-use super::plan::{OwnPlan, describe, joined};
+use super::plan::{OwnPlan, describe, merge_objects};
 use crate::mcp::{Answer, Group, Tool, ToolCall};
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -82,35 +82,36 @@ fn execute_swarm(call: &ToolCall, args: ExecuteSwarm) -> Result<Answer> {
         .map_err(|error| Error::new(Code::Usage, format!("task_spec is not a plan: {error}")))?;
     let make = MakePlan {
         workspace: args.workspace_root.unwrap_or_default(),
-        plan: args.own.or(from_spec).towards(goal),
+        plan: args.own.or(from_spec).into_plan(goal),
         file: None,
         topology: args.topology.unwrap_or_default(),
         max_agents: args.max_agents,
         urgency_hint: args.urgency_hint,
     };
-    let budget_usd = args.budget_limit.filter(|_| args.unlimited_budget != Some(true));
+    let budget_usd = if args.unlimited_budget == Some(true) { None } else { args.budget_limit };
     let preview_token = first_given([args.preview_token]);
     match call.call(&StartSwarm { make, budget_usd, preview_token, ..StartSwarm::default() })? {
         Started::Registered(run) => Ok(Answer::Json(started(&run))),
         Started::Held(preview) => {
             let next = "Nothing has started. If the user agrees to the cost, repeat the request with preview_token.";
-            let result = joined(json!({ "preview": true, "next": next }), serde_json::to_value(preview)?);
+            let result = merge_objects(json!({ "preview": true, "next": next }), serde_json::to_value(preview)?);
             Ok(Answer::Json(json!({ "started": false, "result": result })))
         }
     }
 }
 
 fn started(run: &Registered) -> Value {
-    let (swarm, is_hosts) = (&run.swarm, run.swarm.host_execution_mode == Runner::Host);
+    let swarm = &run.swarm;
+    let is_run_by_host = swarm.host_execution_mode == Runner::Host;
     let own = json!({
         "swarm_id": swarm.swarm_id,
         "status": swarm.state,
         "host_execution_mode": swarm.host_execution_mode,
-        "awaiting_host_execution": is_hosts,
+        "awaiting_host_execution": is_run_by_host,
         "branch": swarm.branch,
         "lineage": swarm.lineage,
     });
-    json!({ "started": !is_hosts, "result": joined(own, describe(run)) })
+    json!({ "started": !is_run_by_host, "result": merge_objects(own, describe(run)) })
 }
 
 /// A run goes by several names.
@@ -162,11 +163,11 @@ struct ReportHostWave {
 }
 
 fn report_wave(call: &ToolCall, args: ReportHostWave) -> Result<Answer> {
-    let discovered_files = args.discovered_files.filter(|_| args.expand_plan != Some(false)).unwrap_or_default();
-    report(
-        call,
-        ReportWave { terminal: args.terminal, outcome: args.outcome, discovered_files, ..args.wave.into_report() },
-    )
+    let mut op = ReportWave { terminal: args.terminal, outcome: args.outcome, ..args.wave.into_report() };
+    if args.expand_plan != Some(false) {
+        op.discovered_files = args.discovered_files.unwrap_or_default();
+    }
+    report(call, op)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -183,7 +184,8 @@ fn report_complete(call: &ToolCall, args: ReportComplete) -> Result<Answer> {
 
 fn report(call: &ToolCall, op: ReportWave) -> Result<Answer> {
     let reported = call.call(&op)?;
-    Ok(Answer::Json(joined(json!({ "run_id": reported.swarm_id, "deferred": false }), serde_json::to_value(reported)?)))
+    let own = json!({ "run_id": reported.swarm_id, "deferred": false });
+    Ok(Answer::Json(merge_objects(own, serde_json::to_value(reported)?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -197,7 +199,8 @@ struct Expand {
 }
 
 fn expand(call: &ToolCall, Expand { run, discovered_files, descriptions, reason }: Expand) -> Result<Answer> {
-    let ((swarm_id, workspace), descriptions) = (run.id_and_workspace(), descriptions.unwrap_or_default());
+    let (swarm_id, workspace) = run.id_and_workspace();
+    let descriptions = descriptions.unwrap_or_default();
     Answer::json(&call.call(&ExpandPlan { swarm_id, workspace, discovered_files, descriptions, reason })?)
 }
 
@@ -211,7 +214,7 @@ struct Inspect {
 
 fn inspect(call: &ToolCall, args: Inspect) -> Result<Answer> {
     let swarm = call.call(&GetSwarm { id: first_given([args.swarm_id, args.run_id]).unwrap_or_default() })?;
-    Ok(Answer::Json(joined(json!({ "status": swarm.state }), serde_json::to_value(swarm)?)))
+    Ok(Answer::Json(merge_objects(json!({ "status": swarm.state }), serde_json::to_value(swarm)?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -236,10 +239,11 @@ struct Restart {
 fn restart(call: &ToolCall, Restart { failed, checkpoint_index }: Restart) -> Result<Answer> {
     let op = RestartSwarm { id: failed.failed_swarm_id, checkpoint_index, plan_revision: failed.plan_revision };
     let run = call.call(&op)?;
-    Ok(Answer::Json(joined(json!({ "swarm_id": run.swarm.swarm_id, "lineage": run.swarm.lineage }), started(&run))))
+    let own = json!({ "swarm_id": run.swarm.swarm_id, "lineage": run.swarm.lineage });
+    Ok(Answer::Json(merge_objects(own, started(&run))))
 }
 
-/// Models fill arguments that they do not need with empty text.
+/// The first that is not blank. Models fill arguments that they do not need with empty text.
 fn first_given<const N: usize>(choices: [Option<String>; N]) -> Option<String> {
     choices.into_iter().flatten().find(|text| !text.trim().is_empty())
 }

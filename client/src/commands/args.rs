@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use tommy_proto::Result;
 
-use crate::unknown_command;
+use super::unknown_command;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Split {
@@ -16,11 +16,14 @@ pub(crate) struct Split {
 }
 
 pub(crate) fn split(definition: &clap::Command, args: &[OsString], is_harness: impl Fn(&str) -> bool) -> Result<Split> {
-    // These two are Tommy's only beside the flag that they qualify. Claude Code has a `--tools` too.
+    // `--tools` and `--models` are Tommy's only beside the flag that they qualify. Claude Code has a `--tools` too.
     let has = |mode: &str| args.iter().any(|arg| arg == mode);
-    let left_to_harness =
-        [("tools", has("--mcp")), ("models", has("--list-harnesses"))].map(|(id, is_ours)| (!is_ours).then_some(id));
-    let flags = || definition.get_arguments().filter(|flag| !left_to_harness.contains(&Some(flag.get_id().as_str())));
+    let is_ours = |flag: &&clap::Arg| match flag.get_id().as_str() {
+        "tools" => has("--mcp"),
+        "models" => has("--list-harnesses"),
+        _ => true,
+    };
+    let flags = || definition.get_arguments().filter(is_ours);
     let mut split = Split::default();
     let mut args = args.iter().cloned();
     while let Some(arg) = args.next() {
@@ -49,13 +52,15 @@ pub(crate) fn split(definition: &clap::Command, args: &[OsString], is_harness: i
                     None => foreign.push(letter),
                 }
             }
-            split.forwarded.extend((!foreign.is_empty()).then(|| format!("-{foreign}").into()));
+            if !foreign.is_empty() {
+                split.forwarded.push(format!("-{foreign}").into());
+            }
         } else if belongs_to_harness(&split.forwarded, definition.find_subcommand(&text), args.len() > 0) {
             split.forwarded.push(arg);
         } else if text == "help" || definition.find_subcommand(&text).is_some() {
             split.own.insert(0, arg);
             split.own.extend(args.by_ref());
-            // The options that came before the command are its own, and it says so if it has no such.
+            // Unknown options that came before the command go to it, so that clap accepts or refuses them.
             let end = split.own.iter().position(|arg| arg == "--").unwrap_or(split.own.len());
             split.own.splice(end..end, split.forwarded.drain(..));
         } else if is_harness(&text) {

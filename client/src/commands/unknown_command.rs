@@ -2,7 +2,7 @@
 
 use tommy_proto::{Code, Error, Result};
 
-use crate::commands::session::drop_in::BUILT_IN;
+use super::session::drop_in::BUILT_IN;
 
 /// Words that start a command in similar tools, Threnody among them, each with what to use here.
 const COMMANDS_ELSEWHERE: [(&[&str], &str); 6] = [
