@@ -110,6 +110,8 @@ fn a_run_asks_on_its_terminal_even_when_the_task_was_piped() {
     }
     assert_eq!(terminal.exit_code(), 0);
     assert_has(&terminal.raw_text(), "asks permission: Bash touch one\r\nAllow it?");
+    assert_eq!(terminal.raw_text().matches("asks permission: Bash touch one").count(), 1, "{}", terminal.raw_text());
+    assert_has(user.tommy(&["logs"]).ok(), "[blocked] asks permission: Bash touch one");
     assert_eq!(allowed(&user), [true, false, true]);
 }
 

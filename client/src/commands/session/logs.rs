@@ -15,6 +15,9 @@ use crate::{
     output::{self, Decoder},
 };
 
+/// Starts the line in which the keeper logs an agent's question.
+const QUESTION_PREFIX: &str = "[blocked] asks";
+
 /// Print a session's output, without secrets
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tommy logs\n  tommy logs -f 3fa1c2d9")]
@@ -29,15 +32,16 @@ pub struct Args {
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let id = super::named_or_latest(cli, args.id)?.id;
     if !cli.json {
-        return read(cli, &id, args.follow, printer()).map(|()| ExitCode::SUCCESS);
+        return read(cli, &id, args.follow, printer(false)).map(|()| ExitCode::SUCCESS);
     }
     let mut output = Vec::new();
     read(cli, &id, args.follow, |bytes| Ok(output.write_all(bytes)?))?;
     cli.print(&serde_json::json!({ "id": id, "output": String::from_utf8_lossy(&output) }), |_| String::new())
 }
 
+/// For a foreground run. That shows each question on stderr, so a terminal that has both streams needs no second copy.
 pub(super) fn follow(cli: &Cli, id: &SessionId) -> Result<()> {
-    read(cli, id, true, printer())
+    read(cli, id, true, printer(io::stderr().is_terminal()))
 }
 
 fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
@@ -57,11 +61,14 @@ fn read(cli: &Cli, id: &SessionId, follow: bool, mut sink: impl FnMut(&[u8]) -> 
 }
 
 /// A terminal gets text. A file or a pipe gets the harness's own bytes.
-fn printer() -> impl FnMut(&[u8]) -> Result<()> {
+fn printer(hides_questions: bool) -> impl FnMut(&[u8]) -> Result<()> {
     let mut stdout = io::stdout();
     let mut decoder = Decoder::default();
     move |bytes| match stdout.is_terminal() {
-        true => output::data(&decoder.push(bytes)),
+        true => {
+            let is_hidden = |line: &str| hides_questions && line.starts_with(QUESTION_PREFIX) && line.ends_with('\n');
+            output::data(&decoder.push(bytes).split_inclusive('\n').filter(|line| !is_hidden(line)).collect::<String>())
+        }
         false => stdout.write_all(bytes).and_then(|()| stdout.flush()).doing("write to", "standard output"),
     }
 }
