@@ -52,8 +52,6 @@ pub struct Caller {
     pub ask_permissions: bool,
     /// `--no-memnos-check`.
     pub no_memnos_check: bool,
-    /// The caller is inside a session that was started with `--no-memory`.
-    pub no_memory: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

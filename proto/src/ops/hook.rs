@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::op;
+use crate::{Extended, op};
 
 /// Goes to the session's keeper, which records it, and to the daemon, which adds what it knows.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -16,8 +16,6 @@ pub struct Hook {
     pub transcript: Option<PathBuf>,
     /// Set when a subagent, and not the main agent, caused the event. A subagent's start is a `SessionStart` with this.
     pub agent_id: Option<String>,
-    /// Why a conversation starts: `startup`, `resume`, `clear` or `compact`.
-    pub source: Option<String>,
     pub prompt: Option<String>,
     pub tool: Option<String>,
     /// The files that an editing tool is about to write, made absolute.
@@ -26,6 +24,18 @@ pub struct Hook {
     pub message: Option<String>,
 }
 op!(Hook, "hook" => HookReply);
+
+/// A `Hook` with the fields that were added since it was released.
+pub type ExtendedHook = Extended<Hook, HookDetails>;
+op!(ExtendedHook, "hook" => HookReply);
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HookDetails {
+    /// Why a conversation starts: `startup`, `resume`, `clear` or `compact`.
+    pub source: Option<String>,
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HookEvent {

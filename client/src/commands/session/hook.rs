@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tommy_proto::{
     Caller, Via,
-    ops::hook::{Hook, HookEvent, HookReply},
+    ops::hook::{ExtendedHook, Hook, HookEvent, HookReply},
     text,
 };
 
@@ -95,17 +95,18 @@ fn event_name(name: &str) -> String {
 
 fn ask(mut client: Client, event: HookEvent, input: Input) -> HookReply {
     let cwd = client.caller.cwd.as_path().join(input.cwd.as_deref().unwrap_or(Path::new("")));
-    let hook = Hook {
+    let released = Hook {
         event,
         edits: edited_paths(&input).into_iter().map(|path| cwd.join(path)).collect(),
         native_id: input.session_id,
         transcript: input.transcript_path.map(|path| cwd.join(path)),
         agent_id: input.agent_id,
-        source: input.source,
         prompt: input.prompt.map(|prompt| text::clip(&prompt, LONGEST_PROMPT)),
         tool: input.tool_name,
         message: input.error.as_str().map(str::to_owned),
     };
+    let mut hook = ExtendedHook { released, ..Default::default() };
+    hook.added.source = input.source;
     client.caller.via = Via::Hook;
     client.caller.cwd = cwd.components().collect::<PathBuf>().into();
     // Both are told before either is awaited, so a slow one still hears of the event.
@@ -117,7 +118,7 @@ fn ask(mut client: Client, event: HookEvent, input: Input) -> HookReply {
     HookReply { context: [from_keeper.context, from_daemon.context].concat(), deny: from_daemon.deny }
 }
 
-fn tell(socket: &Path, caller: &Caller, hook: &Hook) -> Option<Connection> {
+fn tell(socket: &Path, caller: &Caller, hook: &ExtendedHook) -> Option<Connection> {
     let mut connection = Connection::greet(socket, GREETING_DEADLINE).ok()??;
     connection.begin(caller, hook).ok().map(|_| connection)
 }

@@ -32,7 +32,10 @@ use crate::{
         store,
     },
     knowledge::memory::{self, Collection},
-    state::spend::{self, Attempt, Reading, Witness},
+    state::{
+        session,
+        spend::{self, Attempt, Reading, Witness},
+    },
 };
 
 /// How much of the raw output is kept as the answer of a harness that has no transcript and reports no text.
@@ -91,7 +94,7 @@ pub async fn open(run: &Run<'_>, source: Option<Source>, task: Option<&str>) -> 
         started_at: store::now(),
     };
     // An interactive session's "task" only says what it is about, and a later attempt's is the first one again.
-    let is_first_request = session.mode == Mode::Headless && earlier.is_none() && !progress.source.is_off_record;
+    let is_first_request = session.mode == Mode::Headless && earlier.is_none();
     let asked = match task {
         Some(task) if is_first_request => recorder(run).await?.turns(Speaker::User, session.id.as_str(), task, None),
         _ => Vec::new(),
@@ -234,9 +237,9 @@ async fn progress(run: &Run<'_>) -> Result<Progress> {
 
 async fn recorder(run: &Run<'_>) -> Result<Recorder> {
     let Run { core, session, redactor } = *run;
-    let progress = records::progress(core.store.reader(), &session.id).await?;
+
     Ok(Recorder {
-        is_off_record: progress.is_some_and(|progress| progress.source.is_off_record),
+        is_off_record: session::is_off_record(core, &session.id).await?,
         collection: Collection::of_session(core, session).await?,
         session: session.id.to_string(),
         harness: session.harness.clone(),

@@ -44,7 +44,8 @@ pub(super) struct Recorder {
     pub workspace: PathBuf,
     pub redactor: Redactor,
     pub prompt: Prompt,
-    /// If set, no turns and no summary are stored.
+    /// If set, no turns and no summary are stored. The transcript is still read to its end, for its usage and so that
+    /// a later session does not journal these turns.
     pub is_off_record: bool,
 }
 

@@ -19,8 +19,6 @@ pub struct Source {
     pub title: Option<String>,
     /// A file in which the harness reports its usage, apart from the transcript.
     pub usage_path: Option<PathBuf>,
-    /// Only its usage is taken. It is still read to its end, so that a later session does not journal these turns.
-    pub is_off_record: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ const MAX_LABEL_BYTES: usize = 200;
 const USUAL_KINDS: [&str; 4] = [kind::FACT, kind::DECISION, kind::CONSTRAINT, "learning"];
 
 pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
-    if cx.caller.no_memory {
+    if session::is_caller_off_record(&cx).await? {
         return Err(Error::new(Code::Refused, "this session is off the record (--no-memory), so nothing was saved")
             .next("the user can run `tommy remember` outside it"));
     }

@@ -43,8 +43,6 @@ pub(super) struct Recipe {
     #[serde(default)]
     pub is_lean: bool,
     #[serde(default)]
-    pub no_memory: bool,
-    #[serde(default)]
     pub start_dir: Option<OsText>,
     /// Nothing of the user's asked for the tier, so their own model comes first.
     #[serde(default)]
@@ -150,9 +148,6 @@ pub(super) async fn prepare(
             env,
         };
         context.apply_to(driver);
-    }
-    if recipe.no_memory {
-        invocation.journal.get_or_insert_default().is_off_record = true;
     }
     Ok(Attempt {
         number: session.attempt,

@@ -70,7 +70,6 @@ pub fn inherit_from_session(core: &Core, caller: &mut Caller) {
     caller.conf = caller.conf.take().or(origin.conf.clone());
     caller.ask_permissions |= origin.ask_permissions;
     caller.no_memnos_check |= origin.no_memnos_check;
-    caller.no_memory |= origin.no_memory;
     if caller.via != Via::Cli {
         caller.process = origin.process.clone();
         caller.process.env.set("TOMMY_SESSION", id.as_str());

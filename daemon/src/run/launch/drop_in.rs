@@ -53,7 +53,7 @@ pub(super) async fn plan(cx: Context, op: PlanDropIn) -> Result<DropInPlan> {
         launch.harness = Some(profile.name.clone());
         return Ok(DropInPlan { direct, session: Some(launch) });
     }
-    if !launch.no_memory && !cx.caller.no_memory {
+    if !launch.no_memory && !session::is_caller_off_record(&cx).await? {
         match one_shot(&cx, &scope, profile, &launch).await {
             Ok(invocation) => direct = DirectCommand { dir: direct.dir, ..direct_command(invocation) },
             // If the user's own arguments are at fault, the harness will say so in its own words.

@@ -81,7 +81,7 @@ impl Supervisor {
         let caller = self.caller.clone();
         let id = ended.id.clone();
         // A headless run's output is its result, which its caller may not have read yet.
-        let is_output_private = self.supervision.is_off_record() && ended.mode == Mode::Interactive;
+        let is_output_private = self.supervision.is_off_record && ended.mode == Mode::Interactive;
         let delete = move || {
             run_files::delete(&paths, &id, &caller.process.env);
             if is_output_private {
@@ -117,7 +117,7 @@ impl Supervisor {
     async fn learn_from(&self, ended: &Session) -> Result<()> {
         const OUTPUT_LINES: usize = 20;
         let is_judged = ended.mode == Mode::Headless && matches!(ended.state, State::Done | State::Failed);
-        if !is_judged || self.supervision.is_off_record() {
+        if !is_judged || self.supervision.is_off_record {
             return Ok(());
         }
         let Some(task) = ended.task.clone() else { return Ok(()) };

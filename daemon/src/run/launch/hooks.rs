@@ -3,7 +3,7 @@
 use tommy_proto::{
     Result,
     ops::{
-        hook::{Hook, HookEvent, HookReply},
+        hook::{ExtendedHook, HookEvent, HookReply},
         session::Session,
     },
 };
@@ -17,7 +17,7 @@ use crate::{
     team::{lease, memnos},
 };
 
-pub(super) async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
+pub(super) async fn handle(cx: Context, hook: ExtendedHook) -> Result<HookReply> {
     let session = match cx.caller.session() {
         Some(id) => session::get_unfinished(&cx.core, &id).await?,
         None => None,
@@ -34,7 +34,7 @@ pub(super) async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
     if let Some(session) = &session {
         reply = or_default(lease::on_hook(&scope, session, &hook).await);
     }
-    if !cx.caller.no_memory {
+    if !session::is_caller_off_record(&cx).await? {
         if is_subagent_start {
             reply.context.push(or_default(memory::constraints::for_subagent(&scope).await));
         } else if let Some(session) = &session {
@@ -52,11 +52,11 @@ pub(super) async fn handle(cx: Context, hook: Hook) -> Result<HookReply> {
 }
 
 /// Empty unless the conversation has just been cleared, compacted or exchanged for another.
-async fn missing_constraints(scope: &Scope, session: &Session, hook: &Hook) -> Result<String> {
+async fn missing_constraints(scope: &Scope, session: &Session, hook: &ExtendedHook) -> Result<String> {
     let paths = &scope.core.paths;
     let prompt = paths.run_files(&session.id).join("prompt.md");
     let mut files = Vec::new();
-    match (hook.event, hook.source.as_deref()) {
+    match (hook.event, hook.added.source.as_deref()) {
         (HookEvent::SessionStart, Some("clear" | "compact")) => files.push(prompt),
         (HookEvent::SessionStart, Some("resume")) => {
             files.extend(hook.transcript.clone());

@@ -53,7 +53,7 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
     request::validate(&op)?;
     let enclosing = session::enclosing(cx).await?;
     let depth = request::depth(&cx.caller, enclosing.as_ref())?;
-    op.no_memory |= cx.caller.no_memory;
+    op.no_memory |= session::is_caller_off_record(cx).await?;
     let earlier = resumed(&cx.core, &mut op).await?;
     let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
     scope.show_warnings(cx);
@@ -106,7 +106,7 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
     }
     op.sensitive |= routing::was_sensitive(core, id).await?;
     let supervision: Supervision = session::supervision(core, &earlier.id).await?;
-    op.no_memory |= supervision.is_off_record();
+    op.no_memory |= supervision.is_off_record;
     op.lean |= supervision.is_lean;
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
         op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
@@ -203,8 +203,17 @@ impl Launching<'_> {
         let has_secrets = !secrets_resolved.is_empty();
         let config_dir = scope.dir.clone();
         let is_lean = op.lean;
-        let supervision =
-            Supervision { keeper, route, journal, wave, has_secrets, is_lean, config_dir, ..Default::default() };
+        let supervision = Supervision {
+            keeper,
+            is_off_record: op.no_memory,
+            route,
+            journal,
+            wave,
+            has_secrets,
+            is_lean,
+            config_dir,
+            ..Default::default()
+        };
         if let Err(error) = session::insert(core, &session, &supervision).await {
             keeper.signal(nix::sys::signal::Signal::SIGKILL);
             let _ = std::fs::remove_file(core.paths.keeper_socket(id));
@@ -333,7 +342,6 @@ impl Launching<'_> {
             has_terminal: op.terminal.is_some(),
             skip_briefing: op.skip_briefing || op.no_memory,
             is_lean: op.lean,
-            no_memory: op.no_memory,
             start_dir: op.start_dir.clone(),
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
@@ -364,12 +372,7 @@ impl Launching<'_> {
 
     /// The caller as the session's own calls will inherit it.
     fn caller(&self) -> Caller {
-        Caller {
-            cwd: self.scope.dir.clone().into(),
-            project: None,
-            no_memory: self.op.no_memory,
-            ..Caller::clone(&self.cx.caller)
-        }
+        Caller { cwd: self.scope.dir.clone().into(), project: None, ..Caller::clone(&self.cx.caller) }
     }
 }
 

@@ -59,15 +59,11 @@ pub(super) struct Supervision {
     pub has_secrets: bool,
     /// It was started as `tommy HARNESS`, and is resumed in the same way.
     pub is_lean: bool,
+    /// It was started with `--no-memory`. Other layers read this through `session::is_off_record`.
+    pub is_off_record: bool,
     /// Why there was no further attempt.
     #[serde(rename = "barred")]
     pub retry_refusal: Option<String>,
-}
-
-impl Supervision {
-    pub(super) fn is_off_record(&self) -> bool {
-        self.journal.as_ref().is_some_and(|source| source.is_off_record)
-    }
 }
 
 pub(super) struct Supervisor {

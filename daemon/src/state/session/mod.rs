@@ -8,6 +8,7 @@ mod records;
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
+pub(crate) use records::is_off_record;
 pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
 use tommy_proto::{
     Code, Empty, Error, Result, SessionId,
@@ -28,6 +29,12 @@ pub(crate) struct InMemory {
 pub fn routes(routes: &mut Routes) {
     routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
     routes.add(handle_tail).add(handle_logs);
+}
+
+/// Whether the call comes from a session that was started with `--no-memory`.
+pub(crate) async fn is_caller_off_record(cx: &Context) -> Result<bool> {
+    let Some(id) = cx.caller.session() else { return Ok(false) };
+    is_off_record(&cx.core, &id).await
 }
 
 /// Returns once the session has ended and is journalled.

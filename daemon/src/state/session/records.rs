@@ -75,6 +75,12 @@ pub async fn supervision<T: DeserializeOwned>(core: &Core, id: &SessionId) -> Re
     Ok(serde_json::from_str(&json)?)
 }
 
+/// Whether the session was started with `--no-memory`. An unknown session was not.
+pub(crate) async fn is_off_record(core: &Core, id: &SessionId) -> Result<bool> {
+    let query = sqlx::query("SELECT 1 FROM sessions WHERE id = ? AND supervision ->> 'is_off_record'");
+    Ok(query.bind(id.as_str()).fetch_optional(core.store.reader()).await?.is_some())
+}
+
 pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
     #[derive(serde::Deserialize)]
     struct Supervision {

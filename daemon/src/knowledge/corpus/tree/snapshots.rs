@@ -77,7 +77,6 @@ pub async fn snapshot_start(scope: &Scope, session: &Session) {
     spawn_logged("the snapshot of a task's start", async move {
         let start = async { capture?.finish(None).await }.await;
         let _ = announce.send(());
-
         let common_dir = repository.common_dir.into();
         let record = Record { week, root, common_dir, merge_gate, start, end: None, end_taken_at: None };
         // A later attempt at the same task keeps the first one's start.
