@@ -5,6 +5,7 @@
 
 pub mod attach;
 mod autostart;
+mod checked;
 pub mod cli;
 pub mod commands;
 pub mod connection;

@@ -1,6 +1,17 @@
 //! What a check said of an agent's work.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::{SessionId, op};
+
+/// The check of each of these sessions' latest attempt. A session that has no check is left out of the reply.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetChecks {
+    pub ids: Vec<SessionId>,
+}
+op!(GetChecks, "session.checks" => HashMap<SessionId, CheckResult>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{check::CheckResult, tier::Tier};
+use super::tier::Tier;
 use crate::{Empty, OsText, SessionId, op};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,9 +44,6 @@ pub struct Session {
     pub attempt: u32,
     /// Steering messages that the harness has not taken yet.
     pub queued_messages: u32,
-    /// The result of the latest attempt's check, if the run has a check.
-    #[serde(default)]
-    pub check: Option<CheckResult>,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,

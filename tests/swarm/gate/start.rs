@@ -13,6 +13,10 @@ fn a_run_a_rule_and_a_swarm_run_one_check_in_its_yamls_folder_and_one_environmen
     user.tommy(&["trust"]).ok();
     let session = user.json(&["run", "echo new > new"]);
     assert_eq!(session["check"], json!({ "command": "sh check.sh", "state": "passed", "notes": [] }));
+    let id = session["id"].as_str().unwrap();
+    for shown in [&user.json(&["ps", "--all"])[0], &user.json(&["wait", id]), &user.json(&["stop", id])] {
+        assert_eq!(shown["check"], session["check"]);
+    }
     assert_states(&run_one(&user, "touch a"), "completed", "merged");
     assert_has(&prompt(&user, "a", 1), "sh check.sh (in api/)");
     user.tommy(&["corpus", "add", "The check must pass.", "--run", "default"]).ok();

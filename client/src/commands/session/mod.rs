@@ -21,7 +21,10 @@ use tommy_proto::{
     ops::session::{Get, Latest, Session, State},
 };
 
-use crate::cli::Cli;
+use crate::{
+    checked::{self, CheckedSession},
+    cli::Cli,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -56,6 +59,10 @@ fn named_or_latest(cli: &Cli, id: Option<String>) -> Result<Session> {
         Some(id) => cli.call(&Get { id }),
         None => cli.call(&Latest::default()),
     }
+}
+
+fn with_check(cli: &Cli, session: Session) -> Result<CheckedSession> {
+    checked::one(&cli.client, session, |op| cli.call(op))
 }
 
 /// One line, such as `3fa1c2d9 failed: timed out after 60 s`.

@@ -1,11 +1,12 @@
 //! Sums up a finished run on standard error.
 
 use tommy_proto::{
-    ops::session::{Session, Summarise, Summary},
+    ops::session::{Summarise, Summary},
     text::one_line,
 };
 
 use crate::{
+    checked::CheckedSession,
     cli::{Cli, counted},
     commands::spend,
     output,
@@ -14,17 +15,18 @@ use crate::{
 const FILES_NAMED: usize = 3;
 
 /// What a reader should know before trusting the check.
-pub(super) fn print_notes(session: &Session) {
-    for note in session.check.iter().flat_map(|check| &check.notes) {
+pub(super) fn print_notes(session: &CheckedSession) {
+    for note in session.added.check.iter().flat_map(|check| &check.notes) {
         output::remark(format!("tommy: note: {note}"));
     }
 }
 
 /// Such as `tommy: 3fa1c2d9 done; 1 file changed (a.rs); check passed; cost $0.12`.
-pub(super) fn last_line(cli: &Cli, session: &Session) -> String {
+pub(super) fn last_line(cli: &Cli, session: &CheckedSession) -> String {
     // The run is over, so a failure to sum it up must not change its exit code.
     let Summary { files, spend } = cli.call(&Summarise { id: session.id.to_string() }).unwrap_or_default();
-    let check = session.check.as_ref().map_or("no check".into(), |check| format!("check {}", check.state.as_str()));
+    let check =
+        session.added.check.as_ref().map_or("no check".into(), |check| format!("check {}", check.state.as_str()));
     let files = files.as_deref().map_or("changes unknown".into(), changed);
     format!("tommy: {} {}; {files}; {check}; cost {}", session.id, session.state.as_str(), spend::cost(&spend))
 }

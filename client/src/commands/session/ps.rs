@@ -6,7 +6,10 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, headed_table};
+use crate::{
+    checked,
+    cli::{Cli, headed_table},
+};
 
 /// List the unfinished sessions of all projects
 #[derive(clap::Args)]
@@ -21,9 +24,11 @@ pub struct Args {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    cli.print(&cli.call(&List { all: args.all, limit: Some(args.limit) })?, |sessions| {
+    let sessions = cli.call(&List { all: args.all, limit: Some(args.limit) })?;
+    cli.print(&checked::all(sessions, |op| cli.call(op))?, |sessions| {
         let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"];
-        if sessions.is_empty() { "no sessions".into() } else { headed_table(heading, sessions.iter().map(row)) }
+        let rows = sessions.iter().map(|session| row(session));
+        if sessions.is_empty() { "no sessions".into() } else { headed_table(heading, rows) }
     })
 }
 

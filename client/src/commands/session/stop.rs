@@ -13,5 +13,6 @@ pub struct Args {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    cli.print(&cli.call(&Stop { id: args.id })?, super::summary)
+    let stopped = super::with_check(cli, cli.call(&Stop { id: args.id })?)?;
+    cli.print(&stopped, |session| super::summary(session))
 }

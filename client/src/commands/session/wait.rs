@@ -18,8 +18,9 @@ pub struct Args {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let session = until_ended(cli, &cli.call(&Get { id: args.id })?.id)?;
+    let session = super::with_check(cli, session)?;
     outcome::print_notes(&session);
-    cli.print(&session, summary).map(|_| exit_code(&session))
+    cli.print(&session, |session| summary(session)).map(|_| exit_code(&session))
 }
 
 pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {

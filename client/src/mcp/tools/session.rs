@@ -14,6 +14,7 @@ use tommy_proto::{
 };
 
 use crate::{
+    checked,
     connection::retry_across_restarts,
     mcp::{Answer, Group::Core, Tool, ToolCall},
 };
@@ -102,7 +103,7 @@ fn dispatch(call: &ToolCall, args: Dispatch) -> Result<Answer> {
         ..Launch::default()
     })?;
     let id = &launched.session.id;
-    let mut result = describe(&launched.session);
+    let mut result = describe(call, launched.session.clone())?;
     if !args.async_run {
         call.report_progress(format!("task {id} is running"), 0, None);
         retry_across_restarts(&call.client, id, || call.call(&Wait { id: id.to_string() }))?;
@@ -134,12 +135,13 @@ fn status(call: &ToolCall, args: Status) -> Result<Answer> {
 
 fn with_output(call: &ToolCall, id: String, lines: u64) -> Result<Value> {
     let Output { session, output } = call.call(&Tail { id, lines: lines as usize })?;
-    let mut result = describe(&session);
+    let mut result = describe(call, session)?;
     result["output"] = output.into();
     Ok(result)
 }
 
-fn describe(session: &Session) -> Value {
+fn describe(call: &ToolCall, session: Session) -> Result<Value> {
+    let session = checked::one(&call.client, session, |op| call.call(op))?;
     let mut result = json!({
         "task_id": session.id,
         "status": session.mcp_status(),
@@ -149,12 +151,12 @@ fn describe(session: &Session) -> Value {
         "model": session.model,
         "ticket": session.ticket,
         "reason": session.reason,
-        "check": session.check,
+        "check": session.added.check,
         "queued_messages": Some(session.queued_messages).filter(|&count| count > 0),
         "claude_session_id": if session.harness == "claude" { session.native_id.as_ref() } else { None },
     });
     result.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    result
+    Ok(result)
 }
 
 #[derive(Deserialize, JsonSchema)]

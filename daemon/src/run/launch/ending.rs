@@ -4,7 +4,10 @@ use std::fs;
 
 use tommy_proto::{
     Result,
-    ops::session::{Mode, Session, State},
+    ops::{
+        check::CheckResult,
+        session::{Mode, Session, State},
+    },
 };
 use tracing::Instrument;
 
@@ -42,8 +45,8 @@ impl Supervisor {
                 ended.reason = Some(why);
             }
             self.log_failure("learning from the work", self.learn_from(&ended).await)?;
-            if let Some(check) = &mut ended.check {
-                check.notes = self.notes_on_check().await;
+            if let Some(check) = self.supervision.check.clone() {
+                self.supervision.check = Some(CheckResult { notes: self.notes_on_check().await, ..check });
             }
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }

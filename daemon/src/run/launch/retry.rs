@@ -2,10 +2,7 @@
 
 use tommy_proto::{
     Result,
-    ops::{
-        check::{CheckResult, CheckState},
-        session::Session,
-    },
+    ops::{check::CheckState, session::Session},
 };
 
 use super::{
@@ -37,6 +34,9 @@ impl Supervisor {
                 let journal = attempt.invocation.journal.clone();
                 self.link().call(&Order::Retry(Box::new(attempt))).await?;
                 self.session = session;
+                if let Some(check) = &mut self.supervision.check {
+                    check.state = CheckState::Unverified;
+                }
                 self.supervision.route = route;
                 self.supervision.journal = journal;
             }
@@ -65,7 +65,6 @@ impl Supervisor {
             tier: route.tier,
             attempt: earlier.attempt + 1,
             native_id: None,
-            check: earlier.check.clone().map(|last| CheckResult { state: CheckState::Unverified, ..last }),
             ..earlier.clone()
         };
         if session.harness != earlier.harness {

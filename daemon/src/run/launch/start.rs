@@ -146,7 +146,7 @@ impl Launching<'_> {
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
         let mut session = self.new_session(&route, &redactor);
-        session.check = check.as_ref().map(|check| CheckResult {
+        let unverified = check.as_ref().map(|check| CheckResult {
             command: redactor.redact(&check.command).into_owned(),
             state: CheckState::Unverified,
             notes: Vec::new(),
@@ -205,6 +205,7 @@ impl Launching<'_> {
         let is_lean = op.lean;
         let supervision = Supervision {
             keeper,
+            check: unverified,
             is_off_record: op.no_memory,
             route,
             journal,
@@ -325,7 +326,6 @@ impl Launching<'_> {
             resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
             attempt: 1,
             queued_messages: 0,
-            check: None,
             created_at: Timestamp::now(),
             started_at: None,
             ended_at: None,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::{
     Caller, IoContext, Result,
     ops::{
-        check::CheckState,
+        check::{CheckResult, CheckState},
         session::{Session, State},
     },
 };
@@ -52,6 +52,8 @@ pub(super) struct Supervision {
     /// How much of the event log has taken effect.
     pub offset: u64,
     pub route: Route,
+    /// Of the latest attempt, if the run has a check.
+    pub check: Option<CheckResult>,
     pub journal: Option<journal::Source>,
     pub wave: Option<Wave>,
     /// Whose settings apply. A swarm's subtask works elsewhere.
@@ -227,7 +229,7 @@ impl Supervisor {
             }
             Event::Status(status) => self.apply_status(status).await?,
             Event::Checked { passed } => {
-                if let Some(check) = &mut self.session.check {
+                if let Some(check) = &mut self.supervision.check {
                     check.state = if passed { CheckState::Passed } else { CheckState::Failed };
                 }
                 routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?

@@ -12,7 +12,10 @@ pub(crate) use records::is_off_record;
 pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
 use tommy_proto::{
     Code, Empty, Error, Result, SessionId,
-    ops::session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
+    ops::{
+        check::{CheckResult, GetChecks},
+        session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
+    },
 };
 
 use crate::base::{
@@ -28,7 +31,7 @@ pub(crate) struct InMemory {
 
 pub fn routes(routes: &mut Routes) {
     routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
-    routes.add(handle_tail).add(handle_logs);
+    routes.add(handle_tail).add(handle_logs).add(handle_checks);
 }
 
 /// Whether the call comes from a session that was started with `--no-memory`.
@@ -83,6 +86,10 @@ pub fn keepers(core: &Core) -> Vec<SessionId> {
 
 async fn handle_get(cx: Context, op: Get) -> Result<Session> {
     find(&cx.core, &op.id).await
+}
+
+async fn handle_checks(cx: Context, op: GetChecks) -> Result<HashMap<SessionId, CheckResult>> {
+    records::checks(&cx.core, &op.ids).await
 }
 
 async fn handle_wait(cx: Context, op: Wait) -> Result<Session> {

@@ -1,8 +1,14 @@
 //! The `sessions` table.
 
+use std::collections::HashMap;
+
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
-use tommy_proto::{Code, Error, IoContext, Result, SessionId, ops::session::Session, text::one_line};
+use tommy_proto::{
+    Code, Error, IoContext, Result, SessionId,
+    ops::{check::CheckResult, session::Session},
+    text::one_line,
+};
 
 use crate::base::{
     platform::ProcessId,
@@ -87,6 +93,15 @@ pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
         keeper: ProcessId,
     }
     Ok(supervision::<Supervision>(core, id).await?.keeper)
+}
+
+/// A session's supervisor keeps the state of its check, which is not part of the released `Session`.
+pub(super) async fn checks(core: &Core, ids: &[SessionId]) -> Result<HashMap<SessionId, CheckResult>> {
+    let sql = "SELECT id, supervision ->> 'check' AS result FROM sessions
+               WHERE id IN (SELECT value FROM json_each(?)) AND result IS NOT NULL";
+    let rows: Vec<(String, Json<CheckResult>)> =
+        sqlx::query_as(sql).bind(Json(ids)).fetch_all(core.store.reader()).await?;
+    rows.into_iter().map(|(id, Json(check))| Ok((serde_json::from_value(id.into())?, check))).collect()
 }
 
 pub async fn get(core: &Core, id: &SessionId) -> Result<Option<Session>> {
