@@ -105,7 +105,7 @@ enum Command {
     #[command(flatten)]
     Watch(watch::Command),
     #[command(flatten)]
-    Config(config::Command),
+    Config(config::Verb),
     #[command(flatten)]
     Setup(setup::Command),
     Daemon(daemon::Args),
@@ -162,7 +162,7 @@ fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {
         Some(Command::Plan(command)) => plan::run(cli, command),
         Some(Command::Swarm(command)) => swarm::run(cli, command),
         Some(Command::Watch(command)) => watch::run(cli, command),
-        Some(Command::Config(command)) => config::run(cli, command),
+        Some(Command::Config(command)) => config::run_verb(cli, command),
         Some(Command::Setup(command)) => setup::run(cli, command),
         Some(Command::Daemon(args)) => daemon::run(cli, args),
         Some(Command::Tour(args)) => tour::run(cli, args),

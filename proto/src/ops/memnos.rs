@@ -3,12 +3,19 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, op};
+use crate::{Error, Extended, op};
 
 /// Asks the caller's memnos whether it is ready and accepts the token, which can take a few seconds.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CheckMemnos {}
 op!(CheckMemnos, "memnos.check" => MemnosHealth);
+
+/// `CheckMemnos`, for a caller that also reads the fields that the reply has gained.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckMemnosExtended {}
+op!(CheckMemnosExtended, "memnos.check" => ExtendedHealth);
+
+pub type ExtendedHealth = Extended<MemnosHealth, HealthAdded>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +27,12 @@ pub struct MemnosHealth {
     pub problem: Option<Error>,
     pub namespaces: Option<Namespaces>,
     pub outbox: Outbox,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HealthAdded {
     /// Writes, waiting or parked, that are bound for a server other than the caller's.
     pub for_other_servers: u64,
 }

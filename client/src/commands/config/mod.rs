@@ -2,6 +2,7 @@
 
 mod install;
 mod projects;
+mod released;
 mod set;
 mod show;
 mod trust;
@@ -13,6 +14,7 @@ use std::{
 
 pub use install::install;
 pub use projects::list_projects;
+pub use released::{Action, Command, run};
 use serde_json::Value;
 use tommy_proto::{IoContext, OsText, Result};
 pub use trust::offer_trust;
@@ -20,24 +22,24 @@ pub use trust::offer_trust;
 use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Verb {
     /// Show or change the settings
     #[command(subcommand, after_help = "Examples:\n  tommy config show\n  tommy config set HARNESS codex")]
-    Config(Action),
+    Config(ConfigVerb),
     Trust(trust::Args),
 }
 
 #[derive(clap::Subcommand)]
-pub enum Action {
+pub(super) enum ConfigVerb {
     Show(show::Args),
     Set(set::Args),
 }
 
-pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
-    match command {
-        Command::Config(Action::Show(args)) => show::run(cli, args),
-        Command::Config(Action::Set(args)) => set::run(cli, args),
-        Command::Trust(args) => trust::run(cli, args),
+pub(super) fn run_verb(cli: &Cli, verb: Verb) -> Result<ExitCode> {
+    match verb {
+        Verb::Config(ConfigVerb::Show(args)) => show::run(cli, args),
+        Verb::Config(ConfigVerb::Set(args)) => set::run(cli, args),
+        Verb::Trust(args) => trust::run(cli, args),
     }
 }
 

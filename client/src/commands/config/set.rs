@@ -9,7 +9,7 @@ use crate::cli::{Cli, text_or_stdin};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tommy config set HARNESS codex\n  tommy config set RUN_TIMEOUT=20m\n  \
                         pass show memnos | tommy config set MEMNOS_TOKEN -")]
-pub struct Args {
+pub(crate) struct Args {
     /// A key that `tommy config show` lists, or KEY=VALUE
     key: String,
     /// The value, or - to read it from standard input

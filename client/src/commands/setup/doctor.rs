@@ -6,7 +6,7 @@ use tommy_proto::{
     manager::Manager,
     ops::{
         daemon,
-        memnos::{CheckMemnos, MemnosHealth},
+        memnos::{CheckMemnosExtended, ExtendedHealth},
         setup::{Examine, Finding, Status},
     },
     sibling_binary,
@@ -61,7 +61,7 @@ fn service_finding(cli: &Cli) -> Result<Option<Finding>> {
 fn from_daemon(cli: &Cli) -> Vec<Finding> {
     let mut findings = cli.call(&Examine {}).unwrap_or_else(|error| vec![Finding::fail("daemon", error, RESTART)]);
     // This call's warnings are about the settings, and so are among the findings already.
-    match cli.client.call_quietly(&CheckMemnos {}) {
+    match cli.client.call_quietly(&CheckMemnosExtended {}) {
         Ok(health) => findings.extend(memnos(health)),
         Err(error) if findings.iter().any(|finding| finding.detail == error.message) => {}
         Err(error) => findings.push(Finding::fail("memnos", error, RESTART)),
@@ -69,20 +69,20 @@ fn from_daemon(cli: &Cli) -> Vec<Finding> {
     findings
 }
 
-fn memnos(health: MemnosHealth) -> Vec<Finding> {
+fn memnos(ExtendedHealth { released: health, added }: ExtendedHealth) -> Vec<Finding> {
     let mut findings = vec![match (health.problem, health.url) {
         (Some(error), _) => Finding::fail("memnos", error, "check MEMNOS_URL and the token, and that the server runs"),
         (None, Some(url)) => Finding::ok("memnos", url),
         (None, None) => Finding::ok("memnos", "not configured, so memory stays on this machine"),
     }];
     let outbox = health.outbox;
-    if health.for_other_servers > 0 {
+    if added.for_other_servers > 0 {
         let detail =
-            format!("the outbox has {} for another server", counted(health.for_other_servers as usize, "write"));
+            format!("the outbox has {} for another server", counted(added.for_other_servers as usize, "write"));
         let fix = "if memnos has moved, `tommy memnos retry --to-this-server` sends them to this one";
         findings.push(Finding::warn("memnos", detail, fix));
     }
-    if health.for_other_servers >= outbox.waiting + outbox.parked {
+    if added.for_other_servers >= outbox.waiting + outbox.parked {
         return findings;
     }
     if let Some(cause) = outbox.stalled {

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::memnos::{CheckMemnos, DiscardParked, ListParked, MemnosHealth, Outbox, ParkedWrite, RetryParked},
+    ops::memnos::{CheckMemnosExtended, DiscardParked, ExtendedHealth, ListParked, Outbox, ParkedWrite, RetryParked},
     text::{age, one_line},
 };
 
@@ -55,7 +55,7 @@ enum Action {
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     match args.action.unwrap_or(Action::Status) {
         Action::Status => {
-            let health = cli.call(&CheckMemnos {})?;
+            let health = cli.call(&CheckMemnosExtended {})?;
             cli.print(&health, status).map(|_| success_if(health.problem.is_none() && health.outbox.parked == 0))
         }
         Action::Parked { limit } => cli.print(&cli.call(&ListParked { limit })?, |writes| listing(writes)),
@@ -71,7 +71,7 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     }
 }
 
-fn status(health: &MemnosHealth) -> String {
+fn status(health: &ExtendedHealth) -> String {
     let mut rows =
         vec![["server", health.url.as_deref().unwrap_or("none: everything stays on this machine")].map(String::from)];
     if let Some(names) = &health.namespaces {

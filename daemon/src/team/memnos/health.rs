@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tommy_proto::{
     Code, Error, Result,
-    ops::memnos::{CheckMemnos, MemnosHealth, Namespaces},
+    ops::memnos::{CheckMemnosExtended, ExtendedHealth, Namespaces},
 };
 
 use super::{
@@ -17,17 +17,17 @@ use crate::{base::service::Context, state::config::Scope};
 
 const DEADLINE: Duration = Duration::from_secs(6);
 
-pub(super) async fn check(cx: Context, _: CheckMemnos) -> Result<MemnosHealth> {
+pub(super) async fn check(cx: Context, _: CheckMemnosExtended) -> Result<ExtendedHealth> {
     let scope = Scope::of(&cx).await?;
     scope.show_warnings(&cx);
-    let mut health = MemnosHealth::default();
+    let mut health = ExtendedHealth::default();
     match Client::if_configured(&scope) {
         Ok(Some(client)) => {
             let namespaces = namespaces::resolve(&scope, client.address());
             if !cx.caller.no_memnos_check {
                 health.problem = probe(&client.insisting().within(DEADLINE), &namespaces).await.err().map(Error::from);
             }
-            health.for_other_servers = outbox::for_other_servers(&cx.core, client.url()).await?;
+            health.added.for_other_servers = outbox::for_other_servers(&cx.core, client.url()).await?;
             health.configured = true;
             health.url = Some(client.url().into());
             health.namespaces = Some(namespaces);
