@@ -109,7 +109,9 @@ impl Failure {
 /// Speaks one harness's headless protocol. It does no I/O: the keeper feeds it lines and carries out its actions.
 pub trait Driver: Send {
     /// If so, standard output is not the run's output; the driver's events are.
-    fn stdout_is_protocol(&self) -> bool;
+    fn stdout_is_protocol(&self) -> bool {
+        true
+    }
 
     fn start(&mut self, actions: &mut Vec<Action>);
 

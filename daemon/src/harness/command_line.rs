@@ -38,7 +38,7 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Default)]
-struct Words {
+struct ParsedArgs {
     /// Each with its value, if it is known to take one.
     options: Vec<(String, Option<String>)>,
     /// The first word that is no option, with its place.
@@ -63,7 +63,7 @@ impl CommandLine {
         }
     }
 
-    /// An id is so unlikely to be anything else that the option before it need not be known.
+    /// Whether the arguments name this conversation. An id is so unique that the option before it need not be known.
     pub(super) fn reopens(&self, args: &[OsText], native_id: Option<&str>) -> bool {
         let is_named = args.iter().any(|arg| arg.0.to_string_lossy().rsplit('=').next() == native_id);
         is_named && !self.read(args).has_any(&FORKS)
@@ -94,17 +94,17 @@ impl CommandLine {
     }
 
     /// Such as `goose configure` or `goose session list`, where the form starts with `session`.
-    fn is_other_command(&self, words: &Words, args: &[OsText]) -> bool {
+    fn is_other_command(&self, words: &ParsedArgs, args: &[OsText]) -> bool {
         let Some((at, command)) = &words.command else { return false };
         let has_second_word = args.get(at + 1).is_some_and(|next| !next.0.as_encoded_bytes().starts_with(b"-"));
         !self.session_command.is_empty() && (has_second_word || !self.session_command.contains(command))
     }
 
-    fn read(&self, args: &[OsText]) -> Words {
+    fn read(&self, args: &[OsText]) -> ParsedArgs {
         let takes_value = |name: &String| self.with_value.contains(name) || self.folder.contains(name);
         let texts = args.iter().map(|arg| arg.0.to_string_lossy().into_owned());
         let mut rest = texts.take_while(|arg| arg != "--").enumerate().peekable();
-        let mut words = Words::default();
+        let mut words = ParsedArgs::default();
         while let Some((at, arg)) = rest.next() {
             if let Some((name, value)) = arg.split_once('=').filter(|(name, _)| name.starts_with("--")) {
                 words.options.push((name.to_owned(), Some(value.to_owned())));
@@ -134,7 +134,7 @@ impl CommandLine {
     }
 }
 
-impl Words {
+impl ParsedArgs {
     fn has_any(&self, wanted: &[impl AsRef<str>]) -> bool {
         let mut names = self.options.iter().map(|(name, _)| name).chain(self.command.iter().map(|(_, word)| word));
         names.any(|name| wanted.iter().any(|wanted| wanted.as_ref() == name))

@@ -1,4 +1,4 @@
-//! What a headless driver is told of how its run came about.
+//! Tells a headless driver who wrote its task and who chose its model.
 
 use tommy_proto::{Env, OsText};
 

@@ -22,9 +22,11 @@ use crate::{base::service::Context, state::config::Scope};
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
 
 pub(super) async fn list(cx: Context, op: ListHarnesses) -> Result<Harnesses> {
-    let (scope, registry) = (Scope::of(&cx).await?, Registry::load(&cx.core.paths)?);
+    let scope = Scope::of(&cx).await?;
+    let registry = Registry::load(&cx.core.paths)?;
     registry.warnings().iter().for_each(|warning| cx.warn(warning));
-    let (env, wanted) = (&cx.caller.process.env, &scope.config.harness);
+    let env = &cx.caller.process.env;
+    let wanted = &scope.config.harness;
     let active = registry.get(wanted).or_else(|| registry.pick(wanted, env).ok()).map(|profile| &profile.name);
     let mut harnesses: Vec<_> =
         registry.profiles().map(|profile| describe(profile, env, active == Some(&profile.name))).collect();
@@ -59,7 +61,7 @@ async fn models(profile: &Profile, env: &Env) -> Result<Option<Vec<String>>, Str
         return Ok(None);
     };
     let mut command = Command::new(program);
-    // Outside any repository, whose own settings a harness would otherwise load.
+    // It runs outside any repository, because a harness would load that repository's own settings.
     command.args(args).env_clear().envs(env.iter()).current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
     let output = timeout(LISTING_DEADLINE, command.output()).await.map_err(|_| "it did not answer in time")?;
     match output.map_err(|error| error.to_string())? {

@@ -10,15 +10,18 @@ mod list;
 mod prepare;
 mod profile;
 mod registry;
+mod request;
 pub(crate) mod run_files;
 mod template;
 
 pub(crate) use command_line::Purpose;
 pub(crate) use headless::DriverContext;
-pub use prepare::{Invocation, Request, prepare};
-pub(crate) use prepare::{Style, passthrough, prepare_as};
+pub use prepare::{Invocation, prepare};
+pub(crate) use prepare::{passthrough, prepare_as};
 pub use profile::Profile;
 pub use registry::Registry;
+pub use request::Request;
+pub(crate) use request::Style;
 
 use crate::base::service::Routes;
 

@@ -1,50 +1,23 @@
 //! Turns a profile and a launch into a command line, and writes the files that it names.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tommy_proto::{Code, Env, Error, IoContext, OsText, Paths, Result, SessionId, ops::session::Mode};
+use tommy_proto::{Code, Env, Error, OsText, Result, ops::session::Mode};
 
 use super::{
     driver::{self, acp, claude, codex, plain},
     hooks,
-    profile::{Argument, DriverKind, Form, Grant, Permissions, Profile, find_program},
-    template::{Placeholders, has_flag, merge_json, parse_json},
+    profile::{DriverKind, Form, Grant, Permissions, Profile, find_program},
+    request::{KICKOFF, Request, Style},
+    template::{Argument, Placeholders, has_flag, merge_json, parse_json},
 };
 use crate::{base::agent::as_message, knowledge::journal::Source};
 
 /// Linux refuses an argument or a variable of this many bytes.
 /// Limit (harnesses): Bytes in one argument or variable, such as `{task}` in a drop-in. The launch is refused.
 const TOO_LONG_FOR_EXEC: usize = 128 << 10;
-/// With no terminal and no arguments, nobody would ever type a first message.
-const KICKOFF: &str = "Start on the work that your instructions describe.";
-const GO_ON: &str = "Go on from where you stopped.";
-
-pub struct Request<'a> {
-    pub paths: &'a Paths,
-    pub id: &'a SessionId,
-    pub mode: Mode,
-    pub has_terminal: bool,
-    pub dir: &'a Path,
-    pub env: &'a Env,
-    /// The text of `prompt.md`.
-    pub prompt: &'a str,
-    pub task: Option<&'a str>,
-    pub model: Option<&'a str>,
-    pub skip_permissions: bool,
-    /// The run may look but not change. This wins over `skip_permissions`.
-    pub read_only: bool,
-    /// What the user passes on to the harness.
-    pub args: &'a [OsText],
-    /// The harness's own id for the conversation to continue.
-    pub resume: Option<&'a str>,
-    pub title: &'a str,
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,16 +30,6 @@ pub struct Invocation {
     pub journal: Option<Source>,
     pub has_hooks: bool,
     pub control_channel: bool,
-}
-
-/// How much Tommy adds to a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Style {
-    Full,
-    /// For `tommy HARNESS`: the memory, and nothing else that the user would notice.
-    Lean,
-    /// Lean, and with no session for hooks to report to.
-    OneShot,
 }
 
 pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
@@ -117,7 +80,7 @@ pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> R
     Ok(invocation)
 }
 
-/// As tommy-orchestrator starts a harness, where `{prompt_file}` is the only placeholder.
+/// Starts a harness as tommy-orchestrator does, where `{prompt_file}` is the only placeholder.
 fn from_launch_template(style: Style, profile: &Profile, request: &Request) -> Result<Invocation> {
     let prompt_file = request.run_dir().join("prompt.md");
     let default = [profile.name.clone(), "{prompt_file}".to_owned()];
@@ -130,7 +93,7 @@ fn from_launch_template(style: Style, profile: &Profile, request: &Request) -> R
         program: locate(&argv.next().unwrap_or_default(), profile, request)?,
         args: argv.map(OsText::from).chain(request.args.iter().cloned()).collect(),
         driver: (request.mode == Mode::Headless).then(|| driver::Spec::Plain(plain::Options::default())),
-        journal: journal(profile, request, &env, &mut placeholders),
+        journal: journal_source(profile, request, &env, &mut placeholders),
         env,
         has_hooks: false,
         control_channel: profile.control_channel.unwrap_or(true),
@@ -144,10 +107,12 @@ fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) ->
         _ => request.args.to_vec(),
     };
     let mut instructions = request.instructions();
-    let hook_args =
-        profile.hooks.map(|dialect| hooks::install(dialect, style, request, &mut forwarded, &mut instructions));
+    let hook_args = match profile.hooks {
+        Some(dialect) => hooks::install(dialect, style, request, &mut forwarded, &mut instructions)?,
+        None => Vec::new(),
+    };
     let mut placeholders = placeholders(style, request, &instructions)?;
-    placeholders.set_list("hooks", hook_args.transpose()?.unwrap_or_default());
+    placeholders.set_list("hooks", hook_args);
     placeholders.set_list("args", forwarded);
     write_files(profile, request, &mut placeholders)?;
 
@@ -169,14 +134,14 @@ fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) ->
     let mut args = placeholders.arguments(&templates);
     let env = variables([&profile.env, &form.env, &grant.env], request.env, &mut placeholders);
     let driver = match request.mode {
-        Mode::Headless => Some(driver(form, grant, request, instructions, &mut placeholders, &mut args)?),
+        Mode::Headless => Some(driver_spec(form, grant, request, instructions, &mut placeholders, &mut args)?),
         Mode::Interactive => None,
     };
     Ok(Invocation {
         program,
         args,
         driver,
-        journal: journal(profile, request, &env, &mut placeholders),
+        journal: journal_source(profile, request, &env, &mut placeholders),
         env,
         has_hooks: profile.hooks.is_some(),
         control_channel: profile.control_channel.unwrap_or(profile.launch_template.is_some()),
@@ -184,7 +149,8 @@ fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) ->
 }
 
 fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<Placeholders> {
-    let (mut all, run_dir) = (Placeholders::default(), request.run_dir());
+    let mut all = Placeholders::default();
+    let run_dir = request.run_dir();
     let paths = [
         ("prompt_file", run_dir.join("prompt.md")),
         ("instructions_file", request.write("instructions.md", instructions)?),
@@ -195,11 +161,11 @@ fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<P
     ];
     paths.into_iter().for_each(|(name, path)| all.set(name, Some(path.to_string_lossy())));
     let is_headless = request.mode == Mode::Headless;
-    let task_file = is_headless.then(|| request.write("message.md", request.first_message())).transpose()?;
-    all.set("task_file", task_file.as_ref().map(|path| path.to_string_lossy()));
-    let message = is_headless.then(|| request.write("first.md", &as_message(request.first_message()))).transpose()?;
-    all.set("message_file", message.as_ref().map(|path| path.to_string_lossy()));
-    all.set("task", is_headless.then(|| request.first_message()));
+    let task = is_headless.then(|| request.first_message());
+    let write = |name: &str, text: &str| request.write(name, text).map(|path| path.to_string_lossy().into_owned());
+    all.set("task", task);
+    all.set("task_file", task.map(|task| write("message.md", task)).transpose()?);
+    all.set("message_file", task.map(|task| write("first.md", &as_message(task))).transpose()?);
     all.set("instructions", Some(instructions));
     all.set("model", request.model);
     all.set("title", Some(request.title));
@@ -208,8 +174,8 @@ fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<P
     all.set("new_id", (request.resume.is_none() && style != Style::OneShot).then(random_uuid));
     all.set("new_name", request.resume.is_none().then(|| format!("tommy-{}-{:04x}", request.id, fastrand::u16(..))));
     let is_drop_in = style != Style::Full;
-    let awaits_nobody = !is_headless && !request.has_terminal && request.args.is_empty();
-    all.set("kickoff", (awaits_nobody && !is_drop_in).then_some(KICKOFF));
+    let nobody_will_type = !is_headless && !request.has_terminal && request.args.is_empty();
+    all.set("kickoff", (nobody_will_type && !is_drop_in).then_some(KICKOFF));
     if is_drop_in && instructions.is_empty() {
         // aider would show even an empty file, to the user and to the model.
         all.set("instructions_file", None::<&str>);
@@ -250,7 +216,7 @@ fn as_text(value: Value) -> String {
     if let Value::String(text) = value { text } else { value.to_string() }
 }
 
-fn driver(
+fn driver_spec(
     form: &Form,
     grant: &Grant,
     request: &Request,
@@ -259,7 +225,8 @@ fn driver(
     args: &mut Vec<OsText>,
 ) -> Result<driver::Spec> {
     let task = as_message(request.first_message());
-    let (dir, resume) = (request.dir.to_owned(), request.resume.map(str::to_owned));
+    let dir = request.dir.to_owned();
+    let resume = request.resume.map(str::to_owned);
     let model = request.model.map(str::to_owned);
     let read_only = request.read_only;
     Ok(match form.driver {
@@ -280,16 +247,16 @@ fn driver(
             driver::Spec::Codex(spec)
         }
         DriverKind::Acp => {
-            let routes = ["instructions", "instructions_file", "prompt_file"];
-            let has_instructions = routes.iter().any(|route| placeholders.used(route).is_some());
+            let carriers = ["instructions", "instructions_file", "prompt_file"];
+            let has_instructions = carriers.iter().any(|name| placeholders.used(name).is_some());
             driver::Spec::Acp(Box::new(acp::Spec {
                 task,
                 dir,
                 resume,
                 instructions: (form.acp.instructions_in_prompt || !has_instructions).then_some(instructions),
-                model: model.filter(|_| placeholders.used("model").is_none()),
+                model: if placeholders.used("model").is_some() { None } else { model },
                 mode: grant.mode.clone(),
-                mcp_server: placeholders.json(&acp::mcp_server()).filter(|_| form.acp.mcp_in_session),
+                mcp_server: if form.acp.mcp_in_session { placeholders.json(&acp::mcp_server()) } else { None },
                 access: match request.permissions() {
                     Permissions::Ask => acp::Access::Workspace,
                     Permissions::Skip => acp::Access::Everything,
@@ -302,7 +269,7 @@ fn driver(
     })
 }
 
-fn journal(
+fn journal_source(
     profile: &Profile,
     request: &Request,
     added: &[(String, OsText)],
@@ -331,40 +298,4 @@ fn not_on_path(program: &str, profile: &Profile) -> Error {
 fn random_uuid() -> String {
     let hex = format!("{:032x}", fastrand::u128(..) ^ u128::from(ulid::Ulid::generate()));
     format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
-}
-
-impl Request<'_> {
-    fn run_dir(&self) -> PathBuf {
-        self.paths.run_files(self.id)
-    }
-
-    pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
-        let path = self.run_dir().join(name);
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder).doing("create", folder)?;
-        }
-        fs::write(&path, content).doing("write", &path)?;
-        Ok(path)
-    }
-
-    fn permissions(&self) -> Permissions {
-        match (self.read_only, self.skip_permissions) {
-            (true, _) => Permissions::ReadOnly,
-            (false, true) => Permissions::Skip,
-            (false, false) => Permissions::Ask,
-        }
-    }
-
-    fn first_message(&self) -> &str {
-        self.task.unwrap_or(if self.resume.is_some() { GO_ON } else { KICKOFF })
-    }
-
-    /// The prompt without the task. Left in, it would be paid for twice and would outrank a later change of plan.
-    fn instructions(&self) -> String {
-        let task = self.task.filter(|_| self.mode == Mode::Headless).map(str::trim);
-        match task.and_then(|task| self.prompt.trim_end().strip_suffix(task)) {
-            Some(before) => format!("{before}The user's message gives the task.\n"),
-            None => self.prompt.to_owned(),
-        }
-    }
 }

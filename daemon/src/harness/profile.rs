@@ -15,15 +15,13 @@ use tommy_proto::{
 use super::{
     command_line::{CommandLine, Purpose},
     driver::{acp, plain},
+    template::Argument,
 };
 use crate::knowledge::journal::Format;
 
 /// The keys that tommy-orchestrator knows.
 pub(super) const ORIGINAL_KEYS: [&str; 5] =
     ["binary", "launch_template", "supports_tools", "supports_mcp", "description"];
-
-/// Lies between the built-in ranks, so that a harness of unknown cost is neither preferred nor shunned.
-const DEFAULT_COST_RANK: u32 = 50;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Profile {
@@ -39,7 +37,7 @@ pub struct Profile {
     /// Lower is cheaper.
     #[serde(default = "default_cost_rank")]
     pub cost_rank: u32,
-    /// The user's word that nothing it is given leaves this machine.
+    /// The user declares that nothing it is given leaves this machine.
     #[serde(default)]
     pub local: bool,
     /// Tommy reports that it is installed, but cannot start it.
@@ -90,19 +88,6 @@ pub(super) struct Form {
     pub driver: DriverKind,
     pub plain: plain::Options,
     pub acp: acp::Options,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a string, a list of strings, or { args = [...], unless = [...] }")]
-pub(super) enum Argument {
-    One(String),
-    /// Left out whole if one of its placeholders has no value.
-    Group(Vec<String>),
-    /// A group that is also left out if the user passes one of these flags, or one of these placeholders has a value.
-    Unless {
-        args: Vec<String>,
-        unless: Vec<String>,
-    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -171,7 +156,7 @@ impl Profile {
 
     /// What the harness would do with these arguments of the user's.
     pub(crate) fn purpose(&self, args: &[OsText], has_terminal: bool) -> Purpose {
-        // Of a harness whose command line is unknown, it is also unknown that it needs a terminal.
+        // A harness with no `command_line` table may not need a terminal, so the lack of one changes nothing.
         let Some(command_line) = &self.command_line else { return CommandLine::default().purpose(args) };
         match command_line.purpose(args) {
             Purpose::Conversation if !has_terminal => Purpose::OneShot,
@@ -199,17 +184,9 @@ impl Profile {
     }
 }
 
-impl Argument {
-    pub(super) fn words(&self) -> &[String] {
-        match self {
-            Self::One(word) => std::slice::from_ref(word),
-            Self::Group(args) | Self::Unless { args, .. } => args,
-        }
-    }
-}
-
+/// Lies between the built-in ranks, so that a harness of unknown cost is neither preferred nor avoided.
 fn default_cost_rank() -> u32 {
-    DEFAULT_COST_RANK
+    50
 }
 
 /// Looks on the caller's `PATH`, less its relative entries: those would let a repository supply the harness.

@@ -14,7 +14,7 @@ use super::profile::{ORIGINAL_KEYS, Profile};
 use crate::state::config;
 
 /// In the order in which they are listed, and in which `auto` prefers them.
-const BUILT_IN: [&str; 13] = [
+const BUILT_IN_FILES: [&str; 13] = [
     include_str!("../../harnesses/claude.toml"),
     include_str!("../../harnesses/codex.toml"),
     include_str!("../../harnesses/cursor-agent.toml"),
@@ -30,9 +30,9 @@ const BUILT_IN: [&str; 13] = [
     include_str!("../../harnesses/detected.toml"),
 ];
 
-static STOCK: LazyLock<Registry> = LazyLock::new(|| {
+static BUILT_IN: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    for text in BUILT_IN {
+    for text in BUILT_IN_FILES {
         registry.add_file(Path::new("a built-in profile"), text);
     }
     registry
@@ -57,7 +57,7 @@ struct Entry {
 impl Registry {
     /// A faulty drop-in stops only the harnesses that it defines.
     pub fn load(paths: &Paths) -> Result<Self> {
-        let mut registry = Self { drop_ins: paths.harness_drop_ins(), ..STOCK.clone() };
+        let mut registry = Self { drop_ins: paths.harness_drop_ins(), ..BUILT_IN.clone() };
         for path in toml_files(&registry.drop_ins)? {
             match config::read_text(&path) {
                 Ok(text) => registry.add_file(&path, &text),
@@ -87,7 +87,7 @@ impl Registry {
 
     /// Whether a built-in profile gives this model to the tier.
     pub(crate) fn is_built_in_model(tier: Tier, model: &str) -> bool {
-        STOCK.profiles().any(|profile| profile.model(tier) == Some(model))
+        BUILT_IN.profiles().any(|profile| profile.model(tier) == Some(model))
     }
 
     /// What is wrong with the drop-ins.
@@ -127,7 +127,7 @@ impl Registry {
                 let line = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default().split('\n').count();
                 let problem = format!("{}:{line}: {}", path.display(), error.message());
                 for name in text.lines().filter_map(table_name) {
-                    self.broken.insert(name.to_owned(), faulty(&problem));
+                    self.broken.insert(name.to_owned(), profile_error(&problem));
                 }
                 self.warnings.push(problem);
             }
@@ -143,7 +143,7 @@ impl Registry {
             Ok(entry) => Arc::new(entry),
             Err(problem) => {
                 let problem = format!("{place} {}", problem.trim().replace('\n', " "));
-                self.broken.insert(name, faulty(&problem));
+                self.broken.insert(name, profile_error(&problem));
                 return self.warnings.push(problem);
             }
         };
@@ -161,7 +161,8 @@ impl Registry {
         let replaces = table.contains_key("launch_template") || table.keys().all(|key| ORIGINAL_KEYS.contains(&&**key));
         let base = match table.remove("extends") {
             Some(base) => Some(base.as_str().and_then(earlier).ok_or(format!("extends {base}, which is no harness"))?),
-            None => earlier(name).filter(|_| !replaces),
+            None if replaces => None,
+            None => earlier(name),
         };
         if let Some(base) = base {
             let mut merged = base.table.clone();
@@ -189,11 +190,8 @@ impl Registry {
     fn unknown(&self, name: &str) -> Error {
         let names: Vec<_> = self.startable().map(|profile| profile.name.as_str()).collect();
         let faults: String = self.warnings.iter().map(|warning| format!("\n  note: {warning}")).collect();
-        Error::new(Code::NotFound, format!("unknown harness {name:?}{faults}")).next(format!(
-            "use one of {}, or add a profile in {}",
-            names.join(", "),
-            self.drop_ins.display()
-        ))
+        let next = format!("use one of {}, or add a profile in {}", names.join(", "), self.drop_ins.display());
+        Error::new(Code::NotFound, format!("unknown harness {name:?}{faults}")).next(next)
     }
 
     fn not_installed(&self, wanted: &Profile, env: &Env) -> Error {
@@ -220,7 +218,7 @@ impl Registry {
     }
 }
 
-fn faulty(problem: &str) -> Error {
+fn profile_error(problem: &str) -> Error {
     Error::new(Code::Config, problem).next("correct or remove that file; docs/reference/profiles.md has the schema")
 }
 

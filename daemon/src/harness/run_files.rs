@@ -20,7 +20,7 @@ const NEVER_KEPT: [&str; 4] = ["prompt.md", "instructions.md", "task.md", "recip
 
 pub(crate) fn delete(paths: &Paths, id: &SessionId, env: &Env) {
     let files = paths.run_files(id);
-    let Some(job) = job_naming(id, env) else {
+    let Some(job) = job_that_uses(id, env) else {
         let _ = fs::remove_dir_all(files);
         return;
     };
@@ -35,7 +35,7 @@ pub(crate) fn are_needed(paths: &Paths, id: &SessionId) -> bool {
     job.is_ok_and(|job| Path::new(OsStr::from_bytes(&job)).exists())
 }
 
-fn job_naming(id: &SessionId, env: &Env) -> Option<PathBuf> {
+fn job_that_uses(id: &SessionId, env: &Env) -> Option<PathBuf> {
     let jobs = Source::new(Format::Claude, env).path?.with_file_name("jobs");
     let folder = format!("/sessions/{id}/");
     let mut states = fs::read_dir(jobs).ok()?.flatten().map(|job| job.path().join("state.json"));

@@ -3,10 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jsonc_parser::cst::CstRootNode;
+use serde::Deserialize;
 use serde_json::Value;
 use tommy_proto::OsText;
 
-use super::profile::Argument;
+/// One entry in a profile's `args`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a string, a list of strings, or { args = [...], unless = [...] }")]
+pub(super) enum Argument {
+    One(String),
+    /// Left out whole if one of its placeholders has no value.
+    Group(Vec<String>),
+    /// A group that is also left out if the user passes one of these flags, or one of these placeholders has a value.
+    Unless {
+        args: Vec<String>,
+        unless: Vec<String>,
+    },
+}
+
+impl Argument {
+    pub(super) fn words(&self) -> &[String] {
+        match self {
+            Self::One(word) => std::slice::from_ref(word),
+            Self::Group(args) | Self::Unless { args, .. } => args,
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Placeholders {
@@ -32,7 +54,7 @@ impl Placeholders {
     }
 
     pub(super) fn text(&mut self, template: &str) -> Option<String> {
-        self.all(&[template])?.pop()
+        self.fill_all(&[template])?.pop()
     }
 
     /// Parts that lack a value are left out.
@@ -56,8 +78,10 @@ impl Placeholders {
                     args.extend_from_slice(list);
                 }
                 _ => {
-                    for (word, filled) in template.words().iter().zip(self.all(template.words()).unwrap_or_default()) {
-                        args.push(as_no_option(word, filled, &args));
+                    for (word, filled) in
+                        template.words().iter().zip(self.fill_all(template.words()).unwrap_or_default())
+                    {
+                        args.push(escape_leading_dash(word, filled, &args));
                     }
                 }
             }
@@ -65,6 +89,7 @@ impl Placeholders {
         args
     }
 
+    /// Whether one entry of an `unless` list holds.
     fn applies(&self, reason: &str) -> bool {
         match braced(reason) {
             Some(name) if let Some(list) = self.lists.get(name) => !list.is_empty(),
@@ -73,7 +98,7 @@ impl Placeholders {
         }
     }
 
-    fn all(&mut self, templates: &[impl AsRef<str>]) -> Option<Vec<String>> {
+    fn fill_all(&mut self, templates: &[impl AsRef<str>]) -> Option<Vec<String>> {
         let mut used = Vec::new();
         let filled = templates.iter().map(|template| self.fill(template.as_ref(), &mut used)).collect::<Option<_>>()?;
         self.used.extend(used);
@@ -102,7 +127,7 @@ impl Placeholders {
 }
 
 /// A task or a prompt may start with a dash, as a list does. A space keeps the harness from taking it for an option.
-fn as_no_option(template: &str, filled: String, before: &[OsText]) -> OsText {
+fn escape_leading_dash(template: &str, filled: String, before: &[OsText]) -> OsText {
     let is_mistakable =
         filled.starts_with('-') && !template.starts_with('-') && !before.iter().any(|arg| arg.0 == "--");
     if is_mistakable { format!(" {filled}") } else { filled }.into()

@@ -1,50 +1,20 @@
 //! The tables of agents and of what was done with them.
 
 use serde_json::Value;
-use sqlx::{SqliteExecutor, types::Json};
+use sqlx::{Row, SqliteExecutor, sqlite::SqliteRow, types::Json};
 use tommy_proto::{Code, Error, Result, ops::learning::Agent, text};
 
-use crate::base::store::{self, Transaction, impl_from_row};
+use crate::base::store::{self, Transaction};
 
 const PREVIEW_BYTES: usize = 240;
 
-struct Row {
-    id: i64,
-    agent_id: String,
-    root: String,
-    fingerprint: String,
-    lane: String,
-    status: String,
-    name: String,
-    pattern: String,
-    instructions: String,
-    merged_into: Option<String>,
-    skill_path: Option<String>,
-    created_at: i64,
-}
-
-impl_from_row!(Row {
-    id,
-    agent_id,
-    root,
-    fingerprint,
-    lane,
-    status,
-    name,
-    pattern,
-    instructions,
-    merged_into,
-    skill_path,
-    created_at
-});
-
 /// The project's agents and drafts, and every shared one that has been decided, oldest first.
 pub(super) async fn visible(db: impl SqliteExecutor<'_>, project_id: &str) -> Result<Vec<Agent>> {
-    let query = sqlx::query_as(
+    let query = sqlx::query(
         "SELECT a.*, p.root FROM learned_agents AS a JOIN projects AS p ON p.id = a.project_id
          WHERE a.project_id = ? OR (lane = 'shared' AND status != 'pending') ORDER BY a.id",
     );
-    query.bind(project_id).fetch_all(db).await?.into_iter().map(agent).collect()
+    query.bind(project_id).fetch_all(db).await?.iter().map(agent).collect()
 }
 
 pub(super) fn numbered(agents: &[Agent], queue_id: i64) -> Result<&Agent> {
@@ -54,21 +24,21 @@ pub(super) fn numbered(agents: &[Agent], queue_id: i64) -> Result<&Agent> {
     })
 }
 
-fn agent(row: Row) -> Result<Agent> {
+fn agent(row: &SqliteRow) -> Result<Agent> {
     Ok(Agent {
-        id: row.id,
-        agent_id: row.agent_id,
-        name: row.name,
-        fingerprint: row.fingerprint,
-        status: store::from_variant_name(&row.status)?,
-        lane: store::from_variant_name(&row.lane)?,
-        project_id: row.root,
-        pattern: row.pattern,
-        instructions_preview: text::one_line(&row.instructions, PREVIEW_BYTES),
-        instructions: Some(row.instructions),
-        merged_into: row.merged_into,
-        skill_path: row.skill_path,
-        created_at: store::timestamp(row.created_at),
+        id: row.try_get("id")?,
+        agent_id: row.try_get("agent_id")?,
+        name: row.try_get("name")?,
+        fingerprint: row.try_get("fingerprint")?,
+        status: store::from_variant_name(row.try_get("status")?)?,
+        lane: store::from_variant_name(row.try_get("lane")?)?,
+        project_id: row.try_get("root")?,
+        pattern: row.try_get("pattern")?,
+        instructions_preview: text::one_line(row.try_get("instructions")?, PREVIEW_BYTES),
+        instructions: row.try_get("instructions")?,
+        merged_into: row.try_get("merged_into")?,
+        skill_path: row.try_get("skill_path")?,
+        created_at: store::timestamp(row.try_get("created_at")?),
     })
 }
 

@@ -7,7 +7,7 @@ use tommy_proto::{
     text,
 };
 
-use super::{agents, draft::MAX_GUIDANCE_CHARS, skill, work};
+use super::{agents, draft::MAX_GUIDANCE_CHARS, proposals, skill};
 use crate::{
     base::service::Context,
     state::{config::Scope, session},
@@ -37,10 +37,10 @@ pub(super) async fn decide(cx: Context, op: Decide) -> Result<Agent> {
     agents::log(&mut tx, &agent.agent_id, agent.status.as_str(), details).await?;
     tx.commit().await?;
 
-    if let Err(error) = settle_skill(&scope, &agent).await {
+    if let Err(error) = update_skill_file(&scope, &agent).await {
         cx.warn(format!("the agent is {}, but its skill file is unchanged: {}", agent.status.as_str(), error.message));
     }
-    work::propose_waiting(&cx.core, &scope.project.id).await?;
+    proposals::propose_waiting(&cx.core, &scope.project.id).await?;
     cx.core.announce_change();
     agents::numbered(&agents::visible(cx.core.store.reader(), &scope.project.id).await?, op.queue_id).cloned()
 }
@@ -77,10 +77,8 @@ fn decided(all: &[Agent], queue_id: i64, decision: &Decision) -> Result<Agent> {
         Decision::Approve { guidance: None } => Agent { status: Status::Approved, ..agent },
         Decision::Approve { guidance: Some(text) } => {
             if !(1..=MAX_GUIDANCE_CHARS).contains(&text.trim().chars().count()) {
-                return Err(Error::new(
-                    Code::Usage,
-                    format!("guidance must have 1 to {MAX_GUIDANCE_CHARS} characters"),
-                ));
+                let problem = format!("guidance must have 1 to {MAX_GUIDANCE_CHARS} characters");
+                return Err(Error::new(Code::Usage, problem));
             }
             Agent { status: Status::Approved, instructions: Some(text.trim().to_owned()), ..agent }
         }
@@ -98,7 +96,7 @@ fn decided(all: &[Agent], queue_id: i64, decision: &Decision) -> Result<Agent> {
     })
 }
 
-async fn settle_skill(scope: &Scope, agent: &Agent) -> Result<()> {
+async fn update_skill_file(scope: &Scope, agent: &Agent) -> Result<()> {
     let path = match (agent.status, &agent.skill_path) {
         (Status::Approved, _) => Some(skill::write(&scope.project.root, agent)?.to_string_lossy().into_owned()),
         (Status::Retired, Some(path)) => skill::remove(path.as_ref(), agent).map(|()| None)?,

@@ -21,7 +21,7 @@ pub async fn guidance(core: &Core, project_id: &str, task: &str) -> Result<Optio
     if !agents.iter().any(|agent| agent.status == Status::Approved) {
         return Ok(None);
     }
-    Ok(best(&agents, &pattern::of(&pattern::bare(task))).map(|agent| {
+    Ok(best(&agents, &pattern::of(&pattern::authors_text(task))).map(|agent| {
         let text = agent.instructions.as_deref().unwrap_or_default().replace(GUIDANCE_CLOSE, "");
         format!(
             "{GUIDANCE_OPEN}\nGuidance that the user approved for such tasks ({}):\n{text}\n{GUIDANCE_CLOSE}",
@@ -30,7 +30,7 @@ pub async fn guidance(core: &Core, project_id: &str, task: &str) -> Result<Optio
     }))
 }
 
-/// A merged draft lends its pattern to the agent that it was merged into.
+/// The pattern of a merged draft selects the agent that it was merged into.
 fn best<'a>(agents: &'a [Agent], task: &str) -> Option<&'a Agent> {
     let wanted = pattern::keywords(task);
     let fit = |drafted: &Agent| {

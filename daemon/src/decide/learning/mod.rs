@@ -6,12 +6,14 @@ mod draft;
 mod gates;
 mod guidance;
 mod pattern;
+mod proposals;
 mod reports;
 mod skill;
 mod work;
 
 pub use guidance::guidance;
-pub use work::{Work, record_work};
+pub use proposals::record_work;
+pub use work::Work;
 
 use crate::base::service::Routes;
 

@@ -19,9 +19,10 @@ const NAME_WORDS: usize = 6;
 const PLACEHOLDERS: [&str; 4] = ["<text>", "<file>", "<name>", "<n>"];
 
 /// The task in its author's words, without the history and guidance that Tommy adds to prompts.
-pub(super) fn bare(task: &str) -> String {
+pub(super) fn authors_text(task: &str) -> String {
     let task = memory::strip_recalled(task);
-    let (mut kept, mut rest) = (String::new(), &*task);
+    let mut kept = String::new();
+    let mut rest = &*task;
     while let Some((before, guidance)) = rest.split_once(GUIDANCE_OPEN) {
         kept += before;
         rest = guidance.split_once(GUIDANCE_CLOSE).map_or("", |(_, after)| after);
@@ -29,7 +30,7 @@ pub(super) fn bare(task: &str) -> String {
     tommy_proto::text::one_line(&(kept + rest), MAX_TASK_BYTES)
 }
 
-/// A bare task in lower case, with placeholders for quotations, files, names in code and numbers.
+/// The author's text in lower case, with placeholders for quotations, files, names in code and numbers.
 pub(super) fn of(task: &str) -> String {
     static QUOTED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`|“[^”]*”|(?:^| )'[^']*'"#).expect("the pattern is valid"));
@@ -42,13 +43,16 @@ pub(super) fn of(task: &str) -> String {
 }
 
 fn generalised(word: &str) -> String {
-    let has_hump = word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
+    let is_camel_case = word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
     let has_digit = word.contains(|c: char| c.is_ascii_digit());
-    match () {
-        () if has_digit && !word.contains(char::is_alphabetic) => "<n>".into(),
-        () if word.contains(['/', '.']) => "<file>".into(),
-        () if has_hump || has_digit || word.contains('_') || word.contains("::") => "<name>".into(),
-        () => word.to_lowercase(),
+    if has_digit && !word.contains(char::is_alphabetic) {
+        "<n>".into()
+    } else if word.contains(['/', '.']) {
+        "<file>".into()
+    } else if is_camel_case || has_digit || word.contains('_') || word.contains("::") {
+        "<name>".into()
+    } else {
+        word.to_lowercase()
     }
 }
 
@@ -62,7 +66,7 @@ pub(super) fn keywords(pattern: &str) -> HashSet<String> {
     terms::for_query(&wording).into_iter().map(|term| term.text).filter(|term| !words::is_general(term)).collect()
 }
 
-/// Fit for a folder and a skill, such as `add-unit-tests-3fa1`.
+/// A name that is safe for a folder and a skill, such as `add-unit-tests-3fa1`.
 pub(super) fn name(pattern: &str) -> String {
     let plain = own_words(pattern).filter(|word| word.len() < 16 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
     let words: Vec<&str> = plain.filter(|word| !words::is_stop(word)).take(NAME_WORDS).collect();
@@ -70,7 +74,7 @@ pub(super) fn name(pattern: &str) -> String {
     format!("{}-{}", stem[..stem.len().min(50)].trim_end_matches('-'), &fingerprint(pattern)[..4])
 }
 
-pub(super) fn speaks_of_own_code(pattern: &str) -> bool {
+pub(super) fn is_about_own_code(pattern: &str) -> bool {
     let words: Vec<&str> = pattern.split(' ').collect();
     let is_place = |word: &str| ["repo", "repository", "project", "codebase", "app", "workspace"].contains(&word);
     words.iter().any(|word| ["our", "my", "codebase"].contains(word))
@@ -94,7 +98,7 @@ mod tests {
             ("Rename UserStore to user_repo in APP-142", "rename <name> to <name> in <name>"),
             ("Don't log \"a b\" or 'c d' after 30 s", "don't log <text> or <text> after <n> s"),
         ] {
-            assert_eq!(of(&bare(task)), pattern);
+            assert_eq!(of(&authors_text(task)), pattern);
         }
     }
 
@@ -103,7 +107,7 @@ mod tests {
 
         #[test]
         fn any_task_gives_a_name_that_is_safe_as_a_folder(task in "(\\PC|[a-z ./\"]|</?tommy-guidance>){0,120}") {
-            let name = name(&of(&bare(&task)));
+            let name = name(&of(&authors_text(&task)));
             prop_assert!(name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
         }
     }

@@ -9,7 +9,7 @@ use tommy_proto::{
     },
 };
 
-use super::{agents, work};
+use super::{agents, proposals};
 use crate::{
     base::{redact, service::Context, store},
     decide::routing,
@@ -41,10 +41,11 @@ pub(super) async fn summary(cx: Context, _: Summary) -> Result<Agents> {
 
 pub(super) async fn health(cx: Context, op: PatternHealth) -> Result<Health> {
     let scope = Scope::at(&cx, &op.project_id).await?;
-    let (patterns, agents) = (work::patterns(&cx.core, &scope.project.id).await?, listed(&scope).await?);
+    let patterns = proposals::patterns(&cx.core, &scope.project.id).await?;
+    let agents = listed(&scope).await?;
     let mut mature_patterns = 0;
     for (fingerprint, _) in patterns.iter().filter(|(_, runs)| *runs > 1) {
-        mature_patterns += usize::from(work::proven(&cx.core, &scope.project.id, fingerprint).await?.is_some());
+        mature_patterns += usize::from(proposals::proven(&cx.core, &scope.project.id, fingerprint).await?.is_some());
     }
     let count = |status| agents.iter().filter(|agent| agent.status == status).count();
     Ok(Health {
@@ -71,7 +72,7 @@ pub(super) async fn audit(cx: Context, op: AuditLog) -> Result<Events> {
     let redactor = scope.redactor();
     let event = |(agent_id, event_type, at, Json(mut details)): (String, String, i64, Json<Value>)| {
         redactor.redact_json(&mut details);
-        // Threnody's clients look for its own mark.
+        // Clients that were written for Threnody look for its mark of a removed secret, and not for Tommy's.
         let details = serde_json::from_str(&details.to_string().replace(redact::MARK, "<redacted>"))?;
         Ok(Event { agent_id, event_type, created_at: store::timestamp(at), details })
     };

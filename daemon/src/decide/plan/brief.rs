@@ -34,11 +34,9 @@ pub struct UpstreamResult<'a> {
 /// Such as `shop-checkout-codex`.
 pub fn name(root: &Path, task: &Subtask, agent: &str) -> String {
     let project = root.file_name().unwrap_or_default().to_string_lossy();
-    let work = match task.id.contains(|c: char| c.is_ascii_alphabetic()) {
-        true => paths::slug(&task.id, 4),
-        false => paths::slug(&format!("{} {}", task.id, one_line(&task.description, 60)), 4),
-    };
-    let parts = [paths::slug(&project, 2), work, paths::slug(agent, 1)];
+    let has_letters = task.id.contains(|c: char| c.is_ascii_alphabetic());
+    let label = if has_letters { task.id.clone() } else { format!("{} {}", task.id, one_line(&task.description, 60)) };
+    let parts = [paths::slug(&project, 2), paths::slug(&label, 4), paths::slug(agent, 1)];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }
 
@@ -62,7 +60,8 @@ impl Brief<'_> {
     }
 
     fn boundaries(&self) -> String {
-        let (task, files) = (self.task, list(&self.task.target_files));
+        let task = self.task;
+        let files = list(&self.task.target_files);
         let mut text = format!("You are subtask {} of a plan for that goal. ", task.id);
         text += match (task.is_read_only(), files.is_empty()) {
             (true, true) => "Change no files.".to_owned(),

@@ -55,7 +55,7 @@ impl Graph {
         let mut ancestors = vec![vec![false; self.follows.len()]; self.follows.len()];
         for &at in &self.order {
             for &before in self.follows[at].iter().rev() {
-                inherit(&mut ancestors, at, before);
+                add_ancestor(&mut ancestors, at, before);
             }
         }
         ancestors
@@ -75,9 +75,9 @@ impl Graph {
         for &at in &self.order {
             let Slot::From(earliest) = slots[at] else { continue };
             let mut wave = self.follows[at].iter().map(|&before| waves[before] + 1).fold(earliest, usize::max);
-            let barred: HashSet<usize> =
+            let clashing_waves: HashSet<usize> =
                 self.clashes[at].iter().map(|&it| waves[it]).filter(|&it| it >= wave).collect();
-            while sizes.get(&wave).is_some_and(|&size| size >= limit) || barred.contains(&wave) {
+            while sizes.get(&wave).is_some_and(|&size| size >= limit) || clashing_waves.contains(&wave) {
                 wave += 1;
             }
             *sizes.entry(wave).or_default() += 1;
@@ -89,7 +89,9 @@ impl Graph {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Slot {
+    /// The subtask is already in this wave.
     At(usize),
+    /// The subtask may go into this wave or a later one.
     From(usize),
 }
 
@@ -108,24 +110,25 @@ pub fn order_overlaps(subtasks: &mut [Subtask]) {
     let mut ancestors = vec![vec![false; subtasks.len()]; subtasks.len()];
     for (rank, &at) in graph.order.iter().enumerate() {
         for &before in graph.follows[at].iter().rev() {
-            inherit(&mut ancestors, at, before);
+            add_ancestor(&mut ancestors, at, before);
         }
         for &before in graph.order[..rank].iter().rev() {
             if !ancestors[at][before] && graph.clashes[at].contains(&before) {
                 let id = subtasks[before].id.clone();
                 subtasks[at].after.push(id);
-                inherit(&mut ancestors, at, before);
+                add_ancestor(&mut ancestors, at, before);
             }
         }
     }
 }
 
-fn inherit(ancestors: &mut [Vec<bool>], heir: usize, from: usize) {
-    if let Ok([heir, theirs]) = ancestors.get_disjoint_mut([heir, from])
-        && !heir[from]
+/// Makes `from`, and all that comes before it, ancestors of `later`.
+fn add_ancestor(ancestors: &mut [Vec<bool>], later: usize, from: usize) {
+    if let Ok([later, theirs]) = ancestors.get_disjoint_mut([later, from])
+        && !later[from]
     {
-        heir.iter_mut().zip(theirs).for_each(|(own, inherited)| *own |= *inherited);
-        heir[from] = true;
+        later.iter_mut().zip(theirs).for_each(|(own, inherited)| *own |= *inherited);
+        later[from] = true;
     }
 }
 
@@ -141,7 +144,9 @@ fn stable_order(follows: &[Vec<usize>]) -> Vec<usize> {
         order.push(next);
         for &at in &followers[next] {
             awaited[at] -= 1;
-            ready.extend((awaited[at] == 0).then_some(at));
+            if awaited[at] == 0 {
+                ready.insert(at);
+            }
         }
     }
     order
@@ -152,7 +157,9 @@ fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
     for (at, task) in subtasks.iter().enumerate() {
         for path in &task.target_files {
             let here = claimants.entry(claim(path)).or_default();
-            here.extend((here.last() != Some(&at)).then_some(at));
+            if here.last() != Some(&at) {
+                here.push(at);
+            }
         }
     }
     // Many files have the same claimants, and each such pairing is worked out once.
@@ -161,13 +168,17 @@ fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
         let enclosing = paths::with_parent_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
         pairings.extend(enclosing.map(|above| (here, above)));
     }
-    let (count, reads) = (subtasks.len(), subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>());
+    let count = subtasks.len();
+    let reads = subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>();
     let mut share = vec![vec![false; count]; count];
     let mut sharers = BTreeSet::<usize>::new();
     for (here, above) in pairings.into_iter().filter(|(here, above)| here.len() > 1 || here != above) {
         sharers.extend(here.iter().chain(above));
         for &one in here {
-            above.iter().for_each(|&other| (share[one][other], share[other][one]) = (true, true));
+            for &other in above {
+                share[one][other] = true;
+                share[other][one] = true;
+            }
         }
     }
     let clash = |one: usize, other: usize| share[one][other] && one != other && !(reads[one] && reads[other]);

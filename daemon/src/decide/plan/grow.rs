@@ -40,16 +40,17 @@ pub fn filter_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Filt
     let writers = plan.subtasks.iter().filter(|task| !task.is_read_only());
     let owners: Vec<(&Subtask, PathSet)> = writers.map(|task| (task, PathSet::new(&task.target_files))).collect();
     let protected = PathSet::new(&plan.do_not_touch);
-    let (mut filtered, mut seen) = (FilteredFindings::default(), HashSet::new());
+    let mut filtered = FilteredFindings::default();
+    let mut seen = HashSet::new();
     for finding in findings {
-        let verdict =
-            paths::within(root, &finding.path).map_err(|why| format!("it {why}")).and_then(|path| {
-                match owners.iter().find(|(_, files)| files.holds(&path)) {
-                    Some((owner, _)) => Err(format!("subtask {} owns it", owner.id)),
-                    None if protected.holds(&path) => Err("it is in do_not_touch".to_owned()),
-                    None => Ok(path),
-                }
-            });
+        let verdict = match paths::within(root, &finding.path) {
+            Err(why) => Err(format!("it {why}")),
+            Ok(path) => match owners.iter().find(|(_, files)| files.holds(&path)) {
+                Some((owner, _)) => Err(format!("subtask {} owns it", owner.id)),
+                None if protected.holds(&path) => Err("it is in do_not_touch".to_owned()),
+                None => Ok(path),
+            },
+        };
         match verdict {
             Ok(path) if !seen.insert(path.clone()) => {}
             Ok(path) => filtered.new.push(Finding { path, ..finding }),
@@ -62,7 +63,7 @@ pub fn filter_findings(plan: &Plan, root: &Path, findings: Vec<Finding>) -> Filt
 /// At most `room` subtasks for the findings, tests after their code. With no findings, one subtask takes the goal.
 pub fn subtasks_for(plan: &Plan, findings: &[Finding], room: usize) -> Vec<Subtask> {
     let files: Vec<String> = findings.iter().map(|finding| finding.path.clone()).collect();
-    let mut added = planner::share_out(&plan.subtasks, &plan.goal, &files);
+    let mut added = planner::split_among_agents(&plan.subtasks, &plan.goal, &files);
     super::pack::down_to(&mut added, room);
     for task in &mut added {
         let files: HashSet<&String> = task.target_files.iter().collect();
@@ -103,6 +104,6 @@ fn tagged<'a>(answer: &'a str, tag: &'a str) -> impl Iterator<Item = (String, Op
         let (subject, remark) = cut.map_or((rest, ""), |(at, width)| (&rest[..at], &rest[at + width..]));
         let subject = subject.trim_matches(|c: char| c.is_whitespace() || "`*\"'".contains(c));
         let remark = Some(one_line(remark, 600)).filter(|remark| !remark.is_empty());
-        (!subject.is_empty()).then(|| (subject.to_owned(), remark))
+        if subject.is_empty() { None } else { Some((subject.to_owned(), remark)) }
     })
 }

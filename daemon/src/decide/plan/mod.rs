@@ -47,7 +47,7 @@ pub struct Limits {
     pub in_all: usize,
 }
 
-/// The tightest of the user's settings, the project's tuning and the caller's wish.
+/// The tightest of the user's settings, the project's tuning and the caller's request.
 pub async fn limits(scope: &Scope, max_agents: Option<usize>) -> Result<Limits> {
     if max_agents == Some(0) {
         return Err(Error::new(Code::Usage, "max_agents must be 1 or more"));
@@ -74,7 +74,8 @@ pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     let mut dropped_paths = Vec::new();
     if !is_callers_own {
         let drafted = planner::plan(scope, plan.goal.clone(), plan.do_not_touch).await?;
-        (plan, dropped_paths) = (Plan { verify: plan.verify, ..drafted.plan }, drafted.dropped_paths);
+        plan = Plan { verify: plan.verify, ..drafted.plan };
+        dropped_paths = drafted.dropped_paths;
     }
     let wanted = match op.topology {
         Topology::Auto => topology::choose(&plan.subtasks, is_callers_own, op.urgency_hint.as_deref().unwrap_or("")),
@@ -88,11 +89,11 @@ pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
     }
     let router = Router::load(scope).await?;
     for task in &mut plan.subtasks {
-        match task.tier.filter(|_| is_callers_own) {
-            Some(tier) => router
+        match task.tier {
+            Some(tier) if is_callers_own => router
                 .check_tier(&task.description, tier)
                 .map_err(|error| Error { message: format!("subtask {:?}: {}", task.id, error.message), ..error })?,
-            None => task.tier = task.tier.max(Some(router.tier(&task.description)?)),
+            _ => task.tier = task.tier.max(Some(router.tier(&task.description)?)),
         }
     }
     let waves = graph::ids_by_wave(&plan.subtasks, &Graph::of(&plan.subtasks).waves(limits.at_once));
@@ -113,12 +114,10 @@ fn check_goal(plan: &mut Plan, has_subtasks: bool) -> Result<()> {
     plan.goal = plan.goal.trim().to_owned();
     let length = plan.goal.chars().count();
     if length > MAX_TASK_CHARS {
-        return Err(Error::new(
-            Code::TooLarge,
-            format!("the task has {length} characters, and the most is {MAX_TASK_CHARS}"),
-        )
-        .next("put the details in a file that the task names, or in the subtasks' descriptions")
-        .detail("error", "input_too_large"));
+        let problem = format!("the task has {length} characters, and the most is {MAX_TASK_CHARS}");
+        return Err(Error::new(Code::TooLarge, problem)
+            .next("put the details in a file that the task names, or in the subtasks' descriptions")
+            .detail("error", "input_too_large"));
     }
     match (length, has_subtasks) {
         (0, true) => Err(validate::invalid("it has no goal")),
@@ -141,7 +140,7 @@ fn keep_secrets_out_of_ids(plan: &mut Plan, redactor: &Redactor) {
     }
 }
 
-/// Gives the topology that the plan ends up with, which is `dag` if `max_agents` leaves no room for overseers.
+/// Gives the topology that the plan ends up with, which is `dag` if `max_agents` leaves no room for coordinators or leads.
 fn arrange(plan: &mut Plan, root: &Path, wanted: Topology, max_agents: usize) -> Result<Topology> {
     validate::validate(plan, root)?;
     graph::order_overlaps(&mut plan.subtasks);
@@ -165,7 +164,7 @@ fn arrange(plan: &mut Plan, root: &Path, wanted: Topology, max_agents: usize) ->
         plan.notes
             .push(format!("{planned} subtasks were joined into {}, to keep to the limit on agents.", workers.len()));
     }
-    // A look is pointless if no agent may follow it.
+    // A subtask that only finds the files to change is pointless if no agent may follow it.
     if let [look] = &mut plan.subtasks[..]
         && look.adds == Some(Adds::Files)
         && max_agents == 1

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use tommy_proto::ops::plan::Subtask;
 
-use super::{Graph, validate::tidy_links};
+use super::{Graph, validate::dedup_links};
 
 /// Joins the lightest subtasks until at most `max` are left.
 pub fn down_to(subtasks: &mut Vec<Subtask>, max: usize) {
@@ -13,13 +13,13 @@ pub fn down_to(subtasks: &mut Vec<Subtask>, max: usize) {
         let levels = graph.waves(usize::MAX);
         let mut lightest = graph.order.clone();
         lightest.sort_by(|&a, &b| levels[a].cmp(&levels[b]).then(graph.minutes[a].total_cmp(&graph.minutes[b])));
-        // Nothing lies between two of one level, nor between neighbours once each level has a single subtask.
+        // Joining two subtasks makes a cycle if a third lies between them. None does if they are of one level, or if
+        // they are neighbours and each level has a single subtask.
         let is_chain = lightest.windows(2).all(|pair| levels[pair[0]] != levels[pair[1]]);
-        let differ = |a: usize, b: usize| {
-            let (a, b) = (&subtasks[a], &subtasks[b]);
-            a.is_read_only() != b.is_read_only() || a.harness != b.harness
+        let differ = |a: &Subtask, b: &Subtask| a.is_read_only() != b.is_read_only() || a.harness != b.harness;
+        let cost = |&(a, b): &(usize, usize)| {
+            (differ(&subtasks[a], &subtasks[b]), ((graph.minutes[a] + graph.minutes[b]) * 100.0) as u64)
         };
-        let cost = |&(a, b): &(usize, usize)| (differ(a, b), ((graph.minutes[a] + graph.minutes[b]) * 100.0) as u64);
         let pairs = lightest.windows(2).map(|pair| (pair[0], pair[1]));
         let Some((a, b)) = pairs.filter(|&(a, b)| is_chain || levels[a] == levels[b]).min_by_key(cost) else { return };
         join(subtasks, &[a, b]);
@@ -36,7 +36,7 @@ pub fn join_inseparable(subtasks: &mut Vec<Subtask>) {
     }
 }
 
-/// Leaving out a subtask that lies between two members would make a cycle.
+/// Joins the members with every subtask that lies between two of them, since leaving one out would make a cycle.
 pub fn join_with_all_between(subtasks: &mut Vec<Subtask>, members: &[usize]) {
     let graph = Graph::of(subtasks);
     let ancestors = graph.ancestors();
@@ -89,7 +89,7 @@ fn join(subtasks: &mut Vec<Subtask>, members: &[usize]) {
             is_relinked = true;
         }
         if is_relinked {
-            tidy_links(task);
+            dedup_links(task);
         }
     }
 }

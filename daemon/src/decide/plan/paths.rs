@@ -50,7 +50,7 @@ pub fn within(root: &Path, path: &str) -> Result<String, &'static str> {
     })
 }
 
-/// Brackets are left out, because web frameworks put them in file names.
+/// Brackets alone do not make a glob, because web frameworks put them in file names.
 pub fn is_glob(path: &str) -> bool {
     path.contains(['*', '?'])
 }
@@ -65,7 +65,7 @@ impl<'a> PathSet<'a> {
     pub fn new(entries: impl IntoIterator<Item = &'a String>) -> Self {
         let (globs, literals): (HashSet<&str>, HashSet<&str>) =
             entries.into_iter().map(|entry| entry.trim_end_matches('/')).partition(|entry| is_glob(entry));
-        Self { literals, globs: globs.into_iter().flat_map(readings).map(|glob| glob.compile_matcher()).collect() }
+        Self { literals, globs: globs.into_iter().flat_map(glob_meanings).map(|glob| glob.compile_matcher()).collect() }
     }
 
     pub fn holds(&self, path: &str) -> bool {
@@ -75,7 +75,7 @@ impl<'a> PathSet<'a> {
 }
 
 /// What a glob may mean: the brackets of `app/[id]/*` are a class, or part of a name.
-pub(super) fn readings(glob: &str) -> Vec<Glob> {
+pub(super) fn glob_meanings(glob: &str) -> Vec<Glob> {
     let as_names = glob.replace('[', "\\[").replace('{', "\\{").replace('}', "\\}");
     // As in .gitignore, a glob with no slash matches in any folder.
     let build = |spelling| config::glob(spelling, !glob.contains('/')).ok();

@@ -43,7 +43,8 @@ proptest! {
         mut plan in plans(), topology in topologies(), limit in 1..6usize, seed: u64,
     ) {
         arrange(&mut plan, Path::new("/nowhere"), topology, MAX_SUBTASKS).unwrap();
-        let (tasks, mut random) = (&plan.subtasks, fastrand::Rng::with_seed(seed));
+        let tasks = &plan.subtasks;
+        let mut random = fastrand::Rng::with_seed(seed);
         let graph = Graph::of(tasks);
         let mut progress = vec![Progress::Waiting; tasks.len()];
         let state_of = |progress: &[Progress], id: &String| progress[tasks.iter().position(|task| &task.id == id).unwrap()];

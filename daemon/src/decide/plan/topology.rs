@@ -61,8 +61,9 @@ fn star(subtasks: &mut Vec<Subtask>) {
             "Judge round {round}: check that the work of {} is correct, complete and consistent with the goal.",
             workers.join(", ")
         );
-        let mut coordinator = overseer(subtasks, &format!("coordinator-{round}"), "review", description);
-        (coordinator.after, coordinator.adds) = (workers, Some(Adds::Rework));
+        let mut coordinator = supervising_subtask(subtasks, &format!("coordinator-{round}"), "review", description);
+        coordinator.after = workers;
+        coordinator.adds = Some(Adds::Rework);
         verdict = Some(coordinator.id.clone());
         subtasks.push(coordinator);
     }
@@ -82,30 +83,30 @@ fn hierarchy(subtasks: &mut Vec<Subtask>) {
         let list: Vec<String> = members.iter().map(line).collect();
         format!("Settle the names, interfaces and conventions that these subtasks must share:\n{}", list.join("\n"))
     };
-    let top = overseer(subtasks, "lead", "investigate", brief(subtasks, &(0..workers).collect::<Vec<_>>()));
+    let top = supervising_subtask(subtasks, "lead", "investigate", brief(subtasks, &(0..workers).collect::<Vec<_>>()));
     let top_id = top.id.clone();
     subtasks.push(top);
     for (area, members) in &areas {
         let mut parent = top_id.clone();
         if areas.len() > 1 && members.len() > 1 && !area.is_empty() {
             let id = format!("lead-{}", paths::slug(area, 2));
-            let mut lead = overseer(subtasks, &id, "investigate", brief(subtasks, members));
-            adopt(&mut lead, &top_id);
+            let mut lead = supervising_subtask(subtasks, &id, "investigate", brief(subtasks, members));
+            set_parent(&mut lead, &top_id);
             parent.clone_from(&lead.id);
             subtasks.push(lead);
         }
-        members.iter().for_each(|&at| adopt(&mut subtasks[at], &parent));
+        members.iter().for_each(|&at| set_parent(&mut subtasks[at], &parent));
     }
     let leads = subtasks.len() - workers;
     subtasks.rotate_right(leads);
 }
 
-fn adopt(child: &mut Subtask, parent: &str) {
+fn set_parent(child: &mut Subtask, parent: &str) {
     parent.clone_into(&mut child.parent);
     child.depends_on.push(parent.to_owned());
 }
 
-fn overseer(subtasks: &[Subtask], id: &str, purpose: &str, description: String) -> Subtask {
-    let (id, purpose) = (free_id(subtasks, id), Some(purpose.to_owned()));
-    Subtask { id, description, purpose, tier: Some(Tier::High), ..Subtask::default() }
+fn supervising_subtask(subtasks: &[Subtask], id: &str, purpose: &str, description: String) -> Subtask {
+    let id = free_id(subtasks, id);
+    Subtask { id, description, purpose: Some(purpose.to_owned()), tier: Some(Tier::High), ..Subtask::default() }
 }

@@ -53,26 +53,28 @@ pub(super) fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
         let message = format!("do_not_touch has over {MAX_PROTECTED_GLOBS} globs");
         return Err(Error::new(Code::TooLarge, message).next("name their folders instead"));
     }
-    let mut review = Review { root, problems: Vec::new(), notes: Vec::new() };
-    review.unknown_fields("the plan", std::mem::take(&mut plan.unknown), &PLAN_FIELDS);
-    review.paths("do_not_touch", &mut plan.do_not_touch);
+    let mut validator = Validator { root, problems: Vec::new(), notes: Vec::new() };
+    validator.unknown_fields("the plan", std::mem::take(&mut plan.unknown), &PLAN_FIELDS);
+    validator.paths("do_not_touch", &mut plan.do_not_touch);
     if plan.subtasks.is_empty() {
-        review.problems.push("it has no subtasks".into());
+        validator.problems.push("it has no subtasks".into());
     }
     plan.verify.retain(|command| !command.trim().is_empty());
     let protected = PathSet::new(&plan.do_not_touch);
     for (at, task) in plan.subtasks.iter_mut().enumerate() {
-        review.subtask(at, task, &protected);
+        validator.subtask(at, task, &protected);
     }
-    review.links(&plan.subtasks);
-    plan.notes.append(&mut review.notes);
-    if review.problems.is_empty() {
+    validator.links(&plan.subtasks);
+    plan.notes.append(&mut validator.notes);
+    if validator.problems.is_empty() {
         return Ok(());
     }
-    let more = review.problems.len().saturating_sub(MAX_PROBLEMS_SHOWN);
-    review.problems.truncate(MAX_PROBLEMS_SHOWN);
-    review.problems.extend((more > 0).then(|| format!("and {more} more")));
-    Err(invalid(&review.problems.join("; ")).detail("problems", review.problems))
+    let more = validator.problems.len().saturating_sub(MAX_PROBLEMS_SHOWN);
+    validator.problems.truncate(MAX_PROBLEMS_SHOWN);
+    if more > 0 {
+        validator.problems.push(format!("and {more} more"));
+    }
+    Err(invalid(&validator.problems.join("; ")).detail("problems", validator.problems))
 }
 
 pub(super) fn invalid(problem: &str) -> Error {
@@ -83,13 +85,13 @@ pub(super) fn invalid(problem: &str) -> Error {
         .detail("error", "invalid_plan")
 }
 
-struct Review<'a> {
+struct Validator<'a> {
     root: &'a Path,
     problems: Vec<String>,
     notes: Vec<String>,
 }
 
-impl Review<'_> {
+impl Validator<'_> {
     fn subtask(&mut self, at: usize, task: &mut Subtask, protected: &PathSet) {
         task.id = if task.id.trim().is_empty() { (at + 1).to_string() } else { task.id.trim().to_owned() };
         let who = format!("subtask {:?}", one_line(&task.id, MAX_ID_BYTES));
@@ -110,8 +112,10 @@ impl Review<'_> {
         task.purpose = task.purpose.take().map(|purpose| one_line(&purpose, 80).to_lowercase());
         task.purpose.take_if(|purpose| purpose.is_empty());
         task.parent = task.parent.trim().to_owned();
-        task.depends_on.extend((!task.parent.is_empty()).then(|| task.parent.clone()));
-        tidy_links(task);
+        if !task.parent.is_empty() {
+            task.depends_on.push(task.parent.clone());
+        }
+        dedup_links(task);
         self.paths(&who, &mut task.target_files);
         for path in task.target_files.iter().filter(|path| !task.is_read_only() && protected.holds(path)) {
             self.problems.push(format!("{who} targets {path}, which is in do_not_touch"));
@@ -121,10 +125,16 @@ impl Review<'_> {
     fn paths(&mut self, who: &str, list: &mut Vec<String>) {
         let mut seen = HashSet::new();
         for path in std::mem::take(list) {
-            let is_usable = |path: &String| !paths::is_glob(path) || !paths::readings(path).is_empty();
-            let usable = |path| Some(path).filter(is_usable).ok_or("is not a usable glob");
+            let usable = |path: String| {
+                if paths::is_glob(&path) && paths::glob_meanings(&path).is_empty() {
+                    Err("is not a usable glob")
+                } else {
+                    Ok(path)
+                }
+            };
             match paths::within(self.root, &path).and_then(usable) {
-                Ok(inside) => list.extend(seen.insert(inside.clone()).then_some(inside)),
+                Ok(inside) if !seen.insert(inside.clone()) => {}
+                Ok(inside) => list.push(inside),
                 Err(why) => self.problems.push(format!("{who} names {:?}, which {why}", one_line(&path, 200))),
             }
         }
@@ -133,7 +143,8 @@ impl Review<'_> {
     /// A misspelt `depends_on` would silently let work start too early, so a near miss is an error.
     fn unknown_fields(&mut self, who: &str, unknown: Map<String, Value>, known: &[&str]) {
         for name in unknown.keys().filter(|name| !ECHOED_FIELDS.contains(&name.as_str())) {
-            let (name, lower) = (one_line(name, 40), name.to_lowercase());
+            let lower = name.to_lowercase();
+            let name = one_line(name, 40);
             let resembles = |field: &&&str| lower.starts_with(&field[..3]) || field.ends_with(&format!("_{lower}"));
             match known.iter().find(resembles) {
                 Some(meant) => self.problems.push(format!("{who} has the unknown field {name:?} (is it {meant}?)")),
@@ -160,7 +171,7 @@ impl Review<'_> {
 }
 
 /// Leaves each predecessor named once.
-pub(super) fn tidy_links(task: &mut Subtask) {
+pub(super) fn dedup_links(task: &mut Subtask) {
     let mut seen = HashSet::new();
     for links in [&mut task.depends_on, &mut task.after] {
         links.retain_mut(|id| {

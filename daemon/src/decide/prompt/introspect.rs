@@ -45,7 +45,7 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn env_values(&self) -> impl Iterator<Item = (&String, String)> {
-        self.env.iter().map(|(name, value)| (name, plain(value)))
+        self.env.iter().map(|(name, value)| (name, as_text(value)))
     }
 }
 
@@ -55,64 +55,62 @@ pub(super) struct Tool {
     pub description: Option<String>,
 }
 
-/// By a digest of the server's entry, which holds keys.
-#[derive(Default)]
-pub(super) struct Answers(Mutex<HashMap<Vec<u8>, Answer>>);
+/// By a digest of the server's entry, because the entry itself holds keys.
+pub(super) type Answers = Mutex<HashMap<Vec<u8>, Answer>>;
 
-struct Answer {
+pub(super) struct Answer {
     tools: Option<Vec<Tool>>,
     expires: Instant,
 }
 
 /// `None` if the server does not start, or does not answer in time.
 pub(super) async fn tools(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
-    let (answers, key) = (&scope.core.in_memory.prompt.tool_lists, Sha256::digest(json!(server).to_string()).to_vec());
-    if let Some(known) = lock(&answers.0).get(&key).filter(|known| known.expires > Instant::now()) {
+    let answers = &scope.core.in_memory.prompt.tool_lists;
+    let key = Sha256::digest(json!(server).to_string()).to_vec();
+    if let Some(known) = lock(answers).get(&key).filter(|known| known.expires > Instant::now()) {
         return known.tools.clone();
     }
     let tools = ask(scope, server).await;
     let expires = Instant::now() + if tools.is_some() { KEEP_ANSWER } else { KEEP_FAILURE };
-    lock(&answers.0).insert(key, Answer { tools: tools.clone(), expires });
+    lock(answers).insert(key, Answer { tools: tools.clone(), expires });
     tools
 }
 
 async fn ask(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
     let mut command = Command::new(&server.command);
-    command
-        .args(server.args.iter().map(plain))
-        .env_clear()
-        .envs(scope.caller.process.env.iter())
-        .envs(server.env_values());
-    // Not the workspace: `npx` and its kind would run the repository's code in place of the user's server.
+    command.args(server.args.iter().map(as_text));
+    command.env_clear().envs(scope.caller.process.env.iter()).envs(server.env_values());
+    // In the workspace, launchers such as `npx` would run the repository's code in place of the user's server.
     command.current_dir(scope.core.paths.user_home()).process_group(0).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let group = Pid::from_raw(child.id()? as i32);
     let replies = BufReader::new(child.stdout.take()?.take(MOST_OUTPUT)).lines();
-    let mut wire = Wire { requests: child.stdin.take()?, replies, rpc: Rpc::default(), unsent: Vec::new() };
-    let tools = tokio::time::timeout(DEADLINE, wire.list_tools()).await;
+    let mut connection = Connection { requests: child.stdin.take()?, replies, rpc: Rpc::default(), unsent: Vec::new() };
+    let tools = tokio::time::timeout(DEADLINE, connection.list_tools()).await;
     let _ = killpg(group, Signal::SIGKILL);
     let _ = child.wait().await;
     tools.ok()?
 }
 
-fn plain(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-struct Wire {
+struct Connection {
     requests: ChildStdin,
     replies: Lines<BufReader<Take<ChildStdout>>>,
     rpc: Rpc<()>,
     unsent: Vec<Action>,
 }
 
-impl Wire {
+impl Connection {
     async fn list_tools(&mut self) -> Option<Vec<Tool>> {
         let client = json!({ "name": "tommy", "version": RELEASE });
         self.call("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }))
             .await?;
         rpc::notify("notifications/initialized", json!({}), &mut self.unsent);
-        let (mut tools, mut params) = (Vec::new(), json!({}));
+        let mut tools = Vec::new();
+        let mut params = json!({});
         loop {
             let page = self.call("tools/list", params).await?;
             tools.extend(Vec::<Tool>::deserialize(&page["tools"]).ok()?);

@@ -50,8 +50,8 @@ pub async fn assemble(scope: &Scope, parts: Parts<'_>) -> String {
     let user_layer = |name: &str| usable(config::read_optional(&config.prompts_dir.join(format!("{name}.md"))));
     let mut prompt = Prompt::default();
 
-    let (coordinator, worker) =
-        (assets::coordinator_prompt(&config.prompts_dir), assets::worker_prompt(&config.prompts_dir));
+    let coordinator = assets::coordinator_prompt(&config.prompts_dir);
+    let worker = assets::worker_prompt(&config.prompts_dir);
     let own_core = usable(coordinator.edited_text());
     if parts.mode == Mode::Interactive {
         prompt.add("core", own_core.as_deref().unwrap_or(coordinator.text));
@@ -70,19 +70,12 @@ pub async fn assemble(scope: &Scope, parts: Parts<'_>) -> String {
     let runtime = runtime::describe(scope, parts.harness, parts.registry, &prompt.0);
     prompt.add("runtime-config", &runtime);
     prompt.add("mcp-manifest", &manifest::describe(scope, parts.warn).await);
-    for (label, text) in &parts.extra {
-        prompt.add(label, text);
-    }
-    prompt.finish(parts.mode, parts.briefing.trim(), parts.task)
+    prompt.finish(&parts)
 }
 
 /// For `tommy HARNESS`: only what this project and this launch have to say, which with an empty memory is nothing.
 pub(crate) fn lean(parts: &Parts) -> String {
-    let mut prompt = Prompt::default();
-    for (label, text) in &parts.extra {
-        prompt.add(label, text);
-    }
-    prompt.finish(parts.mode, parts.briefing.trim(), parts.task).trim_end().to_owned()
+    Prompt::default().finish(parts).trim_end().to_owned()
 }
 
 /// The nearest `.tommy.md` between the workspace and the top of its project.
@@ -104,18 +97,22 @@ impl Prompt {
         self.0.push_str(text);
     }
 
-    fn finish(mut self, mode: Mode, briefing: &str, task: Option<&str>) -> String {
-        match (mode, task) {
+    /// Adds the layers that belong to this launch alone.
+    fn finish(mut self, parts: &Parts) -> String {
+        for (label, text) in &parts.extra {
+            self.add(label, text);
+        }
+        let briefing = parts.briefing.trim();
+        match (parts.mode, parts.task) {
             (Mode::Headless, Some(task)) => {
                 self.add("dispatched-task", &format!("{UNATTENDED}\n\n## Task\n\n{briefing}"));
                 self.0.extend([if briefing.is_empty() { "\n\n" } else { "\n\nYour task:\n\n" }, task]);
             }
             (_, about) => {
                 self.add("briefing", briefing);
-                self.add(
-                    "about",
-                    &about.map(|text| format!("The user says this session is about: {text}")).unwrap_or_default(),
-                );
+                if let Some(text) = about {
+                    self.add("about", &format!("The user says this session is about: {text}"));
+                }
                 self.0.push('\n');
             }
         }

@@ -10,7 +10,7 @@ pub(super) fn describe(scope: &Scope, harness: &str, registry: &Registry, users_
     let projects = config.projects.iter().filter(|entry| active.is_none_or(|active| active == *entry));
     let projects =
         projects.map(|entry| format!("{} ({}, JIRA {}, {})", entry.key, entry.name, entry.jira, entry.path.display()));
-    // It is seldom the model that is running, so it is given only to a prompt that refers to it.
+    // DEFAULT_MODEL is seldom the model that is running, so it is given only to a prompt that refers to it.
     let is_model_named = users_layers.contains("DEFAULT_MODEL");
     let rows = [
         ("User", config.user.clone()),

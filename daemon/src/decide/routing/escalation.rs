@@ -1,4 +1,4 @@
-//! What follows a failed attempt: a dearer tier after a failed check, or another harness after a usage limit.
+//! What follows a failed attempt: a higher tier after a failed check, or another harness after a usage limit.
 
 use jiff::Timestamp;
 use tommy_proto::{
@@ -8,7 +8,7 @@ use tommy_proto::{
 
 use super::{
     Route,
-    harnesses::{self, Picker},
+    harnesses::{self, HarnessPicker},
     records,
 };
 use crate::{
@@ -35,14 +35,16 @@ pub async fn after_failure(
 ) -> Result<Option<Route>> {
     let next = match failure.kind {
         FailureKind::CheckFailed => escalate(route),
-        FailureKind::UsageLimit => fail_over(&Picker { scope, registry, must_start: true }, route, failure).await?,
+        FailureKind::UsageLimit => {
+            fail_over(&HarnessPicker { scope, registry, must_start: true }, route, failure).await?
+        }
         _ => None,
     };
     let Some(mut next) = next else { return Ok(None) };
     let profile = registry.pick(&next.harness, &scope.caller.process.env)?;
     next.model = next.tier.and_then(|tier| profile.model(tier)).map(str::to_owned);
     if let Some(budget) = budget_usd.or(scope.config.routing.budget_usd) {
-        // A limit can strike before any use is reported, and that must not strand the run.
+        // A usage limit can come before any use is reported. The unknown cost must not then block the next attempt.
         let unreported = (failure.kind == FailureKind::UsageLimit).then_some(route.spent_usd);
         let spent = spend::session_cost(&scope.core, &session.id).await?.or(unreported);
         let prices = Prices::load(&scope.core.paths)?;
@@ -55,14 +57,15 @@ pub async fn after_failure(
 }
 
 fn escalate(route: &Route) -> Option<Route> {
-    let (from, (&to, rest)) = (route.tier?, route.ladder.split_first()?);
+    let from = route.tier?;
+    let (&to, rest) = route.ladder.split_first()?;
     let reason = format!("the check failed at {from}, so the task goes again at {to}");
     Some(Route { tier: Some(to), ladder: rest.to_vec(), reason, ..route.clone() })
 }
 
-async fn fail_over(picker: &Picker<'_>, route: &Route, failure: &Failure) -> Result<Option<Route>> {
-    let (scope, now) = (picker.scope, Timestamp::now());
-    let until = failure.resets_at.map_or_else(|| now.checked_add(scope.config.routing.rest), Ok)?;
+async fn fail_over(picker: &HarnessPicker<'_>, route: &Route, failure: &Failure) -> Result<Option<Route>> {
+    let scope = picker.scope;
+    let until = failure.resets_at.map_or_else(|| Timestamp::now().checked_add(scope.config.routing.rest), Ok)?;
     harnesses::rest(&scope.core, &route.harness, until).await?;
     if !may_fail_over(scope) || route.is_pinned {
         return Ok(None);
@@ -72,7 +75,8 @@ async fn fail_over(picker: &Picker<'_>, route: &Route, failure: &Failure) -> Res
         let kind = if route.sensitive { "local harness" } else { "harness" };
         Error::new(Code::Unavailable, format!("no other {kind} in FAILOVER is installed and rested"))
     })?;
-    let (from, wait) = (&route.harness, harnesses::time_left(until));
+    let from = &route.harness;
+    let wait = harnesses::time_left(until);
     Ok(Some(Route {
         harness: next.name.clone(),
         limited: [route.limited.clone(), vec![from.clone()]].concat(),

@@ -1,49 +1,52 @@
-//! What the outcomes of like tasks say about each tier.
+//! What the outcomes of similar tasks say about each tier.
 
 use tommy_proto::ops::routing::Tier;
 
 /// No average counts before it has this many outcomes.
-pub(super) const GATE: u32 = 5;
+pub(super) const MIN_OUTCOMES: u32 = 5;
 /// The weight of the newest outcome. Until there are ten, the average is a plain mean.
 const ALPHA: f64 = 0.1;
 /// Unchecked work that fails this often costs the user more than a better model would.
 const POOR: f64 = 0.6;
-/// A check catches the failures, and a cheap attempt costs about a tenth of a dear one, so even rare success pays.
+/// A check catches the failures, and a cheap attempt costs about a tenth of an expensive one, so even rare success pays.
 const POOR_WHEN_CHECKED: f64 = 0.12;
+/// A cheaper tier that succeeds this often takes the work.
 const PROVEN: f64 = 0.8;
+/// When a tier succeeds this often, the next cheaper one may get a try.
 const EASY: f64 = 0.9;
-/// After this many successes on dearer tiers, a tier gets another try. Otherwise a raise could never be undone.
+/// After this many successes on higher tiers, a tier gets another try. Otherwise a raise could never be undone.
 const TRIAL_AFTER: u32 = 10;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Evidence([Standing; 3]);
+pub(super) struct Evidence([TierStats; 3]);
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Standing {
+pub(super) struct TierStats {
     pub samples: u32,
     /// The moving average of success.
     pub average: f64,
-    /// Successes on dearer tiers since this one last failed.
-    wins_above: u32,
+    /// Successes on higher tiers since this one last failed.
+    successes_above: u32,
 }
 
 impl Evidence {
     /// From each outcome's tier and success, oldest first.
     pub(super) fn of(outcomes: impl IntoIterator<Item = (Tier, bool)>) -> Self {
-        let mut tiers = [Standing::default(); 3];
+        let mut tiers = [TierStats::default(); 3];
         for (tier, succeeded) in outcomes {
             let own = &mut tiers[tier as usize];
             own.samples += 1;
             own.average += (f64::from(u8::from(succeeded)) - own.average) * ALPHA.max(1.0 / f64::from(own.samples));
-            match succeeded {
-                true => tiers[..tier as usize].iter_mut().for_each(|cheaper| cheaper.wins_above += 1),
-                false => own.wins_above = 0,
+            if succeeded {
+                tiers[..tier as usize].iter_mut().for_each(|cheaper| cheaper.successes_above += 1);
+            } else {
+                own.successes_above = 0;
             }
         }
         Self(tiers)
     }
 
-    pub(super) fn at(&self, tier: Tier) -> Standing {
+    pub(super) fn at(&self, tier: Tier) -> TierStats {
         self.0[tier as usize]
     }
 
@@ -62,25 +65,27 @@ impl Evidence {
     }
 
     fn raise(&self, tier: Tier, poor: f64) -> Option<(Tier, String)> {
-        let is_poor =
-            |standing: Standing| standing.samples >= GATE && standing.average < poor && !standing.is_on_trial();
-        let next = Tier::ALL.into_iter().find(|&other| other > tier).filter(|_| is_poor(self.at(tier)))?;
+        let stats = self.at(tier);
+        if stats.samples < MIN_OUTCOMES || stats.average >= poor || stats.is_on_trial() {
+            return None;
+        }
+        let next = Tier::ALL.into_iter().find(|&other| other > tier)?;
         self.raise(next, poor).or_else(|| Some((next, self.describe(tier))))
     }
 
     fn describe(&self, tier: Tier) -> String {
-        let Standing { samples, average, .. } = self.at(tier);
+        let TierStats { samples, average, .. } = self.at(tier);
         format!("like tasks in this project succeed {:.0}% of the time at {tier} ({samples} outcomes)", average * 100.0)
     }
 }
 
-impl Standing {
+impl TierStats {
     fn reaches(self, level: f64) -> bool {
-        self.samples >= GATE && self.average >= level
+        self.samples >= MIN_OUTCOMES && self.average >= level
     }
 
     fn is_on_trial(self) -> bool {
-        self.wins_above >= TRIAL_AFTER
+        self.successes_above >= TRIAL_AFTER
     }
 }
 

@@ -15,14 +15,14 @@ use crate::{
 /// When each resting harness may be used again.
 pub(super) type Rests = HashMap<String, Timestamp>;
 
-pub(super) struct Picker<'a> {
+pub(super) struct HarnessPicker<'a> {
     pub scope: &'a Scope,
     pub registry: &'a Registry,
-    /// Advice may name a harness that is not installed. A launch may not.
+    /// A launch needs an installed harness, whereas `tommy route` may advise one that is not installed.
     pub must_start: bool,
 }
 
-impl<'a> Picker<'a> {
+impl<'a> HarnessPicker<'a> {
     /// `usual` is the harness for work that nothing else applies to.
     pub(super) async fn choose(
         &self,
@@ -35,22 +35,22 @@ impl<'a> Picker<'a> {
         let fixed = explicit.or(required.map(|rule| rule.name.as_str())).map(|name| self.named(name)).transpose()?;
         if let (Some(profile), Some(rule)) = (fixed, required) {
             if !profile.name.eq_ignore_ascii_case(&rule.name) {
-                return Err(Error::new(
-                    Code::Refused,
-                    format!("{} may not do this task: {}", profile.name, rule.cause),
-                )
-                .next(format!("use --harness {}, or change the rule", rule.name)));
+                let problem = format!("{} may not do this task: {}", profile.name, rule.cause);
+                let next = format!("use --harness {}, or change the rule", rule.name);
+                return Err(Error::new(Code::Refused, problem).next(next));
             }
             reasons.push(rule.cause.clone());
         }
-        let advised = task.harness.as_ref().filter(|_| fixed.is_none()).and_then(|preference| {
-            let profile = self.startable(&preference.name).filter(|profile| profile.local || task.sensitive.is_none());
-            reasons.push(match profile {
+        let mut advised = None;
+        if fixed.is_none()
+            && let Some(preference) = &task.harness
+        {
+            advised = self.startable(&preference.name).filter(|profile| profile.local || task.sensitive.is_none());
+            reasons.push(match advised {
                 Some(profile) => format!("it goes to {}, as {}", profile.name, preference.cause),
                 None => format!("{} cannot take it, although {}", preference.name, preference.cause),
             });
-            profile
-        });
+        }
         let profile = match &task.sensitive {
             Some(cause) => {
                 reasons.push(format!("{cause}, so it stays on a local harness"));
@@ -103,10 +103,11 @@ impl<'a> Picker<'a> {
     }
 
     fn named(&self, name: &str) -> Result<&'a Profile> {
-        self.registry.pick(name, &self.scope.caller.process.env).or_else(|error| {
-            let known = if name == "auto" { self.registry.profiles().next() } else { self.registry.get(name) };
-            known.filter(|_| !self.must_start).ok_or(error)
-        })
+        match self.registry.pick(name, &self.scope.caller.process.env) {
+            Err(error) if !self.must_start && name == "auto" => self.registry.profiles().next().ok_or(error),
+            Err(error) if !self.must_start => self.registry.get(name).ok_or(error),
+            picked => picked,
+        }
     }
 
     fn startable(&self, name: &str) -> Option<&'a Profile> {

@@ -12,7 +12,7 @@ use tommy_proto::{
     ops::routing::{Kind, Learned, Tier, Tuning},
 };
 
-use super::evidence::{Evidence, GATE};
+use super::evidence::{Evidence, MIN_OUTCOMES, TierStats};
 use crate::base::{service::Core, store::from_variant_name};
 
 /// Far more than a moving average remembers, even when spread over every group.
@@ -26,12 +26,10 @@ pub(super) struct Lessons {
 }
 
 /// Loading happens under the lock, so that a load cannot overwrite a later `expire`.
-#[derive(Default)]
-pub(super) struct Cache(Mutex<HashMap<String, Arc<Lessons>>>);
+pub(super) type Cache = Mutex<HashMap<String, Arc<Lessons>>>;
 
 pub(super) async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
-    let cache = &core.in_memory.routing.lessons;
-    let mut projects = cache.0.lock().await;
+    let mut projects = core.in_memory.routing.lessons.lock().await;
     if let Some(lessons) = projects.get(project_id) {
         return Ok(lessons.clone());
     }
@@ -43,16 +41,16 @@ pub(super) async fn of(core: &Core, project_id: &str) -> Result<Arc<Lessons>> {
 
 /// Call this after committing a change to the project's outcomes or tuning.
 pub(super) async fn expire(core: &Core, project_id: &str) {
-    core.in_memory.routing.lessons.0.lock().await.remove(project_id);
+    core.in_memory.routing.lessons.lock().await.remove(project_id);
 }
 
 impl Lessons {
     pub(super) fn learned(&self) -> Vec<Learned> {
         let all = self.groups.iter().flat_map(|(&(kind, guess), evidence)| {
             Tier::ALL.map(|tier| {
-                let standing = evidence.at(tier);
-                let (samples, success_rate) = (standing.samples, (standing.average * 100.0).round() / 100.0);
-                Learned { kind, guess, tier, samples, success_rate, counts: samples >= GATE }
+                let TierStats { samples, average, .. } = evidence.at(tier);
+                let success_rate = (average * 100.0).round() / 100.0;
+                Learned { kind, guess, tier, samples, success_rate, counts: samples >= MIN_OUTCOMES }
             })
         });
         all.filter(|learned| learned.samples > 0).collect()

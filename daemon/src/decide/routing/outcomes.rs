@@ -28,7 +28,7 @@ const STATS_SECONDS: i64 = 3600;
 /// Limit (routing): Bytes in an outcome's note. It is cut.
 const NOTE_BYTES: usize = 2000;
 
-/// For the session's present attempt. Repeating it changes nothing.
+/// Records the check of the session's present attempt. Repeating it changes nothing.
 pub async fn record_check(core: &Core, session: &Session, route: &Route, passed: bool) -> Result<()> {
     let learns = tuning(core, &session.project_id).await?.learning_enabled;
     let query = sqlx::query(
@@ -41,7 +41,7 @@ pub async fn record_check(core: &Core, session: &Session, route: &Route, passed:
     memory::rate_session(core, &session.id, passed).await
 }
 
-/// For a check that was run on a session's work after the session had ended.
+/// Records a check that was run on a session's work after the session had ended.
 pub async fn record_session_check(core: &Core, id: &SessionId, passed: bool) -> Result<()> {
     let route = Route { task_id: records::find(core, id.as_str()).await?.id, ..Route::default() };
     record_check(core, &session::find(core, id.as_str()).await?, &route, passed).await
@@ -116,6 +116,8 @@ pub(super) async fn handle_inspect(cx: Context, op: InspectTask) -> Result<TaskR
     }
     let work_id = record.session_id.as_ref().map_or(record.task_id.as_str(), SessionId::as_str);
     let totals = spend::work_totals(&cx.core, work_id).await?;
-    record.cost_usd = totals.est_cost_usd.filter(|_| totals.attempt_count > 0);
+    if totals.attempt_count > 0 {
+        record.cost_usd = totals.est_cost_usd;
+    }
     Ok(record)
 }

@@ -8,7 +8,7 @@ use tommy_proto::{
 use super::{
     evidence::Evidence,
     rules::{Effect, Rule},
-    signals::{self, Reading},
+    signals::{self, TaskSignals},
 };
 use crate::state::config::sections::routing::Settings;
 
@@ -27,8 +27,8 @@ pub(super) struct Guess {
 struct Floor {
     tier: Tier,
     cause: String,
-    /// How the user can get below it, if an explicit tier cannot.
-    way_out: Option<&'static str>,
+    /// What the user must change to get below this floor. `None` if asking for a lower tier is enough.
+    remedy: Option<&'static str>,
 }
 
 pub(super) struct Choice {
@@ -39,7 +39,7 @@ pub(super) struct Choice {
 }
 
 /// `rules` are those that apply to the task.
-pub(super) fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_smart: bool) -> Guess {
+pub(super) fn guess(reading: &TaskSignals, rules: &[&Rule], settings: &Settings, is_smart: bool) -> Guess {
     let kind = reading.kind;
     let listed = settings.row(kind).tier;
     let mut reasons = vec![format!("the table gives {listed} to work of the kind \"{kind}\"")];
@@ -49,11 +49,8 @@ pub(super) fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_
         score = (score * 100.0).round() / 100.0;
         let causes: Vec<_> =
             reading.signals.iter().map(|signal| format!("{} {:+.2}", signal.cause, signal.weight)).collect();
-        reasons.push(format!(
-            "its words score {score:.2}, which is {} ({})",
-            signals::tier_of(score),
-            causes.join(", ")
-        ));
+        let tier = signals::tier_of(score);
+        reasons.push(format!("its words score {score:.2}, which is {tier} ({})", causes.join(", ")));
     }
     let mut tier = signals::tier_of(score);
     let mut floors = Vec::new();
@@ -61,7 +58,7 @@ pub(super) fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_
     if kind != Kind::Typo {
         let tier_rules = |is_binding| {
             rules.iter().filter(move |rule| rule.is_binding == is_binding).filter_map(|rule| match rule.effect {
-                Effect::Tier(tier) => Some((tier, rule.citation())),
+                Effect::Tier(tier) => Some((tier, rule.citation.clone())),
                 _ => None,
             })
         };
@@ -69,30 +66,32 @@ pub(super) fn guess(reading: &Reading, rules: &[&Rule], settings: &Settings, is_
             tier = advised;
             reasons.push(cause);
         }
-        let way_out = Some("change the rule and ingest its document again");
-        floors.extend(tier_rules(true).map(|(tier, cause)| Floor { tier, cause, way_out }));
+        let remedy = Some("change the rule and ingest its document again");
+        floors.extend(tier_rules(true).map(|(tier, cause)| Floor { tier, cause, remedy }));
     }
     floors.extend(reading.stakes.map(|words| Floor {
         tier: settings.high_stakes_floor,
         cause: format!("\"{words}\" makes it high stakes"),
-        way_out: Some("lower HIGH_STAKES_FLOOR in tommy.conf"),
+        remedy: Some("lower HIGH_STAKES_FLOOR in tommy.conf"),
     }));
     floors.extend(reading.hazard.map(|words| Floor {
         tier: Tier::Medium,
         cause: format!("work on \"{words}\" can pass a check by luck"),
-        way_out: None,
+        remedy: None,
     }));
     Guess { kind, score, tier, is_prescribed, floors, reasons }
 }
 
 pub(super) fn choose(guess: &Guess, evidence: &Evidence, explicit: Option<Tier>, is_checked: bool) -> Result<Choice> {
     if let Some(tier) = explicit {
-        return obey(guess, tier);
+        return check_explicit_tier(guess, tier);
     }
-    let (mut tier, mut reasons) = match is_checked {
-        true => (Tier::Low, vec!["a check will judge the work, so it starts as cheaply as policy allows".to_owned()]),
-        false => (guess.tier, guess.reasons.clone()),
-    };
+    let mut tier = guess.tier;
+    let mut reasons = guess.reasons.clone();
+    if is_checked {
+        tier = Tier::Low;
+        reasons = vec!["a check will judge the work, so it starts as cheaply as policy allows".to_owned()];
+    }
     let floor = guess.floors.iter().max_by_key(|floor| floor.tier).filter(|floor| floor.tier > Tier::Low);
     let is_forced = floor.is_some_and(|floor| floor.tier > tier);
     if let Some(floor) = floor {
@@ -100,30 +99,29 @@ pub(super) fn choose(guess: &Guess, evidence: &Evidence, explicit: Option<Tier>,
         reasons.push(format!("{}, so the floor is {}", floor.cause, floor.tier));
     }
     if let Some((learned, cause)) = evidence.adjust(tier, floor.map_or(Tier::Low, |floor| floor.tier), is_checked) {
-        reasons
-            .push(format!("learned: {} to {learned}, as {cause}", if learned > tier { "raised" } else { "lowered" }));
+        let direction = if learned > tier { "raised" } else { "lowered" };
+        reasons.push(format!("learned: {direction} to {learned}, as {cause}"));
         tier = learned;
     }
     Ok(Choice { tier, is_forced, reasons })
 }
 
-fn obey(guess: &Guess, tier: Tier) -> Result<Choice> {
+fn check_explicit_tier(guess: &Guess, tier: Tier) -> Result<Choice> {
     let barriers = guess.floors.iter().filter(|floor| floor.tier > tier);
-    match barriers.filter_map(|floor| Some((floor, floor.way_out?))).max_by_key(|(floor, _)| floor.tier) {
-        Some((floor, way_out)) => Err(Error::new(
-            Code::Refused,
-            format!("{tier} is below this task's floor of {}: {}", floor.tier, floor.cause),
-        )
-        .next(format!("ask for {}, or {way_out}", floor.tier))),
+    match barriers.filter_map(|floor| Some((floor, floor.remedy?))).max_by_key(|(floor, _)| floor.tier) {
+        Some((floor, remedy)) => {
+            let problem = format!("{tier} is below this task's floor of {}: {}", floor.tier, floor.cause);
+            Err(Error::new(Code::Refused, problem).next(format!("ask for {}, or {remedy}", floor.tier)))
+        }
         None => Ok(Choice { tier, is_forced: false, reasons: vec![format!("the {tier} tier was asked for")] }),
     }
 }
 
-/// The rungs that are left to a run that starts on `first`. A tier that is listed twice is tried twice.
-pub(super) fn rungs_after(first: Tier, ladder: &[Tier]) -> Vec<Tier> {
-    let mut rungs: Vec<Tier> = ladder.iter().copied().filter(|&rung| rung >= first).collect();
-    if rungs.first() == Some(&first) {
-        rungs.remove(0);
+/// The tiers of the escalation ladder that are left to a run that starts on `first`. A tier that is listed twice is tried twice.
+pub(super) fn tiers_after(first: Tier, ladder: &[Tier]) -> Vec<Tier> {
+    let mut tiers: Vec<Tier> = ladder.iter().copied().filter(|&tier| tier >= first).collect();
+    if tiers.first() == Some(&first) {
+        tiers.remove(0);
     }
-    rungs
+    tiers
 }

@@ -35,7 +35,8 @@ pub(super) async fn handle_check(cx: Context, _: CheckProviders) -> Result<Provi
 pub(super) async fn handle_status(cx: Context, op: InspectStatus) -> Result<Readiness> {
     let scope = Scope::at(&cx, &op.project_id).await?;
     scope.show_warnings(&cx);
-    let (config, tuned) = (&scope.config, tune::show(&scope).await?);
+    let config = &scope.config;
+    let tuned = tune::show(&scope).await?;
     let (switches, mut limits): (Map<_, _>, Map<_, _>) =
         tuned.settings.into_iter().partition(|(_, it)| it.is_boolean());
     limits.insert("escalation_budget_usd".into(), config.routing.budget_usd.into());
@@ -64,17 +65,20 @@ pub(super) async fn handle_status(cx: Context, op: InspectStatus) -> Result<Read
 }
 
 async fn providers(scope: &Scope) -> Result<Vec<Provider>> {
-    let (registry, rests) = (Registry::load(&scope.core.paths)?, harnesses::rests(&scope.core).await?);
+    let registry = Registry::load(&scope.core.paths)?;
+    let rests = harnesses::rests(&scope.core).await?;
     let endpoints = scope.config.spend.endpoint_providers.iter().map(|endpoint| of_endpoint(scope, endpoint));
     Ok(registry.profiles().map(|profile| of_harness(scope, profile, &rests)).chain(endpoints).collect())
 }
 
 fn of_harness(scope: &Scope, profile: &Profile, rests: &Rests) -> Provider {
-    let (host, delegation) = (Host::named(&profile.name), &scope.config.spend);
+    let host = Host::named(&profile.name);
+    let delegation = &scope.config.spend;
     let name = host.map_or(profile.name.as_str(), |host| host.id);
     let is_in = |list: &[String]| list.iter().any(|listed| listed == name || *listed == profile.name);
     let is_installed = profile.is_installed(&scope.caller.process.env);
-    let (routeable, router_only) = (is_installed && !profile.detect_only, host.is_some_and(|host| host.router_only));
+    let routeable = is_installed && !profile.detect_only;
+    let router_only = host.is_some_and(|host| host.router_only);
     let is_utility =
         is_in(&delegation.delegation_utilities) && (!router_only || is_in(&delegation.router_only_allow_execution));
     let resting_until = rests.get(&profile.name).copied();

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
+use serde::{Deserialize, Serialize};
+use sqlx::{Row, sqlite::SqliteRow};
 use tommy_proto::{
     Code, Error, Result, SessionId,
     ops::routing::{Attempt, Kind, TaskRecord, Tier},
     text::{clip, one_line},
 };
 
-use super::Route;
 use crate::{
     base::{
         service::Core,
@@ -24,6 +24,31 @@ const STORED_TASK_BYTES: usize = 500;
 /// Limit (routing): Time that a route is kept if it is never run or judged. Its id becomes unknown.
 const UNUSED_ROUTE_LIFE: Duration = Duration::from_secs(90 * 86_400);
 
+/// One attempt's route, with what is needed to choose the next.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    pub task_id: String,
+    /// `None` if there was neither a task nor a tier, and then no model is named either.
+    pub tier: Option<Tier>,
+    pub harness: String,
+    pub model: Option<String>,
+    pub reason: String,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    pub sensitive: bool,
+    /// The tiers that are left for when a check fails.
+    pub ladder: Vec<Tier>,
+    /// A corpus rule allows no other harness.
+    pub is_pinned: bool,
+    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
+    pub is_guess: bool,
+    /// The harnesses that have reached a limit in this run.
+    pub limited: Vec<String>,
+    /// What the earlier attempts have cost.
+    pub spent_usd: f64,
+}
+
 pub(super) struct NewTask<'a> {
     pub route: &'a Route,
     pub session: Option<&'a SessionId>,
@@ -32,7 +57,7 @@ pub(super) struct NewTask<'a> {
     pub guess: Option<Tier>,
 }
 
-pub(super) struct Found {
+pub(super) struct StoredTask {
     pub id: String,
     pub project_id: String,
     pub session: Option<SessionId>,
@@ -41,7 +66,7 @@ pub(super) struct Found {
 /// Does nothing if the id is known.
 pub(super) async fn insert(scope: &Scope, task: NewTask<'_>) -> Result<()> {
     let redactor = scope.redactor();
-    // Cut twice: a long task is slow to search, but a cut made first could split a secret and so hide it.
+    // A long task is slow to redact, so it is cut first. That cut is generous, as a split secret is not recognised.
     let text = clip(&redactor.redact(&clip(task.text, 16 * STORED_TASK_BYTES)), STORED_TASK_BYTES);
     let route = task.route;
     let query = sqlx::query(unsynced!(
@@ -71,15 +96,10 @@ pub(super) async fn run_unsynced(
 ) -> Result<()> {
     let mut connection = core.store.writer().acquire().await?;
     let Err(error) = query.execute(&mut *connection).await else { return Ok(()) };
-    restore(&mut connection).await?;
-    Err(error.into())
-}
-
-async fn restore(connection: &mut SqliteConnection) -> Result<()> {
-    // This fails, harmlessly, if SQLite has already rolled back.
+    // The rollback fails, harmlessly, if SQLite has already rolled back.
     let _ = sqlx::query("ROLLBACK").execute(&mut *connection).await;
-    sqlx::query("PRAGMA synchronous = FULL").execute(connection).await?;
-    Ok(())
+    sqlx::query("PRAGMA synchronous = FULL").execute(&mut *connection).await?;
+    Err(error.into())
 }
 
 /// Repeating it, as a supervisor does after a restart, changes nothing.
@@ -99,8 +119,8 @@ pub async fn was_sensitive(core: &Core, session: &SessionId) -> Result<bool> {
     Ok(query.bind(session.as_str()).fetch_one(core.store.reader()).await?)
 }
 
-/// By a task's id, or a session's id or the start of it.
-pub(super) async fn find(core: &Core, id: &str) -> Result<Found> {
+/// Finds a task by its id, or by its session's id or the start of that.
+pub(super) async fn find(core: &Core, id: &str) -> Result<StoredTask> {
     let session = session::find(core, id).await.ok().map(|session| session.id);
     let query = sqlx::query_as(
         "SELECT id, project_id, session_id FROM routed_tasks WHERE id = ?1 OR session_id = ?2
@@ -112,10 +132,10 @@ pub(super) async fn find(core: &Core, id: &str) -> Result<Found> {
         Error::new(Code::NotFound, format!("no task or session has the id {:?}", one_line(id, 80)))
             .next("give the task_id of a route, or an id from `tommy ps --all`")
     })?;
-    Ok(Found { id, project_id, session: session.and_then(|id| id.parse().ok()) })
+    Ok(StoredTask { id, project_id, session: session.and_then(|id| id.parse().ok()) })
 }
 
-pub(super) async fn describe(core: &Core, task: Found) -> Result<TaskRecord> {
+pub(super) async fn describe(core: &Core, task: StoredTask) -> Result<TaskRecord> {
     let query = sqlx::query_as("SELECT task, kind, created_at FROM routed_tasks WHERE id = ?").bind(&task.id);
     let (text, kind, created_at): (String, String, i64) = query.fetch_one(core.store.reader()).await?;
     let query = sqlx::query("SELECT * FROM routed_attempts WHERE task_id = ? ORDER BY number").bind(&task.id);

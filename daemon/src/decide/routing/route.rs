@@ -1,6 +1,5 @@
 //! The one route behind every launch, `tommy route`, tommy_route and route_task.
 
-use serde::{Deserialize, Serialize};
 use tommy_proto::{
     Code, Error, Result, SessionId,
     ops::routing::{Estimate, HostSpawn, Kind, Method, RouteTask, Routed, Tier},
@@ -8,9 +7,9 @@ use tommy_proto::{
 
 use super::{
     Host, Router, guard,
-    harnesses::Picker,
+    harnesses::HarnessPicker,
     policy,
-    records::{self, NewTask},
+    records::{self, NewTask, Route},
 };
 use crate::{
     base::service::Context,
@@ -26,31 +25,6 @@ pub struct LaunchRequest<'a> {
     pub tier: Option<Tier>,
     pub sensitive: bool,
     pub has_check: bool,
-}
-
-/// One attempt's route, with what is needed to choose the next.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Route {
-    pub task_id: String,
-    /// `None` if there was neither a task nor a tier, and then no model is named either.
-    pub tier: Option<Tier>,
-    pub harness: String,
-    pub model: Option<String>,
-    pub reason: String,
-    #[serde(skip)]
-    pub warnings: Vec<String>,
-    pub sensitive: bool,
-    /// The tiers that are left for when a check fails.
-    pub ladder: Vec<Tier>,
-    /// A corpus rule allows no other harness.
-    pub is_pinned: bool,
-    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
-    pub is_guess: bool,
-    /// The harnesses that have reached a limit in this run.
-    pub limited: Vec<String>,
-    /// By the earlier attempts.
-    pub spent_usd: f64,
 }
 
 struct Decision<'a> {
@@ -70,7 +44,7 @@ pub async fn for_launch(scope: &Scope, registry: &Registry, request: LaunchReque
         checked: request.has_check,
         ..RouteTask::default()
     };
-    let picker = Picker { scope, registry, must_start: true };
+    let picker = HarnessPicker { scope, registry, must_start: true };
     Ok(decide(&picker, &task, &scope.config.harness, Some(request.session)).await?.route)
 }
 
@@ -92,27 +66,25 @@ pub async fn track(
         reason: "its plan or its caller chose the tier".into(),
         ..Route::default()
     };
-    records::insert(
-        scope,
-        NewTask { route: &route, session: None, text: task, kind: guess.kind, guess: Some(guess.tier) },
-    )
-    .await
+    let task = NewTask { route: &route, session: None, text: task, kind: guess.kind, guess: Some(guess.tier) };
+    records::insert(scope, task).await
 }
 
 pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
     if op.task.trim().is_empty() {
         return Err(Error::new(Code::Usage, "the task is empty").next("say what is to be done"));
     }
-    let (scope, registry) = (Scope::at(&cx, &op.cwd).await?, Registry::load(&cx.core.paths)?);
-    let host = Some(Host::of(&cx.caller)).filter(|_| op.for_host);
+    let scope = Scope::at(&cx, &op.cwd).await?;
+    let registry = Registry::load(&cx.core.paths)?;
+    let host = if op.for_host { Some(Host::of(&cx.caller)) } else { None };
     let own_harness = host.and_then(|host| registry.get(host.harness)).map(|profile| profile.name.as_str());
     let usual = own_harness.unwrap_or(&scope.config.harness);
-    let picker = Picker { scope: &scope, registry: &registry, must_start: false };
+    let picker = HarnessPicker { scope: &scope, registry: &registry, must_start: false };
     let Decision { route, profile, kind, score, is_forced } = decide(&picker, &op, usual, None).await?;
     scope.show_warnings(&cx);
     route.warnings.iter().for_each(|warning| cx.warn(warning));
     let tier = route.tier.unwrap_or(Tier::Medium);
-    let may_do_it = |_: &Host| match own_harness {
+    let host_may_do_it = match own_harness {
         Some(own) => own == profile.name,
         None => !route.sensitive && !route.is_pinned,
     };
@@ -124,7 +96,10 @@ pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
         is_forced,
         available: if op.list_available { installed.map(|profile| profile.name.clone()).collect() } else { Vec::new() },
         routing_guard: guard::guard_route(&scope, tier, &op.task).await?,
-        host_spawn: host.filter(may_do_it).map(|host| host_spawn(host, &registry, tier, kind, &op.task)),
+        host_spawn: match host {
+            Some(host) if host_may_do_it => Some(host_spawn(host, &registry, tier, kind, &op.task)),
+            _ => None,
+        },
         estimate: estimate(&*Prices::load(&cx.core.paths)?, profile, tier),
         task_id: route.task_id,
         harness: route.harness,
@@ -136,7 +111,7 @@ pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
 }
 
 async fn decide<'a>(
-    picker: &Picker<'a>,
+    picker: &HarnessPicker<'a>,
     request: &RouteTask,
     usual: &str,
     session: Option<&SessionId>,
@@ -171,11 +146,12 @@ async fn decide<'a>(
         warnings: router.warnings.iter().cloned().chain(unknown).collect(),
         sensitive: task.sensitive.is_some(),
         is_guess: request.tier.is_none() && !request.checked && !task.guess.is_prescribed,
-        ladder: tier.map(|tier| policy::rungs_after(tier, &scope.config.routing.ladder)).unwrap_or_default(),
+        ladder: tier.map(|tier| policy::tiers_after(tier, &scope.config.routing.ladder)).unwrap_or_default(),
         is_pinned: task.harness.is_some_and(|preference| preference.is_binding),
         ..Route::default()
     };
-    let (kind, guess) = (task.guess.kind, has_task.then_some(task.guess.tier));
+    let kind = task.guess.kind;
+    let guess = has_task.then_some(task.guess.tier);
     records::insert(scope, NewTask { route: &route, session, text: &request.task, kind, guess }).await?;
     Ok(Decision { route, profile, kind, score: task.guess.score, is_forced })
 }
@@ -194,13 +170,15 @@ fn host_spawn(host: Host, registry: &Registry, tier: Tier, kind: Kind, task: &st
 }
 
 fn estimate(prices: &Prices, profile: &Profile, tier: Tier) -> Estimate {
-    let on = |model_tier: Tier| match profile.local {
-        true => Some(0.0),
-        false => prices.estimate(profile.model(model_tier)?, tier).map(|usd| (usd * 1e4).round() / 1e4),
+    let cost_on = |model_tier: Tier| {
+        if profile.local {
+            return Some(0.0);
+        }
+        prices.estimate(profile.model(model_tier)?, tier).map(|usd| (usd * 1e4).round() / 1e4)
     };
     Estimate {
-        cost_usd: on(tier),
-        high_tier_cost_usd: on(Tier::High),
+        cost_usd: cost_on(tier),
+        high_tier_cost_usd: cost_on(Tier::High),
         cost_rank: Some(profile.cost_rank),
         is_local: profile.local,
     }

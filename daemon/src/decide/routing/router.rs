@@ -16,12 +16,11 @@ use super::{
 use crate::{knowledge::corpus, state::config::Scope};
 
 pub struct Router<'a> {
-    pub(super) scope: &'a Scope,
+    scope: &'a Scope,
     rules: Vec<Rule>,
     /// `None` if the project does not learn.
     lessons: Option<Arc<Lessons>>,
-    /// The caller is inside a sensitive session.
-    is_confined: bool,
+    is_in_sensitive_session: bool,
     pub(super) warnings: Vec<String>,
 }
 
@@ -51,13 +50,14 @@ pub async fn is_sensitive(scope: &Scope, task: &str) -> bool {
 impl<'a> Router<'a> {
     pub async fn load(scope: &'a Scope) -> Result<Self> {
         scope.config.check_readable()?;
-        let is_confined = match scope.caller.session() {
+        let is_in_sensitive_session = match scope.caller.session() {
             Some(session) => records::was_sensitive(&scope.core, &session).await?,
             None => false,
         };
-        let mut router = Self { scope, is_confined, rules: Vec::new(), lessons: None, warnings: Vec::new() };
+        let mut router =
+            Self { scope, is_in_sensitive_session, rules: Vec::new(), lessons: None, warnings: Vec::new() };
         for text in corpus::rules_starting(scope, rules::PREFIX).await?.into_iter().map(|rule| rule.content) {
-            match Rule::parse(&text).or_else(|| Rule::perhaps_local(&text)) {
+            match Rule::parse(&text).or_else(|| Rule::guess_stay_local(&text)) {
                 Some(rule) => router.rules.push(rule),
                 None => router.warnings.push(format!(
                     "the rule \"{text}\" is ignored: write it like \"{} tasks about billing MUST use the high tier\"",
@@ -74,7 +74,7 @@ impl<'a> Router<'a> {
         Ok(router)
     }
 
-    /// For work that no check will judge.
+    /// The tier for work that no check will judge.
     pub fn tier(&self, task: &str) -> Result<Tier> {
         Ok(self.choose(&self.assess(task).guess, None, false)?.tier)
     }
@@ -85,20 +85,21 @@ impl<'a> Router<'a> {
     }
 
     pub(super) fn assess(&self, task: &str) -> Assessment {
-        let (config, reading) = (&self.scope.config, signals::read(task));
+        let config = &self.scope.config;
+        let reading = signals::read(task);
         let rules: Vec<&Rule> = self.rules.iter().filter(|rule| rule.applies_to(&reading.words)).collect();
         let sensitive = if config.routing.sensitive {
             Some("tommy.yaml marks the project as sensitive".to_owned())
-        } else if self.is_confined {
+        } else if self.is_in_sensitive_session {
             Some("it comes from a sensitive session".to_owned())
         } else if signals::is_marked_sensitive(task) {
             Some("the task is marked as sensitive".to_owned())
         } else {
-            self.keeps_local(task).map(Rule::citation)
+            self.keeps_local(task).map(|rule| rule.citation.clone())
         };
         let by_rule = rules.iter().rev().filter_map(|rule| match &rule.effect {
             Effect::Harness(name) => {
-                Some(Preference { name: name.clone(), cause: rule.citation(), is_binding: rule.is_binding })
+                Some(Preference { name: name.clone(), cause: rule.citation.clone(), is_binding: rule.is_binding })
             }
             _ => None,
         });
@@ -111,7 +112,7 @@ impl<'a> Router<'a> {
         }
     }
 
-    /// Other rules see only the start of a task, but all of it is sent to the model.
+    /// Searches the whole task, unlike other rules, because all of it would be sent to the model.
     fn keeps_local(&self, task: &str) -> Option<&Rule> {
         let mut rules = self.rules.iter().filter(|rule| rule.effect == Effect::StayLocal).peekable();
         rules.peek()?;

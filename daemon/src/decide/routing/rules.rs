@@ -17,7 +17,7 @@ pub(super) struct Rule {
     /// MUST, as against SHOULD.
     pub is_binding: bool,
     pub effect: Effect,
-    citation: String,
+    pub citation: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl Rule {
     }
 
     /// The safe reading of a rule that `parse` rejects, if it seems to be about where work may go.
-    pub(super) fn perhaps_local(text: &str) -> Option<Self> {
+    pub(super) fn guess_stay_local(text: &str) -> Option<Self> {
         let lower = text.to_lowercase();
         let (subject, action, _) = parts(&lower).unwrap_or(("", lower.as_str(), true));
         if !Words::of(action).iter().any(|word| ABOUT_PLACE.iter().any(|start| word.starts_with(start))) {
@@ -48,16 +48,8 @@ impl Rule {
             "the rule \"{}\" is not in the form \"{PREFIX} tasks about … MUST stay local\", but may mean that",
             text.trim()
         );
-        Some(Self {
-            subjects: widest_subjects(subject).unwrap_or_default(),
-            is_binding: true,
-            effect: Effect::StayLocal,
-            citation,
-        })
-    }
-
-    pub(super) fn citation(&self) -> String {
-        self.citation.clone()
+        let subjects = widest_subjects(subject).unwrap_or_default();
+        Some(Self { subjects, is_binding: true, effect: Effect::StayLocal, citation })
     }
 
     /// Such a rule is a guard, and holds even where tiers are not chosen by rules.
@@ -101,7 +93,8 @@ fn subjects(text: &str) -> Option<Vec<String>> {
     let list = ["tasks about ", "tasks that mention "].iter().find_map(|opening| text.strip_prefix(opening))?;
     let phrases = list.split(',').flat_map(|part| part.split(" or "));
     let phrases = phrases.map(|phrase| Words::of(phrase).iter().collect::<Vec<_>>().join(" "));
-    Some(phrases.filter(|phrase| !phrase.is_empty()).collect::<Vec<_>>()).filter(|phrases| !phrases.is_empty())
+    let phrases: Vec<_> = phrases.filter(|phrase| !phrase.is_empty()).collect();
+    if phrases.is_empty() { None } else { Some(phrases) }
 }
 
 fn effect(text: &str) -> Option<Effect> {

@@ -4,8 +4,8 @@ use tommy_proto::ops::routing::{Kind, Tier};
 
 use super::{
     vocabulary::{
-        self, DOCS, FLAWS, HARD, HAZARDS, LOOKS, PREPOSITIONS, SLIP_FEATURES, SLIPS, SMALL, STAKES, STRUCTURE, TESTS,
-        WIDE,
+        self, DOCS, HARD, HARD_TO_CHECK, HARMFUL_FAULTS, HIGH_STAKES_AREAS, PREPOSITIONS, SMALL, STRUCTURE, TESTS,
+        TYPO_FEATURES, TYPO_WORDS, VISUAL, WIDE,
     },
     words::{self, Words},
 };
@@ -14,7 +14,7 @@ const HEADLINE_BYTES: usize = 300;
 const LONGEST_TYPO_TASK: usize = 40;
 const LONG_TASK_WORDS: usize = 200;
 
-pub(super) struct Reading {
+pub(super) struct TaskSignals {
     pub kind: Kind,
     /// The words that make it high stakes.
     pub stakes: Option<&'static str>,
@@ -29,20 +29,23 @@ pub(super) struct Signal {
     pub cause: String,
 }
 
-pub(super) fn read(task: &str) -> Reading {
+pub(super) fn read(task: &str) -> TaskSignals {
     let lines = words::prose(task);
     let opening = lines.first().map_or("", |line| &line[..line.floor_char_boundary(HEADLINE_BYTES)]);
-    let (text, files) = (lines.join("\n"), words::files(task));
-    let (headline, words) = (Words::of(opening), Words::of(&text));
+    let text = lines.join("\n");
+    let files = words::files(task);
+    let headline = Words::of(opening);
+    let words = Words::of(&text);
     let kind = if is_typo_fix(&text, &words) { Kind::Typo } else { kind_of(&headline, &files) };
     if matches!(kind, Kind::Typo | Kind::Docs | Kind::Search) {
         // Writing about a dangerous subject, or looking it up, is not dangerous.
-        return Reading { kind, stakes: None, hazard: None, signals: Vec::new(), words };
+        return TaskSignals { kind, stakes: None, hazard: None, signals: Vec::new(), words };
     }
-    let injection = headline.first(&["injection"]).filter(|_| !headline.has("dependency injection"));
-    let (flaw, hazard) = (words.first(FLAWS).or(injection), words.first(HAZARDS));
-    let looks = headline.first(LOOKS);
-    let stakes = flaw.or(headline.first(STAKES).filter(|_| looks.is_none()));
+    let injection = if headline.has("dependency injection") { None } else { headline.first(&["injection"]) };
+    let flaw = words.first(HARMFUL_FAULTS).or(injection);
+    let hazard = words.first(HARD_TO_CHECK);
+    let visual = headline.first(VISUAL);
+    let stakes = if visual.is_some() { flaw } else { flaw.or(headline.first(HIGH_STAKES_AREAS)) };
     let mut signals = Vec::new();
     let mut add = |weight: f64, cause: Option<String>| signals.extend(cause.map(|cause| Signal { weight, cause }));
     let quoted = |phrase: &str| format!("\"{phrase}\"");
@@ -53,8 +56,10 @@ pub(super) fn read(task: &str) -> Reading {
     add(0.12, words.first(WIDE).map(quoted));
     add(0.10, (files.len() >= 3).then(|| format!("{} files", files.len())));
     add(0.05, (words.iter().count() > LONG_TASK_WORDS).then(|| "a long description".into()));
-    add(-0.15, headline.first(SMALL).or(looks).filter(|_| stakes.is_none() && hazard.is_none()).map(quoted));
-    Reading { kind, stakes, hazard, signals, words }
+    if stakes.is_none() && hazard.is_none() {
+        add(-0.15, headline.first(SMALL).or(visual).map(quoted));
+    }
+    TaskSignals { kind, stakes, hazard, signals, words }
 }
 
 /// Whether the text itself marks the work as sensitive. A passing use of the word, as in "case sensitive", does not.
@@ -65,7 +70,7 @@ pub(super) fn is_marked_sensitive(task: &str) -> bool {
         || ["sensitive:", "confidential:"].into_iter().any(starts_a_line)
 }
 
-/// Where a tier's tasks stand before any signal.
+/// The score of a tier's tasks before any signal is added.
 pub(super) fn base_score(tier: Tier) -> f64 {
     match tier {
         Tier::Low => 0.35,
@@ -89,16 +94,18 @@ fn kind_of(headline: &Words, files: &[String]) -> Kind {
     // "Add a comment" writes one, and "add a comment form" does not.
     let ends_in = |words: &[&str], nouns: &[&str]| words.last().is_some_and(|last| nouns.contains(last));
     let only_prose = !files.is_empty() && files.iter().all(|file| file.ends_with(".md") || file.ends_with(".rst"));
-    let is_grave = headline.first(FLAWS).or(headline.first(HAZARDS)).is_some();
-    let edits_prose =
-        only_prose && (ends_in(&object, &["md", "rst"]) || object.len() <= 4 && !is_grave && words[at] != "implement");
+    let is_serious = headline.first(HARMFUL_FAULTS).or(headline.first(HARD_TO_CHECK)).is_some();
+    let edits_prose = only_prose
+        && (ends_in(&object, &["md", "rst"]) || object.len() <= 4 && !is_serious && words[at] != "implement");
     match kind {
         Kind::Implement | Kind::Fix if ends_in(&object, DOCS) || edits_prose => Kind::Docs,
-        Kind::Implement | Kind::Fix if !is_grave && ends_in(&words, &["docs", "readme", "changelog"]) => Kind::Docs,
+        Kind::Implement | Kind::Fix if !is_serious && ends_in(&words, &["docs", "readme", "changelog"]) => Kind::Docs,
         Kind::Implement if ends_in(&object, TESTS) => Kind::Test,
-        Kind::Design if headline.first(LOOKS).is_some() => Kind::Implement,
+        Kind::Design if headline.first(VISUAL).is_some() => Kind::Implement,
         Kind::Docs | Kind::Search if words[at + 1..].windows(2).any(asks_for_a_change) => Kind::Implement,
-        Kind::Search if is_grave || headline.first(&["bug*", "cause", "why", "crash*"]).is_some() => Kind::Investigate,
+        Kind::Search if is_serious || headline.first(&["bug*", "cause", "why", "crash*"]).is_some() => {
+            Kind::Investigate
+        }
         kind => kind,
     }
 }
@@ -121,28 +128,29 @@ fn asks_for_a_change(pair: &[&str]) -> bool {
 /// The typo has to be the thing that is fixed, and the whole job.
 fn is_typo_fix(text: &str, all: &Words) -> bool {
     let words: Vec<&str> = all.iter().take(LONGEST_TYPO_TASK + 1).collect();
-    let Some(slip) = words.iter().position(|word| SLIPS.contains(word)) else { return false };
-    let object_start = match first_verb(&words[..slip]) {
+    let Some(typo_at) = words.iter().position(|word| TYPO_WORDS.contains(word)) else { return false };
+    let object_start = match first_verb(&words[..typo_at]) {
         Some((at, Kind::Fix)) => at + 1,
         Some(_) => return false,
         None => 0,
     };
-    let is_its_object = words[object_start..slip].iter().all(|word| !PREPOSITIONS.contains(word) && *word != "and");
-    let is_a_feature = words.get(slip + 1).is_some_and(|next| SLIP_FEATURES.contains(next));
+    let is_its_object = words[object_start..typo_at].iter().all(|word| !PREPOSITIONS.contains(word) && *word != "and");
+    let is_a_feature = words.get(typo_at + 1).is_some_and(|next| TYPO_FEATURES.contains(next));
     words.len() <= LONGEST_TYPO_TASK && is_its_object && !is_a_feature && !asks_for_more(text)
 }
 
 fn asks_for_more(text: &str) -> bool {
     let text =
         [" and ", " then ", ". ", ", ", "\n"].iter().fold(text.to_lowercase(), |text, gap| text.replace(gap, ";"));
-    let clauses = text.split(';').map(Words::of).skip_while(|clause| clause.first(SLIPS).is_none()).skip(1);
-    clauses.filter(|clause| clause.first(SLIPS).is_none()).any(|clause| {
+    let clauses = text.split(';').map(Words::of).skip_while(|clause| clause.first(TYPO_WORDS).is_none()).skip(1);
+    clauses.filter(|clause| clause.first(TYPO_WORDS).is_none()).any(|clause| {
         let words: Vec<&str> = clause.iter().collect();
-        let is_grave = clause.first(FLAWS).or(clause.first(HAZARDS)).is_some() && clause.first(DOCS).is_none();
+        let is_serious =
+            clause.first(HARMFUL_FAULTS).or(clause.first(HARD_TO_CHECK)).is_some() && clause.first(DOCS).is_none();
         // "Change teh to the" only spells the fix out.
         let is_new_work =
             first_verb(&words).is_some_and(|(at, _)| !matches!(words[at], "change" | "replace" | "fix" | "correct"));
-        is_grave || is_new_work
+        is_serious || is_new_work
     })
 }
 

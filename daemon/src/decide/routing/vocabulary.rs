@@ -27,10 +27,10 @@ pub(super) fn kind_of_verb(word: &str) -> Option<Kind> {
 pub(super) const PREPOSITIONS: &[&str] =
     &["in", "of", "on", "to", "for", "from", "with", "by", "when", "that", "so", "about", "after", "around", "at"];
 
-pub(super) const SLIPS: &[&str] =
+pub(super) const TYPO_WORDS: &[&str] =
     &["typo", "typos", "spelling", "misspelling", "misspelled", "misspelt", "punctuation", "capitalization"];
-/// After a slip, these make it the subject of a program and not a mistake.
-pub(super) const SLIP_FEATURES: &[&str] =
+/// After a word for a typo, these name a feature, as in "spelling checker", and not a mistake.
+pub(super) const TYPO_FEATURES: &[&str] =
     &["checker", "check", "detection", "detector", "correction", "corrector", "tolerant", "tolerance", "suggestions"];
 
 pub(super) const DOCS: &[&str] =
@@ -38,7 +38,7 @@ pub(super) const DOCS: &[&str] =
 pub(super) const TESTS: &[&str] = &["test", "tests"];
 
 /// Faults that harm users. They count anywhere in a task.
-pub(super) const FLAWS: &[&str] = &[
+pub(super) const HARMFUL_FAULTS: &[&str] = &[
     "sql injection",
     "command injection",
     "shell injection",
@@ -73,7 +73,7 @@ pub(super) const FLAWS: &[&str] = &[
 ];
 
 /// Areas where a mistake is costly. They count in the opening line, since a long report mentions much in passing.
-pub(super) const STAKES: &[&str] = &[
+pub(super) const HIGH_STAKES_AREAS: &[&str] = &[
     "security",
     "auth",
     "authentication",
@@ -99,7 +99,7 @@ pub(super) const STAKES: &[&str] = &[
 ];
 
 /// Work that can pass a check by luck.
-pub(super) const HAZARDS: &[&str] = &[
+pub(super) const HARD_TO_CHECK: &[&str] = &[
     "deadlock*",
     "livelock*",
     "race condition*",
@@ -177,6 +177,6 @@ pub(super) const SMALL: &[&str] = &[
     "version number",
 ];
 
-/// How something looks. To design one of these is not architecture.
-pub(super) const LOOKS: &[&str] =
+/// Words for how something looks. A task that designs one of these is not about architecture.
+pub(super) const VISUAL: &[&str] =
     &["button*", "icon*", "logo", "color*", "colour*", "font*", "padding", "margin*", "tooltip*", "css", "banner"];

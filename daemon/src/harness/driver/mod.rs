@@ -8,17 +8,19 @@ pub mod plain;
 pub(crate) mod rpc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tommy_proto::text;
 
-use crate::base::agent::{Action, AgentEvent, Driver, Usage};
+use crate::base::{
+    agent::{Action, AgentEvent, Driver, Usage},
+    redact,
+};
 
 const LONGEST_SUMMARY: usize = 300;
-/// A person decides from this, so it shows far more than a summary does.
+/// A person decides from the text of a question, so it shows far more than a summary does.
 /// Limit (harnesses): Bytes shown of a question or permission request. It is cut with `…`.
 const LONGEST_QUESTION: usize = 1900;
 const READ_ONLY: &str = "This run is read-only.";
-const OWN_MODEL_HINT: &str = "which your own settings choose, in place of the tier's model";
 
 /// Made by the daemon and run by a keeper, which may be of a later release.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +41,7 @@ pub fn new(spec: Spec) -> Box<dyn Driver> {
     }
 }
 
+/// Shorthands for what a driver asks its keeper to do.
 trait Actions {
     fn send(&mut self, message: Value);
     fn emit(&mut self, event: AgentEvent);
@@ -47,6 +50,11 @@ trait Actions {
         if !text.trim().is_empty() {
             self.emit(AgentEvent::Notice { text: shorten(text, LONGEST_QUESTION) });
         }
+    }
+
+    /// Tells the user that their own model runs in place of the one that Tommy chose.
+    fn notice_own_model(&mut self, model: &str) {
+        self.notice(&format!("using {model}, which your own settings choose, in place of the tier's model"));
     }
 
     fn usage(&mut self, usage: Usage) {
@@ -68,14 +76,14 @@ impl Actions for Vec<Action> {
 }
 
 /// Reads a harness's JSON, in which any field may be missing or of another type.
-trait Lenient {
+trait LenientJson {
     fn text(&self) -> &str;
     fn string(&self) -> Option<String>;
     fn count(&self) -> u64;
     fn items(&self) -> &[Value];
 }
 
-impl Lenient for Value {
+impl LenientJson for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
@@ -93,8 +101,29 @@ impl Lenient for Value {
     }
 }
 
+/// A line that is no JSON object, such as a banner, is shown as a notice.
+fn parse_message(line: &str, actions: &mut Vec<Action>) -> Option<Value> {
+    let message = serde_json::from_str(line).ok().filter(Value::is_object);
+    if message.is_none() {
+        actions.notice(line);
+    }
+    message
+}
+
+/// The content of a prompt, in the form that Codex and ACP share.
+fn text_blocks<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
+    texts.into_iter().map(|text| json!({ "type": "text", "text": text })).collect()
+}
+
+/// The text and the choices of the model's questions to the user, in the form that Claude Code and Codex share.
+fn text_and_options(questions: &Value) -> (String, Vec<String>) {
+    let texts: Vec<_> = questions.items().iter().map(|question| question["question"].text()).collect();
+    let options = questions.items().iter().flat_map(|question| question["options"].items());
+    (texts.join(" "), options.filter_map(|option| option["label"].string()).collect())
+}
+
 /// The part of a tool's input that says what it does.
-fn gist(input: &Value) -> String {
+fn tool_target(input: &Value) -> String {
     let keys = ["command", "file_path", "filePath", "path", "notebook_path", "url", "pattern", "query", "description"];
     let whole = || input.as_object().filter(|fields| !fields.is_empty()).map(|_| input.to_string());
     keys.iter().find_map(|key| input[key].string()).or_else(whole).unwrap_or_default()
@@ -105,18 +134,18 @@ fn command_name(task: &str) -> &str {
     task.split_whitespace().next().and_then(|word| word.strip_prefix('/')).unwrap_or_default()
 }
 
-/// Secrets go first: one that was cut in two would no longer be recognised.
+/// Removes secrets before it cuts, because a secret that was cut in two would no longer be recognised.
 fn shorten(text: &str, max_bytes: usize) -> String {
-    text::one_line(&crate::base::redact::text(text), max_bytes)
+    text::one_line(&redact::text(text), max_bytes)
 }
 
 /// A request for a person to decide. Line breaks are marked, or a second command would pass for the first's arguments.
 fn as_request(text: &str) -> String {
-    text::one_line(&crate::base::redact::text(text.trim()).replace('\n', " ↵ "), LONGEST_QUESTION)
+    text::one_line(&redact::text(text.trim()).replace('\n', " ↵ "), LONGEST_QUESTION)
 }
 
 /// What a running total has grown by. A total that fell has started again from zero.
-fn growth(before: &Usage, now: &Usage) -> Usage {
+fn usage_since(before: &Usage, now: &Usage) -> Usage {
     if now.input_tokens < before.input_tokens || now.output_tokens < before.output_tokens {
         return now.clone();
     }

@@ -21,7 +21,7 @@ pub(super) struct Outcome {
     pub is_complete: bool,
     pub failure: Option<Failure>,
     /// When the usage limit that has been reached ends.
-    pub resets_at: Option<Timestamp>,
+    resets_at: Option<Timestamp>,
     pub tool_calls: usize,
     denials: usize,
     first_denied: String,
@@ -36,9 +36,14 @@ impl Outcome {
         self.denials += 1;
     }
 
-    /// The model has answered, so earlier trouble has passed.
+    pub(super) fn note_limit_reset(&mut self, unix_seconds: Option<i64>) {
+        self.resets_at = unix_seconds.and_then(|second| Timestamp::from_second(second).ok());
+    }
+
+    /// The model has answered, so earlier failures no longer count.
     pub(super) fn recover(&mut self) {
-        (self.retries, self.failure) = (0, None);
+        self.retries = 0;
+        self.failure = None;
     }
 
     /// The harness is about to repeat a failed request.
@@ -57,8 +62,13 @@ impl Outcome {
         actions.push(Action::GiveUp);
     }
 
+    /// Gives up for a reason that has no `FailureKind` of its own.
+    pub(super) fn give_up_because(&mut self, reason: impl Into<String>, actions: &mut Vec<Action>) {
+        self.give_up(Failure::new(FailureKind::Other, reason), actions);
+    }
+
     /// The harness has exited, and so has ended a command that the agent left running.
-    pub(super) fn cut_short(&mut self, command: &str) {
+    pub(super) fn note_killed_command(&mut self, command: &str) {
         if self.is_complete {
             let reason = format!("the harness exited while `{command}` was still running");
             self.failure.get_or_insert(Failure::new(FailureKind::Other, reason));
@@ -66,9 +76,11 @@ impl Outcome {
     }
 
     pub(super) fn verdict(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<Failure> {
-        if let Some(failure) = self.failure.take() {
-            let resets_at = self.resets_at.filter(|_| failure.kind == FailureKind::UsageLimit);
-            return Some(Failure { resets_at, ..failure });
+        if let Some(mut failure) = self.failure.take() {
+            if failure.kind == FailureKind::UsageLimit {
+                failure.resets_at = self.resets_at;
+            }
+            return Some(failure);
         }
         // Once the turn is complete, how the process then goes down says nothing about the work.
         if self.is_complete {
@@ -80,8 +92,10 @@ impl Outcome {
             Some(0) | None => "the harness ended without a result".to_owned(),
             Some(code) => format!("the harness exited with code {code}"),
         };
-        Some(match telling_line(stderr_tail) {
-            Some(line) => Failure::new(kind_of(None, &line).unwrap_or(FailureKind::Other), format!("{how}: {line}")),
+        Some(match last_error_line(stderr_tail) {
+            Some(line) => {
+                Failure::new(failure_kind(None, &line).unwrap_or(FailureKind::Other), format!("{how}: {line}"))
+            }
             None => Failure::new(FailureKind::Other, how),
         })
     }
@@ -89,7 +103,7 @@ impl Outcome {
 
 /// A failed request to the model, from its HTTP status if that is known, or else from the harness's words.
 pub(super) fn api_failure(status: Option<u64>, message: &str) -> Failure {
-    let kind = kind_of(status, message).unwrap_or(FailureKind::Api);
+    let kind = failure_kind(status, message).unwrap_or(FailureKind::Api);
     let label = match kind {
         FailureKind::Authentication => "authentication failed",
         FailureKind::UsageLimit => "usage limit reached",
@@ -100,8 +114,8 @@ pub(super) fn api_failure(status: Option<u64>, message: &str) -> Failure {
     Failure::new(kind, format!("{label}{status}: {}", shorten(message, LONGEST_REASON)))
 }
 
-pub(super) fn kind_of(status: Option<u64>, message: &str) -> Option<FailureKind> {
-    // Folded, so that `RateLimitError`, `rate_limit` and `Rate limit` all match.
+pub(super) fn failure_kind(status: Option<u64>, message: &str) -> Option<FailureKind> {
+    // Case and punctuation are dropped, so that `RateLimitError`, `rate_limit` and `Rate limit` all match.
     let folded: String = message.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| folded.contains(phrase));
     let is_status = |code: u64| match status {
@@ -116,13 +130,15 @@ pub(super) fn kind_of(status: Option<u64>, message: &str) -> Option<FailureKind>
         Some(FailureKind::Authentication)
     } else if is_status(429) || is_status(402) || says(&limit) {
         Some(FailureKind::UsageLimit)
+    } else if is_status(403) || says(&key) {
+        Some(FailureKind::Authentication)
     } else {
-        (is_status(403) || says(&key)).then_some(FailureKind::Authentication)
+        None
     }
 }
 
 /// The last line that speaks of an error, since usage text or a stack trace often follows it.
-fn telling_line(stderr: &str) -> Option<String> {
+fn last_error_line(stderr: &str) -> Option<String> {
     let mut lines = stderr.lines().rev().map(str::trim).filter(|line| !line.is_empty());
     let error = lines.clone().find(|line| line.to_lowercase().contains("error") && !line.starts_with("at "));
     error.or_else(|| lines.next()).map(|line| shorten(line, LONGEST_REASON))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Actions, Lenient};
+use super::{Actions, LenientJson, parse_message};
 use crate::base::agent::Action;
 
 const METHOD_NOT_FOUND: i32 = -32601;
@@ -42,17 +42,14 @@ impl<P> Rpc<P> {
         actions.send(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
     }
 
-    pub(crate) fn awaits(&self, is_it: impl Fn(&P) -> bool) -> bool {
-        self.open.values().any(is_it)
+    pub(crate) fn awaits(&self, is_wanted: impl Fn(&P) -> bool) -> bool {
+        self.open.values().any(is_wanted)
     }
 
-    /// A line that is no message, such as a banner, is shown as a notice.
     pub(crate) fn read(&mut self, line: &str, actions: &mut Vec<Action>) -> Option<Incoming<P>> {
-        let Ok(mut message @ Value::Object(_)) = serde_json::from_str(line) else {
-            actions.notice(line);
-            return None;
-        };
-        let (id, params) = (message["id"].take(), message["params"].take());
+        let mut message = parse_message(line, actions)?;
+        let id = message["id"].take();
+        let params = message["params"].take();
         Some(match (message["method"].string(), message["error"].take()) {
             (Some(method), _) if id.is_null() => Incoming::Notification { method, params },
             (Some(method), _) => Incoming::Request { id, method, params },

@@ -1,3 +1,5 @@
+//! Properties that every driver keeps, on scripted and damaged conversations.
+
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 
@@ -73,7 +75,8 @@ fn a_request_shows_its_line_breaks_and_cannot_drive_the_terminal() {
         json!({ "id": 1, "method": "session/request_permission", "params": { "toolCall": call } }),
     ];
     for ((spec, opening), request) in conversations().into_iter().zip(requests) {
-        let (mut driver, mut actions) = (new(spec), Vec::new());
+        let mut driver = new(spec);
+        let mut actions = Vec::new();
         driver.start(&mut actions);
         opening[..2].iter().chain([&request]).for_each(|message| driver.on_line(&message.to_string(), &mut actions));
         let Some(Action::Emit(AgentEvent::Question(question))) = actions.last() else { panic!("{actions:?}") };
@@ -109,7 +112,8 @@ proptest! {
     ) {
         for (spec, mut messages) in conversations() {
             damage(victim.get_mut(&mut messages), &turns, junk.clone());
-            let (mut driver, mut actions) = (new(spec), Vec::new());
+            let mut driver = new(spec);
+            let mut actions = Vec::new();
             driver.start(&mut actions);
             for (place, message) in messages.iter().enumerate() {
                 driver.on_line(&message.to_string(), &mut actions);

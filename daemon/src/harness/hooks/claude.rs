@@ -56,7 +56,8 @@ fn read_settings(given: &OsText, dir: &Path) -> Result<Value> {
 
 /// Removes every use of an option, and gives the last one's value.
 fn take_option(args: &mut Vec<OsText>, flag: &str) -> Result<Option<OsText>> {
-    let (mut rest, mut value) = (std::mem::take(args).into_iter(), None);
+    let mut rest = std::mem::take(args).into_iter();
+    let mut value = None;
     while let Some(arg) = rest.next() {
         match arg.0.as_bytes().strip_prefix(flag.as_bytes()) {
             Some([]) => {

@@ -7,9 +7,12 @@ use sha2::{Digest, Sha256};
 use tommy_proto::{OsText, Result};
 
 use super::TIMEOUT;
-use crate::harness::{
-    Request, Style,
-    template::{json_quoted, shell_quoted},
+use crate::{
+    base::words,
+    harness::{
+        Request, Style,
+        template::{json_quoted, shell_quoted},
+    },
 };
 
 /// Codex lowers a longer timeout to this, and then hashes the lower one.
@@ -51,7 +54,7 @@ pub(super) fn install(
     let mut settings = Vec::new();
     let mut trusted = Vec::new();
     for (event, hooks) in &events {
-        let key = snake_case(event);
+        let key = words::split_camel_case(event).collect::<Vec<_>>().join("_").to_lowercase();
         for (index, hook) in hooks.iter().enumerate() {
             let hash = hook.hash(&key);
             trusted.push(format!(r#""/<session-flags>/config.toml:{key}:{index}:0"={{trusted_hash="sha256:{hash}"}}"#));
@@ -73,7 +76,7 @@ impl Hook {
         format!(r#"{{{matcher}hooks=[{{type="command",command={command},timeout={}{limit}}}]}}"#, self.timeout)
     }
 
-    /// Of compact JSON with sorted keys.
+    /// Codex hashes the hook as compact JSON with sorted keys.
     fn hash(&self, event: &str) -> String {
         let mut handler =
             json!({ "async": false, "command": self.command, "timeout": self.timeout, "type": "command" });
@@ -87,9 +90,4 @@ impl Hook {
         group.sort_all_objects();
         hex::encode(Sha256::digest(group.to_string()))
     }
-}
-
-fn snake_case(name: &str) -> String {
-    let marked: String = name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c])).collect();
-    marked.trim_start_matches('_').to_lowercase()
 }

@@ -32,7 +32,7 @@ pub(super) fn install(
     instructions: &mut String,
 ) -> Result<Vec<OsText>> {
     let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
-    // Only the answer to a subagent's start needs no session.
+    // A one-shot run has no session, and SubagentStart is the only hook that can be answered without one.
     let events: &[&str] = if style == Style::OneShot { &["SubagentStart"] } else { &EVENTS };
     let commands: Vec<_> = events.iter().map(|&event| (event, format!("{tommy} hook {event}"))).collect();
     match dialect {

@@ -19,5 +19,5 @@ pub(super) fn install(request: &Request) -> Result<Vec<OsText>> {
         );
         request.write(&format!("{PLUGIN}/skills/{}/SKILL.md", command.name), &skill)?;
     }
-    Ok(vec!["--plugin-dir".into(), request.paths.run_files(request.id).join(PLUGIN).into()])
+    Ok(vec!["--plugin-dir".into(), request.run_dir().join(PLUGIN).into()])
 }

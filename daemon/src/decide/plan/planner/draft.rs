@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use tommy_proto::ops::plan::{Adds, Plan, Subtask};
 
 use super::{
+    file_kind,
     finder::{Finder, Found},
-    fullstack,
-    reading::{Joint, Reading, Step},
-    stack,
+    fullstack, layout,
+    steps::{Link, ParsedTask, Step},
     words::listed,
 };
 use crate::decide::plan::{
@@ -32,37 +32,40 @@ pub(crate) struct Drafted {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
-    Reading,
+    ReadOnly,
     Code,
     Tests,
     Docs,
 }
 
-pub(super) struct Work {
-    pub step: Step,
-    pub found: Found,
+/// One step of the task, with its files.
+struct Work {
+    step: Step,
+    found: Found,
     kind: Kind,
 }
 
-pub(super) fn draft(goal: &str, reading: Reading, mut do_not_touch: Vec<String>, finder: &Finder) -> Drafted {
-    do_not_touch.extend(reading.protected.iter().flat_map(|mention| finder.protected(mention)));
+pub(super) fn draft(goal: &str, parsed: ParsedTask, mut do_not_touch: Vec<String>, finder: &Finder) -> Drafted {
+    do_not_touch.extend(parsed.protected.iter().flat_map(|mention| finder.protected(mention)));
     let mut plan = Plan { goal: goal.to_owned(), do_not_touch, ..Plan::default() };
-    let mut works = gather(reading.steps, finder);
+    let mut works = find_files(parsed.steps, finder);
     let named: Vec<String> =
         works.iter().flat_map(|work| &work.step.paths).flat_map(|path| finder.protected(path)).collect();
     let cited: Vec<String> =
-        reading.cited.iter().flat_map(|path| finder.protected(path)).filter(|path| !named.contains(path)).collect();
-    let (protected, cited) = (PathSet::new(&plan.do_not_touch), PathSet::new(&cited));
+        parsed.cited.iter().flat_map(|path| finder.protected(path)).filter(|path| !named.contains(path)).collect();
+    let protected = PathSet::new(&plan.do_not_touch);
+    let cited = PathSet::new(&cited);
     let mut dropped_paths = Vec::new();
-    aim_tests_and_docs(&mut works, finder, &protected);
+    retarget_tests_and_docs(&mut works, finder, &protected);
     for Work { found, kind, .. } in &mut works {
-        let is_spared = |path: &String| protected.holds(path) || !found.is_sweep && cited.holds(path);
-        found.files.retain(|path| *kind == Kind::Reading || !is_spared(path));
+        let must_not_change = |path: &String| protected.holds(path) || !found.changes_every_use && cited.holds(path);
+        found.files.retain(|path| *kind == Kind::ReadOnly || !must_not_change(path));
         plan.notes.append(&mut found.notes);
         dropped_paths.append(&mut found.outside);
     }
     plan.notes.extend(dropped_paths.iter().map(|path| format!("{path} is outside the workspace, and was dropped.")));
-    match fullstack::subtasks(goal, &works, finder.index, &protected) {
+    let steps: Vec<_> = works.iter().map(|work| (&work.step, &work.found)).collect();
+    match fullstack::subtasks(goal, &steps, finder.index, &protected) {
         Some(subtasks) => plan.subtasks = subtasks,
         None => add_subtasks(&mut plan, &works, finder.index.sources().next().is_some()),
     }
@@ -70,10 +73,10 @@ pub(super) fn draft(goal: &str, reading: Reading, mut do_not_touch: Vec<String>,
 }
 
 /// Subtasks for one change to these files, whose ids differ from those in `existing`. Tests follow their code.
-pub(crate) fn share_out(existing: &[Subtask], description: &str, files: &[String]) -> Vec<Subtask> {
+pub(crate) fn split_among_agents(existing: &[Subtask], description: &str, files: &[String]) -> Vec<Subtask> {
     let mut files = files.to_vec();
     files.sort();
-    let (tests, code): (Vec<String>, Vec<String>) = files.into_iter().partition(|path| stack::is_test(path));
+    let (tests, code): (Vec<String>, Vec<String>) = files.into_iter().partition(|path| file_kind::is_test(path));
     let mut all = existing.to_vec();
     let mut code_ids = Vec::new();
     for (files, are_tests) in [(&code, false), (&tests, true)] {
@@ -84,16 +87,18 @@ pub(crate) fn share_out(existing: &[Subtask], description: &str, files: &[String
         for share in shares {
             let id = free_id(&all, &if are_tests { "tests".to_owned() } else { name_for(share, description) });
             let depends_on = if are_tests { code_ids.clone() } else { Vec::new() };
-            code_ids.extend((!are_tests).then(|| id.clone()));
-            let (description, target_files) = (description.to_owned(), share.to_vec());
-            all.push(Subtask { id, description, depends_on, target_files, ..Subtask::default() });
+            if !are_tests {
+                code_ids.push(id.clone());
+            }
+            let description = description.to_owned();
+            all.push(Subtask { id, description, depends_on, target_files: share.to_vec(), ..Subtask::default() });
         }
     }
     all.split_off(existing.len())
 }
 
 /// Finds each step's files. A clause with none of its own is taken as more about its neighbour.
-fn gather(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
+fn find_files(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
     let mut works: Vec<Work> = Vec::new();
     for step in steps {
         let found = finder.files_of(&step);
@@ -104,9 +109,9 @@ fn gather(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
                 last.step.words.extend(work.step.words);
                 last.step.paths.extend(work.step.paths);
                 last.found.files.extend(work.found.files);
-                last.found.is_sweep |= work.found.is_sweep;
+                last.found.changes_every_use |= work.found.changes_every_use;
                 last.found.is_guess |= work.found.is_guess;
-                last.found.leads.extend(work.found.leads);
+                last.found.candidates.extend(work.found.candidates);
                 last.found.outside.extend(work.found.outside);
                 last.found.notes.extend(work.found.notes);
             }
@@ -115,10 +120,11 @@ fn gather(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
     }
     let wants_tests = |work: &Work| {
         let pairs = work.step.words.windows(2);
-        let mut leads = pairs.filter(|pair| pair[1] == "tests").map(|pair| &pair[0]);
-        work.kind == Kind::Code && leads.any(|word| listed("with and plus including unit integration its", word))
+        let mut before_tests = pairs.filter(|pair| pair[1] == "tests").map(|pair| &pair[0]);
+        work.kind == Kind::Code && before_tests.any(|word| listed("with and plus including unit integration its", word))
     };
-    let has_tests = |work: &Work| work.kind == Kind::Tests || work.found.files.iter().any(|path| stack::is_test(path));
+    let has_tests =
+        |work: &Work| work.kind == Kind::Tests || work.found.files.iter().any(|path| file_kind::is_test(path));
     if works.iter().any(wants_tests) && !works.iter().any(has_tests) {
         works.push(Work { step: Step::default(), found: Found::default(), kind: Kind::Tests });
     }
@@ -126,10 +132,10 @@ fn gather(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
 }
 
 fn continues(last: &Work, next: &Work) -> bool {
-    match next.step.joint {
-        Joint::And => last.found.files.is_empty() || next.found.files.is_empty(),
-        Joint::Sentence => next.found.files.is_empty() && next.step.has(PRONOUNS),
-        Joint::Then => false,
+    match next.step.link {
+        Link::And => last.found.files.is_empty() || next.found.files.is_empty(),
+        Link::Sentence => next.found.files.is_empty() && next.step.has(PRONOUNS),
+        Link::Then => false,
     }
 }
 
@@ -139,13 +145,13 @@ fn kind_of(step: &Step, found: &Found) -> Kind {
     let names_only =
         |is_kind: fn(&str) -> bool| !found.files.is_empty() && found.files.iter().all(|path| is_kind(path));
     if step.is_read_only() {
-        Kind::Reading
+        Kind::ReadOnly
     } else if listed("test cover", &step.verb)
         || listed(TEST_WORDS, object) && listed("add write create update extend", &step.verb)
-        || names_only(stack::is_test)
+        || names_only(file_kind::is_test)
     {
         Kind::Tests
-    } else if names_only(stack::is_documentation) || listed("docs documentation readme", object) {
+    } else if names_only(file_kind::is_documentation) || listed("docs documentation readme", object) {
         Kind::Docs
     } else {
         Kind::Code
@@ -153,25 +159,29 @@ fn kind_of(step: &Step, found: &Found) -> Kind {
 }
 
 /// In "add tests for X" and "update the docs for X", X is the subject and not the file to change.
-fn aim_tests_and_docs(works: &mut [Work], finder: &Finder, protected: &PathSet) {
+fn retarget_tests_and_docs(works: &mut [Work], finder: &Finder, protected: &PathSet) {
     let files_of_code = works.iter().filter(|work| work.kind == Kind::Code).flat_map(|work| &work.found.files);
     let changed: BTreeSet<String> = files_of_code.filter(|path| !protected.holds(path)).cloned().collect();
     for Work { step, found, kind } in works {
-        if *kind == Kind::Docs && !found.files.iter().any(|path| stack::is_documentation(path)) {
+        if *kind == Kind::Docs && !found.files.iter().any(|path| file_kind::is_documentation(path)) {
             let folder = if step.has("readme") { Vec::new() } else { finder.protected("docs") };
             found.files = if folder.is_empty() { finder.protected("README") } else { folder }.into_iter().collect();
             found.notes.clear();
         } else if *kind == Kind::Tests {
             let (tests, subjects): (BTreeSet<_>, _) =
-                std::mem::take(&mut found.files).into_iter().partition(|path| stack::is_test(path));
+                std::mem::take(&mut found.files).into_iter().partition(|path| file_kind::is_test(path));
             found.files = tests;
             if found.files.is_empty() {
-                let existing: Vec<&String> =
-                    finder.index.files.iter().filter(|path| stack::is_test(path) && !stack::is_foreign(path)).collect();
+                let existing: Vec<&String> = finder
+                    .index
+                    .files
+                    .iter()
+                    .filter(|path| file_kind::is_test(path) && !file_kind::is_vendored(path))
+                    .collect();
                 let subjects = if subjects.is_empty() { &changed } else { &subjects };
-                let sources = subjects.iter().filter(|path| stack::is_code(path) && !stack::is_test(path));
+                let sources = subjects.iter().filter(|path| file_kind::is_code(path) && !file_kind::is_test(path));
                 let sources = sources.take(FILES_PER_AGENT * MAX_AGENTS_PER_STEP);
-                found.files.extend(sources.flat_map(|source| stack::tests_for(finder.index, &existing, source)));
+                found.files.extend(sources.flat_map(|source| layout::tests_for(finder.index, &existing, source)));
             }
         }
     }
@@ -186,12 +196,11 @@ fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
         has_code && needs_files && (work.found.files.is_empty() || work.found.is_guess && has_many_guesses)
     };
     let unsure: Vec<&Work> = works.iter().filter(is_unsure).collect();
-    if !unsure.is_empty() && !has(Kind::Reading) {
-        // With one thing to do, the look's findings become the plan. With several, they guide the steps as written.
-        let is_whole_plan =
-            works.iter().filter(|work| work.step.joint == Joint::Then || !work.found.files.is_empty()).count() == 0;
+    if !unsure.is_empty() && !has(Kind::ReadOnly) {
+        // With one thing to do, the search's findings become the plan. With several, they guide the steps as written.
+        let is_whole_plan = works.iter().all(|work| work.step.link != Link::Then && work.found.files.is_empty());
         plan.notes.push("Unsure which files this concerns, so the plan starts with a read-only look.".to_owned());
-        plan.subtasks.push(look(&plan.goal, &unsure, is_whole_plan));
+        plan.subtasks.push(file_search(&plan.goal, &unsure, is_whole_plan));
         if is_whole_plan {
             return;
         }
@@ -200,8 +209,10 @@ fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
     for (number, work) in works.iter().enumerate() {
         let mut added = subtasks_of(plan, work, works.len() == 1);
         for task in &mut added {
-            task.together = work.found.is_sweep.then(|| format!("step-{}", number + 1));
-            task.depends_on.extend((is_unsure(&work) && !has(Kind::Reading)).then(|| "look".to_owned()));
+            task.together = work.found.changes_every_use.then(|| format!("step-{}", number + 1));
+            if is_unsure(&work) && !has(Kind::ReadOnly) {
+                task.depends_on.push("look".to_owned());
+            }
         }
         places.push(plan.subtasks.len()..plan.subtasks.len() + added.len());
         plan.subtasks.append(&mut added);
@@ -212,7 +223,7 @@ fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
     }
     let mut last_then = 0;
     for (later, work) in works.iter().enumerate() {
-        last_then = if work.step.joint == Joint::Then { later } else { last_then };
+        last_then = if work.step.link == Link::Then { later } else { last_then };
         let earlier = (0..works.len()).filter(|&earlier| must_follow(works, later, earlier, last_then));
         let needed = earlier.flat_map(|earlier| &plan.subtasks[places[earlier].clone()]);
         let ids: Vec<String> = needed.map(|task| task.id.clone()).collect();
@@ -229,8 +240,8 @@ fn subtasks_of(plan: &Plan, work: &Work, is_whole_goal: bool) -> Vec<Subtask> {
         _ => own_words.to_owned(),
     };
     let files: Vec<String> = work.found.files.iter().cloned().collect();
-    let mut added = share_out(&plan.subtasks, &description, &files);
-    if work.kind == Kind::Reading {
+    let mut added = split_among_agents(&plan.subtasks, &description, &files);
+    if work.kind == Kind::ReadOnly {
         let purpose = match work.step.verb.as_str() {
             "review" | "audit" => "review",
             "find" | "locate" | "search" | "where" => "search",
@@ -244,8 +255,9 @@ fn subtasks_of(plan: &Plan, work: &Work, is_whole_goal: bool) -> Vec<Subtask> {
 /// Tests and docs follow code wherever the text puts them. Otherwise the text's own order counts, where it gives one.
 fn must_follow(works: &[Work], later: usize, earlier: usize, last_then: usize) -> bool {
     let rank = |at: usize| (works[at].kind.min(Kind::Tests), at);
-    let (this, that) = (&works[later], &works[earlier]);
-    if rank(earlier) >= rank(later) || that.kind == Kind::Reading && earlier > later {
+    let this = &works[later];
+    let that = &works[earlier];
+    if rank(earlier) >= rank(later) || that.kind == Kind::ReadOnly && earlier > later {
         return false;
     }
     let shares_a_symbol =
@@ -264,27 +276,30 @@ fn give_each_file_one_owner(subtasks: &mut Vec<Subtask>) {
     loop {
         let graph = Graph::of(subtasks);
         let writes = |at: &usize| !subtasks[*at].is_read_only();
-        let rivals = |at: usize| graph.clashes[at].iter().copied().filter(writes).chain([at]).collect::<Vec<_>>();
-        let Some(owners) = (0..subtasks.len()).filter(writes).map(rivals).find(|it| it.len() > 1) else { return };
+        let co_writers = |at: usize| graph.clashes[at].iter().copied().filter(writes).chain([at]).collect::<Vec<_>>();
+        let Some(owners) = (0..subtasks.len()).filter(writes).map(co_writers).find(|it| it.len() > 1) else { return };
         pack::join_with_all_between(subtasks, &owners);
     }
 }
 
-fn look(goal: &str, unsure: &[&Work], is_whole_plan: bool) -> Subtask {
-    let leads: BTreeSet<&str> = unsure.iter().flat_map(|work| &work.found.leads).map(String::as_str).collect();
+/// The read-only first subtask, which finds the files that the planner could not.
+fn file_search(goal: &str, unsure: &[&Work], is_whole_plan: bool) -> Subtask {
+    let candidates: BTreeSet<&str> =
+        unsure.iter().flat_map(|work| &work.found.candidates).map(String::as_str).collect();
     let mut description =
         format!("Find the files that must change for this task, and what must change in each: {goal}");
-    if !leads.is_empty() {
-        description += &format!("\n\nThese may be relevant: {}", Vec::from_iter(leads).join(", "));
+    if !candidates.is_empty() {
+        description += &format!("\n\nThese may be relevant: {}", Vec::from_iter(candidates).join(", "));
     }
-    let (purpose, adds) = (Some("investigate".to_owned()), is_whole_plan.then_some(Adds::Files));
+    let purpose = Some("investigate".to_owned());
+    let adds = is_whole_plan.then_some(Adds::Files);
     Subtask { id: "look".to_owned(), description, purpose, adds, ..Subtask::default() }
 }
 
 fn name_for(files: &[String], description: &str) -> String {
     let name = match files {
         [] => paths::slug(description, 3),
-        [only] => paths::slug(stack::stem(only.trim_end_matches('/')), 3),
+        [only] => paths::slug(file_kind::stem(only.trim_end_matches('/')), 3),
         [first, ..] => paths::slug(paths::split(paths::area(first)).1, 3),
     };
     if name.is_empty() { "change".to_owned() } else { name }

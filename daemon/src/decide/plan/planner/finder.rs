@@ -3,16 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
+    file_kind,
     index::{Index, Occurrences},
-    reading::Step,
-    stack,
+    steps::Step,
     words::listed,
 };
 use crate::decide::plan::paths::{self, PathSet};
 
 /// More matches than this say that a word or symbol is common, and not which file is meant.
 const MAX_GUESSES: usize = 5;
-const MAX_LEADS: usize = 12;
+const MAX_CANDIDATES: usize = 12;
 const EVERYWHERE: &str = "all every each across everywhere throughout callers usages references signature codebase";
 const VAGUE_WORDS: &str = "the and for with from into that this all new app code file files project repo src lib main \
     index util utils test tests function feature support bug issue data type types";
@@ -29,11 +29,11 @@ pub(super) struct Found {
     /// Files, and folders with a closing slash.
     pub files: BTreeSet<String>,
     /// Every use of a symbol changes, so no part works without the others.
-    pub is_sweep: bool,
+    pub changes_every_use: bool,
     /// The files were chosen by their names alone.
     pub is_guess: bool,
     /// Files that may be relevant, when none is certain.
-    pub leads: Vec<String>,
+    pub candidates: Vec<String>,
     pub outside: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -73,13 +73,13 @@ impl Finder<'_> {
         if found.files.is_empty() && step.has(EVERYWHERE) && !folders.is_empty() {
             found.files.extend(self.index.sources().filter(in_scope).cloned());
         }
-        if found.files.is_empty() && found.leads.is_empty() {
+        if found.files.is_empty() && found.candidates.is_empty() {
             self.add_by_name(step, &in_scope, &mut found);
         }
         if found.files.is_empty() {
             found.files.extend(folders.iter().map(|folder| format!("{folder}/")));
         }
-        found.leads.truncate(MAX_LEADS);
+        found.candidates.truncate(MAX_CANDIDATES);
         found
     }
 
@@ -98,12 +98,11 @@ impl Finder<'_> {
 
     fn place(&self, mention: &str) -> Place {
         let inside = |path: &str| paths::within(&self.index.root, path).ok();
-        let spellings = [
-            inside(&format!("./{}/{mention}", self.here)).filter(|_| !mention.starts_with(['/', '~'])),
-            inside(mention),
-        ];
+        let is_relative = !mention.starts_with(['/', '~']);
+        let from_here = if is_relative { inside(&format!("./{}/{mention}", self.here)) } else { None };
+        let spellings = [from_here, inside(mention)];
         let Some(path) = spellings.iter().flatten().last().map(|path| path.trim_end_matches('/')) else {
-            // `/api/users` is a route.
+            // A path such as `/api/users` is a web route, and not a file outside the workspace.
             let is_route =
                 mention.starts_with('/') && !mention.contains('.') && !std::path::Path::new(mention).exists();
             return if is_route { Place::Nowhere } else { Place::Outside };
@@ -120,14 +119,15 @@ impl Finder<'_> {
             let glob = PathSet::new(&glob);
             return Place::Files(self.index.files.iter().filter(|file| glob.holds(file)).cloned().collect());
         }
-        let (ending, inner) = (format!("/{path}"), format!("/{path}/"));
-        let own = || self.index.files.iter().filter(|file| !stack::is_foreign(file));
-        let is_bare = |file: &str| !file.contains('/') && stack::stem(file).eq_ignore_ascii_case(path);
-        let namesakes: Vec<String> = own().filter(|file| file.ends_with(&ending) || is_bare(file)).cloned().collect();
-        match namesakes.len() {
-            1 => Place::Files(namesakes),
-            2.. => Place::Ambiguous(namesakes),
-            0 if stack::has_file_extension(path) && !is_library_name(path) => Place::New(path.to_owned()),
+        let ending = format!("/{path}");
+        let inner = format!("/{path}/");
+        let own = || self.index.files.iter().filter(|file| !file_kind::is_vendored(file));
+        let is_bare = |file: &str| !file.contains('/') && file_kind::stem(file).eq_ignore_ascii_case(path);
+        let same_name: Vec<String> = own().filter(|file| file.ends_with(&ending) || is_bare(file)).cloned().collect();
+        match same_name.len() {
+            1 => Place::Files(same_name),
+            2.. => Place::Ambiguous(same_name),
+            0 if file_kind::has_file_extension(path) && !is_library_name(path) => Place::New(path.to_owned()),
             0 => match own().find_map(|file| Some(&file[..file.find(&inner)? + ending.len()])) {
                 Some(folder) => Place::Folder(folder.to_owned()),
                 None if mention.ends_with('/') => Place::Folder(path.to_owned()),
@@ -142,31 +142,31 @@ impl Finder<'_> {
             let Some(occurrences) = self.symbols.get(&symbol.name) else { continue };
             let users: Vec<String> = occurrences.used_in.iter().filter(in_scope).cloned().collect();
             let definers: Vec<String> = occurrences.defined_in.iter().filter(in_scope).cloned().collect();
-            let changes_every_use = symbol.is_object && listed("rename replace remove delete migrate move", &step.verb);
-            if step.has(EVERYWHERE) || changes_every_use && !names_files {
+            let removes_the_name = symbol.is_object && listed("rename replace remove delete migrate move", &step.verb);
+            if step.has(EVERYWHERE) || removes_the_name && !names_files {
                 found.files.extend(users);
-                found.is_sweep = true;
+                found.changes_every_use = true;
             } else if !names_files {
                 let best = if definers.is_empty() { users } else { definers };
-                if best.len() <= MAX_GUESSES { found.files.extend(best) } else { found.leads.extend(best) }
+                if best.len() <= MAX_GUESSES { found.files.extend(best) } else { found.candidates.extend(best) }
             }
         }
     }
 
     fn add_by_name(&self, step: &Step, in_scope: &dyn Fn(&&String) -> bool, found: &mut Found) {
-        let is_telling = |word: &&String| word.len() >= 3 && !listed(VAGUE_WORDS, word);
-        let keywords: Vec<&str> = step.words.iter().filter(is_telling).flat_map(|word| word.split('-')).collect();
+        let is_specific = |word: &&String| word.len() >= 3 && !listed(VAGUE_WORDS, word);
+        let keywords: Vec<&str> = step.words.iter().filter(is_specific).flat_map(|word| word.split('-')).collect();
         let is_keyword = |part: &str| keywords.iter().any(|keyword| same_word(part, keyword));
         let mut whole = Vec::new();
         for path in self.index.sources().filter(in_scope) {
             let folder = paths::split(paths::split(path).0).1;
-            let is_entry_point = matches!(stack::stem(path), "mod" | "index" | "__init__");
-            let parts = name_parts(if is_entry_point { folder } else { stack::stem(path) });
+            let is_entry_point = matches!(file_kind::stem(path), "mod" | "index" | "__init__");
+            let parts = name_parts(if is_entry_point { folder } else { file_kind::stem(path) });
             let matching = parts.iter().filter(|part| is_keyword(part)).count();
             if matching > 0 && matching == parts.len() {
                 whole.push(path.clone());
-            } else if found.leads.len() < MAX_LEADS && (matching > 0 || is_keyword(folder)) {
-                found.leads.push(path.clone());
+            } else if found.candidates.len() < MAX_CANDIDATES && (matching > 0 || is_keyword(folder)) {
+                found.candidates.push(path.clone());
             }
         }
         if (1..=MAX_GUESSES).contains(&whole.len()) && !step.has(EVERYWHERE) {
@@ -174,7 +174,7 @@ impl Finder<'_> {
             found.files.extend(whole);
             found.is_guess = true;
         } else {
-            found.leads.splice(..0, whole);
+            found.candidates.splice(..0, whole);
         }
     }
 }
@@ -188,12 +188,12 @@ fn choose_among(name: &str, files: Vec<String>, step: &Step, found: &mut Found) 
         [only] => _ = found.files.insert(only.clone()),
         _ => {
             found.notes.push(format!("{} files are named {name}.", files.len()));
-            found.leads.extend(files);
+            found.candidates.extend(files);
         }
     }
 }
 
-/// Such as `Solid.js`, which no list of products would hold for long.
+/// Recognises a name such as `Solid.js` by its shape, since a list of products would soon be out of date.
 fn is_library_name(path: &str) -> bool {
     !path.contains('/') && path.ends_with(".js") && path.starts_with(char::is_uppercase)
 }
@@ -202,11 +202,11 @@ fn is_library_name(path: &str) -> bool {
 fn name_parts(name: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for mut piece in name.split(['_', '-']).filter(|piece| !piece.is_empty()) {
-        while let Some(hump) =
+        while let Some(boundary) =
             piece.as_bytes().windows(2).position(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
         {
-            parts.push(&piece[..=hump]);
-            piece = &piece[hump + 1..];
+            parts.push(&piece[..=boundary]);
+            piece = &piece[boundary + 1..];
         }
         parts.push(piece);
     }

@@ -15,7 +15,7 @@ use nix::{
 };
 use tommy_proto::{Env, Result};
 
-use super::stack;
+use super::file_kind;
 use crate::{base::git, state::project::Project};
 
 /// A folder that is no repository may be a whole home.
@@ -72,19 +72,25 @@ impl Index {
 
     /// The project's own code, without tests.
     pub(super) fn sources(&self) -> impl Iterator<Item = &String> {
-        self.files.iter().filter(|path| stack::is_code(path) && !stack::is_foreign(path) && !stack::is_test(path))
+        self.files
+            .iter()
+            .filter(|path| file_kind::is_code(path) && !file_kind::is_vendored(path) && !file_kind::is_test(path))
     }
 
     /// Reads every text file once, on all cores.
     pub(super) fn search(&self, symbols: &[String]) -> HashMap<String, Occurrences> {
         let mut found: HashMap<String, Occurrences> = HashMap::new();
-        let Some(top) = File::open(&self.root).ok().filter(|_| !symbols.is_empty()) else { return found };
+        if symbols.is_empty() {
+            return found;
+        }
+        let Ok(top) = File::open(&self.root) else { return found };
         let finders: Vec<Finder> = symbols.iter().map(Finder::new).collect();
         let next_batch = AtomicUsize::new(0);
         let scan = || {
-            let (mut buffer, mut hits) = (vec![0; MAX_SEARCHED_BYTES], Vec::new());
+            let mut buffer = vec![0; MAX_SEARCHED_BYTES];
+            let mut hits = Vec::new();
             while let Some(batch) = self.files.chunks(FILES_PER_BATCH).nth(next_batch.fetch_add(1, Ordering::Relaxed)) {
-                for path in batch.iter().filter(|path| stack::is_searchable(path)) {
+                for path in batch.iter().filter(|path| file_kind::is_searchable(path)) {
                     let text = read_text(&top, path, &mut buffer).unwrap_or_default();
                     let hit = |(symbol, finder)| Some((path, symbol, is_defined(text, finder)?));
                     hits.extend(symbols.iter().zip(&finders).filter_map(hit));
@@ -101,7 +107,9 @@ impl Index {
         for (path, symbol, defines) in hits {
             let occurrences = found.entry(symbol.clone()).or_default();
             occurrences.used_in.push(path.clone());
-            occurrences.defined_in.extend((defines && stack::is_code(path)).then(|| path.clone()));
+            if defines && file_kind::is_code(path) {
+                occurrences.defined_in.push(path.clone());
+            }
         }
         found
     }
@@ -112,7 +120,7 @@ fn read_text<'a>(top: &File, path: &str, buffer: &'a mut [u8]) -> Option<&'a [u8
     let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
     let length = File::from(openat(top, path, flags, Mode::empty()).ok()?).read(buffer).ok()?;
     let is_binary = memchr::memchr(0, &buffer[..length.min(1024)]).is_some();
-    (!is_binary).then(|| &buffer[..length])
+    if is_binary { None } else { Some(&buffer[..length]) }
 }
 
 /// `None` if the symbol does not occur as a whole word.

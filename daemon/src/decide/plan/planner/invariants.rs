@@ -6,7 +6,7 @@ use super::{
     draft,
     finder::Finder,
     index::{Index, Occurrences},
-    reading,
+    steps,
 };
 use crate::decide::plan::{
     invariants::{ROOT, can_be_run},
@@ -28,15 +28,19 @@ const FILES: [&str; 8] = [
 /// Its steps follow the text, and make a plan that can be run.
 pub fn task(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let Some(goal) = Some(text.trim()).filter(|goal| !goal.is_empty()) else { return };
-    let reading = reading::read(goal);
-    assert!(reading.steps.iter().all(|step| goal.get(step.span.clone()).is_some()));
-    assert!(reading.steps.is_sorted_by(|a, b| a.span.end <= b.span.start), "{reading:#?}");
+    let goal = text.trim();
+    if goal.is_empty() {
+        return;
+    }
+    let parsed = steps::parse(goal);
+    assert!(parsed.steps.iter().all(|step| goal.get(step.span.clone()).is_some()));
+    assert!(parsed.steps.is_sorted_by(|a, b| a.span.end <= b.span.start), "{parsed:#?}");
 
     let index = Index { root: ROOT.into(), files: FILES.map(str::to_owned).into() };
-    let (defined_in, used_in) = (vec![FILES[3].to_owned()], index.files[3..6].to_vec());
+    let defined_in = vec![FILES[3].to_owned()];
+    let used_in = index.files[3..6].to_vec();
     let symbols = &HashMap::from([("get_user".to_owned(), Occurrences { defined_in, used_in })]);
-    let mut plan = draft::draft(goal, reading, Vec::new(), &Finder { index: &index, symbols, here: "" }).plan;
+    let mut plan = draft::draft(goal, parsed, Vec::new(), &Finder { index: &index, symbols, here: "" }).plan;
     assert_eq!(validate(&mut plan, &index.root), Ok(()));
     can_be_run(&plan);
 }

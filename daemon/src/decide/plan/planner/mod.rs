@@ -1,18 +1,19 @@
 //! Plans a task from its text and the repository, with no model.
 
 mod draft;
+mod file_kind;
 mod finder;
 mod fullstack;
 mod index;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(super) mod invariants;
-mod reading;
-mod stack;
+mod layout;
+mod steps;
 mod words;
 
 use std::collections::BTreeSet;
 
-pub(super) use draft::{Drafted, share_out};
+pub(super) use draft::{Drafted, split_among_agents};
 use tommy_proto::Result;
 
 use self::{finder::Finder, index::Index};
@@ -27,11 +28,11 @@ pub(super) async fn plan(scope: &Scope, goal: String, do_not_touch: Vec<String>)
     let index = Index::of(&scope.caller.process.env, &scope.project).await?;
     let here = scope.dir.strip_prefix(&index.root).map(|here| here.to_string_lossy().into_owned()).unwrap_or_default();
     let work = move || {
-        let reading = reading::read(&goal);
+        let parsed = steps::parse(&goal);
         let names: BTreeSet<&String> =
-            reading.steps.iter().flat_map(|step| &step.symbols).map(|symbol| &symbol.name).collect();
+            parsed.steps.iter().flat_map(|step| &step.symbols).map(|symbol| &symbol.name).collect();
         let symbols = index.search(&names.into_iter().take(MAX_SYMBOLS).cloned().collect::<Vec<_>>());
-        draft::draft(&goal, reading, do_not_touch, &Finder { index: &index, symbols: &symbols, here: &here })
+        draft::draft(&goal, parsed, do_not_touch, &Finder { index: &index, symbols: &symbols, here: &here })
     };
     Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::stack;
+use super::file_kind;
 pub(super) use crate::base::words::listed;
 
 /// Names that are shaped like a symbol or a file, but are neither.
@@ -16,7 +16,7 @@ pub(super) struct Word<'a> {
     /// Without quotes and punctuation.
     pub text: &'a str,
     pub lower: String,
-    /// With them.
+    /// Its place in the text, with quotes and punctuation.
     pub span: Range<usize>,
     pub is_quoted: bool,
     /// What parts it from the word before.
@@ -34,9 +34,12 @@ pub(super) enum Gap {
 }
 
 pub(super) fn words(text: &str) -> Vec<Word<'_>> {
-    let (mut words, mut at, mut gap) = (Vec::new(), 0, Gap::Sentence);
+    let mut words = Vec::new();
+    let mut at = 0;
+    let mut gap = Gap::Sentence;
     while let Some(skipped) = text[at..].find(|c: char| !c.is_whitespace()) {
-        let (space, start) = (&text[at..at + skipped], at + skipped);
+        let space = &text[at..at + skipped];
+        let start = at + skipped;
         let (inner, length) = quoted(&text[start..]).map_or((None, 0), |(inner, length)| (Some(inner), length));
         at = text[start + length..].find(char::is_whitespace).map_or(text.len(), |end| start + length + end);
         let raw = &text[start..at];
@@ -47,7 +50,8 @@ pub(super) fn words(text: &str) -> Vec<Word<'_>> {
         }
         if matches!(raw, "-" | "*" | "•" | "—" | "–") {
             // A list of files belongs to the sentence that introduces it.
-            let lists_a_file = text[at..].split_whitespace().next().is_some_and(|item| bare(item).contains(['/', '.']));
+            let lists_a_file =
+                text[at..].split_whitespace().next().is_some_and(|item| without_punctuation(item).contains(['/', '.']));
             gap = gap.max(if starts_line && !lists_a_file { Gap::Sentence } else { Gap::Pause });
             continue;
         }
@@ -56,7 +60,7 @@ pub(super) fn words(text: &str) -> Vec<Word<'_>> {
         } else if raw.starts_with('(') {
             gap = gap.max(Gap::Pause);
         }
-        let word = inner.unwrap_or_else(|| bare(raw));
+        let word = inner.unwrap_or_else(|| without_punctuation(raw));
         let lower = word.to_lowercase().replace('’', "'");
         let ending = raw.trim_end_matches([')', '"', '\'', '`']);
         let next_gap = if ending.ends_with(['.', ';', '!', '?']) && !listed("e.g i.e etc vs cf", &lower) {
@@ -75,11 +79,14 @@ pub(super) fn words(text: &str) -> Vec<Word<'_>> {
 impl Word<'_> {
     /// The path that it may be, without any `:line` after it.
     pub(super) fn path(&self) -> Option<&str> {
-        let path = self.text.split(':').next().filter(|_| !self.text.contains("://") && !self.text.contains("::"))?;
-        let extension = stack::extension(path);
+        if self.text.contains("://") || self.text.contains("::") {
+            return None;
+        }
+        let path = self.text.split(':').next()?;
+        let extension = file_kind::extension(path);
         let has_extension = extension.starts_with(char::is_alphabetic) && extension.chars().all(char::is_alphanumeric);
         let is_path = path.contains('/') || has_extension || listed(BARE_FILES, path);
-        (is_path && (self.is_quoted || !listed(PRODUCTS, &self.lower))).then_some(path)
+        if is_path && !self.is_product() { Some(path) } else { None }
     }
 
     /// The identifier that it names, such as `save` for `User.save()`.
@@ -87,15 +94,18 @@ impl Word<'_> {
         let is_call = self.text.contains('(');
         let qualified = self.text.split('(').next()?;
         let name = qualified.rsplit(['.', ':', '#']).next()?;
-        let has_hump =
+        let is_camel_case =
             name.chars().skip(1).any(char::is_uppercase) && name.trim_end_matches('s').contains(char::is_lowercase);
-        let looks_like_code = self.is_quoted || is_call || has_hump || name.contains('_') || name != qualified;
-        let is_other = qualified.contains(['/', ' ']) || stack::has_file_extension(qualified) && !is_call;
-        (looks_like_code && is_identifier(name) && !is_other && (self.is_quoted || !listed(PRODUCTS, &self.lower)))
-            .then_some(name)
+        let looks_like_code = self.is_quoted || is_call || is_camel_case || name.contains('_') || name != qualified;
+        let is_other = qualified.contains(['/', ' ']) || file_kind::has_file_extension(qualified) && !is_call;
+        if looks_like_code && is_identifier(name) && !is_other && !self.is_product() { Some(name) } else { None }
     }
 
-    pub(super) fn is_term(&self) -> bool {
+    fn is_product(&self) -> bool {
+        !self.is_quoted && listed(PRODUCTS, &self.lower)
+    }
+
+    pub(super) fn is_path_or_symbol(&self) -> bool {
         self.path().is_some() || self.symbol().is_some()
     }
 }
@@ -113,7 +123,7 @@ fn quoted(text: &str) -> Option<(&str, usize)> {
     (is_whole && !rest.starts_with(char::is_alphanumeric)).then(|| (inner, text.len() - rest.len()))
 }
 
-fn bare(raw: &str) -> &str {
+fn without_punctuation(raw: &str) -> &str {
     let word = raw.trim_start_matches(['(', '"', '\'', '`', '@', '“']).trim_end_matches(|c| ".,;:!?\"'`”".contains(c));
     let word = if word.contains('(') { word } else { word.trim_end_matches(|c| ").,;".contains(c)) };
     let word = word.strip_prefix("**").and_then(|bold| bold.strip_suffix("**")).unwrap_or(word);

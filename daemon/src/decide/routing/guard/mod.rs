@@ -15,7 +15,7 @@ use tommy_proto::{
         routing::{Guard, GuardMode, GuardVerdict, Tier, ValidateGuard},
     },
 };
-use verdict::{Editor, Held, Verdict};
+use verdict::{Editor, LiveGuard, Verdict};
 
 use super::{
     Host,
@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// Limit (routing): Time for which a route or a plan allows edits. The task has to be routed again.
-const LIFE: Duration = Duration::from_secs(3600);
+const GUARD_LIFETIME: Duration = Duration::from_secs(3600);
 
 pub fn guard_is_on(scope: &Scope) -> bool {
     scope.config.routing.guards_any_host()
@@ -56,12 +56,12 @@ pub async fn guard_plan(scope: &Scope, run_id: &str, tier: Tier, files: &[String
     let query = sqlx::query(unsynced!(
         "DELETE FROM routing_guards WHERE run_id = ? OR (run_id = '' AND root = ? AND session_id = ?)"
     ));
-    let query = query.bind(run_id).bind(scope.project.root.to_string_lossy()).bind(holder(scope));
+    let query = query.bind(run_id).bind(scope.project.root.to_string_lossy()).bind(caller_session(scope));
     run_unsynced(&scope.core, query).await?;
     store_guard(scope, run_id, tier, files.to_vec()).await
 }
 
-/// For a plan's run that has closed.
+/// Removes the guard of a plan's run that has closed.
 pub async fn lift_guard(core: &Core, run_id: &str) -> Result<()> {
     let query = sqlx::query("DELETE FROM routing_guards WHERE run_id = ? AND run_id != ''");
     query.bind(run_id).execute(core.store.writer()).await?;
@@ -79,38 +79,33 @@ pub(super) async fn handle_validate(cx: Context, op: ValidateGuard) -> Result<Gu
     }
     let scope = Scope::at(&cx, &op.cwd).await?;
     let file = expand_home(&op.target_file, cx.core.paths.user_home());
-    let Verdict { allows, reason, guard } = judge(&scope, &[file], Editor::Unknown).await?.remove(0);
+    let Verdict { allows, mut reason, guard } = judge(&scope, &[file], Editor::Unknown).await?.remove(0);
     let host = Some(Host::of(&cx.caller)).filter(Host::is_known).unwrap_or(Host::CLAUDE_CODE);
     let enforced = guards_host(&scope, host);
-    Ok(GuardVerdict {
-        valid: allows || !enforced,
-        reason: if allows || enforced {
-            reason
-        } else {
-            format!("Routing is advisory, so this is only advice. {reason}")
-        },
-        mode: guard.as_ref().map(|guard| guard.mode),
-        enforced,
-        routing_guard: guard,
-    })
+    if !allows && !enforced {
+        reason = format!("Routing is advisory, so this is only advice. {reason}");
+    }
+    let mode = guard.as_ref().map(|guard| guard.mode);
+    Ok(GuardVerdict { valid: allows || !enforced, reason, mode, enforced, routing_guard: guard })
 }
 
 pub fn guards_host(scope: &Scope, host: Host) -> bool {
     scope.config.routing.is_guarded(&[host.id, host.harness])
 }
 
-fn holder(scope: &Scope) -> String {
+fn caller_session(scope: &Scope) -> String {
     scope.caller.session().map(|id| id.to_string()).unwrap_or_default()
 }
 
 async fn store_guard(scope: &Scope, run_id: &str, tier: Tier, files: Vec<String>) -> Result<Guard> {
-    let expires_at = store::now() + LIFE.as_millis() as i64;
+    let expires_at = store::now() + GUARD_LIFETIME.as_millis() as i64;
     let query = sqlx::query(unsynced!(
         "DELETE FROM routing_guards WHERE expires_at < unixepoch() * 1000;
          INSERT OR REPLACE INTO routing_guards (root, session_id, run_id, files, project_id, tier, expires_at)
          VALUES (?, ?, ?, ?, ?, ?, ?)"
     ));
-    let query = query.bind(scope.project.root.to_string_lossy()).bind(holder(scope)).bind(run_id).bind(Json(&files));
+    let query =
+        query.bind(scope.project.root.to_string_lossy()).bind(caller_session(scope)).bind(run_id).bind(Json(&files));
     run_unsynced(&scope.core, query.bind(&scope.project.id).bind(tier.as_str()).bind(expires_at)).await?;
     Ok(guard(run_id, tier, files, expires_at))
 }
@@ -121,45 +116,46 @@ fn guard(run_id: &str, tier: Tier, file_hints: Vec<String>, expires_at: i64) -> 
 }
 
 async fn judge(scope: &Scope, files: &[PathBuf], editor: Editor) -> Result<Vec<Verdict>> {
-    let (guards, home) = (live_guards(scope).await?, resolve(scope.core.paths.user_home()));
+    let guards = live_guards(scope).await?;
+    let home = resolve(scope.core.paths.user_home());
     let judge_one = |file: &PathBuf| {
         let file = resolve(&scope.dir.join(file));
-        match verdict::is_exempt(&file, &scope.project.root, &home, &scope.config.routing) {
-            true => Verdict { allows: true, reason: "This file needs no route.".into(), guard: None },
-            false => verdict::judge(&file, &scope.project.root, &guards, editor),
+        if verdict::is_exempt(&file, &scope.project.root, &home, &scope.config.routing) {
+            return Verdict { allows: true, reason: "This file needs no route.".into(), guard: None };
         }
+        verdict::judge(&file, &scope.project.root, &guards, editor)
     };
     Ok(files.iter().map(judge_one).collect())
 }
 
 /// Newest first.
-async fn live_guards(scope: &Scope) -> Result<Vec<Held>> {
+async fn live_guards(scope: &Scope) -> Result<Vec<LiveGuard>> {
     let query = sqlx::query_as(
         "SELECT root, project_id = ?, run_id, tier, files, expires_at FROM routing_guards
          WHERE expires_at > ? AND session_id IN ('', ?) ORDER BY expires_at DESC",
     );
-    let query = query.bind(&scope.project.id).bind(store::now()).bind(holder(scope));
+    let query = query.bind(&scope.project.id).bind(store::now()).bind(caller_session(scope));
     let rows: Vec<(String, bool, String, String, String, i64)> = query.fetch_all(scope.core.store.reader()).await?;
     let mut guards = Vec::from_iter(dispatch_guard(scope).await?);
     for (root, is_this_project, run_id, tier, files, expires_at) in rows {
         let mut roots = vec![PathBuf::from(root)];
         // A subagent may work in a worktree of its own.
-        roots.extend(is_this_project.then(|| scope.project.root.clone()));
-        guards.push(Held {
-            roots,
-            guard: guard(&run_id, from_variant_name(&tier)?, serde_json::from_str(&files)?, expires_at),
-        });
+        if is_this_project {
+            roots.push(scope.project.root.clone());
+        }
+        let guard = guard(&run_id, from_variant_name(&tier)?, serde_json::from_str(&files)?, expires_at);
+        guards.push(LiveGuard { roots, guard });
     }
     Ok(guards)
 }
 
 /// A session that a dispatch or a swarm started is the outcome of a route, so it needs no other.
-async fn dispatch_guard(scope: &Scope) -> Result<Option<Held>> {
+async fn dispatch_guard(scope: &Scope) -> Result<Option<LiveGuard>> {
     let Some(id) = scope.caller.session() else { return Ok(None) };
     let worker = session::get(&scope.core, &id).await?.filter(|it| it.parent.is_some() && !it.state.is_final());
     Ok(worker.and_then(|worker| {
-        let guard = guard("", worker.tier?, Vec::new(), store::now() + LIFE.as_millis() as i64);
-        Some(Held { roots: vec![worker.workspace], guard })
+        let guard = guard("", worker.tier?, Vec::new(), store::now() + GUARD_LIFETIME.as_millis() as i64);
+        Some(LiveGuard { roots: vec![worker.workspace], guard })
     }))
 }
 

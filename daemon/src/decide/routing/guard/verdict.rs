@@ -14,7 +14,7 @@ const INSTRUCTION_FILES: &[&str] = &[".cursorrules", ".windsurfrules", ".clineru
 const AGENT_FOLDERS: &[&str] =
     &[".claude", ".codex", ".cursor", ".copilot", ".gemini", ".junie", ".agents", ".config/opencode"];
 
-pub(super) struct Held {
+pub(super) struct LiveGuard {
     /// The folders that it covers.
     pub roots: Vec<PathBuf>,
     pub guard: Guard,
@@ -36,11 +36,11 @@ pub(super) struct Verdict {
 }
 
 /// `guards` are newest first, and `file` has no symlinks.
-pub(super) fn judge(file: &Path, root: &Path, guards: &[Held], editor: Editor) -> Verdict {
+pub(super) fn judge(file: &Path, root: &Path, guards: &[LiveGuard], editor: Editor) -> Verdict {
     let name = file.strip_prefix(root).unwrap_or(file).display();
-    let near =
-        || guards.iter().filter(|held| held.roots.iter().any(|root| file.starts_with(root))).map(|held| &held.guard);
-    let covering = || near().filter(|guard| covers(guard, file));
+    let in_folder =
+        || guards.iter().filter(|live| live.roots.iter().any(|root| file.starts_with(root))).map(|live| &live.guard);
+    let covering = || in_folder().filter(|guard| covers(guard, file));
     let reroute = format!("Call route_task with a task that names {name}, then edit it again.");
     let (allows, guard, reason) =
         if let Some(guard) = covering().find(|guard| guard.mode == GuardMode::Direct || editor != Editor::Main) {
@@ -48,7 +48,7 @@ pub(super) fn judge(file: &Path, root: &Path, guards: &[Held], editor: Editor) -
             (true, Some(guard), format!("{name} is covered by {by}."))
         } else if let Some(guard) = covering().next() {
             (false, Some(guard), format!("{name} belongs to a plan. Start the plan's subagents, and let them edit it."))
-        } else if let Some(guard) = near().next() {
+        } else if let Some(guard) = in_folder().next() {
             let covered = clip(&guard.file_hints.join(", "), 400);
             (false, Some(guard), format!("Routing is guarded, and the routed work covers only {covered}. {reroute}"))
         } else if file.starts_with(root) {

@@ -1,5 +1,6 @@
 //! The Agent Client Protocol, version 1. Prompts never overlap, since agents disagree on what that would mean.
 
+mod opening;
 mod spec;
 mod tool;
 mod usage;
@@ -14,12 +15,12 @@ use serde_json::{Value, json};
 pub use spec::{Access, Options, Spec, mcp_server};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
-use self::{tool::Tool, usage::Meter};
+use self::{tool::Tool, usage::UsageMeter};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, command_name,
-    outcome::{Outcome, api_failure, kind_of},
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request, command_name,
+    outcome::{Outcome, api_failure, failure_kind},
     rpc::{self, Incoming, Rpc},
-    shorten,
+    shorten, text_blocks,
 };
 use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question};
 
@@ -29,10 +30,10 @@ const AUTHENTICATION_REQUIRED: i64 = -32000;
 const LONGEST_MESSAGE: usize = 1 << 20;
 /// An agent that waits for a sign-in or a dialog never says so. The slowest take 15 s to open a session.
 /// Limit (harnesses): Time for an ACP agent to open a session. The run fails.
-const OPENING_PATIENCE: Duration = Duration::from_secs(180);
+const OPENING_TIMEOUT: Duration = Duration::from_secs(180);
 /// How often an agent that drops its turn at a denial is told to go on.
 /// Limit (harnesses): Times that an ACP agent is told to go on after a denial. The run fails.
-const MOST_NUDGES: u32 = 5;
+const MOST_CONTINUE_REQUESTS: u32 = 5;
 
 #[derive(Default)]
 pub(super) struct Acp {
@@ -53,9 +54,9 @@ pub(super) struct Acp {
     tools: BTreeMap<String, Tool>,
     requests: BTreeMap<String, Request>,
     /// A denial after which the agent has said and done nothing.
-    unheard_denial: Option<String>,
-    nudges: u32,
-    meter: Meter,
+    unanswered_denial: Option<String>,
+    continue_requests: u32,
+    meter: UsageMeter,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -71,7 +72,7 @@ enum Phase {
 enum Purpose {
     Initialize,
     OpenSession,
-    /// The run must not go on without it.
+    /// Sets what is named here, such as the model. The run fails if the agent refuses.
     Choose(&'static str),
     Instruct(String),
     Prompt,
@@ -94,10 +95,10 @@ impl Acp {
         match (purpose, reply) {
             (Purpose::Initialize, Ok(agent)) => self.open_session(&agent, actions),
             (Purpose::OpenSession, Ok(opened)) => self.on_session(&opened, actions),
-            (Purpose::Choose(_) | Purpose::Instruct(_), Ok(_)) => self.go_on(actions),
+            (Purpose::Choose(_) | Purpose::Instruct(_), Ok(_)) => self.advance(actions),
             (Purpose::Instruct(instructions), Err(_)) => {
                 self.spec.instructions = Some(instructions);
-                self.go_on(actions);
+                self.advance(actions);
             }
             (Purpose::Prompt, reply) => self.on_turn_end(reply, actions),
             (Purpose::Steer(message), reply) => {
@@ -107,85 +108,23 @@ impl Acp {
                     Err(_) => self.waiting.push(message),
                 }
                 if self.phase == Phase::Over && self.outcome.failure.is_none() {
-                    self.go_on(actions);
+                    self.advance(actions);
                 }
             }
             (purpose, Err(error)) => {
-                let mut failure = failure_in(&error);
-                if kind_of(None, &failure.reason).is_none() {
-                    let step = if let Purpose::Choose(what) = purpose { what } else { "to open a session" };
-                    let reason = format!("the harness refused {step}: {}", shorten(&wording(&error), LONGEST_QUESTION));
-                    failure = Failure::new(FailureKind::Other, reason);
+                let failure = failure_in(&error);
+                if failure_kind(None, &failure.reason).is_some() {
+                    return self.outcome.give_up(failure, actions);
                 }
-                self.outcome.give_up(failure, actions);
+                let step = if let Purpose::Choose(what) = purpose { what } else { "to open a session" };
+                let reason = format!("the harness refused {step}: {}", shorten(&error_text(&error), LONGEST_QUESTION));
+                self.outcome.give_up_because(reason, actions);
             }
         }
-    }
-
-    fn open_session(&mut self, agent: &Value, actions: &mut Vec<Action>) {
-        if let Some(version) = agent["protocolVersion"].as_u64().filter(|&version| version != VERSION) {
-            let reason = format!("the harness speaks version {version} of ACP, and Tommy only version {VERSION}");
-            return self.outcome.give_up(Failure::new(FailureKind::Other, reason), actions);
-        }
-        let servers: Vec<_> = self.spec.mcp_server.iter().collect();
-        let mut params = json!({ "cwd": self.spec.dir.to_string_lossy(), "mcpServers": servers });
-        let capabilities = &agent["agentCapabilities"];
-        let method = match self.spec.resume {
-            None => "session/new",
-            Some(_) if capabilities["loadSession"] == true => "session/load",
-            Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => "session/resume",
-            Some(_) => {
-                actions.notice("the harness cannot resume a session, so a new one goes on from the journal");
-                self.spec.resume = None;
-                let parts: Vec<_> = self.spec.instructions.take().into_iter().chain(self.spec.recap.take()).collect();
-                self.spec.instructions = Some(parts.join("\n\n")).filter(|text| !text.is_empty());
-                "session/new"
-            }
-        };
-        match &self.spec.resume {
-            Some(session) => params["sessionId"] = session.as_str().into(),
-            None => self.meter.counted_cost = Some(0.0),
-        }
-        self.rpc.request(Purpose::OpenSession, method, params, actions);
-    }
-
-    fn on_session(&mut self, opened: &Value, actions: &mut Vec<Action>) {
-        self.session = opened["sessionId"].string().or(self.spec.resume.clone()).unwrap_or_default();
-        actions.emit(AgentEvent::Identified { native_id: Some(self.session.clone()), transcript: None });
-        let session = &self.session;
-        let option_for = |category| opened["configOptions"].items().iter().find(|it| it["category"] == category);
-        let selector = option_for("model");
-        let current = selector.map_or(&opened["models"]["currentModelId"], |option| &option["currentValue"]);
-        self.meter.model = self.spec.model.clone().or(current.string());
-        if let Some(model) = self.spec.model.as_ref().filter(|model| current != *model) {
-            let (method, params) = match selector {
-                Some(option) => (
-                    "session/set_config_option",
-                    json!({ "sessionId": session, "configId": option["id"], "value": model }),
-                ),
-                None => ("session/set_model", json!({ "sessionId": session, "modelId": model })),
-            };
-            self.setup.push_back((Purpose::Choose("the model"), method, params));
-        }
-        if let Some(mode) = self.spec.mode.as_ref().filter(|mode| opened["modes"]["currentModeId"] != **mode) {
-            let (method, params) = match option_for("mode") {
-                Some(option) if opened["modes"].is_null() => (
-                    "session/set_config_option",
-                    json!({ "sessionId": session, "configId": option["id"], "value": mode }),
-                ),
-                _ => ("session/set_mode", json!({ "sessionId": session, "modeId": mode })),
-            };
-            self.setup.push_back((Purpose::Choose("the permission mode"), method, params));
-        }
-        if let Some(text) = self.spec.instructions.take_if(|_| self.spec.options.goose_extensions) {
-            let params = json!({ "sessionId": session, "mode": "append", "key": "tommy", "text": text });
-            self.setup.push_back((Purpose::Instruct(text), "_goose/unstable/session/system-prompt/set", params));
-        }
-        self.go_on(actions);
     }
 
     /// Sends the next step of the set-up, or a prompt if there is anything to say, and otherwise ends the run.
-    fn go_on(&mut self, actions: &mut Vec<Action>) {
+    fn advance(&mut self, actions: &mut Vec<Action>) {
         if let Some((purpose, method, params)) = self.setup.pop_front() {
             return self.rpc.request(purpose, method, params, actions);
         }
@@ -201,9 +140,9 @@ impl Acp {
         actions.usage(self.meter.take());
         let text = take(&mut self.waiting).join("\n\n");
         // The protocol has no field for instructions.
-        let blocks = self.spec.instructions.take().into_iter().chain([text.clone()]);
-        let prompt: Vec<_> = blocks.map(|text| json!({ "type": "text", "text": text })).collect();
-        (self.phase, self.outcome.is_complete) = (Phase::Working, false);
+        let prompt = text_blocks(self.spec.instructions.take().as_deref().into_iter().chain([text.as_str()]));
+        self.phase = Phase::Working;
+        self.outcome.is_complete = false;
         let params = json!({ "sessionId": self.session, "prompt": prompt });
         self.rpc.request(Purpose::Prompt, "session/prompt", params, actions);
         actions.push(Action::GiveUpAfter(None));
@@ -225,7 +164,7 @@ impl Acp {
             self.waiting[0] = task;
         }
         if !self.rpc.awaits(|_| true) {
-            self.go_on(actions);
+            self.advance(actions);
         }
     }
 
@@ -236,7 +175,7 @@ impl Acp {
             }
             "usage_update" => self.meter.on_cost(&update["cost"], self.phase == Phase::Opening),
             _ if self.phase == Phase::Opening => {}
-            "agent_message_chunk" if let Some(remark) = self.as_remark(update["content"]["text"].text()) => {
+            "agent_message_chunk" if let Some(remark) = self.as_notice(update["content"]["text"].text()) => {
                 actions.notice(remark);
             }
             "agent_message_chunk" => {
@@ -244,7 +183,7 @@ impl Acp {
                     self.end_message(actions);
                     self.message_id = update["messageId"].clone();
                 }
-                self.unheard_denial = None;
+                self.unanswered_denial = None;
                 self.message += update["content"]["text"].text();
             }
             "tool_call" | "tool_call_update" => {
@@ -255,14 +194,17 @@ impl Acp {
                     self.tools.remove(update["toolCallId"].text());
                 }
             }
-            "session_info_update" if let Some(run_id) = update.pointer("/_meta/goose/activeRunId") => {
-                self.run_id = run_id.string().filter(|_| self.spec.options.goose_extensions);
+            "session_info_update"
+                if self.spec.options.goose_extensions
+                    && let Some(run_id) = update.pointer("/_meta/goose/activeRunId") =>
+            {
+                self.run_id = run_id.string()
             }
             _ => {}
         }
     }
 
-    fn as_remark<'a>(&self, chunk: &'a str) -> Option<&'a str> {
+    fn as_notice<'a>(&self, chunk: &'a str) -> Option<&'a str> {
         chunk.strip_prefix(self.spec.options.notice_prefix.as_deref()?)
     }
 
@@ -277,11 +219,13 @@ impl Acp {
     fn note_tool(&mut self, update: &Value, is_ready: bool, actions: &mut Vec<Action>) {
         self.end_message(actions);
         let tool = self.tools.entry(update["toolCallId"].text().to_owned()).or_default();
-        tool.absorb(update, &self.spec);
+        tool.update(update, &self.spec);
         if is_ready && !tool.is_announced {
-            (tool.is_announced, self.unheard_denial) = (true, None);
+            tool.is_announced = true;
+            self.unanswered_denial = None;
             self.outcome.tool_calls += 1;
-            let (name, summary) = (shorten(tool.label(), LONGEST_SUMMARY), shorten(tool.target(), LONGEST_SUMMARY));
+            let name = shorten(tool.label(), LONGEST_SUMMARY);
+            let summary = shorten(tool.target(), LONGEST_SUMMARY);
             actions.emit(AgentEvent::ToolCall { name, summary, edits: tool.edits(&self.spec.options).to_vec() });
         }
     }
@@ -292,11 +236,11 @@ impl Acp {
         }
         self.note_tool(&params["toolCall"], true, actions);
         let tool = &self.tools[params["toolCall"]["toolCallId"].text()];
-        let (key, is_granted) = (id.to_string(), tool.is_granted(&self.spec));
+        let key = id.to_string();
         let text = as_request(&format!("{} {}", tool.label(), tool.target()));
         let request = Request { id, options: params["options"].clone(), what: text.clone(), command: tool.command() };
         self.requests.insert(key.clone(), request);
-        match (is_granted, self.spec.access) {
+        match (tool.is_granted(&self.spec), self.spec.access) {
             (true, _) => self.answer(&key, Answer::Allow, actions),
             (false, Access::ReadOnly) => self.answer(&key, Answer::Deny(READ_ONLY.into()), actions),
             _ => actions.emit(AgentEvent::Question(Question { id: key, text, options: vec![], is_permission: true })),
@@ -313,35 +257,44 @@ impl Acp {
     fn on_turn_end(&mut self, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
         let was_cancelled = std::mem::replace(&mut self.phase, Phase::Over) == Phase::Cancelling;
         self.withdraw_requests(actions);
-        (self.tools, self.run_id) = (BTreeMap::new(), None);
+        self.tools = BTreeMap::new();
+        self.run_id = None;
         let output_tokens = reply.as_ref().map_or(0, |result| self.meter.on_turn_end(&result["usage"], &self.spec));
         let model_was_silent = self.spec.options.usage_proves_success && output_tokens == 0;
         self.outcome.failure = match reply.as_ref().map(|result| result["stopReason"].text()) {
             _ if was_cancelled => None,
             Err(error) => Some(failure_in(error)),
-            Ok("end_turn") if model_was_silent => Some(api_failure(None, complaint(&take(&mut self.message)))),
+            Ok("end_turn") if model_was_silent && self.message.trim().is_empty() => {
+                Some(api_failure(None, "the agent ended its turn with no answer from the model"))
+            }
+            Ok("end_turn") if model_was_silent => Some(api_failure(None, &take(&mut self.message))),
             Ok("end_turn") => None,
-            Ok("cancelled") if self.unheard_denial.is_some() => None,
+            Ok("cancelled") if self.unanswered_denial.is_some() => None,
             Ok(other) => Some(Failure::new(FailureKind::Other, format!("the agent stopped early: {other}"))),
         };
         self.end_message(actions);
-        if let Some(denial) = self.unheard_denial.take().filter(|_| !was_cancelled && self.outcome.failure.is_none()) {
-            self.nudge(denial);
+        if let Some(denial) = self.unanswered_denial.take()
+            && !was_cancelled
+            && self.outcome.failure.is_none()
+        {
+            self.ask_to_continue(denial);
         }
         if self.outcome.failure.is_some() {
             return actions.push(Action::Done);
         }
         self.outcome.is_complete = !was_cancelled;
-        if let Some(text) = self.last_message.take().filter(|_| !was_cancelled) {
+        if let Some(text) = self.last_message.take()
+            && !was_cancelled
+        {
             actions.emit(AgentEvent::Result { text });
         }
-        self.go_on(actions);
+        self.advance(actions);
     }
 
     /// Some agents, OpenCode among them, end their turn at a denial without asking the model what to do instead.
-    fn nudge(&mut self, denial: String) {
-        self.nudges += 1;
-        if self.nudges > MOST_NUDGES {
+    fn ask_to_continue(&mut self, denial: String) {
+        self.continue_requests += 1;
+        if self.continue_requests > MOST_CONTINUE_REQUESTS {
             self.outcome.failure = Some(Failure::new(FailureKind::ToolsDenied, denial));
         } else {
             self.waiting.insert(0, format!("{denial}\nGo on without it, or report what you could not do."));
@@ -355,23 +308,15 @@ fn failure_in(error: &Value) -> Failure {
         Some(status @ 400..600) => Some(status.unsigned_abs()),
         _ => None,
     };
-    api_failure(status, &wording(error))
+    api_failure(status, &error_text(error))
 }
 
-fn wording(error: &Value) -> String {
+fn error_text(error: &Value) -> String {
     let detail = error["data"].string().or(error["data"]["details"].string());
     [error["message"].string(), detail].into_iter().flatten().collect::<Vec<_>>().join(": ")
 }
 
-fn complaint(message: &str) -> &str {
-    if message.trim().is_empty() { "the agent ended its turn with no answer from the model" } else { message }
-}
-
 impl Driver for Acp {
-    fn stdout_is_protocol(&self) -> bool {
-        true
-    }
-
     fn start(&mut self, actions: &mut Vec<Action>) {
         let params = json!({
             "protocolVersion": VERSION,
@@ -379,7 +324,7 @@ impl Driver for Acp {
             "clientInfo": { "name": "tommy", "version": RELEASE },
         });
         self.rpc.request(Purpose::Initialize, "initialize", params, actions);
-        actions.push(Action::GiveUpAfter(Some(OPENING_PATIENCE)));
+        actions.push(Action::GiveUpAfter(Some(OPENING_TIMEOUT)));
     }
 
     fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
@@ -407,7 +352,7 @@ impl Driver for Acp {
                 Delivery::Sent
             }
             (Phase::Working, Some(run_id)) => {
-                let prompt = json!([{ "type": "text", "text": message }]);
+                let prompt = text_blocks([message]);
                 let params = json!({ "sessionId": self.session, "expectedRunId": run_id, "prompt": prompt });
                 self.rpc.request(Purpose::Steer(message.to_owned()), "_goose/unstable/session/steer", params, actions);
                 Delivery::Sent
@@ -425,7 +370,7 @@ impl Driver for Acp {
         let kind = if answer == Answer::Allow { "allow_once" } else { "reject_once" };
         if let Answer::Deny(reason) | Answer::Text(reason) = answer {
             self.outcome.deny(&what);
-            self.unheard_denial = Some(format!("This was not allowed: {what}. {reason}"));
+            self.unanswered_denial = Some(format!("This was not allowed: {what}. {reason}"));
         }
         let outcome = match options.items().iter().find(|option| option["kind"] == kind) {
             Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),

@@ -1,11 +1,11 @@
-//! One tool call, pieced together from an agent's updates, and whether it needs a person's leave.
+//! One tool call, pieced together from an agent's updates, and whether it needs a person's permission.
 
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
 use super::spec::{Access, Options, Spec};
-use crate::harness::driver::{Lenient, gist};
+use crate::harness::driver::{LenientJson, tool_target};
 
 #[derive(Debug, Default)]
 pub(super) struct Tool {
@@ -20,9 +20,9 @@ pub(super) struct Tool {
 }
 
 impl Tool {
-    pub(super) fn absorb(&mut self, update: &Value, spec: &Spec) {
+    pub(super) fn update(&mut self, update: &Value, spec: &Spec) {
         if self.name.is_empty() {
-            self.name = update.pointer(&spec.options.tool_name).and_then(Lenient::string).unwrap_or_default();
+            self.name = update.pointer(&spec.options.tool_name).and_then(LenientJson::string).unwrap_or_default();
         }
         if let Some(kind) = update["kind"].string().filter(|kind| kind != "other") {
             self.kind = kind;
@@ -30,22 +30,27 @@ impl Tool {
         self.title = update["title"].string().unwrap_or(std::mem::take(&mut self.title));
         let input = &update["rawInput"];
         if input.as_object().is_some_and(|fields| !fields.is_empty()) {
-            self.target = gist(input);
+            self.target = tool_target(input);
             self.command = input["command"].string();
         }
         let listed = update["locations"].items().iter().chain(update["content"].items()).map(|place| &place["path"]);
         let named = ["path", "file_path", "filePath", "filepath", "fileName"].map(|key| &input[key]);
-        for path in listed.chain(named).filter_map(Lenient::string).map(|path| spec.dir.join(path)) {
+        for path in listed.chain(named).filter_map(LenientJson::string).map(|path| spec.dir.join(path)) {
             if !self.paths.contains(&path) {
                 self.paths.push(path);
             }
         }
     }
 
-    /// The agent's name for the tool, unless that is a phrase.
+    /// The agent's name for the tool, or the tool's kind if the name is a whole phrase.
     pub(super) fn label(&self) -> &str {
-        let name = Some(self.name.as_str()).filter(|name| !name.is_empty() && !name.contains(' '));
-        name.or(Some(self.kind.as_str()).filter(|kind| !kind.is_empty())).unwrap_or("tool")
+        if !self.name.is_empty() && !self.name.contains(' ') {
+            &self.name
+        } else if !self.kind.is_empty() {
+            &self.kind
+        } else {
+            "tool"
+        }
     }
 
     pub(super) fn target(&self) -> &str {

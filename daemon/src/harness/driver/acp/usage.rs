@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::spec::{Spec, UsageScope};
 use crate::{
     base::agent::Usage,
-    harness::driver::{Lenient, growth},
+    harness::driver::{LenientJson, usage_since},
 };
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct UsageMeter {
     pub model: Option<String>,
     total: Usage,
     /// The last turn's, until they are taken.
@@ -20,17 +20,20 @@ pub(super) struct Meter {
     pub counted_cost: Option<f64>,
 }
 
-impl Meter {
+impl UsageMeter {
     /// Gives the turn's output tokens.
     pub(super) fn on_turn_end(&mut self, reported: &Value, spec: &Spec) -> u64 {
-        let (input, output) = (reported["inputTokens"].count(), reported["outputTokens"].count());
-        let (read, written) = (reported["cachedReadTokens"].count(), reported["cachedWriteTokens"].count());
+        let input = reported["inputTokens"].count();
+        let output = reported["outputTokens"].count();
+        let read = reported["cachedReadTokens"].count();
+        let written = reported["cachedWriteTokens"].count();
         let cached = read.saturating_add(written);
-        // Most agents count cached tokens as input too, which the total gives away.
-        let is_apart = reported["totalTokens"].count() >= input.saturating_add(output).saturating_add(cached);
+        // Most agents count cached tokens as input too. Their total is then less than the sum of the parts.
+        let input_excludes_cached =
+            reported["totalTokens"].count() >= input.saturating_add(output).saturating_add(cached);
         let scope = spec.options.usage;
         let usage = Usage {
-            input_tokens: if is_apart { input } else { input.saturating_sub(cached) },
+            input_tokens: if input_excludes_cached { input } else { input.saturating_sub(cached) },
             cache_read_tokens: read,
             cache_write_tokens: written,
             output_tokens: output,
@@ -39,7 +42,7 @@ impl Meter {
         };
         let usage = match scope {
             UsageScope::Process | UsageScope::Session if input > 0 || output > 0 => {
-                growth(&std::mem::replace(&mut self.total, usage), &self.total)
+                usage_since(&std::mem::replace(&mut self.total, usage), &self.total)
             }
             _ => usage,
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::harness::driver::{LONGEST_SUMMARY, Lenient, shorten};
+use crate::harness::driver::{LONGEST_SUMMARY, LenientJson, shorten};
 
 #[derive(Default)]
 pub(super) struct Background {
@@ -50,18 +50,18 @@ impl Background {
         self.subagents.remove(id);
         let Some(command) = self.commands.get_mut(id) else { return };
         command.has_ended = true;
-        let is_news = is_between_turns || (command.is_backgrounded && task["status"] != "stopped");
-        if !is_news {
+        let model_will_be_told = is_between_turns || (command.is_backgrounded && task["status"] != "stopped");
+        if !model_will_be_told {
             self.commands.remove(id);
         }
     }
 
-    /// A turn opens with the news of all that has ended.
+    /// At the start of a turn, Claude tells the model of every command that has ended.
     pub(super) fn on_turn_start(&mut self) {
         self.commands.retain(|_, command| !command.has_ended);
     }
 
-    /// Within a turn, the news comes as a message that names the task.
+    /// Within a turn, Claude tells the model of an ended command in a message that names its task id.
     pub(super) fn on_message(&mut self, text: &str) {
         self.commands.retain(|id, command| !(command.has_ended && text.contains(id)));
     }
@@ -70,7 +70,7 @@ impl Background {
         self.subagents.is_empty() && self.commands.is_empty()
     }
 
-    /// None while a subagent is at work, since they may be its own.
+    /// Empty while a subagent is at work, since the commands may be that subagent's own.
     pub(super) fn awaited_commands(&self) -> Vec<String> {
         if !self.subagents.is_empty() {
             return Vec::new();

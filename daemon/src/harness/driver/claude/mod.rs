@@ -5,16 +5,15 @@ mod opening;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tommy_proto::ops::session::Delivery;
 
 use self::{background::Background, opening::Opening};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, READ_ONLY, as_request, gist, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request,
     outcome::{Outcome, api_failure},
-    shorten,
+    parse_message, shorten, text_and_options, tool_target, usage_since,
 };
 use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
 
@@ -44,7 +43,7 @@ pub(super) struct Claude {
     outcome: Outcome,
     native_id: Option<String>,
     /// Steering messages that Claude has not echoed yet, and so has not taken.
-    untaken: Vec<String>,
+    unechoed: Vec<String>,
     /// Open `can_use_tool` requests, by id.
     requests: BTreeMap<String, Value>,
     opening: Opening,
@@ -61,16 +60,16 @@ impl Claude {
 
     /// Takes the opening's next step, the last of which is to send the task.
     fn open(&mut self, actions: &mut Vec<Action>) {
-        let mut messages = self.opening.go_on(actions).into_iter();
+        let mut messages = self.opening.advance(actions).into_iter();
         if let Some(task) = messages.next() {
-            self.say(&task, false, actions);
+            self.send_message(&task, false, actions);
         }
         for message in messages {
             self.steer(&message, false, actions);
         }
     }
 
-    fn say(&mut self, text: &str, interrupt: bool, actions: &mut Vec<Action>) {
+    fn send_message(&mut self, text: &str, interrupt: bool, actions: &mut Vec<Action>) {
         let mut message = json!({ "type": "user", "message": { "role": "user", "content": text } });
         if interrupt {
             message["priority"] = "now".into();
@@ -118,9 +117,9 @@ impl Claude {
                 }
                 ("tool_use", name) => {
                     self.outcome.tool_calls += usize::from(!BOOKKEEPING_TOOLS.contains(&name));
-                    let target = gist(&block["input"]);
-                    let edits = EDITING_TOOLS.contains(&name).then(|| target.clone().into()).into_iter().collect();
+                    let target = tool_target(&block["input"]);
                     let summary = shorten(&target, LONGEST_SUMMARY);
+                    let edits = if EDITING_TOOLS.contains(&name) { vec![target.into()] } else { Vec::new() };
                     actions.emit(AgentEvent::ToolCall { name: name.to_owned(), summary, edits });
                 }
                 _ => {}
@@ -135,18 +134,14 @@ impl Claude {
             return actions.send(json!({ "type": "control_response", "response": response }));
         }
         self.requests.insert(id.to_owned(), request.clone());
-        let (tool, questions) = (request["tool_name"].text(), request["input"]["questions"].items());
+        let tool = request["tool_name"].text();
         let is_permission = tool != ASKING_TOOL;
         if is_permission && self.spec.read_only {
             return self.answer(id, Answer::Deny(READ_ONLY.into()), actions);
         }
-        let text = match is_permission {
-            true => format!("{tool} {}", gist(&request["input"])),
-            false => questions.iter().map(|question| question["question"].text()).collect::<Vec<_>>().join(" "),
-        };
-        let options = questions.iter().flat_map(|question| question["options"].items());
-        let options = options.filter_map(|option| option["label"].string()).collect();
-        let text = as_request(&text);
+        let (asked, options) = text_and_options(&request["input"]["questions"]);
+        let text =
+            as_request(&if is_permission { format!("{tool} {}", tool_target(&request["input"])) } else { asked });
         actions.emit(AgentEvent::Question(Question { id: id.to_owned(), text, options, is_permission }));
     }
 
@@ -155,7 +150,7 @@ impl Claude {
         for denial in result["permission_denials"].items() {
             let tool = denial["tool_name"].text();
             if !BOOKKEEPING_TOOLS.contains(&tool) {
-                self.outcome.deny(&format!("{tool} {}", gist(&denial["tool_input"])));
+                self.outcome.deny(&format!("{tool} {}", tool_target(&denial["tool_input"])));
             }
         }
         let was_interrupted = result["terminal_reason"].text().starts_with("aborted");
@@ -167,11 +162,13 @@ impl Claude {
             let reason = format!("Claude Code ended without asking the model. {said}");
             self.outcome.failure.get_or_insert(Failure::new(FailureKind::Other, reason.trim_end()));
         }
-        if let Some(text) = result["result"].string().filter(|_| self.outcome.failure.is_none()) {
+        if self.outcome.failure.is_none()
+            && let Some(text) = result["result"].string()
+        {
             actions.emit(AgentEvent::Result { text });
         }
         let more_is_coming =
-            !self.untaken.is_empty() || !self.background.is_empty() || result["queued_turn_count"].count() > 0;
+            !self.unechoed.is_empty() || !self.background.is_empty() || result["queued_turn_count"].count() > 0;
         if self.outcome.failure.is_some() || !more_is_coming {
             self.is_closed = true;
             // A subagent that ended just now still has its turn to come, for which Claude must be given time.
@@ -190,18 +187,18 @@ impl Claude {
                 cache_read_tokens: reported["cacheReadInputTokens"].count(),
                 cache_write_tokens: reported["cacheCreationInputTokens"].count(),
                 output_tokens: reported["outputTokens"].count(),
-                cost_usd: reported["costUSD"].as_f64().filter(|_| reported["costBasis"] != "unknown"),
+                cost_usd: if reported["costBasis"] == "unknown" { None } else { reported["costUSD"].as_f64() },
                 estimated: false,
             };
             self.has_asked_the_model |= usage.output_tokens > 0;
-            let before = recent.is_none().then(|| self.totals.insert(model.clone(), usage.clone())).flatten();
-            actions.usage(growth(&before.unwrap_or_default(), &usage));
+            let before = if recent.is_some() { None } else { self.totals.insert(model.clone(), usage.clone()) };
+            actions.usage(usage_since(&before.unwrap_or_default(), &usage));
         }
     }
 }
 
 fn failure_in(result: &Value) -> Failure {
-    let errors: Vec<_> = result["errors"].items().iter().map(Lenient::text).collect();
+    let errors: Vec<_> = result["errors"].items().iter().map(LenientJson::text).collect();
     let message = result["result"].string().unwrap_or_else(|| errors.join("; "));
     let status = result["api_error_status"].as_u64();
     if status.is_some() || result["terminal_reason"] == "api_error" || result["subtype"] == "success" {
@@ -212,16 +209,12 @@ fn failure_in(result: &Value) -> Failure {
 }
 
 impl Driver for Claude {
-    fn stdout_is_protocol(&self) -> bool {
-        true
-    }
-
     fn start(&mut self, actions: &mut Vec<Action>) {
         self.open(actions);
     }
 
     fn on_line(&mut self, line: &str, actions: &mut Vec<Action>) {
-        let Ok(message @ Value::Object(_)) = serde_json::from_str(line) else { return actions.notice(line) };
+        let Some(message) = parse_message(line, actions) else { return };
         match message["type"].text() {
             "system" => self.on_system(&message, actions),
             "assistant" => self.on_assistant(&message, actions),
@@ -229,14 +222,12 @@ impl Driver for Claude {
                 let echoed = &message["message"]["content"];
                 let texts: Vec<_> = echoed.items().iter().map(|block| block["text"].text()).collect();
                 let echoed = echoed.string().unwrap_or_else(|| texts.concat());
-                self.untaken.retain(|sent| !echoed.contains(sent.trim()));
+                self.unechoed.retain(|sent| !echoed.contains(sent.trim()));
                 self.background.on_message(&echoed);
             }
             "control_response" => match self.opening.on_reply(&message["response"], &self.spec, actions) {
                 Ok(()) => self.open(actions),
-                Err(reason) => {
-                    self.outcome.give_up(Failure::new(FailureKind::Other, shorten(&reason, LONGEST_QUESTION)), actions);
-                }
+                Err(reason) => self.outcome.give_up_because(shorten(&reason, LONGEST_QUESTION), actions),
             },
             "control_request" => self.on_request(message["request_id"].text(), &message["request"], actions),
             "control_cancel_request" => {
@@ -244,8 +235,7 @@ impl Driver for Claude {
                 actions.extend(withdrawn.map(|(id, _)| Action::Emit(AgentEvent::Withdrawn { id })));
             }
             "rate_limit_event" if message["rate_limit_info"]["status"] == "rejected" => {
-                let second = message["rate_limit_info"]["resetsAt"].as_i64();
-                self.outcome.resets_at = second.and_then(|second| Timestamp::from_second(second).ok());
+                self.outcome.note_limit_reset(message["rate_limit_info"]["resetsAt"].as_i64());
             }
             "result" => self.on_result(&message, actions),
             _ => {}
@@ -257,13 +247,13 @@ impl Driver for Claude {
             return Delivery::Undeliverable;
         }
         if !self.opening.is_over() {
-            self.opening.hold(message);
+            self.opening.queue(message);
             return Delivery::Queued;
         }
         // Claude would take a leading slash for one of its commands.
         let message = if message.trim_start().starts_with('/') { &format!("Note: {message}") } else { message };
-        self.untaken.push(message.to_owned());
-        self.say(message, interrupt, actions);
+        self.unechoed.push(message.to_owned());
+        self.send_message(message, interrupt, actions);
         Delivery::Sent
     }
 
@@ -289,7 +279,7 @@ impl Driver for Claude {
     }
 
     fn awaited_commands(&self) -> Vec<String> {
-        let is_waiting = self.outcome.is_complete && self.untaken.is_empty() && !self.is_closed;
+        let is_waiting = self.outcome.is_complete && self.unechoed.is_empty() && !self.is_closed;
         if is_waiting { self.background.awaited_commands() } else { Vec::new() }
     }
 
@@ -299,7 +289,7 @@ impl Driver for Claude {
 
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
         if let Some(command) = self.background.running_command() {
-            self.outcome.cut_short(command);
+            self.outcome.note_killed_command(command);
         }
         self.outcome.verdict(exit_code, stderr_tail)
     }

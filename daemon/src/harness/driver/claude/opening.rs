@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Spec;
 use crate::{
     base::agent::Action,
-    harness::driver::{Actions, Lenient, OWN_MODEL_HINT, command_name},
+    harness::driver::{Actions, LenientJson, command_name},
 };
 
 const ACCEPT_EDITS: &str = "acceptEdits";
@@ -44,12 +44,12 @@ impl Opening {
         self.requests.is_empty()
     }
 
-    pub(super) fn hold(&mut self, message: &str) {
+    pub(super) fn queue(&mut self, message: &str) {
         self.messages.push(message.to_owned());
     }
 
     /// Sends the next request. When none is left, gives the messages that are to be sent.
-    pub(super) fn go_on(&mut self, actions: &mut Vec<Action>) -> Vec<String> {
+    pub(super) fn advance(&mut self, actions: &mut Vec<Action>) -> Vec<String> {
         let Some(request) = self.requests.front() else { return std::mem::take(&mut self.messages) };
         actions.send(json!({ "type": "control_request", "request_id": request["subtype"], "request": request }));
         Vec::new()
@@ -105,7 +105,7 @@ impl Opening {
         let variable = settings["env"]["ANTHROPIC_MODEL"].string().or(spec.model_variable.clone());
         self.own_model = variable.or(settings["model"].string());
         if let Some(model) = &self.own_model {
-            actions.notice(&format!("using {model}, {OWN_MODEL_HINT}"));
+            actions.notice_own_model(model);
             self.requests.push_back(json!({ "subtype": "set_model", "model": model }));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::harness::driver::{LONGEST_SUMMARY, Lenient, gist, shorten};
+use crate::harness::driver::{LONGEST_SUMMARY, LenientJson, shorten, tool_target};
 
 /// How much of a command's output the model is shown.
 const OUTPUT_TAIL: usize = 4000;
@@ -25,13 +25,13 @@ struct Work {
 }
 
 impl Background {
-    /// Gives the news for the model, if something has ended that it was not waiting for.
+    /// Gives a message for the model, if something has ended that it was not waiting for.
     pub(super) fn on_notification(&mut self, method: &str, params: &Value, is_main: bool) -> Option<String> {
         let item = &params["item"];
         let thread = params["threadId"].text();
         match (method, is_main) {
             ("item/started", true) if item["type"] == "commandExecution" => {
-                let command = Work { text: shorten(&gist(item), LONGEST_SUMMARY), ..Work::default() };
+                let command = Work { text: shorten(&tool_target(item), LONGEST_SUMMARY), ..Work::default() };
                 self.commands.insert(item["id"].text().to_owned(), command);
             }
             ("item/completed", true) => {

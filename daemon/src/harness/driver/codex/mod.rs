@@ -2,27 +2,27 @@
 
 mod background;
 pub(crate) mod flags;
+mod request;
 mod thread;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
-use self::background::Background;
+use self::{background::Background, request::Request};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, Lenient, OWN_MODEL_HINT, as_request, gist, growth,
+    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, as_request,
     outcome::{Outcome, api_failure},
     rpc::{self, Incoming, Rpc},
-    shorten,
+    shorten, text_blocks, tool_target, usage_since,
 };
-use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question, Usage};
+use crate::base::agent::{Action, AgentEvent, Answer, Driver, Failure, Usage};
 
 /// Codex does not say how long it will wait before a retry, and obeys a `retry-after` of an hour in silence.
 /// Limit (harnesses): Time that Codex may go on retrying. The run fails with the cause.
-const RETRY_PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,13 +34,13 @@ pub struct Spec {
     pub read_only: bool,
     /// The model is a tier's built-in one, which the user neither named nor pinned.
     pub model_is_built_in: bool,
-    /// Besides, the tier is only the router's guess.
+    /// The model is built in, and its tier is only the router's guess.
     pub model_is_guess: bool,
     /// The settings of `--profile`.
     pub profile: Map<String, Value>,
     pub added_dirs: Vec<PathBuf>,
     pub images: Vec<PathBuf>,
-    /// A file that a read-only run can do without.
+    /// A file that a read-only run is denied, because one denial keeps all of Codex's commands in its sandbox.
     pub denied_file: Option<PathBuf>,
     /// A hook carries these, unless the user has turned hooks off.
     pub instructions: String,
@@ -63,7 +63,7 @@ pub(super) struct Codex {
     last_message: Option<String>,
     background: Background,
     own_model: Option<String>,
-    /// What goes before the first message.
+    /// The instructions, if hooks are off and so they have to go before the first message.
     preface: Option<String>,
 }
 
@@ -85,20 +85,6 @@ enum Purpose {
     Interrupt,
 }
 
-struct Request {
-    id: Value,
-    kind: RequestKind,
-    params: Value,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum RequestKind {
-    Approval,
-    WiderSandbox,
-    McpApproval,
-    UserInput,
-}
-
 impl Codex {
     pub(super) fn new(spec: Spec) -> Self {
         Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
@@ -117,8 +103,7 @@ impl Codex {
             }
             (Purpose::ReadConfig, Ok(config)) => self.open_thread(&config, actions),
             (Purpose::OpenThread, Ok(opened)) if self.spec.read_only && may_write(&opened) => {
-                let reason = "Codex's settings do not let this run be made read-only";
-                self.outcome.give_up(Failure::new(FailureKind::Other, reason), actions);
+                self.outcome.give_up_because("Codex's settings do not let this run be made read-only", actions);
             }
             (Purpose::OpenThread, Ok(opened)) => {
                 let thread = &opened["thread"];
@@ -126,7 +111,7 @@ impl Codex {
                 self.spec.model = opened["model"].string().or(self.spec.model.take());
                 let transcript = thread["path"].string().map(PathBuf::from);
                 actions.emit(AgentEvent::Identified { native_id: thread["id"].string(), transcript });
-                self.go_on(actions);
+                self.advance(actions);
             }
             (Purpose::Steer(message), reply) => {
                 match reply {
@@ -135,13 +120,13 @@ impl Codex {
                     Err(_) => self.waiting.push(message),
                 }
                 if self.turn == Turn::Over && self.outcome.failure.is_none() {
-                    self.go_on(actions);
+                    self.advance(actions);
                 }
             }
             (Purpose::StartTurn, Ok(_)) | (Purpose::Interrupt, _) => {}
             (_, Err(error)) => {
                 let reason = format!("Codex could not start: {}", shorten(error["message"].text(), LONGEST_QUESTION));
-                self.outcome.give_up(Failure::new(FailureKind::Other, reason), actions);
+                self.outcome.give_up_because(reason, actions);
             }
         }
     }
@@ -150,7 +135,7 @@ impl Codex {
         let opening = thread::opening(&self.spec, config);
         self.own_model = opening.own_model.filter(|own| self.spec.model.as_ref().is_some_and(|chosen| chosen != own));
         if let Some(model) = &self.own_model {
-            actions.notice(&format!("using {model}, {OWN_MODEL_HINT}"));
+            actions.notice_own_model(model);
         }
         if opening.has_hooks_off && !self.spec.instructions.is_empty() {
             self.preface = Some(std::mem::take(&mut self.spec.instructions));
@@ -159,7 +144,7 @@ impl Codex {
     }
 
     /// Starts a turn if there is anything to say, and otherwise ends the run, once nothing is left running.
-    fn go_on(&mut self, actions: &mut Vec<Action>) {
+    fn advance(&mut self, actions: &mut Vec<Action>) {
         if self.waiting.is_empty() {
             if !self.has_steering_in_flight() && self.background.is_empty() {
                 actions.push(Action::Done);
@@ -167,9 +152,9 @@ impl Codex {
             return;
         }
         let text = std::mem::take(&mut self.waiting).join("\n\n");
-        (self.turn, self.outcome.is_complete) = (Turn::Starting, false);
-        let texts = self.preface.take().into_iter().chain([text.clone()]);
-        let mut input: Vec<_> = texts.map(|text| json!({ "type": "text", "text": text })).collect();
+        self.turn = Turn::Starting;
+        self.outcome.is_complete = false;
+        let mut input = text_blocks(self.preface.take().as_deref().into_iter().chain([text.as_str()]));
         input.extend(
             self.spec.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
         );
@@ -183,14 +168,15 @@ impl Codex {
     }
 
     fn on_notification(&mut self, method: &str, params: &Value, actions: &mut Vec<Action>) {
-        let (is_main, item) = (params["threadId"] == *self.thread, &params["item"]);
+        let is_main = params["threadId"] == *self.thread;
+        let item = &params["item"];
         let is_from_model = method == "item/started" && item["type"] != "userMessage";
         if is_main && self.outcome.failure.is_some() && (is_from_model || method == "turn/completed") {
             self.outcome.recover();
             actions.push(Action::GiveUpAfter(None));
         }
-        if let Some(news) = self.background.on_notification(method, params, is_main) {
-            self.tell(news, actions);
+        if let Some(message) = self.background.on_notification(method, params, is_main) {
+            self.deliver(message, actions);
         }
         match method {
             "turn/started" if is_main => {
@@ -202,10 +188,15 @@ impl Codex {
             "turn/completed" if is_main => self.on_turn_end(&params["turn"], actions),
             "item/started" => self.on_tool_call(item, actions),
             "item/completed" => {
-                if let Some(what) = self.running.remove(item["id"].text()).filter(|_| item["status"] == "declined") {
+                if let Some(what) = self.running.remove(item["id"].text())
+                    && item["status"] == "declined"
+                {
                     self.outcome.deny(&what);
                 }
-                if let Some(text) = item["text"].string().filter(|_| is_main && item["type"] == "agentMessage") {
+                if is_main
+                    && item["type"] == "agentMessage"
+                    && let Some(text) = item["text"].string()
+                {
                     self.last_message = Some(text.clone());
                     actions.emit(AgentEvent::Text { text });
                 }
@@ -213,7 +204,7 @@ impl Codex {
             "thread/tokenUsage/updated" => self.on_usage(params, is_main, actions),
             "error" if is_main && params["willRetry"] == true => {
                 if self.outcome.failure.is_none() {
-                    actions.push(Action::GiveUpAfter(Some(RETRY_PATIENCE)));
+                    actions.push(Action::GiveUpAfter(Some(RETRY_TIMEOUT)));
                 }
                 self.outcome.retry(failure_in(&params["error"]), 0, actions);
             }
@@ -224,20 +215,19 @@ impl Codex {
             "account/rateLimits/updated" => {
                 let windows = ["primary", "secondary"].map(|name| &params["rateLimits"][name]);
                 let spent = windows.iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                let second = spent.filter_map(|window| window["resetsAt"].as_i64()).max();
-                self.outcome.resets_at = second.and_then(|second| Timestamp::from_second(second).ok());
+                self.outcome.note_limit_reset(spent.filter_map(|window| window["resetsAt"].as_i64()).max());
             }
             _ => {}
         }
     }
 
     /// Gives the model a message, in a new turn if the last one is over.
-    fn tell(&mut self, message: String, actions: &mut Vec<Action>) {
+    fn deliver(&mut self, message: String, actions: &mut Vec<Action>) {
         if self.turn != Turn::Over {
             self.steer(&message, false, actions);
         } else if self.outcome.failure.is_none() {
             self.waiting.push(message);
-            self.go_on(actions);
+            self.advance(actions);
         }
     }
 
@@ -248,12 +238,12 @@ impl Codex {
     fn on_tool_call(&mut self, item: &Value, actions: &mut Vec<Action>) {
         let paths: Vec<_> = item["changes"].items().iter().map(|change| change["path"].text()).collect();
         let (name, target) = match item["type"].text() {
-            "commandExecution" => ("shell".to_owned(), gist(item)),
+            "commandExecution" => ("shell".to_owned(), tool_target(item)),
             "fileChange" => ("apply_patch".to_owned(), paths.join(" ")),
             "mcpToolCall" => {
-                (format!("mcp__{}__{}", item["server"].text(), item["tool"].text()), gist(&item["arguments"]))
+                (format!("mcp__{}__{}", item["server"].text(), item["tool"].text()), tool_target(&item["arguments"]))
             }
-            "webSearch" => ("web_search".to_owned(), gist(item)),
+            "webSearch" => ("web_search".to_owned(), tool_target(item)),
             "collabAgentToolCall" => (item["tool"].text().to_owned(), item["prompt"].text().to_owned()),
             _ => return,
         };
@@ -266,9 +256,10 @@ impl Codex {
     /// The total also counts the runs that this one resumes, and the same total may be reported twice.
     fn on_usage(&mut self, params: &Value, is_main: bool, actions: &mut Vec<Action>) {
         let read = |reported: &Value| {
-            let (cached, written) = (reported["cachedInputTokens"].count(), reported["cacheWriteInputTokens"].count());
+            let cached = reported["cachedInputTokens"].count();
+            let written = reported["cacheWriteInputTokens"].count();
             Usage {
-                model: self.spec.model.clone().filter(|_| is_main),
+                model: if is_main { self.spec.model.clone() } else { None },
                 input_tokens: reported["inputTokens"].count().saturating_sub(cached).saturating_sub(written),
                 cache_read_tokens: cached,
                 cache_write_tokens: written,
@@ -276,11 +267,13 @@ impl Codex {
                 ..Usage::default()
             }
         };
-        let (total, last) = (read(&params["tokenUsage"]["total"]), read(&params["tokenUsage"]["last"]));
+        let total = read(&params["tokenUsage"]["total"]);
         let is_history = is_main && self.turn == Turn::Starting;
         let before = self.totals.insert(params["threadId"].text().to_owned(), total.clone());
         if !is_history && before.as_ref() != Some(&total) {
-            actions.usage(before.map_or(last, |before| growth(&before, &total)));
+            actions.usage(
+                before.map_or_else(|| read(&params["tokenUsage"]["last"]), |before| usage_since(&before, &total)),
+            );
         }
     }
 
@@ -291,33 +284,18 @@ impl Codex {
         for id in std::mem::take(&mut self.requests).into_keys() {
             actions.emit(AgentEvent::Withdrawn { id });
         }
-        if let Some(text) = self.last_message.take().filter(|_| self.outcome.is_complete) {
+        if let Some(text) = self.last_message.take()
+            && self.outcome.is_complete
+        {
             actions.emit(AgentEvent::Result { text });
         }
-        if self.outcome.failure.is_some() { actions.push(Action::Done) } else { self.go_on(actions) }
+        if self.outcome.failure.is_some() { actions.push(Action::Done) } else { self.advance(actions) }
     }
 
     fn on_request(&mut self, id: Value, method: &str, params: Value, actions: &mut Vec<Action>) {
-        let (questions, reason) = (params["questions"].items(), params["reason"].text());
-        let (kind, text) = match method {
-            "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
-                let command = params["command"].string().map(|command| format!("shell {command}"));
-                let what = command.or_else(|| self.running.get(params["itemId"].text()).cloned());
-                (RequestKind::Approval, what.unwrap_or_default())
-            }
-            "item/permissions/requestApproval" => (RequestKind::WiderSandbox, params["permissions"].to_string()),
-            "mcpServer/elicitation/request" => (RequestKind::McpApproval, params["message"].text().to_owned()),
-            "item/tool/requestUserInput" => {
-                let asked: Vec<_> = questions.iter().map(|question| question["question"].text()).collect();
-                (RequestKind::UserInput, asked.join(" "))
-            }
-            _ => return rpc::refuse(&id, method, actions),
-        };
-        let text = as_request(&if reason.is_empty() { text } else { format!("{text} ({reason})") });
-        let options = questions.iter().flat_map(|question| question["options"].items());
-        let options = options.filter_map(|option| option["label"].string()).collect();
-        let question = Question { id: id.to_string(), text, options, is_permission: kind != RequestKind::UserInput };
-        self.requests.insert(question.id.clone(), Request { id, kind, params });
+        let Some(request) = Request::new(id.clone(), method, params) else { return rpc::refuse(&id, method, actions) };
+        let question = request.question(&self.running);
+        self.requests.insert(question.id.clone(), request);
         if question.is_permission && self.spec.read_only {
             return self.answer(&question.id, Answer::Deny(String::new()), actions);
         }
@@ -343,10 +321,6 @@ fn failure_in(error: &Value) -> Failure {
 }
 
 impl Driver for Codex {
-    fn stdout_is_protocol(&self) -> bool {
-        true
-    }
-
     fn start(&mut self, actions: &mut Vec<Action>) {
         let params = json!({ "clientInfo": { "name": "tommy", "version": RELEASE } });
         self.rpc.request(Purpose::Initialize, "initialize", params, actions);
@@ -364,7 +338,7 @@ impl Driver for Codex {
     fn steer(&mut self, message: &str, interrupt: bool, actions: &mut Vec<Action>) -> Delivery {
         match &self.turn {
             Turn::Over if self.is_waiting_for_background() => {
-                self.tell(message.to_owned(), actions);
+                self.deliver(message.to_owned(), actions);
                 Delivery::Sent
             }
             Turn::Over if !self.has_steering_in_flight() => Delivery::Undeliverable,
@@ -376,7 +350,7 @@ impl Driver for Codex {
                 Delivery::Sent
             }
             Turn::Running(turn) => {
-                let input = json!([{ "type": "text", "text": message }]);
+                let input = text_blocks([message]);
                 let params = json!({ "threadId": self.thread, "expectedTurnId": turn, "input": input });
                 self.rpc.request(Purpose::Steer(message.to_owned()), "turn/steer", params, actions);
                 Delivery::Sent
@@ -389,36 +363,19 @@ impl Driver for Codex {
     }
 
     fn answer(&mut self, question_id: &str, answer: Answer, actions: &mut Vec<Action>) {
-        let Some(Request { id, kind, params }) = self.requests.remove(question_id) else { return };
-        let (is_allowed, text) = match answer {
-            Answer::Allow => (true, "yes".to_owned()),
-            Answer::Deny(text) | Answer::Text(text) => (false, text),
-        };
-        let decision = if is_allowed { "accept" } else { "decline" };
-        let result = match kind {
-            RequestKind::Approval => json!({ "decision": decision }),
-            RequestKind::McpApproval => json!({ "action": decision, "content": {} }),
-            RequestKind::WiderSandbox if is_allowed => json!({ "permissions": params["permissions"], "scope": "turn" }),
-            RequestKind::WiderSandbox => json!({ "permissions": {} }),
-            RequestKind::UserInput => {
-                let answers = params["questions"].items().iter();
-                let answers = answers.map(|question| (question["id"].text(), json!({ "answers": [text] })));
-                json!({ "answers": answers.collect::<Value>() })
-            }
-        };
-        // A refusal has no field for its reason.
-        if !is_allowed && kind != RequestKind::UserInput && !text.is_empty() {
-            self.steer(&text, false, actions);
+        let Some(request) = self.requests.remove(question_id) else { return };
+        // A refusal has no field for its reason, so the reason is sent as a message.
+        if let Answer::Deny(reason) | Answer::Text(reason) = &answer
+            && request.is_permission()
+            && !reason.is_empty()
+        {
+            self.steer(reason, false, actions);
         }
-        rpc::reply(&id, result, actions);
+        rpc::reply(&request.id, request.result(&answer), actions);
     }
 
     fn requested_command(&self, question_id: &str) -> Option<String> {
-        let params = &self.requests.get(question_id).filter(|request| request.kind == RequestKind::Approval)?.params;
-        // The model chooses the folder, and the same command means something else outside the workspace.
-        let folder = PathBuf::from(params["cwd"].text());
-        let stays_inside = folder.starts_with(&self.spec.dir) && !folder.iter().any(|part| part == "..");
-        if stays_inside { params["command"].string() } else { None }
+        self.requests.get(question_id)?.command_inside(&self.spec.dir)
     }
 
     fn awaited_commands(&self) -> Vec<String> {
@@ -431,7 +388,7 @@ impl Driver for Codex {
 
     fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
         if let Some(command) = self.background.commands().first() {
-            self.outcome.cut_short(command);
+            self.outcome.note_killed_command(command);
         }
         self.outcome.verdict(exit_code, stderr_tail)
     }

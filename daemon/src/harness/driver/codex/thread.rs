@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Spec;
-use crate::harness::driver::Lenient;
+use crate::harness::driver::LenientJson;
 
 const SANDBOX: &str = "sandbox_mode";
 const PERMISSIONS: &str = "default_permissions";
@@ -82,7 +82,7 @@ impl Settings<'_> {
         }
     }
 
-    /// Key by key, because a whole table would displace what the command line sets in it, such as Tommy's server.
+    /// Sets one key at a time, because a whole table would displace what the command line sets in it, such as Tommy's server.
     fn add_profile(&mut self, prefix: &str, table: &Map<String, Value>) {
         for (name, value) in table {
             let key = format!("{prefix}{name}");
@@ -174,7 +174,7 @@ impl Settings<'_> {
     }
 }
 
-/// Adds the parent's entries that the child lacks, with leave to write turned into leave to read.
+/// Adds the parent's entries that the child lacks, with write access turned into read access.
 fn inherit_reads(child: &mut Value, parent: &Value) {
     match parent {
         Value::Object(entries) if child.is_null() || child.is_object() => {

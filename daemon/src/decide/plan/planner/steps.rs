@@ -74,7 +74,7 @@ const CITED_AFTER: [&str; 10] = [
 ];
 
 #[derive(Debug, Default)]
-pub(super) struct Reading {
+pub(super) struct ParsedTask {
     pub steps: Vec<Step>,
     /// Paths, and plain words such as "tests".
     pub protected: Vec<String>,
@@ -85,7 +85,7 @@ pub(super) struct Reading {
 #[derive(Debug, Default)]
 pub(super) struct Step {
     pub span: Range<usize>,
-    pub joint: Joint,
+    pub link: Link,
     /// In lower case. Of "find and fix", the one that edits.
     pub verb: String,
     pub paths: Vec<String>,
@@ -96,7 +96,7 @@ pub(super) struct Step {
 
 /// How a step is tied to the one before.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Joint {
+pub(super) enum Link {
     #[default]
     Sentence,
     And,
@@ -110,8 +110,9 @@ pub(super) struct Symbol {
     pub is_object: bool,
 }
 
+/// What the task means by a word: a thing to change, an example, or a thing to leave alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stance {
+enum Role {
     Wanted,
     Cited,
     Protected,
@@ -129,38 +130,38 @@ impl Step {
     }
 }
 
-pub(super) fn read(text: &str) -> Reading {
+pub(super) fn parse(text: &str) -> ParsedTask {
     let words = words(text);
-    let stances = stances(&words);
-    let mut reading = Reading::default();
+    let roles = roles(&words);
+    let mut parsed = ParsedTask::default();
     let mut step = Step::default();
     // The wanted words since the step's verb.
     let mut since_verb: Vec<&str> = Vec::new();
     for (at, word) in words.iter().enumerate() {
-        if stances[at] == Stance::Wanted && starts_step(&words, at) {
+        if roles[at] == Role::Wanted && starts_step(&words, at) {
             // In "find and fix the bug", the first verb has no object of its own.
             if !step.verb.is_empty() && since_verb.iter().any(|word| !listed(OPENERS, word)) {
-                let (joint, start) = joint_before(&words, at);
+                let (link, start) = link_before(&words, at);
                 step.span.end = words[start.max(1) - 1].span.end.max(step.span.end);
-                let next = Step { span: word.span.clone(), joint, ..Step::default() };
-                reading.steps.push(std::mem::replace(&mut step, next));
+                let next = Step { span: word.span.clone(), link, ..Step::default() };
+                parsed.steps.push(std::mem::replace(&mut step, next));
             }
             if step.verb.is_empty() || step.is_read_only() {
                 step.verb.clone_from(&word.lower);
             }
             since_verb.clear();
-        } else if stances[at] == Stance::Wanted {
+        } else if roles[at] == Role::Wanted {
             note_wanted(&mut step, word, &since_verb);
             since_verb.push(&word.lower);
-        } else if stances[at] == Stance::Protected && !listed(FILLERS, &word.lower) {
-            reading.protected.push(word.path().unwrap_or(&word.lower).to_owned());
-        } else if stances[at] == Stance::Cited {
-            reading.cited.extend(word.path().map(str::to_owned));
+        } else if roles[at] == Role::Protected && !listed(FILLERS, &word.lower) {
+            parsed.protected.push(word.path().unwrap_or(&word.lower).to_owned());
+        } else if roles[at] == Role::Cited {
+            parsed.cited.extend(word.path().map(str::to_owned));
         }
     }
     step.span.end = text.len();
-    reading.steps.push(step);
-    reading
+    parsed.steps.push(step);
+    parsed
 }
 
 fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
@@ -178,11 +179,15 @@ fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
     {
         step.symbols.push(Symbol { name: (*replaced).to_owned(), is_object: true });
     }
-    if let Some(name) = symbol.filter(|_| !is_new_name) {
+    if !is_new_name && let Some(name) = symbol {
         step.symbols.push(Symbol { name: name.to_owned(), is_object: !passed("from in inside within of on") });
-    } else if !word.is_term() && !word.is_quoted {
+    } else if !word.is_path_or_symbol() && !word.is_quoted {
         step.words.push(word.lower.clone());
     }
+}
+
+fn is_connective(word: &Word) -> bool {
+    [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower))
 }
 
 fn is_verb(word: &Word) -> bool {
@@ -193,8 +198,7 @@ fn is_verb(word: &Word) -> bool {
 fn starts_step(words: &[Word], at: usize) -> bool {
     let word = &words[at];
     let is_announced = word.gap == Gap::Number || at > 0 && listed(SEQUENCE_WORDS, &words[at - 1].lower);
-    let leads_in = [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower));
-    let may_be_verb = !word.is_term() && !leads_in;
+    let may_be_verb = !word.is_path_or_symbol() && !is_connective(word);
     is_verb(word) && opens_clause(words, at) || is_announced && may_be_verb
 }
 
@@ -203,46 +207,50 @@ fn opens_clause(words: &[Word], at: usize) -> bool {
     words[at].gap > Gap::Space || at == 0 || leads_in(&words[at - 1]) || at >= 2 && phrase(words, at - 2, "after that")
 }
 
-/// The joint before the verb at `at`, and the first of the words that make it.
-fn joint_before(words: &[Word], at: usize) -> (Joint, usize) {
-    let joins = |word: &Word| [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower));
+/// The link before the verb at `at`, and the first of the words that make it.
+fn link_before(words: &[Word], at: usize) -> (Link, usize) {
     let mut start = at;
-    while start > 0 && words[start].gap < Gap::Sentence && joins(&words[start - 1]) {
+    while start > 0 && words[start].gap < Gap::Sentence && is_connective(&words[start - 1]) {
         start -= 1;
     }
     let is_sequence = |word: &Word| listed(SEQUENCE_WORDS, &word.lower) || listed("after next", &word.lower);
-    let joint = match words[start].gap {
-        Gap::Number => Joint::Then,
-        _ if words[start..at].iter().any(is_sequence) => Joint::Then,
-        Gap::Sentence => Joint::Sentence,
-        Gap::Space | Gap::Pause => Joint::And,
+    let link = match words[start].gap {
+        Gap::Number => Link::Then,
+        _ if words[start..at].iter().any(is_sequence) => Link::Then,
+        Gap::Sentence => Link::Sentence,
+        Gap::Space | Gap::Pause => Link::And,
     };
-    (joint, start)
+    (link, start)
 }
 
-fn stances(words: &[Word]) -> Vec<Stance> {
-    let mut stances = vec![Stance::Wanted; words.len()];
+fn roles(words: &[Word]) -> Vec<Role> {
+    let mut roles = vec![Role::Wanted; words.len()];
     let mut at = 0;
     while at < words.len() {
         let any =
             |phrases: &[&str]| phrases.iter().find(|text| phrase(words, at, text)).map(|text| text.split(' ').count());
-        let (before, exclusion) = (at, prohibition(words, at).or(any(&EXCLUSIONS)));
+        let before = at;
+        let exclusion = prohibition(words, at).or(any(&EXCLUSIONS));
         if let Some(length) = any(&PROTECTED_AFTER) {
             at += length;
-            mark_list_before(words, &mut stances, before, Stance::Protected);
+            mark_list_before(words, &mut roles, before, Role::Protected);
         } else if let Some(length) = any(&CITED_AFTER) {
             at += length;
-            mark_list_before(words, &mut stances, before, Stance::Cited);
+            mark_list_before(words, &mut roles, before, Role::Cited);
         } else if let Some(length) = exclusion {
-            stances[at..at + length].fill(Stance::Cue);
-            at = mark_protected(words, &mut stances, before, at + length);
-        } else if let Some(length) = any(&CITATIONS).filter(|_| cites(words, at)).or(source_of_import(words, at)) {
-            at = mark_cited(words, &mut stances, at + length);
+            roles[at..at + length].fill(Role::Cue);
+            at = mark_protected(words, &mut roles, before, at + length);
+        } else if let Some(length) = any(&CITATIONS)
+            && cites(words, at)
+        {
+            at = mark_cited(words, &mut roles, at + length);
+        } else if is_source_of_import(words, at) {
+            at = mark_cited(words, &mut roles, at + 1);
         } else {
             at += 1;
         }
     }
-    stances
+    roles
 }
 
 fn phrase(words: &[Word], at: usize, text: &str) -> bool {
@@ -251,8 +259,12 @@ fn phrase(words: &[Word], at: usize, text: &str) -> bool {
 
 /// The length of a "do not touch", "without changing" or the like.
 fn prohibition(words: &[Word], at: usize) -> Option<usize> {
-    let touches = |word: &Word| !word.is_term() && TOUCH_STEMS.iter().any(|stem| word.lower.starts_with(stem));
-    let rest = words.get(at + 1..).filter(|_| listed(NEGATIONS, &words[at].lower))?;
+    let touches =
+        |word: &Word| !word.is_path_or_symbol() && TOUCH_STEMS.iter().any(|stem| word.lower.starts_with(stem));
+    if !listed(NEGATIONS, &words[at].lower) {
+        return None;
+    }
+    let rest = &words[at + 1..];
     let first = rest.iter().take(2).position(touches)?;
     // "Do not touch or modify".
     let more = rest[first + 1..].chunks_exact(2).take_while(|pair| pair[0].lower == "or" && touches(&pair[1]));
@@ -271,9 +283,9 @@ fn cites(words: &[Word], at: usize) -> bool {
 }
 
 /// The "from" of "use the helper from X".
-fn source_of_import(words: &[Word], at: usize) -> Option<usize> {
+fn is_source_of_import(words: &[Word], at: usize) -> bool {
     let borrows = |word: &Word| listed("use using reuse import importing", &word.lower);
-    (words[at].lower == "from" && words[at.saturating_sub(4)..at].iter().any(borrows)).then_some(1)
+    words[at].lower == "from" && words[at.saturating_sub(4)..at].iter().any(borrows)
 }
 
 fn ends_clause(words: &[Word], at: usize) -> bool {
@@ -282,61 +294,64 @@ fn ends_clause(words: &[Word], at: usize) -> bool {
 }
 
 /// Marks what follows a prohibition, and gives the first word after it.
-fn mark_protected(words: &[Word], stances: &mut [Stance], cue: usize, mut at: usize) -> usize {
+fn mark_protected(words: &[Word], roles: &mut [Role], cue: usize, mut at: usize) -> usize {
     let is_pronoun = |at: usize| words.get(at).is_some_and(|word| listed("it them that this those", &word.lower));
     if ends_clause(words, at) || is_pronoun(at) && ends_clause(words, at + 1) {
-        mark_list_before(words, stances, cue, Stance::Protected);
+        mark_list_before(words, roles, cue, Role::Protected);
         return at;
     }
-    let (first, mut stance) = (at, Stance::Protected);
+    let first = at;
+    let mut role = Role::Protected;
     while !ends_clause(words, at) {
         let word = &words[at];
-        if !word.is_term() && !listed(FILLERS, &word.lower) {
+        if !word.is_path_or_symbol() && !listed(FILLERS, &word.lower) {
             // "The tests" is a thing to protect. Of "the behaviour of X", X is only background.
             let stands_alone = ends_clause(words, at + 1)
                 || words[at + 1].gap > Gap::Space
                 || listed("or and folder directory", &words[at + 1].lower);
-            if words[first..at].iter().any(Word::is_term) && !stands_alone {
+            if words[first..at].iter().any(Word::is_path_or_symbol) && !stands_alone {
                 break;
             }
-            stance = if stands_alone { stance } else { Stance::Cited };
+            role = if stands_alone { role } else { Role::Cited };
         }
-        stances[at] = stance;
+        roles[at] = role;
         at += 1;
     }
     at
 }
 
 /// Marks the list of files after a citation, and gives the first word after it.
-fn mark_cited(words: &[Word], stances: &mut [Stance], from: usize) -> usize {
+fn mark_cited(words: &[Word], roles: &mut [Role], from: usize) -> usize {
     const REACH: usize = 7;
     let in_clause = |&at: &usize| !ends_clause(words, at);
-    let Some(first) = (from..from + REACH).take_while(in_clause).find(|&at| words[at].is_term()) else { return from };
+    let Some(first) = (from..from + REACH).take_while(in_clause).find(|&at| words[at].is_path_or_symbol()) else {
+        return from;
+    };
     let in_list = |&at: &usize| {
         let is_link = listed("and or", &words[at].lower) || words[at].lower == "in" && words[at - 1].path().is_none();
-        words[at].is_term() || is_link && words.get(at + 1).is_some_and(Word::is_term)
+        words[at].is_path_or_symbol() || is_link && words.get(at + 1).is_some_and(Word::is_path_or_symbol)
     };
     let end = first + (first..).take_while(in_clause).take_while(in_list).count();
-    stances[from..end].fill(Stance::Cited);
+    roles[from..end].fill(Role::Cited);
     end
 }
 
 /// Marks the list of files just before the cue at `cue`, as in "leave X and Y alone".
-fn mark_list_before(words: &[Word], stances: &mut [Stance], cue: usize, stance: Stance) {
+fn mark_list_before(words: &[Word], roles: &mut [Role], cue: usize, role: Role) {
     let in_sentence = |&at: &usize| words[at + 1].gap < Gap::Sentence;
     let is_link = |at: usize| listed("do please but remain stay stays remains must should are is", &words[at].lower);
     let Some(last) = (0..cue).rev().take_while(in_sentence).find(|&at| !is_link(at)) else { return };
-    let in_list = |&at: &usize| words[at].is_term() || listed("and or", &words[at].lower);
+    let in_list = |&at: &usize| words[at].is_path_or_symbol() || listed("and or", &words[at].lower);
     let first = (0..last).rev().take_while(in_sentence).take_while(in_list).last().unwrap_or(last);
     let lead =
         (first.saturating_sub(2)..first).find(|&at| listed("leave leaving keep keeping use using", &words[at].lower));
     match lead {
         // Without "leave" or "use", the list may start with what is to be changed: "fix X, Y must not change".
-        None if words[first].gap < Gap::Sentence && words[last].is_term() => stances[last] = stance,
-        None if !words[last].is_term() => {}
-        _ => stances[first..=last].fill(stance),
+        None if words[first].gap < Gap::Sentence && words[last].is_path_or_symbol() => roles[last] = role,
+        None if !words[last].is_path_or_symbol() => {}
+        _ => roles[first..=last].fill(role),
     }
     if let Some(lead) = lead {
-        stances[lead..first].fill(Stance::Cue);
+        roles[lead..first].fill(Role::Cue);
     }
 }
