@@ -44,6 +44,15 @@ fn assert_fails(user: &Sandbox, harness: &str, reason: &str) {
 }
 
 #[test]
+fn what_only_the_driver_is_told_is_not_passed_to_the_harness() {
+    let user = Sandbox::new();
+    agent(&user, "claude", [Hear, Shell(r#"echo "extras are ${TOMMY_DRIVER_EXTRAS-unset}" >&2; exit 1"#)]);
+    assert_fails(&user, "claude", "extras are unset");
+    // Claude Code is asked for its settings only if the extras have reached the driver.
+    assert_eq!(heard(&user)[0]["request"]["subtype"], "get_settings");
+}
+
+#[test]
 fn claude_is_judged_by_what_it_reports_and_not_by_its_exit_code() {
     let result = |fields: Value| {
         let mut result = json!({ "type": "result", "subtype": "success" });

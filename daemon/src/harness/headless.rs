@@ -2,7 +2,10 @@
 
 use tommy_proto::{Env, OsText};
 
-use super::{driver::Spec, template::has_flag};
+use super::{
+    driver::{Extras, Spec},
+    template::has_flag,
+};
 
 pub(crate) struct DriverContext<'a> {
     /// The task, if a person typed it. A slash command can allow tools and run commands, so a model may not name one.
@@ -19,24 +22,13 @@ pub(crate) struct DriverContext<'a> {
 }
 
 impl DriverContext<'_> {
-    pub(crate) fn apply_to(&self, driver: &mut Spec) {
-        let command = self.typed_task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
-        let model_is_guess = self.model_is_built_in && self.tier_is_guess;
-        match driver {
-            Spec::Claude(spec) => {
-                spec.command = command;
-                spec.model_is_guess = model_is_guess && !has_flag(self.args, "--model");
-                spec.model_variable = self.env.get("ANTHROPIC_MODEL").filter(|it| !it.is_empty()).map(str::to_owned);
-            }
-            Spec::Codex(spec) => {
-                spec.model_is_built_in = self.model_is_built_in;
-                spec.model_is_guess = model_is_guess;
-            }
-            Spec::Acp(spec) => {
-                spec.command = command;
-                spec.recap = self.recap.map(str::to_owned);
-            }
-            Spec::Plain(_) => {}
-        }
+    pub(crate) fn apply_to(&self, extras: &mut Extras, driver: &Spec) {
+        // Codex's `--model` has become a setting by now, and its driver learns of it from Codex.
+        let names_a_model = matches!(driver, Spec::Claude(_)) && has_flag(self.args, "--model");
+        extras.command = self.typed_task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
+        extras.model_is_built_in = self.model_is_built_in;
+        extras.model_is_guess = self.model_is_built_in && self.tier_is_guess && !names_a_model;
+        extras.model_variable = self.env.get("ANTHROPIC_MODEL").filter(|it| !it.is_empty()).map(str::to_owned);
+        extras.recap = self.recap.map(str::to_owned);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tommy_proto::{Code, Env, Error, OsText, Result, ops::session::Mode};
 
 use super::{
-    driver::{self, acp, claude, codex, plain},
+    driver::{self, Extras, acp, claude, codex, plain},
     hooks,
     profile::{DriverKind, Form, Grant, Permissions, Profile, find_program},
     request::{KICKOFF, Request, Style},
@@ -32,8 +32,16 @@ pub struct Invocation {
     pub control_channel: bool,
 }
 
+/// For programs that use this crate. They make their driver with `driver::new`, which takes no extras.
 pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
-    prepare_as(Style::Full, profile, request)
+    let (mut invocation, extras) = prepare_as(Style::Full, profile, request)?;
+    if !extras.profile.is_empty() || !extras.added_dirs.is_empty() || !extras.images.is_empty() {
+        return Err(Error::new(Code::Usage, "Codex's app-server does not take --profile, --add-dir or --image"));
+    }
+    if extras.accepts_edits {
+        invocation.args.splice(..0, ["--permission-mode".into(), "acceptEdits".into()]);
+    }
+    Ok(invocation)
 }
 
 /// The harness with the user's arguments, and with only those of its profile's variables that need no run.
@@ -62,13 +70,14 @@ fn has_placeholder(template: &Value) -> bool {
     }
 }
 
-pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> Result<Invocation> {
+pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> Result<(Invocation, Extras)> {
+    let mut extras = Extras::default();
     let form = match &profile.headless_read_only {
         Some(form) if request.read_only && request.mode == Mode::Headless => Some(form),
         _ => profile.form(request.mode),
     };
     let invocation = match form {
-        Some(form) => from_form(style, profile, form, &request)?,
+        Some(form) => from_form(style, profile, form, &request, &mut extras)?,
         None => from_launch_template(style, profile, &request)?,
     };
     let mut texts = invocation.args.iter().chain(invocation.env.iter().map(|(_, value)| value));
@@ -77,7 +86,7 @@ pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> R
             format!("{} would get an argument of {} KB, over the system's limit", profile.name, long.0.len() >> 10);
         return Err(Error::new(Code::TooLarge, cause).next("put the long text in a file, and name the file instead"));
     }
-    Ok(invocation)
+    Ok((invocation, extras))
 }
 
 /// Starts a harness as tommy-orchestrator does, where `{prompt_file}` is the only placeholder.
@@ -100,7 +109,13 @@ fn from_launch_template(style: Style, profile: &Profile, request: &Request) -> R
     })
 }
 
-fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) -> Result<Invocation> {
+fn from_form(
+    style: Style,
+    profile: &Profile,
+    form: &Form,
+    request: &Request,
+    extras: &mut Extras,
+) -> Result<Invocation> {
     let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request)?;
     let mut forwarded = match &profile.command_line {
         Some(command_line) if style != Style::Full => command_line.without_session_command(request.args),
@@ -134,7 +149,7 @@ fn from_form(style: Style, profile: &Profile, form: &Form, request: &Request) ->
     let mut args = placeholders.arguments(&templates);
     let env = variables([&profile.env, &form.env, &grant.env], request.env, &mut placeholders);
     let driver = match request.mode {
-        Mode::Headless => Some(driver_spec(form, grant, request, instructions, &mut placeholders, &mut args)?),
+        Mode::Headless => Some(driver_spec(form, grant, request, instructions, &mut placeholders, &mut args, extras)?),
         Mode::Interactive => None,
     };
     Ok(Invocation {
@@ -223,6 +238,7 @@ fn driver_spec(
     instructions: String,
     placeholders: &mut Placeholders,
     args: &mut Vec<OsText>,
+    extras: &mut Extras,
 ) -> Result<driver::Spec> {
     let task = as_message(request.first_message());
     let dir = request.dir.to_owned();
@@ -236,17 +252,17 @@ fn driver_spec(
         }
         DriverKind::Claude => {
             let has_mode = has_flag(args, "--permission-mode") || has_flag(args, "--dangerously-skip-permissions");
-            let accepts_edits = !has_mode && !read_only;
-            driver::Spec::Claude(claude::Spec { task, read_only, accepts_edits, ..Default::default() })
+            extras.accepts_edits = !has_mode && !read_only;
+            driver::Spec::Claude(claude::Spec { task, read_only })
         }
         DriverKind::Codex => {
-            let denied_file = Some(request.run_dir().join("prompt.md"));
-            let mut spec =
-                codex::Spec { task, dir, model, resume, read_only, denied_file, instructions, ..Default::default() };
-            codex::flags::translate(args, &mut spec, request.env)?;
-            driver::Spec::Codex(spec)
+            extras.denied_file = Some(request.run_dir().join("prompt.md"));
+            extras.instructions = instructions;
+            codex::flags::translate(args, extras, &dir, request.env)?;
+            driver::Spec::Codex(codex::Spec { task, dir, model, resume, read_only })
         }
         DriverKind::Acp => {
+            extras.commands_are_prompts = form.acp.added.commands_are_prompts;
             let carriers = ["instructions", "instructions_file", "prompt_file"];
             let has_instructions = carriers.iter().any(|name| placeholders.used(name).is_some());
             driver::Spec::Acp(Box::new(acp::Spec {
@@ -262,8 +278,7 @@ fn driver_spec(
                     Permissions::Skip => acp::Access::Everything,
                     Permissions::ReadOnly => acp::Access::ReadOnly,
                 },
-                options: form.acp.clone(),
-                ..Default::default()
+                options: form.acp.released.clone(),
             }))
         }
     })

@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 use tommy_proto::{
-    Env, OsText,
+    Env, Extended, OsText,
     ops::{routing::Tier, session::Mode},
 };
 
@@ -87,7 +87,13 @@ pub(super) struct Form {
     pub permissions: BTreeMap<Permissions, Grant>,
     pub driver: DriverKind,
     pub plain: plain::Options,
-    pub acp: acp::Options,
+    pub acp: Extended<acp::Options, MoreAcpOptions>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct MoreAcpOptions {
+    pub commands_are_prompts: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

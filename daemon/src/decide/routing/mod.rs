@@ -23,6 +23,7 @@ pub use guard::{guard_is_on, guard_plan, guards_host, lift_guard, on_hook};
 pub use host::Host;
 pub use outcomes::{outcome_coverage, record_check, record_outcome, record_session_check};
 pub use records::{Route, was_sensitive};
+pub(crate) use route::route_launch;
 pub use route::{LaunchRequest, for_launch, track};
 pub use router::{Router, is_sensitive, tier_for};
 pub use tune::tuning;

@@ -41,8 +41,6 @@ pub struct Route {
     pub ladder: Vec<Tier>,
     /// A corpus rule allows no other harness.
     pub is_pinned: bool,
-    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
-    pub is_guess: bool,
     /// The harnesses that have reached a limit in this run.
     pub limited: Vec<String>,
     /// What the earlier attempts have cost.

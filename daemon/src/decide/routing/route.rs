@@ -33,9 +33,20 @@ struct Decision<'a> {
     kind: Kind,
     score: f64,
     is_forced: bool,
+    /// Neither the caller, a check, a rule nor the user's table had a say in the tier.
+    is_guess: bool,
 }
 
 pub async fn for_launch(scope: &Scope, registry: &Registry, request: LaunchRequest<'_>) -> Result<Route> {
+    Ok(route_launch(scope, registry, request).await?.0)
+}
+
+/// The route, and whether its tier is only the router's guess.
+pub(crate) async fn route_launch(
+    scope: &Scope,
+    registry: &Registry,
+    request: LaunchRequest<'_>,
+) -> Result<(Route, bool)> {
     let task = RouteTask {
         task: request.task.unwrap_or_default().into(),
         harness: request.harness.map(str::to_owned),
@@ -45,7 +56,8 @@ pub async fn for_launch(scope: &Scope, registry: &Registry, request: LaunchReque
         ..RouteTask::default()
     };
     let picker = HarnessPicker { scope, registry, must_start: true };
-    Ok(decide(&picker, &task, &scope.config.harness, Some(request.session)).await?.route)
+    let decision = decide(&picker, &task, &scope.config.harness, Some(request.session)).await?;
+    Ok((decision.route, decision.is_guess))
 }
 
 /// Makes work that was routed elsewhere, such as a plan's subtask, known by `task_id` so that it can have an outcome.
@@ -80,7 +92,7 @@ pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
     let own_harness = host.and_then(|host| registry.get(host.harness)).map(|profile| profile.name.as_str());
     let usual = own_harness.unwrap_or(&scope.config.harness);
     let picker = HarnessPicker { scope: &scope, registry: &registry, must_start: false };
-    let Decision { route, profile, kind, score, is_forced } = decide(&picker, &op, usual, None).await?;
+    let Decision { route, profile, kind, score, is_forced, .. } = decide(&picker, &op, usual, None).await?;
     scope.show_warnings(&cx);
     route.warnings.iter().for_each(|warning| cx.warn(warning));
     let tier = route.tier.unwrap_or(Tier::Medium);
@@ -145,7 +157,7 @@ async fn decide<'a>(
         reason: reasons.join("; "),
         warnings: router.warnings.iter().cloned().chain(unknown).collect(),
         sensitive: task.sensitive.is_some(),
-        is_guess: request.tier.is_none() && !request.checked && !task.guess.is_prescribed,
+
         ladder: tier.map(|tier| policy::tiers_after(tier, &scope.config.routing.ladder)).unwrap_or_default(),
         is_pinned: task.harness.is_some_and(|preference| preference.is_binding),
         ..Route::default()
@@ -153,7 +165,8 @@ async fn decide<'a>(
     let kind = task.guess.kind;
     let guess = has_task.then_some(task.guess.tier);
     records::insert(scope, NewTask { route: &route, session, text: &request.task, kind, guess }).await?;
-    Ok(Decision { route, profile, kind, score: task.guess.score, is_forced })
+    let is_guess = request.tier.is_none() && !request.checked && !task.guess.is_prescribed;
+    Ok(Decision { route, profile, kind, score: task.guess.score, is_forced, is_guess })
 }
 
 fn host_spawn(host: Host, registry: &Registry, tier: Tier, kind: Kind, task: &str) -> HostSpawn {

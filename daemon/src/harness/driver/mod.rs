@@ -3,10 +3,12 @@
 pub mod acp;
 pub mod claude;
 pub mod codex;
+mod extras;
 mod outcome;
 pub mod plain;
 pub(crate) mod rpc;
 
+pub(crate) use extras::Extras;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tommy_proto::text;
@@ -33,11 +35,15 @@ pub enum Spec {
 }
 
 pub fn new(spec: Spec) -> Box<dyn Driver> {
+    with_extras(spec, Extras::default())
+}
+
+pub(crate) fn with_extras(spec: Spec, extras: Extras) -> Box<dyn Driver> {
     match spec {
         Spec::Plain(options) => Box::new(plain::Plain::new(options)),
-        Spec::Claude(spec) => Box::new(claude::Claude::new(spec)),
-        Spec::Codex(spec) => Box::new(codex::Codex::new(spec)),
-        Spec::Acp(spec) => Box::new(acp::Acp::new(*spec)),
+        Spec::Claude(spec) => Box::new(claude::Claude::new(spec, extras)),
+        Spec::Codex(spec) => Box::new(codex::Codex::new(spec, extras)),
+        Spec::Acp(spec) => Box::new(acp::Acp::new(*spec, extras)),
     }
 }
 

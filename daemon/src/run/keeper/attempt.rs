@@ -91,6 +91,7 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
     let mut command = children.command(&invocation.program);
     command.args(&invocation.args).current_dir(&work.dir);
     command.envs(attempt.env.iter().chain(&invocation.env).map(|(name, value)| (name, value)));
+    command.env_remove(driver::Extras::VARIABLE);
     command.envs(work.secrets.iter().cloned());
     let listeners = match invocation.control_channel {
         true => Some(control::listen(&keeper.paths.control_socket(&keeper.id), &mut command)?),
@@ -102,7 +103,8 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
     let mut channels = Channels::new(invocation);
     let child = match (&invocation.driver, work.mode) {
         (Some(spec), Mode::Headless) => {
-            headless::spawn(conversation, children, command, driver::new(spec.clone()), &mut channels, &mut readers)?
+            let driver = driver::with_extras(spec.clone(), driver::Extras::from_variables(&attempt.env)?);
+            headless::spawn(conversation, children, command, driver, &mut channels, &mut readers)?
         }
         _ => console.spawn(command, &mut readers)?,
     };

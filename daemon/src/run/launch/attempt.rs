@@ -134,8 +134,8 @@ pub(super) async fn prepare(
         None => None,
     };
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
-    let mut invocation = harness::prepare_as(style, profile, request)?;
-    if let Some(driver) = &mut invocation.driver {
+    let (mut invocation, mut driver_extras) = harness::prepare_as(style, profile, request)?;
+    if let Some(driver) = &invocation.driver {
         let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
         let tier_and_model = session.tier.zip(session.model.as_deref());
         let recap = recap(scope, session, recipe).await?;
@@ -147,7 +147,8 @@ pub(super) async fn prepare(
             args: &recipe.args,
             env,
         };
-        context.apply_to(driver);
+        context.apply_to(&mut driver_extras, driver);
+        variables.push(driver_extras.to_variable()?);
     }
     Ok(Attempt {
         number: session.attempt,

@@ -116,7 +116,8 @@ async fn prepare(scope: &Scope, profile: &Profile, launch: &Launch, id: &Session
         resume: None,
         title: "",
     };
-    harness::prepare_as(Style::OneShot, profile, request)
+    let (invocation, _) = harness::prepare_as(Style::OneShot, profile, request)?;
+    Ok(invocation)
 }
 
 /// The caller keeps its process id when it becomes the harness. If the daemon ends first, the daily sweep does this.

@@ -142,7 +142,7 @@ impl Launching<'_> {
         }
         let allowed = self.allowed_commands(check.as_ref().map(|check| check.command.as_str())).await?;
         let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
-        let route = self.route(&registry, check.is_some()).await?;
+        let (route, tier_is_guess) = self.route(&registry, check.is_some()).await?;
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
         let mut session = self.new_session(&route, &redactor);
@@ -168,7 +168,7 @@ impl Launching<'_> {
             ticket => ticket?,
         };
 
-        let mut recipe = self.recipe(&registry, &route, check).await?;
+        let mut recipe = self.recipe(&registry, &route, tier_is_guess, check).await?;
         let gate = corpus::gate_for_launch(scope, &session, ingested).await;
         recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
         let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
@@ -258,7 +258,8 @@ impl Launching<'_> {
         }
     }
 
-    async fn route(&self, registry: &Registry, has_check: bool) -> Result<routing::Route> {
+    /// The route, and whether its tier is only the router's guess.
+    async fn route(&self, registry: &Registry, has_check: bool) -> Result<(routing::Route, bool)> {
         let Launch { task, harness, tier, sensitive, .. } = &self.op;
         let harness = harness.as_deref().filter(|name| !name.is_empty());
         let wish = routing::LaunchRequest {
@@ -274,7 +275,7 @@ impl Launching<'_> {
         // The launch has just ingested the project's documents, so routing need not.
         scope.config.auto_ingest = false;
         request::exclude_from_failover(&mut scope.config, barred);
-        let mut route = routing::for_launch(&scope, registry, wish).await?;
+        let (mut route, tier_is_guess) = routing::route_launch(&scope, registry, wish).await?;
         if barred.contains(&route.harness) {
             let message = format!("the task was routed to {}, which may not be started for it", route.harness);
             return Err(Error::new(Code::Refused, message).next("name another harness"));
@@ -295,7 +296,7 @@ impl Launching<'_> {
             route =
                 routing::Route { model: Some(model.clone()), tier: *tier, ladder: vec![], is_pinned: true, ..route };
         }
-        Ok(route)
+        Ok((route, tier_is_guess))
     }
 
     fn new_session(&self, route: &routing::Route, redactor: &Redactor) -> Session {
@@ -332,7 +333,13 @@ impl Launching<'_> {
         }
     }
 
-    async fn recipe(&self, registry: &Registry, route: &routing::Route, check: Option<Check>) -> Result<Recipe> {
+    async fn recipe(
+        &self,
+        registry: &Registry,
+        route: &routing::Route,
+        tier_is_guess: bool,
+        check: Option<Check>,
+    ) -> Result<Recipe> {
         let Self { op, scope, extras, .. } = self;
         let may_fail_over = op.mode == Mode::Headless && routing::may_fail_over(scope);
         let mut recipe = Recipe {
@@ -346,7 +353,7 @@ impl Launching<'_> {
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,
-            tier_is_guess: route.is_guess,
+            tier_is_guess,
             barred_harnesses: extras.barred_harnesses.clone(),
             check_folder: check.as_ref().map(|check| check.folder.clone()),
             check: check.map(|check| check.command),

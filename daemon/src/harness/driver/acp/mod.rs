@@ -17,7 +17,7 @@ use tommy_proto::{RELEASE, ops::session::Delivery};
 
 use self::{tool::Tool, usage::UsageMeter};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request, command_name,
+    Actions, Extras, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request, command_name,
     outcome::{Outcome, api_failure, failure_kind},
     rpc::{self, Incoming, Rpc},
     shorten, text_blocks,
@@ -38,6 +38,7 @@ const MOST_CONTINUE_REQUESTS: u32 = 5;
 #[derive(Default)]
 pub(super) struct Acp {
     spec: Spec,
+    extras: Extras,
     rpc: Rpc<Purpose>,
     outcome: Outcome,
     session: String,
@@ -87,8 +88,8 @@ struct Request {
 }
 
 impl Acp {
-    pub(super) fn new(spec: Spec) -> Self {
-        Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
+    pub(super) fn new(spec: Spec, extras: Extras) -> Self {
+        Self { waiting: vec![spec.task.clone()], spec, extras, ..Self::default() }
     }
 
     fn on_reply(&mut self, purpose: Purpose, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
@@ -155,11 +156,11 @@ impl Acp {
 
     /// The agent lists its commands some time after it has opened the session.
     fn awaits_commands(&self) -> bool {
-        self.spec.options.commands_are_prompts && self.spec.command.is_some()
+        self.extras.commands_are_prompts && self.extras.command.is_some()
     }
 
     fn on_commands(&mut self, commands: &[Value], actions: &mut Vec<Action>) {
-        let Some(task) = self.spec.command.take() else { return };
+        let Some(task) = self.extras.command.take() else { return };
         if commands.iter().any(|command| command["name"] == command_name(&task)) {
             self.waiting[0] = task;
         }

@@ -24,7 +24,7 @@ impl Acp {
             Some(_) => {
                 actions.notice("the harness cannot resume a session, so a new one goes on from the journal");
                 self.spec.resume = None;
-                let parts: Vec<_> = self.spec.instructions.take().into_iter().chain(self.spec.recap.take()).collect();
+                let parts: Vec<_> = self.spec.instructions.take().into_iter().chain(self.extras.recap.take()).collect();
                 self.spec.instructions = Some(parts.join("\n\n")).filter(|text| !text.is_empty());
                 "session/new"
             }

@@ -19,10 +19,6 @@ pub struct Spec {
     pub mcp_server: Option<Value>,
     pub access: Access,
     pub options: Options,
-    /// The task as it was typed, if it may be run as a slash command.
-    pub command: Option<String>,
-    /// An account of the session to resume, for an agent that turns out to have no way to resume it.
-    pub recap: Option<String>,
 }
 
 /// What is allowed without asking anyone.
@@ -49,8 +45,6 @@ pub struct Options {
     pub notice_prefix: Option<String>,
     /// Use goose's own methods for instructions and steering.
     pub goose_extensions: bool,
-    /// The commands that the agent lists all prompt the model, so a task may name one.
-    pub commands_are_prompts: bool,
     /// A JSON pointer to the tool's name in its first `tool_call`.
     pub tool_name: String,
     /// How the names of Tommy's own tools start.
@@ -69,7 +63,7 @@ impl Default for Options {
             usage_proves_success: false,
             notice_prefix: None,
             goose_extensions: false,
-            commands_are_prompts: false,
+
             tool_name: "/title".into(),
             tommy_tools: None,
             edit_tools: Vec::new(),

@@ -11,7 +11,7 @@ use tommy_proto::ops::session::Delivery;
 
 use self::{background::Background, opening::Opening};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request,
+    Actions, Extras, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, READ_ONLY, as_request,
     outcome::{Outcome, api_failure},
     parse_message, shorten, text_and_options, tool_target, usage_since,
 };
@@ -27,19 +27,12 @@ const BOOKKEEPING_TOOLS: [&str; 3] = [ASKING_TOOL, "ToolSearch", "TodoWrite"];
 pub struct Spec {
     pub task: String,
     pub read_only: bool,
-    /// The task as it was typed, if it may be run as a slash command.
-    pub command: Option<String>,
-    /// Accept edits unasked, unless the user's settings choose a permission mode.
-    pub accepts_edits: bool,
-    /// The model on the command line is only the router's guess, so the user's own comes first.
-    pub model_is_guess: bool,
-    /// The user's `ANTHROPIC_MODEL`.
-    pub model_variable: Option<String>,
 }
 
 #[derive(Default)]
 pub(super) struct Claude {
     spec: Spec,
+    extras: Extras,
     outcome: Outcome,
     native_id: Option<String>,
     /// Steering messages that Claude has not echoed yet, and so has not taken.
@@ -54,8 +47,8 @@ pub(super) struct Claude {
 }
 
 impl Claude {
-    pub(super) fn new(spec: Spec) -> Self {
-        Self { opening: Opening::new(&spec), spec, ..Self::default() }
+    pub(super) fn new(spec: Spec, extras: Extras) -> Self {
+        Self { opening: Opening::new(&spec.task, &extras), spec, extras, ..Self::default() }
     }
 
     /// Takes the opening's next step, the last of which is to send the task.
@@ -225,7 +218,7 @@ impl Driver for Claude {
                 self.unechoed.retain(|sent| !echoed.contains(sent.trim()));
                 self.background.on_message(&echoed);
             }
-            "control_response" => match self.opening.on_reply(&message["response"], &self.spec, actions) {
+            "control_response" => match self.opening.on_reply(&message["response"], &self.extras, actions) {
                 Ok(()) => self.open(actions),
                 Err(reason) => self.outcome.give_up_because(shorten(&reason, LONGEST_QUESTION), actions),
             },

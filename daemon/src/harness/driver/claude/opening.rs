@@ -6,10 +6,9 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::Spec;
 use crate::{
     base::agent::Action,
-    harness::driver::{Actions, LenientJson, command_name},
+    harness::driver::{Actions, Extras, LenientJson, command_name},
 };
 
 const ACCEPT_EDITS: &str = "acceptEdits";
@@ -29,15 +28,15 @@ pub(super) struct Opening {
 }
 
 impl Opening {
-    pub(super) fn new(spec: &Spec) -> Self {
+    pub(super) fn new(task: &str, extras: &Extras) -> Self {
         let mut requests = VecDeque::new();
-        if spec.command.is_some() {
+        if extras.command.is_some() {
             requests.push_back(json!({ "subtype": "initialize" }));
         }
-        if spec.accepts_edits || spec.model_is_guess {
+        if extras.accepts_edits || extras.model_is_guess {
             requests.push_back(json!({ "subtype": "get_settings" }));
         }
-        Self { requests, messages: vec![spec.task.clone()], own_model: None }
+        Self { requests, messages: vec![task.to_owned()], own_model: None }
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -56,21 +55,21 @@ impl Opening {
     }
 
     /// An error is why the run cannot go on. A Claude that is too old to answer a question is taken to have no settings.
-    pub(super) fn on_reply(&mut self, reply: &Value, spec: &Spec, actions: &mut Vec<Action>) -> Result<(), String> {
+    pub(super) fn on_reply(&mut self, reply: &Value, extras: &Extras, actions: &mut Vec<Action>) -> Result<(), String> {
         let Some(request) = self.requests.pop_front() else { return Ok(()) };
         let answer = &reply["response"];
         match request["subtype"].text() {
             "initialize" => {
-                if let Some(command) = spec.command.as_ref().filter(|task| is_prompt(task, &answer["commands"])) {
+                if let Some(command) = extras.command.as_ref().filter(|task| is_prompt(task, &answer["commands"])) {
                     self.messages[0].clone_from(command);
                 }
             }
             "get_settings" => {
-                if spec.accepts_edits {
+                if extras.accepts_edits {
                     self.choose_mode(answer, actions);
                 }
-                if spec.model_is_guess {
-                    self.choose_model(answer, spec, actions);
+                if extras.model_is_guess {
+                    self.choose_model(answer, extras, actions);
                 }
             }
             step if reply["subtype"] == "error" => {
@@ -100,9 +99,9 @@ impl Opening {
         }
     }
 
-    fn choose_model(&mut self, settings: &Value, spec: &Spec, actions: &mut Vec<Action>) {
+    fn choose_model(&mut self, settings: &Value, extras: &Extras, actions: &mut Vec<Action>) {
         let settings = &settings["effective"];
-        let variable = settings["env"]["ANTHROPIC_MODEL"].string().or(spec.model_variable.clone());
+        let variable = settings["env"]["ANTHROPIC_MODEL"].string().or(extras.model_variable.clone());
         self.own_model = variable.or(settings["model"].string());
         if let Some(model) = &self.own_model {
             actions.notice_own_model(model);

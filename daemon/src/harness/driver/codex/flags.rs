@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 use tommy_proto::{Code, Env, Error, OsText, Result};
 
-use super::Spec;
-use crate::{harness::template::json_quoted, state::config};
+use crate::{
+    harness::{driver::Extras, template::json_quoted},
+    state::config,
+};
 
-/// Moves those flags out of the command line, into `-c` settings or the spec. The rest stay as they are.
-pub(crate) fn translate(args: &mut Vec<OsText>, spec: &mut Spec, env: &Env) -> Result<()> {
+/// Moves those flags out of the command line, into `-c` settings or the extras. The rest stay as they are.
+pub(crate) fn translate(args: &mut Vec<OsText>, extras: &mut Extras, dir: &Path, env: &Env) -> Result<()> {
     let mut settings = Vec::new();
     let mut set = |key: &str, value: &str| settings.push(format!("{key}={}", json_quoted(value)));
     let mut rest = std::mem::take(args).into_iter();
@@ -29,9 +31,9 @@ pub(crate) fn translate(args: &mut Vec<OsText>, spec: &mut Spec, env: &Env) -> R
                 set("approval_policy", "never");
             }
             "--search" => set("web_search", "live"),
-            "--profile" | "-p" => spec.profile = read_profile(&value()?, env)?,
-            "--add-dir" => spec.added_dirs.push(spec.dir.join(value()?)),
-            "--image" | "-i" => spec.images.extend(value()?.split(',').map(|name| spec.dir.join(name))),
+            "--profile" | "-p" => extras.profile = read_profile(&value()?, env)?,
+            "--add-dir" => extras.added_dirs.push(dir.join(value()?)),
+            "--image" | "-i" => extras.images.extend(value()?.split(',').map(|name| dir.join(name))),
             // The app-server makes no such check.
             "--skip-git-repo-check" => {}
             _ => args.push(arg),

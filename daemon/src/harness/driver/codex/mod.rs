@@ -8,12 +8,12 @@ mod thread;
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tommy_proto::{RELEASE, ops::session::Delivery};
 
 use self::{background::Background, request::Request};
 use super::{
-    Actions, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, as_request,
+    Actions, Extras, LONGEST_QUESTION, LONGEST_SUMMARY, LenientJson, as_request,
     outcome::{Outcome, api_failure},
     rpc::{self, Incoming, Rpc},
     shorten, text_blocks, tool_target, usage_since,
@@ -32,23 +32,12 @@ pub struct Spec {
     pub model: Option<String>,
     pub resume: Option<String>,
     pub read_only: bool,
-    /// The model is a tier's built-in one, which the user neither named nor pinned.
-    pub model_is_built_in: bool,
-    /// The model is built in, and its tier is only the router's guess.
-    pub model_is_guess: bool,
-    /// The settings of `--profile`.
-    pub profile: Map<String, Value>,
-    pub added_dirs: Vec<PathBuf>,
-    pub images: Vec<PathBuf>,
-    /// A file that a read-only run is denied, because one denial keeps all of Codex's commands in its sandbox.
-    pub denied_file: Option<PathBuf>,
-    /// A hook carries these, unless the user has turned hooks off.
-    pub instructions: String,
 }
 
 #[derive(Default)]
 pub(super) struct Codex {
     spec: Spec,
+    extras: Extras,
     rpc: Rpc<Purpose>,
     outcome: Outcome,
     thread: String,
@@ -86,8 +75,8 @@ enum Purpose {
 }
 
 impl Codex {
-    pub(super) fn new(spec: Spec) -> Self {
-        Self { waiting: vec![spec.task.clone()], spec, ..Self::default() }
+    pub(super) fn new(spec: Spec, extras: Extras) -> Self {
+        Self { waiting: vec![spec.task.clone()], spec, extras, ..Self::default() }
     }
 
     fn on_reply(&mut self, purpose: Purpose, reply: Result<Value, Value>, actions: &mut Vec<Action>) {
@@ -132,13 +121,13 @@ impl Codex {
     }
 
     fn open_thread(&mut self, config: &Value, actions: &mut Vec<Action>) {
-        let opening = thread::opening(&self.spec, config);
+        let opening = thread::opening(&self.spec, &self.extras, config);
         self.own_model = opening.own_model.filter(|own| self.spec.model.as_ref().is_some_and(|chosen| chosen != own));
         if let Some(model) = &self.own_model {
             actions.notice_own_model(model);
         }
-        if opening.has_hooks_off && !self.spec.instructions.is_empty() {
-            self.preface = Some(std::mem::take(&mut self.spec.instructions));
+        if opening.has_hooks_off && !self.extras.instructions.is_empty() {
+            self.preface = Some(std::mem::take(&mut self.extras.instructions));
         }
         self.rpc.request(Purpose::OpenThread, opening.method, opening.params, actions);
     }
@@ -156,7 +145,7 @@ impl Codex {
         self.outcome.is_complete = false;
         let mut input = text_blocks(self.preface.take().as_deref().into_iter().chain([text.as_str()]));
         input.extend(
-            self.spec.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
+            self.extras.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
         );
         let params = json!({ "threadId": self.thread, "input": input });
         self.rpc.request(Purpose::StartTurn, "turn/start", params, actions);

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Spec;
-use crate::harness::driver::LenientJson;
+use crate::harness::driver::{Extras, LenientJson};
 
 const SANDBOX: &str = "sandbox_mode";
 const PERMISSIONS: &str = "default_permissions";
@@ -22,9 +22,9 @@ pub(super) struct Opening {
 }
 
 /// `read` is Codex's reply to `config/read`.
-pub(super) fn opening(spec: &Spec, read: &Value) -> Opening {
-    let mut settings = Settings { spec, read, overrides: Map::new() };
-    settings.add_profile("", &spec.profile);
+pub(super) fn opening(spec: &Spec, extras: &Extras, read: &Value) -> Opening {
+    let mut settings = Settings { extras, read, overrides: Map::new() };
+    settings.add_profile("", &extras.profile);
     let own_model = settings.own_model();
     let model = own_model.clone().or(spec.model.clone());
     let has_hooks_off = settings.get("features.hooks") == false;
@@ -57,7 +57,7 @@ enum Origin {
 }
 
 struct Settings<'a> {
-    spec: &'a Spec,
+    extras: &'a Extras,
     read: &'a Value,
     /// By dotted key, as for `-c`.
     overrides: Map<String, Value>,
@@ -100,7 +100,7 @@ impl Settings<'_> {
         let is_for_this_run = matches!(self.origin("model"), Origin::Profile | Origin::CommandLine);
         // The built-in tiers name OpenAI's models, which another provider is not likely to have.
         let has_other_provider = !matches!(self.get("model_provider").text(), "" | "openai");
-        if is_for_this_run || self.spec.model_is_guess || (self.spec.model_is_built_in && has_other_provider) {
+        if is_for_this_run || self.extras.model_is_guess || (self.extras.model_is_built_in && has_other_provider) {
             self.get("model").string()
         } else {
             None
@@ -109,7 +109,7 @@ impl Settings<'_> {
 
     /// A sandbox mode and a permission profile exclude each other, so only the one that wins is stated.
     fn choose_sandbox(&mut self) {
-        let added: Vec<_> = self.spec.added_dirs.iter().map(|dir| dir.to_string_lossy().into_owned()).collect();
+        let added: Vec<_> = self.extras.added_dirs.iter().map(|dir| dir.to_string_lossy().into_owned()).collect();
         let has_profile = self.origin(PERMISSIONS) >= self.origin(SANDBOX);
         match self.get(PERMISSIONS).string() {
             Some(name) if has_profile => {
@@ -142,7 +142,7 @@ impl Settings<'_> {
                 derived["extends"] = ":read-only".into();
                 break;
             }
-            let in_profile = self.spec.profile.get("permissions").map_or(&Value::Null, |all| &all[&name]);
+            let in_profile = self.extras.profile.get("permissions").map_or(&Value::Null, |all| &all[&name]);
             let layers = [in_profile, &self.read["config"]["permissions"][&name]];
             for layer in layers {
                 inherit_reads(&mut derived["filesystem"], &layer["filesystem"]);
@@ -152,14 +152,14 @@ impl Settings<'_> {
             name = parent;
         }
         // Codex runs a command that the user's rules allow outside the sandbox, unless that would lift a denial.
-        if let Some(file) = &self.spec.denied_file {
+        if let Some(file) = &self.extras.denied_file {
             derived["filesystem"][&*file.to_string_lossy()] = "deny".into();
         }
         self.overrides.remove(SANDBOX);
         self.use_derived(derived);
 
         // MCP servers run outside the sandbox too.
-        let tables = [self.spec.profile.get("mcp_servers"), self.read["config"].get("mcp_servers")];
+        let tables = [self.extras.profile.get("mcp_servers"), self.read["config"].get("mcp_servers")];
         for server in tables.into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys) {
             if server != "tommy" {
                 self.set(&format!("mcp_servers.{server}.enabled"), false);
