@@ -126,7 +126,7 @@ fn a_swarm_that_meets_a_full_disk_ends_and_then_resumes_with_its_work() {
     user.await_file("runs");
     // This git fills the disk again just before the work is saved.
     let ballast = machine.disk.path().join("more");
-    let filling = format!(r#"[ "$3" = read-tree ] && cat /dev/zero > {} 2> /dev/null"#, ballast.display());
+    let filling = format!(r#"[ "$3$4" = write-tree ] && cat /dev/zero > {} 2> /dev/null"#, ballast.display());
     let git = user.program("git", &format!("{filling}\nPATH=/usr/bin:/bin exec git \"$@\""));
     user.open_gate();
     eventually("the swarm to halt", || {
