@@ -7,13 +7,13 @@ use tommy_proto::{
     ops::plan::{Plan, Topology},
 };
 
-pub use super::planner::invariants::task;
+pub(crate) use super::planner::invariants::task;
 use super::{Graph, arrange, check_goal, file, validate::validate};
 use crate::state::config::decode;
 
 pub(super) const ROOT: &str = "/nowhere/app";
 
-pub fn plan_file(bytes: &[u8]) {
+pub(crate) fn plan_file(bytes: &[u8]) {
     let topology = [Topology::Dag, Topology::Star, Topology::Hierarchical][bytes.len() % 3];
     let max_agents = [1, 2, 4, 500][bytes.len() % 4];
     let accepted = file::parse("plan.yaml", &decode(bytes)).and_then(|mut plan| {

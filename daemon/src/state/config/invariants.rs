@@ -13,7 +13,7 @@ use super::{
     yaml::Document,
 };
 
-pub fn conf(bytes: &[u8]) {
+pub(crate) fn conf(bytes: &[u8]) {
     let text = decode(bytes);
     let parse = |text: &str| conf::parse(Path::new("/nowhere/tommy.conf"), text);
     let pairs = |lines: &[Line]| lines.iter().map(|line| (line.key.clone(), line.value.clone())).collect::<Vec<_>>();
@@ -43,7 +43,7 @@ pub fn conf(bytes: &[u8]) {
 }
 
 /// As an untrusted tommy.yaml it loosens nothing, and as config.yaml it is taken or refused by line.
-pub fn yaml(bytes: &[u8]) {
+pub(crate) fn yaml(bytes: &[u8]) {
     let text = decode(bytes);
     let path = Path::new("/nowhere/settings.yaml");
     let config = settings(Vec::new(), None, Some(&RepoFile { path: path.into(), text: Ok(text.clone()) })).unwrap();

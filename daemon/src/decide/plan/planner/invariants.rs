@@ -26,7 +26,7 @@ const FILES: [&str; 8] = [
 ];
 
 /// Its steps follow the text, and make a plan that can be run.
-pub fn task(bytes: &[u8]) {
+pub(crate) fn task(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let goal = text.trim();
     if goal.is_empty() {
