@@ -134,7 +134,7 @@ pub(super) async fn prepare(
         None => None,
     };
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
-    let (mut invocation, mut driver_extras) = harness::prepare_as(style, profile, request)?;
+    let (invocation, mut driver_extras) = harness::prepare_as(style, profile, request)?;
     if let Some(driver) = &invocation.driver {
         let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
         let tier_and_model = session.tier.zip(session.model.as_deref());
