@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{routing::Tier, session::Launch};
+use super::{routing::Tier, session::ExtendedLaunch};
 use crate::{OsText, op};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ op!(IsHarness, "harness.exists" => bool);
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanDropIn {
-    pub launch: Launch,
+    pub launch: ExtendedLaunch,
     /// Make a session of a one-shot call too.
     pub is_session_needed: bool,
 }
@@ -65,7 +65,7 @@ op!(PlanDropIn, "harness.plan_drop_in" => DropInPlan);
 #[serde(default)]
 pub struct DropInPlan {
     /// The session to launch, if there is to be one.
-    pub session: Option<Launch>,
+    pub session: Option<ExtendedLaunch>,
     /// What the client runs in its own place if there is no session, or if that cannot be launched.
     pub direct: DirectCommand,
 }

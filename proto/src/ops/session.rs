@@ -113,10 +113,6 @@ pub struct Launch {
     pub task: Option<String>,
     pub harness: Option<String>,
     pub tier: Option<Tier>,
-    /// The harness's own name for a model, in place of the tier's.
-    pub model: Option<String>,
-    /// Commands that a headless run may start without asking. Only a person can give these.
-    pub allow: Vec<String>,
     /// Marks the work as fit only for a harness that the user has declared local.
     pub sensitive: bool,
     pub ticket: Option<String>,
@@ -133,12 +129,6 @@ pub struct Launch {
     /// The most that escalation may spend.
     pub budget_usd: Option<f64>,
     pub skip_briefing: bool,
-    /// Off the record: the session is told no memories, and leaves none.
-    pub no_memory: bool,
-    /// For `tommy HARNESS`: only the memory is added, with no coordinator prompt and no other tools.
-    pub lean: bool,
-    /// Where the harness starts, if its own arguments then take it to the workspace.
-    pub start_dir: Option<OsText>,
     /// The finished session to continue.
     pub resume: Option<SessionId>,
     /// An interactive session gets a PTY like this one, or pipes if there is none.
@@ -147,6 +137,25 @@ pub struct Launch {
     pub await_attach: bool,
 }
 op!(Launch, "session.launch" => Launched);
+
+pub type ExtendedLaunch = crate::Extended<Launch, LaunchAdditions>;
+op!(ExtendedLaunch, "session.launch" => Launched);
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LaunchAdditions {
+    /// The harness's own name for a model, in place of the tier's.
+    pub model: Option<String>,
+    /// Commands that a headless run may start without asking. Only a person can give these.
+    pub allow: Vec<String>,
+    /// Off the record: the session is told no memories, and leaves none.
+    pub no_memory: bool,
+    /// For `tommy HARNESS`: only the memory is added, with no coordinator prompt and no other tools.
+    pub lean: bool,
+    /// Where the harness starts, if its own arguments then take it to the workspace.
+    pub start_dir: Option<OsText>,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Terminal {

@@ -9,10 +9,7 @@ use std::{
 
 use tommy_proto::{
     Code, Error, Result,
-    ops::{
-        harness::{DirectCommand, IsHarness, PlanDropIn},
-        session::Launch,
-    },
+    ops::harness::{DirectCommand, IsHarness, PlanDropIn},
 };
 
 use super::{attach, launch};
@@ -48,13 +45,14 @@ pub(crate) fn is_harness(word: &str) -> bool {
 
 pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec<OsString>) -> Result<ExitCode> {
     let record = args.record;
-    let wanted = args.into_launch(forwarded);
-    if let Some(other) = wanted.harness.as_ref().filter(|other| **other != harness) {
+    let mut launch = args.into_launch(forwarded);
+    if let Some(other) = launch.harness.as_ref().filter(|other| **other != harness) {
         return Err(Error::new(Code::Usage, format!("both {other} and {harness} are named as the harness"))
             .next("leave out --harness"));
     }
-    let is_session_needed = record || wanted.ticket.is_some() || !wanted.await_attach;
-    let launch = Launch { harness: Some(harness.clone()), lean: true, ..wanted };
+    let is_session_needed = record || launch.ticket.is_some() || !launch.await_attach;
+    launch.harness = Some(harness.clone());
+    launch.added.lean = true;
     let request = PlanDropIn { launch, is_session_needed };
     // Whatever Tommy printed here would be mixed into the harness's own output.
     let plan = match cli.client.call_quietly(&request) {
@@ -90,8 +88,11 @@ fn run_unplanned(cli: &Cli, harness: &str, request: PlanDropIn, error: Error) ->
         return Err(error.next(next));
     }
     mention_no_memory(harness, &error);
-    let direct = DirectCommand { program: program.into(), args: request.launch.args, ..DirectCommand::default() };
-    Ok(become_harness(&direct))
+    Ok(become_harness(&DirectCommand {
+        program: program.into(),
+        args: request.launch.released.args,
+        ..DirectCommand::default()
+    }))
 }
 
 /// Whether the user has asked for something that the bare harness would not do.

@@ -6,7 +6,7 @@ use tommy_proto::{
     Result,
     ops::{
         routing::Tier,
-        session::{Launch, Launched, Mode},
+        session::{ExtendedLaunch, Launch, Launched, Mode},
     },
 };
 
@@ -27,9 +27,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn into_launch(self, forwarded: Vec<OsString>) -> Launch {
-        let args = forwarded.into_iter().map(Into::into).collect();
-        Launch { task: self.about, args, ..self.choices.into_launch(Mode::Interactive) }
+    pub(super) fn into_launch(self, forwarded: Vec<OsString>) -> ExtendedLaunch {
+        let mut launch = self.choices.into_extended_launch(Mode::Interactive);
+        launch.task = self.about;
+        launch.args = forwarded.into_iter().map(Into::into).collect();
+        launch
     }
 }
 
@@ -60,24 +62,20 @@ pub struct Choices {
 }
 
 impl Choices {
+    pub(super) fn into_extended_launch(self, mode: Mode) -> ExtendedLaunch {
+        let mut launch = ExtendedLaunch::default();
+        launch.added.no_memory = self.no_memory;
+        launch.released = self.into_launch(mode);
+        launch
+    }
+
     pub fn into_launch(self, mode: Mode) -> Launch {
-        let Self { harness, ticket, local_lease, tier, sensitive, no_memory, detach } = self;
+        let Self { harness, ticket, local_lease, tier, sensitive, detach, .. } = self;
         let is_interactive = mode == Mode::Interactive;
         let terminal =
             if is_interactive && (detach || terminal::is_present()) { Some(terminal::describe()) } else { None };
         let await_attach = is_interactive && !detach;
-        Launch {
-            mode,
-            harness,
-            ticket,
-            local_lease,
-            tier,
-            sensitive,
-            no_memory,
-            terminal,
-            await_attach,
-            ..Launch::default()
-        }
+        Launch { mode, harness, ticket, local_lease, tier, sensitive, terminal, await_attach, ..Launch::default() }
     }
 }
 
@@ -85,7 +83,7 @@ pub fn run(cli: &Cli, args: Args, forwarded: Vec<OsString>) -> Result<ExitCode> 
     interactive(cli, &args.into_launch(forwarded))
 }
 
-pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
+pub(super) fn interactive(cli: &Cli, launch: &ExtendedLaunch) -> Result<ExitCode> {
     if let Some(id) = attach::instead_of(cli, launch)? {
         return attach::join(cli, &id);
     }
@@ -93,7 +91,7 @@ pub(super) fn interactive(cli: &Cli, launch: &Launch) -> Result<ExitCode> {
 }
 
 /// Joins an interactive session that has just been launched, or prints its id.
-pub(super) fn join_or_print_id(cli: &Cli, launch: &Launch, launched: &Launched) -> Result<ExitCode> {
+pub(super) fn join_or_print_id(cli: &Cli, launch: &ExtendedLaunch, launched: &Launched) -> Result<ExitCode> {
     for id in &launched.detached {
         output::remark(format!(
             "tommy: session {id} is still running in this project; `tommy attach {id}` returns to it"
@@ -102,7 +100,7 @@ pub(super) fn join_or_print_id(cli: &Cli, launch: &Launch, launched: &Launched) 
     if launch.await_attach { attach::join(cli, &launched.session.id) } else { print_id(cli, launched) }
 }
 
-pub(super) fn start(cli: &Cli, launch: &Launch) -> Result<Launched> {
+pub(super) fn start(cli: &Cli, launch: &ExtendedLaunch) -> Result<Launched> {
     if !cli.json {
         config::offer_trust(cli)?;
     }

@@ -1,9 +1,6 @@
 use std::process::ExitCode;
 
-use tommy_proto::{
-    Result,
-    ops::session::{Launch, Mode},
-};
+use tommy_proto::{Result, ops::session::Mode};
 
 use super::{
     attach, launch, named_or_latest,
@@ -50,7 +47,9 @@ pub(super) fn run(cli: &Cli, mut args: Args) -> Result<ExitCode> {
     args.choices.detach |= cli.json && earlier.mode == Mode::Interactive;
     let task = args.task.map(cli::text_or_stdin).transpose()?;
     let detach = args.choices.detach;
-    let launch = args.limits.apply(Launch { task, resume: Some(earlier.id), ..args.choices.into_launch(earlier.mode) });
+    let mut launch = args.limits.apply(args.choices.into_extended_launch(earlier.mode));
+    launch.task = task;
+    launch.resume = Some(earlier.id);
     match earlier.mode {
         Mode::Interactive => launch::interactive(cli, &launch),
         Mode::Headless => headless(cli, &launch, detach),

@@ -6,7 +6,7 @@ use signal_hook::{
 };
 use tommy_proto::{
     Result,
-    ops::session::{Launch, Mode, State, Stop},
+    ops::session::{ExtendedLaunch, Mode, State, Stop},
 };
 
 use super::{exit_code, launch, logs, outcome, questions, summary, wait};
@@ -56,9 +56,14 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub(super) fn apply(self, launch: Launch) -> Launch {
-        let Self { timeout, idle, verify, allow, model, budget } = self;
-        Launch { timeout_seconds: timeout, idle_seconds: idle, verify, allow, model, budget_usd: budget, ..launch }
+    pub(super) fn apply(self, mut launch: ExtendedLaunch) -> ExtendedLaunch {
+        launch.timeout_seconds = self.timeout;
+        launch.idle_seconds = self.idle;
+        launch.verify = self.verify;
+        launch.budget_usd = self.budget;
+        launch.added.allow = self.allow;
+        launch.added.model = self.model;
+        launch
     }
 }
 
@@ -73,12 +78,13 @@ fn not_a_flag(task: &str) -> Result<String, String> {
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let task = Some(cli::text_or_stdin(args.task)?);
     let detach = args.choices.detach;
-    let forwarded = args.harness_args.into_iter().map(Into::into).collect();
-    let launch = Launch { task, args: forwarded, ..args.choices.into_launch(Mode::Headless) };
+    let mut launch = args.choices.into_extended_launch(Mode::Headless);
+    launch.task = task;
+    launch.args = args.harness_args.into_iter().map(Into::into).collect();
     headless(cli, &args.limits.apply(launch), detach)
 }
 
-pub(super) fn headless(cli: &Cli, launch: &Launch, detach: bool) -> Result<ExitCode> {
+pub(super) fn headless(cli: &Cli, launch: &ExtendedLaunch, detach: bool) -> Result<ExitCode> {
     let launched = launch::start(cli, launch)?;
     if detach {
         return launch::print_id(cli, &launched);

@@ -10,7 +10,7 @@ use tommy_proto::ops::session::{Delivery, Mode, Steering};
 
 use super::{
     conversation::Conversation,
-    protocol::Work,
+    protocol::ExtendedWork,
     record::output::Recorder,
     state::{RunState, until, wake},
     terminal::Console,
@@ -18,7 +18,7 @@ use super::{
 use crate::base::agent::{Answer, Failure, FailureKind};
 
 pub(super) struct Deadlines {
-    work: &'static Work,
+    work: &'static ExtendedWork,
     state: &'static RunState,
     output: &'static Recorder,
     console: &'static Console,
@@ -42,7 +42,7 @@ enum Due {
 
 impl Deadlines {
     pub(super) fn new(
-        work: &'static Work,
+        work: &'static ExtendedWork,
         state: &'static RunState,
         output: &'static Recorder,
         console: &'static Console,
@@ -95,8 +95,8 @@ impl Deadlines {
             (if has_timed_out { None } else { after(Some(began), limits.wall_clock) }, Due::WallClock),
             (if has_timed_out || asked_at.is_some() { None } else { after(quiet_since, limits.idle) }, Due::Idle),
             (after(abandoned_since, limits.abandoned), Due::Abandoned),
-            (background.reminder_due(limits.background), Due::Reminder),
-            (after(background.awaited_since, limits.background), Due::Background),
+            (background.reminder_due(self.work.added.background_timeout), Due::Reminder),
+            (after(background.awaited_since, self.work.added.background_timeout), Due::Background),
             (after(asked_at, Some(limits.answer)), Due::Answer),
             (self.conversation.give_up_at(), Due::GiveUp),
             (self.wrap_up_by.get(), Due::WrapUp),
@@ -116,7 +116,7 @@ impl Deadlines {
             }
             Due::Background => {
                 let list = self.conversation.background.borrow().list();
-                let limit = limits.background.unwrap_or_default();
+                let limit = self.work.added.background_timeout.unwrap_or_default();
                 let reason =
                     format!("{list} was still running {limit} s after the agent's last turn (BACKGROUND_TIMEOUT)");
                 self.state.fail(Failure::new(FailureKind::Timeout, reason));

@@ -30,7 +30,7 @@ use daemon::{orders::Orders, watchdog::Watchdog};
 use deadlines::Deadlines;
 use events::{Ending, Event, EventLog};
 use process::Children;
-use protocol::{Spec, Work};
+use protocol::{ExtendedWork, Spec};
 pub(crate) use record::events;
 use record::output::Recorder;
 use state::{RunState, until};
@@ -60,7 +60,7 @@ struct Keeper {
     id: SessionId,
     paths: Paths,
     caller: Caller,
-    work: &'static Work,
+    work: &'static ExtendedWork,
     state: &'static RunState,
     events: &'static EventLog,
     output: &'static Recorder,
@@ -124,7 +124,7 @@ impl Keeper {
         }
         let mut work = work.unwrap_or_default();
         let orders = Orders::new(work.first.take());
-        let work = leak(work);
+        let work = leak(ExtendedWork { released: work, added: serde_json::from_slice(&spec)? });
         let secrets = work.secrets.iter().map(|(_, value)| value.clone());
         let redactor = leak(Redactor::for_env(&caller.process.env).with(secrets));
         let dir = paths.session(&id);

@@ -6,7 +6,7 @@ use tommy_proto::{
     Code, Error, IoContext, Result, SessionId,
     ops::{
         harness::{DirectCommand, DropInPlan, IsHarness, PlanDropIn},
-        session::{Launch, Mode},
+        session::{ExtendedLaunch, Mode},
     },
 };
 
@@ -45,7 +45,7 @@ pub(super) async fn plan(cx: Context, op: PlanDropIn) -> Result<DropInPlan> {
 
     if let Some(folder) = profile.folder(&launch.args) {
         launch.workspace = Some(folder.display().to_string());
-        launch.start_dir = Some(direct.dir.clone().unwrap_or_else(|| cx.caller.cwd.clone()));
+        launch.added.start_dir = Some(direct.dir.clone().unwrap_or_else(|| cx.caller.cwd.clone()));
     }
     let scope = Scope::at(&cx, launch.workspace.as_deref().unwrap_or_default()).await?;
     check_guards(&scope, profile, &launch).await?;
@@ -53,7 +53,7 @@ pub(super) async fn plan(cx: Context, op: PlanDropIn) -> Result<DropInPlan> {
         launch.harness = Some(profile.name.clone());
         return Ok(DropInPlan { direct, session: Some(launch) });
     }
-    if !launch.no_memory && !session::is_caller_off_record(&cx).await? {
+    if !launch.added.no_memory && !session::is_caller_off_record(&cx).await? {
         match one_shot(&cx, &scope, profile, &launch).await {
             Ok(invocation) => direct = DirectCommand { dir: direct.dir, ..direct_command(invocation) },
             // If the user's own arguments are at fault, the harness will say so in its own words.
@@ -73,7 +73,7 @@ fn direct_command(invocation: Invocation) -> DirectCommand {
 }
 
 /// The guards are checked first, because the client starts the bare harness if anything after them fails.
-async fn check_guards(scope: &Scope, profile: &Profile, launch: &Launch) -> Result<()> {
+async fn check_guards(scope: &Scope, profile: &Profile, launch: &ExtendedLaunch) -> Result<()> {
     // Only a refusal keeps the client from starting the bare harness.
     scope.config.check_readable().map_err(|error| Error { code: Code::Refused, ..error })?;
     let about = launch.task.as_deref().unwrap_or_default();
@@ -87,7 +87,7 @@ async fn check_guards(scope: &Scope, profile: &Profile, launch: &Launch) -> Resu
 }
 
 /// The call is briefed and has the memory tools, but it is no session, and so nothing of it is recorded.
-async fn one_shot(cx: &Context, scope: &Scope, profile: &Profile, launch: &Launch) -> Result<Invocation> {
+async fn one_shot(cx: &Context, scope: &Scope, profile: &Profile, launch: &ExtendedLaunch) -> Result<Invocation> {
     let id = session::new_id(&cx.core).await?;
     let caller = cx.peer_pid.and_then(ProcessId::of);
     let prepared = prepare(scope, profile, launch, &id).await;
@@ -95,7 +95,7 @@ async fn one_shot(cx: &Context, scope: &Scope, profile: &Profile, launch: &Launc
     prepared
 }
 
-async fn prepare(scope: &Scope, profile: &Profile, launch: &Launch, id: &SessionId) -> Result<Invocation> {
+async fn prepare(scope: &Scope, profile: &Profile, launch: &ExtendedLaunch, id: &SessionId) -> Result<Invocation> {
     let briefing = memory::preview_briefing(scope, Mode::Interactive, launch.task.as_deref()).await?;
     let files = scope.core.paths.run_files(id);
     tokio::fs::create_dir_all(&files).await.doing("create", &files)?;
@@ -105,7 +105,7 @@ async fn prepare(scope: &Scope, profile: &Profile, launch: &Launch, id: &Session
         id,
         mode: Mode::Interactive,
         has_terminal: launch.terminal.is_some(),
-        dir: launch.start_dir.as_ref().map_or(scope.dir.as_path(), |dir| dir.as_path()),
+        dir: launch.added.start_dir.as_ref().map_or(scope.dir.as_path(), |dir| dir.as_path()),
         env: &scope.caller.process.env,
         prompt: &briefing,
         task: None,

@@ -26,7 +26,7 @@ pub use start::start;
 pub use swarm_keeper::{start_swarm_keeper, stop_swarm_keeper};
 use tommy_proto::{
     Result, SessionId,
-    ops::session::{Launch, Launched},
+    ops::session::{ExtendedLaunch, Launched},
 };
 
 use crate::base::service::{Context, Routes};
@@ -65,6 +65,6 @@ pub struct Extras {
     pub barred_harnesses: Vec<String>,
 }
 
-async fn handle_launch(cx: Context, op: Launch) -> Result<Launched> {
-    start(&cx, op, Extras::default()).await
+async fn handle_launch(cx: Context, op: ExtendedLaunch) -> Result<Launched> {
+    start::start_extended(&cx, op, Extras::default()).await
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tommy_proto::{
     Caller, Code, Error, Result, Via,
-    ops::session::{Launch, Mode, Session},
+    ops::session::{ExtendedLaunch, Launch, Mode, Session},
 };
 
 use crate::{
@@ -18,7 +18,7 @@ const DEEPEST: u32 = 2;
 /// Limit (sessions): Bytes in a task. It is refused, with the advice to put the material in a file.
 const LONGEST_TASK: usize = 1_000_000;
 
-pub(super) fn validate(op: &Launch) -> Result<()> {
+pub(super) fn validate(op: &ExtendedLaunch) -> Result<()> {
     let task = op.task.as_deref().unwrap_or_default();
     let problem = if op.mode == Mode::Headless && op.resume.is_none() && task.trim().is_empty() {
         "the task is empty"
@@ -30,9 +30,9 @@ pub(super) fn validate(op: &Launch) -> Result<()> {
         "the check is empty"
     } else if op.verify.is_some() && op.mode == Mode::Interactive {
         "only a headless run can have a check"
-    } else if !op.allow.is_empty() && op.mode == Mode::Interactive {
+    } else if !op.added.allow.is_empty() && op.mode == Mode::Interactive {
         "only a headless run can be allowed commands; an interactive harness asks on its own screen"
-    } else if op.model.as_ref().is_some_and(|model| model.trim().is_empty() || model.starts_with('-')) {
+    } else if op.added.model.as_ref().is_some_and(|model| model.trim().is_empty() || model.starts_with('-')) {
         "the model must be a name that the harness knows"
     } else if task.len() > LONGEST_TASK {
         return Err(Error::new(
@@ -78,7 +78,7 @@ pub(super) fn queue_group(caller: &Caller, enclosing: Option<&Session>) -> Optio
 
 /// The run's check, each of the project's checks that it is made of, and what `--allow` names.
 pub(super) fn allowed_commands(
-    op: &Launch,
+    op: &ExtendedLaunch,
     check: Option<&str>,
     checks: &[(String, String)],
 ) -> Result<AllowedCommands> {
@@ -89,7 +89,7 @@ pub(super) fn allowed_commands(
             allowed.exact.extend(checks.iter().map(|(_, command)| command.trim().to_owned()));
         }
     }
-    for pattern in op.allow.iter().map(|pattern| pattern.trim()) {
+    for pattern in op.added.allow.iter().map(|pattern| pattern.trim()) {
         if pattern.is_empty() || pattern == "*" {
             return Err(Error::new(Code::Usage, "--allow needs a command, such as \"cargo test\" or \"npm run *\"")
                 .next("SKIP_PERMISSIONS=on in tommy.conf allows everything"));
@@ -111,6 +111,5 @@ pub(super) fn limits(op: &Launch, config: &Config) -> Limits {
         idle: unless_zero(op.idle_seconds.unwrap_or(headless_default(settings.run_idle))),
         abandoned: unless_zero(settings.detached_idle.as_secs()),
         answer: settings.answer_timeout.as_secs(),
-        background: unless_zero(settings.background_timeout.as_secs()),
     }
 }

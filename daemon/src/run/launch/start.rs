@@ -1,6 +1,6 @@
 //! From a request to a session whose keeper is running.
 
-use std::sync::Arc;
+use std::{num::NonZeroU64, sync::Arc};
 
 use jiff::Timestamp;
 use tommy_proto::{
@@ -8,7 +8,7 @@ use tommy_proto::{
     ops::{
         check::{CheckResult, CheckState},
         routing::Tier,
-        session::{Launch, Launched, Mode, Session, State},
+        session::{ExtendedLaunch, Launch, Launched, Mode, Session, State},
     },
     text,
 };
@@ -33,7 +33,7 @@ use crate::{
     knowledge::{corpus, journal},
     run::keeper::{
         Starting,
-        protocol::{AllowedCommands, Spec, Work},
+        protocol::{AllowedCommands, Spec, Work, WorkAdditions},
     },
     state::{
         check::{self, Check},
@@ -49,11 +49,15 @@ const TASK_EXCERPT: usize = 2000;
 const CONTINUE: &str = "Continue the earlier session's work from where it stopped.";
 
 /// Returns once the session is recorded. Its harness never starts before that.
-pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launched> {
+pub async fn start(cx: &Context, op: Launch, extras: Extras) -> Result<Launched> {
+    start_extended(cx, ExtendedLaunch { released: op, added: Default::default() }, extras).await
+}
+
+pub(super) async fn start_extended(cx: &Context, mut op: ExtendedLaunch, extras: Extras) -> Result<Launched> {
     request::validate(&op)?;
     let enclosing = session::enclosing(cx).await?;
     let depth = request::depth(&cx.caller, enclosing.as_ref())?;
-    op.no_memory |= session::is_caller_off_record(cx).await?;
+    op.added.no_memory |= session::is_caller_off_record(cx).await?;
     let earlier = resumed(&cx.core, &mut op).await?;
     let scope = Scope::at(cx, op.workspace.as_deref().unwrap_or_default()).await?;
     scope.show_warnings(cx);
@@ -86,8 +90,8 @@ pub async fn start(cx: &Context, mut op: Launch, extras: Extras) -> Result<Launc
 }
 
 /// The session to resume, whose folder, harness, tier and ticket become the defaults.
-async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
-    let Some(id) = &op.resume else { return Ok(None) };
+async fn resumed(core: &Core, op: &mut ExtendedLaunch) -> Result<Option<Session>> {
+    let Some(id) = &op.resume.clone() else { return Ok(None) };
     let earlier = session::find(core, id.as_str()).await?;
     if !earlier.state.is_final() {
         let way_back = if earlier.mode == Mode::Interactive { "attach" } else { "logs -f" };
@@ -97,17 +101,17 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
     op.workspace.get_or_insert_with(|| earlier.workspace.display().to_string());
     op.harness.get_or_insert_with(|| earlier.harness.clone());
     op.ticket = op.ticket.take().or(earlier.ticket.clone());
-    if op.model.is_none() {
+    if op.added.model.is_none() {
         op.tier = op.tier.or(earlier.tier);
         // A run with a model but no tier was given that model by name.
         if op.tier.is_none() && op.mode == Mode::Headless && op.harness.as_ref() == Some(&earlier.harness) {
-            op.model.clone_from(&earlier.model);
+            op.added.model.clone_from(&earlier.model);
         }
     }
     op.sensitive |= routing::was_sensitive(core, id).await?;
     let supervision: Supervision = session::supervision(core, &earlier.id).await?;
-    op.no_memory |= supervision.is_off_record;
-    op.lean |= supervision.is_lean;
+    op.added.no_memory |= supervision.is_off_record;
+    op.added.lean |= supervision.is_lean;
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
         op.task = Some(format!("{CONTINUE} Its task was: {}", earlier.task.as_deref().unwrap_or("not recorded")));
     }
@@ -116,7 +120,7 @@ async fn resumed(core: &Core, op: &mut Launch) -> Result<Option<Session>> {
 
 struct Launching<'a> {
     cx: &'a Context,
-    op: Launch,
+    op: ExtendedLaunch,
     extras: Extras,
     scope: Scope,
     id: SessionId,
@@ -161,7 +165,7 @@ impl Launching<'_> {
         };
         session.ticket = match lease::claim(cx, scope, wanted).await {
             // The user asked for no ticket, and the bare harness would start on this branch.
-            Err(held) if op.lean && op.ticket.is_none() && held.code == Code::TicketHeld => {
+            Err(held) if op.added.lean && op.ticket.is_none() && held.code == Code::TicketHeld => {
                 cx.warn(held.message);
                 None
             }
@@ -183,13 +187,15 @@ impl Launching<'_> {
             secrets,
             limits: request::limits(op, &scope.config),
             first: Some(first),
-            allowed,
         };
-        if !op.no_memory {
+        let background_timeout = NonZeroU64::new(scope.config.background_timeout.as_secs()).map(u64::from);
+        let added = WorkAdditions { allowed, background_timeout };
+        if !op.added.no_memory {
             memnos::register_session(scope, id).await?;
         }
         let caller = Arc::new(self.caller());
-        let keeper = starting.brief(&Spec { caller: Caller::clone(&caller), work: Some(work) }).await?;
+        let keeper =
+            starting.brief_extended(&Spec { caller: Caller::clone(&caller), work: Some(work) }, &added).await?;
 
         let limit = scope.config.wave_limit;
         let wave = match request::queue_group(&cx.caller, self.enclosing.as_ref()) {
@@ -202,11 +208,11 @@ impl Launching<'_> {
         }
         let has_secrets = !secrets_resolved.is_empty();
         let config_dir = scope.dir.clone();
-        let is_lean = op.lean;
+        let is_lean = op.added.lean;
         let supervision = Supervision {
             keeper,
             check: unverified,
-            is_off_record: op.no_memory,
+            is_off_record: op.added.no_memory,
             route,
             journal,
             wave,
@@ -241,26 +247,26 @@ impl Launching<'_> {
         retention::sweep_daily(core, scope.config.session.keep_output_days);
 
         // Through the alias, a detached session is only mentioned to a launch that would continue it.
-        let detached = if op.lean { Vec::new() } else { other_detached_sessions(core, &session).await? };
+        let detached = if op.added.lean { Vec::new() } else { other_detached_sessions(core, &session).await? };
         let namespace = scope.config.namespace.clone();
         Ok(Launched { session, detached, secrets_resolved, namespace, corpus_gate: gate.result })
     }
 
     /// Only a person's launch allows anything. An agent may name a check, but has to ask before it runs one itself.
     async fn allowed_commands(&self, check: Option<&str>) -> Result<AllowedCommands> {
-        if check.is_none() && self.op.allow.is_empty() {
+        if check.is_none() && self.op.added.allow.is_empty() {
             return Ok(AllowedCommands::default());
         }
         match session::refuse_inside_session(self.cx, "allow commands").await {
             Ok(()) => request::allowed_commands(&self.op, check, &self.scope.config.checks),
-            Err(_) if self.op.allow.is_empty() => Ok(AllowedCommands::default()),
+            Err(_) if self.op.added.allow.is_empty() => Ok(AllowedCommands::default()),
             Err(refusal) => Err(refusal),
         }
     }
 
     /// The route, and whether its tier is only the router's guess.
     async fn route(&self, registry: &Registry, has_check: bool) -> Result<(routing::Route, bool)> {
-        let Launch { task, harness, tier, sensitive, .. } = &self.op;
+        let Launch { task, harness, tier, sensitive, .. } = &self.op.released;
         let harness = harness.as_deref().filter(|name| !name.is_empty());
         let wish = routing::LaunchRequest {
             session: &self.id,
@@ -291,7 +297,7 @@ impl Launching<'_> {
             }
         }
         route.model = self.extras.model.clone().or(route.model);
-        if let Some(model) = &self.op.model {
+        if let Some(model) = &self.op.added.model {
             // A higher tier or another harness would replace the model that the user named.
             route =
                 routing::Route { model: Some(model.clone()), tier: *tier, ladder: vec![], is_pinned: true, ..route };
@@ -321,7 +327,7 @@ impl Launching<'_> {
             depth: self.depth,
             skip_permissions: self.scope.config.skip_permissions
                 && !read_only
-                && !self.op.lean
+                && !self.op.added.lean
                 && self.enclosing.as_ref().is_none_or(|parent| parent.skip_permissions),
             native_id: None,
             resumed_from: self.earlier.as_ref().map(|earlier| earlier.id.clone()),
@@ -347,9 +353,9 @@ impl Launching<'_> {
             args: op.args.clone(),
             layers: extras.layers.clone(),
             has_terminal: op.terminal.is_some(),
-            skip_briefing: op.skip_briefing || op.no_memory,
-            is_lean: op.lean,
-            start_dir: op.start_dir.clone(),
+            skip_briefing: op.skip_briefing || op.added.no_memory,
+            is_lean: op.added.lean,
+            start_dir: op.added.start_dir.clone(),
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
             resume: None,
@@ -359,8 +365,8 @@ impl Launching<'_> {
             check: check.map(|check| check.command),
         };
         if let Some(task) = &op.task
-            && !op.lean
-            && !op.no_memory
+            && !op.added.lean
+            && !op.added.no_memory
         {
             let guidance = learning::guidance(&scope.core, &scope.project.id, task).await?;
             recipe.layers.extend(guidance.map(|guidance| ("learned-agent".into(), guidance)));

@@ -6,7 +6,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
-    Caller, IoContext, Result,
+    Caller, Extended, IoContext, Result,
     ops::{
         check::{CheckResult, CheckState},
         session::{Session, State},
@@ -180,8 +180,8 @@ impl Supervisor {
     async fn catch_up(&mut self) -> Result<bool> {
         let dir = self.core.paths.session(&self.session.id);
         loop {
-            let batch = events::read(&dir, self.supervision.offset).doing("read the events in", &dir)?;
-            let is_ending = batch.iter().any(|(_, event)| matches!(event, Event::Ended(_)));
+            let batch = events::read_extended(&dir, self.supervision.offset).doing("read the events in", &dir)?;
+            let is_ending = batch.iter().any(|(_, event)| matches!(event.released, Event::Ended(_)));
             let _held_calls =
                 if is_ending { Some(self.core.in_memory.launch.pending_exits.hold_calls()) } else { None };
             self.claim.caught_up();
@@ -189,7 +189,11 @@ impl Supervisor {
                 return Ok(false);
             }
             self.is_unsaved = true;
-            for (end, event) in batch {
+            for (end, Extended { released: event, added }) in batch {
+                if added.own_model.is_some() {
+                    self.session.model = added.own_model;
+                    self.session.tier = None;
+                }
                 if let Event::Ended(ending) = event {
                     return self.finish(ending).await.map(|()| true);
                 }
@@ -242,14 +246,7 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn apply_status(
-        &mut self,
-        Status { blocked_on, attached, queued_messages, own_model }: Status,
-    ) -> Result<()> {
-        if own_model.is_some() {
-            self.session.model = own_model;
-            self.session.tier = None;
-        }
+    async fn apply_status(&mut self, Status { blocked_on, attached, queued_messages }: Status) -> Result<()> {
         let has_detached = self.session.attached && !attached;
         if self.session.state != State::Queued {
             self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };

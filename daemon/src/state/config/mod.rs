@@ -92,6 +92,8 @@ pub struct Config {
     pub copy: Vec<String>,
     /// How long a rule's command may run.
     pub rule_timeout: Duration,
+    /// How long a headless run waits for a command that its agent left running. 0 means no limit.
+    pub(crate) background_timeout: Duration,
     pub session: sections::session::Settings,
     pub team: sections::team::Settings,
     pub routing: sections::routing::Settings,

@@ -136,6 +136,7 @@ impl<'a> UserFiles<'a> {
             copy: r.trusted("copy", Vec::new())?,
             rule_timeout: r.conf("RULE_TIMEOUT", Duration::from_secs(600))?,
             session: sections::session::read(r)?,
+            background_timeout: r.conf("BACKGROUND_TIMEOUT", Duration::from_secs(600))?,
             team: sections::team::read(r)?,
             routing: sections::routing::read(r)?,
             spend: sections::spend::read(r)?,

@@ -19,7 +19,7 @@ use tommy_proto::{SessionId, ops::session::Steering, text};
 
 use super::{
     events::{Event, EventLog},
-    protocol::Work,
+    protocol::ExtendedWork,
     record::output::Recorder,
     state::{RunState, wake},
 };
@@ -33,7 +33,7 @@ const MOST_OPEN_QUESTIONS: usize = 100;
 
 pub(crate) struct Conversation {
     id: SessionId,
-    work: &'static Work,
+    work: &'static ExtendedWork,
     state: &'static RunState,
     events: &'static EventLog,
     output: &'static Recorder,
@@ -94,7 +94,7 @@ struct OpenQuestion {
 impl Conversation {
     pub(super) fn new(
         id: SessionId,
-        work: &'static Work,
+        work: &'static ExtendedWork,
         state: &'static RunState,
         events: &'static EventLog,
         output: &'static Recorder,
@@ -164,7 +164,7 @@ impl Conversation {
             let question = inner.questions.front().map(|open| describe(&open.question));
             status.blocked_on = question.or_else(|| inner.dialog.clone());
             status.queued_messages = inner.queued.len() as u32;
-            status.own_model = inner.channels.as_ref().and_then(|open| open.driver.as_ref()?.own_model());
+            status.added.own_model = inner.channels.as_ref().and_then(|open| open.driver.as_ref()?.own_model());
         });
     }
 
@@ -210,7 +210,7 @@ impl Conversation {
     /// Returns whether it answered the question.
     fn grant_if_allowed(&self, question: &Question) -> bool {
         let command = self.with_driver(|driver, _| driver.requested_command(&question.id)).flatten();
-        let is_allowed = command.is_some_and(|command| allowed::is_allowed(&self.work.allowed, &command));
+        let is_allowed = command.is_some_and(|command| allowed::is_allowed(&self.work.added.allowed, &command));
         if is_allowed {
             self.output.record_line(&format!("[allowed] {}", question.text));
             self.with_driver(|driver, actions| driver.answer(&question.id, Answer::Allow, actions));

@@ -1,10 +1,10 @@
-//! What the daemon tells a keeper. After an upgrade a new daemon talks to old keepers, so these types may only gain fields.
+//! What the daemon tells a keeper. After an upgrade a new daemon talks to old keepers, so their JSON only grows.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
-    Caller, Empty, OsText, op,
+    Caller, Empty, Extended, OsText, op,
     ops::{
         keeper::Exec,
         session::{Mode, Terminal},
@@ -32,14 +32,23 @@ pub struct Work {
     pub secrets: Vec<(String, String)>,
     pub limits: Limits,
     pub first: Option<Attempt>,
-    #[serde(default)]
+}
+
+pub(crate) type ExtendedWork = Extended<Work, WorkAdditions>;
+
+/// What has been added to `Work` since its release. In JSON, these fields stand beside those of the `Spec`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct WorkAdditions {
     pub allowed: AllowedCommands,
+    /// How many seconds the run waits for the commands that an agent leaves running.
+    pub background_timeout: Option<u64>,
 }
 
 /// Shell commands that a person has allowed in advance.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct AllowedCommands {
+pub(crate) struct AllowedCommands {
     pub exact: Vec<String>,
     /// These may be followed by any plain arguments.
     pub prefixes: Vec<String>,
@@ -54,9 +63,6 @@ pub struct Limits {
     pub abandoned: Option<u64>,
     /// How long a headless run's question waits before it is denied.
     pub answer: u64,
-    /// For the commands that an agent leaves running.
-    #[serde(default)]
-    pub background: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,9 +6,9 @@ use tokio::{
     io::AsyncWriteExt,
     process::{Child, Command},
 };
-use tommy_proto::{Code, Error, IoContext, Paths, Result, SessionId};
+use tommy_proto::{Code, Error, Extended, IoContext, Paths, Result, SessionId};
 
-use super::protocol::Spec;
+use super::protocol::{Spec, WorkAdditions};
 use crate::base::platform::{self, ProcessId};
 
 /// A keeper that loads while the daemon prepares its work. Dropped without a `Spec`, it exits.
@@ -28,10 +28,14 @@ impl Starting {
     }
 
     /// Sends the keeper its `Spec`, and returns once it is listening.
-    pub async fn brief(mut self, spec: &Spec) -> Result<ProcessId> {
+    pub async fn brief(self, spec: &Spec) -> Result<ProcessId> {
+        self.brief_extended(spec, &WorkAdditions::default()).await
+    }
+
+    pub(crate) async fn brief_extended(mut self, spec: &Spec, added: &WorkAdditions) -> Result<ProcessId> {
         if let Some(mut stdin) = self.0.stdin.take() {
             // If it has failed already, its report says why.
-            let _ = stdin.write_all(&serde_json::to_vec(spec)?).await;
+            let _ = stdin.write_all(&serde_json::to_vec(&Extended { released: spec, added })?).await;
         }
         let report = self.0.wait_with_output().await?.stdout;
         serde_json::from_slice(&report)

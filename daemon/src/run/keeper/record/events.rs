@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tommy_proto::{
+    Extended,
     ops::session::{Session, State},
     text,
 };
@@ -64,9 +65,18 @@ pub struct Status {
     pub blocked_on: Option<String>,
     pub attached: bool,
     pub queued_messages: u32,
-    /// The model of the user's own settings, if it runs in place of the tier's.
+}
+
+/// The fields that have been added to events since their release.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EventAdditions {
+    /// In a `Status`: the model of the user's own settings, if it runs in place of the tier's.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub own_model: Option<String>,
 }
+
+type ExtendedEvent = Extended<Event, EventAdditions>;
+type ExtendedStatus = Extended<Status, EventAdditions>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ending {
@@ -96,7 +106,7 @@ pub(crate) struct EventLog {
     /// What a full disk has refused so far. It is written before anything newer.
     unwritten: RefCell<Vec<u8>>,
     /// The last status that was logged.
-    status: RefCell<Status>,
+    status: RefCell<ExtendedStatus>,
     /// `Ended` has been logged, and the daemon reads no further.
     is_closed: Cell<bool>,
     pub length: Cell<u64>,
@@ -110,10 +120,14 @@ impl EventLog {
     }
 
     pub(crate) fn append(&self, event: Event) {
+        self.append_extended(Extended { released: event, added: EventAdditions::default() });
+    }
+
+    fn append_extended(&self, event: ExtendedEvent) {
         if self.is_closed.get() {
             return;
         }
-        self.is_closed.set(matches!(event, Event::Ended(_)));
+        self.is_closed.set(matches!(event.released, Event::Ended(_)));
         let mut json = serde_json::to_value(event).unwrap_or_default();
         redact(&mut json, self.redactor);
         self.unwritten.borrow_mut().extend(json.to_string().bytes().chain([b'\n']));
@@ -121,11 +135,11 @@ impl EventLog {
     }
 
     /// Lets a part set its own fields of what `ps` shows, and logs the status if that has changed it.
-    pub(crate) fn update_status(&self, update: impl FnOnce(&mut Status)) {
+    pub(crate) fn update_status(&self, update: impl FnOnce(&mut ExtendedStatus)) {
         let mut status = self.status.borrow().clone();
         update(&mut status);
         if self.status.replace(status.clone()) != status {
-            self.append(Event::Status(status));
+            self.append_extended(Extended { released: Event::Status(status.released), added: status.added });
         }
         wake();
     }
@@ -169,16 +183,23 @@ fn redact(json: &mut Value, redactor: &Redactor) {
 
 /// The next whole events after `offset`, each with the offset of its end.
 pub fn read(session_dir: &Path, offset: u64) -> io::Result<Vec<(u64, Event)>> {
+    Ok(read_extended(session_dir, offset)?.into_iter().map(|(end, event)| (end, event.released)).collect())
+}
+
+pub(crate) fn read_extended(session_dir: &Path, offset: u64) -> io::Result<Vec<(u64, ExtendedEvent)>> {
     let mut log = match File::open(session_dir.join(FILE)) {
         Ok(file) => BufReader::new(file),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         Err(error) => return Err(error),
     };
     log.seek(SeekFrom::Start(offset))?;
-    let (mut events, mut end, mut line) = (Vec::new(), offset, Vec::new());
+    let mut events = Vec::new();
+    let mut end = offset;
+    let mut line = Vec::new();
     while end - offset < BATCH_BYTES && log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         end += line.len() as u64;
-        events.push((end, serde_json::from_slice(&line).unwrap_or(Event::Unknown)));
+        let unknown = Extended { released: Event::Unknown, added: EventAdditions::default() };
+        events.push((end, serde_json::from_slice(&line).unwrap_or(unknown)));
         line.clear();
     }
     Ok(events)

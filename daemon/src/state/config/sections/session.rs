@@ -18,8 +18,6 @@ pub struct Settings {
     pub run_idle: Duration,
     /// `ANSWER_TIMEOUT`: how long a headless run's question or permission request waits before it is denied.
     pub answer_timeout: Duration,
-    /// `BACKGROUND_TIMEOUT`: how long a headless run waits for a command that its agent left running. 0 means no limit.
-    pub background_timeout: Duration,
     /// `VERIFY_TIMEOUT`: how long a run's check may take.
     pub verify_timeout: Duration,
     /// `KEEP_OUTPUT_DAYS`: how long a finished session's output is kept. 0 means for ever.
@@ -41,7 +39,6 @@ pub fn read(r: &mut Reader) -> Result<Settings> {
         run_timeout: r.conf("RUN_TIMEOUT", Duration::ZERO)?,
         run_idle: r.conf("RUN_IDLE", seconds(3600))?,
         answer_timeout: r.conf("ANSWER_TIMEOUT", seconds(120))?,
-        background_timeout: r.conf("BACKGROUND_TIMEOUT", seconds(600))?,
         verify_timeout: r.conf("VERIFY_TIMEOUT", seconds(1800))?,
         keep_output_days: r.conf("KEEP_OUTPUT_DAYS", 30)?,
     })
