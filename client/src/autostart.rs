@@ -5,26 +5,13 @@ use std::process::{Command, Stdio};
 use tommy_proto::{Code, Env, Error, IoContext, Paths, Result, ops::daemon::Startup, sibling_binary};
 
 /// The daemon outlives its first caller and serves all others, so it gets only what describes the machine.
-const INHERITED: [&str; 14] = [
-    "TOMMY_LOG",
-    "PATH",
-    "TZ",
-    "TMPDIR",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "no_proxy",
-];
+const INHERITED: [&str; 6] = ["TOMMY_LOG", "PATH", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+const PROXIES: [&str; 8] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
 pub(crate) fn start(paths: &Paths, env: &Env) -> Result<Startup> {
     let program = sibling_binary("tommyd")?;
-    let inherited = INHERITED.iter().filter_map(|name| Some((name, env.get_os(name)?)));
+    let inherited = INHERITED.iter().chain(&PROXIES).filter_map(|name| Some((name, env.get_os(name)?)));
     let mut daemon = Command::new(&program);
     daemon.arg("--detach").env_clear().envs(inherited).stdin(Stdio::null());
     daemon.env("HOME", paths.user_home()).env("TOMMY_HOME", paths.home());

@@ -67,6 +67,15 @@ pub(crate) fn headed_table<const N: usize>(heading: [&str; N], rows: impl IntoIt
     table([heading.map(String::from)].into_iter().chain(rows))
 }
 
+/// `headed_table`, or the text `if_empty` when there are no rows.
+pub(crate) fn table_or<const N: usize>(
+    if_empty: &str,
+    heading: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> String {
+    if rows.len() == 0 { if_empty.to_owned() } else { headed_table(heading, rows) }
+}
+
 /// Aligns the columns.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<[String; N]> =

@@ -53,8 +53,7 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     }
 }
 
-fn describe(info: &DaemonInfo) -> String {
-    let DaemonInfo { pid, version, protocol, started_at } = info;
+fn describe(DaemonInfo { pid, version, protocol, started_at }: &DaemonInfo) -> String {
     format!("tommyd {version} is running: pid {pid}, protocol {protocol}, up {}", text::age(*started_at))
 }
 
@@ -98,17 +97,14 @@ fn end_by_signal(cli: &Cli) -> Result<serde_json::Value> {
 
 /// Polls, since the daemon is not our child. Where nobody reaps orphans its pid stays, so the lock is looked at too.
 fn wait_for_exit(cli: &Cli, pid: i32) -> bool {
+    let is_unlocked = || std::fs::File::open(cli.client.paths.lock()).is_ok_and(|lock| lock.try_lock_shared().is_ok());
     let has_successor = || manager::daemon_pid(&cli.client.paths).is_some_and(|holder| holder != pid);
     let began = Instant::now();
     while began.elapsed() < EXIT_DEADLINE {
-        if kill(Pid::from_raw(pid), None).is_err() || is_unlocked(cli) || has_successor() {
+        if kill(Pid::from_raw(pid), None).is_err() || is_unlocked() || has_successor() {
             return true;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
     false
-}
-
-fn is_unlocked(cli: &Cli) -> bool {
-    std::fs::File::open(cli.client.paths.lock()).is_ok_and(|lock| lock.try_lock_shared().is_ok())
 }

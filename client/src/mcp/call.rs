@@ -127,10 +127,4 @@ impl ToolCall {
     pub fn report_progress(&self, message: String, done: u64, total: Option<u64>) {
         Handle::current().block_on(self.progress.report(message, done, total));
     }
-
-    pub(super) fn take_warnings(&self) -> Vec<String> {
-        let mut warnings = self.warnings.take();
-        warnings.dedup();
-        warnings
-    }
 }

@@ -38,40 +38,37 @@ pub(super) enum Folder {
 }
 
 /// The folders that the host last said it has open.
-#[derive(Default)]
-pub(super) struct Roots(Mutex<Vec<PathBuf>>);
+pub(super) type Roots = Mutex<Vec<PathBuf>>;
 
-impl Roots {
-    /// Asks the host on every call, since a host may change its folders without saying so.
-    pub(super) async fn folder_of_call(
-        &self,
-        client: &Client,
-        params: &CallToolRequestParams,
-        request: &RequestContext<RoleServer>,
-    ) -> Folder {
-        let started_in = client.caller.cwd.as_path();
-        // Tommy starts a session's server in the session's own folder.
-        if client.caller.session().is_some() {
-            return Folder::Known(started_in.to_owned());
-        }
-        let offers_roots = request.client_capabilities().is_some_and(|offered| offered.roots.is_some());
-        let listed = if !offers_roots {
-            None
-        } else if request.protocol_version().is_none_or(|version| version.has_initialize()) {
-            tokio::time::timeout(ROOTS_DEADLINE, request.peer.list_roots()).await.ok().and_then(Result::ok)
-        } else if let Some(responses) = &params.input_responses {
-            // A call that comes back with the answer to another question keeps the roots of its earlier round.
-            responses.get(ROOTS_KEY).and_then(|roots| serde_json::from_value(roots.clone()).ok())
-        } else {
-            let question = [(ROOTS_KEY.to_owned(), InputRequest::ListRoots(ListRootsRequest::default()))];
-            return Folder::AskFirst(Box::new(InputRequiredResult::from_input_requests(question.into())));
-        };
-        let mut roots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(listed) = listed {
-            *roots = local_folders(&listed);
-        }
-        choose(started_in, client.paths.user_home(), &roots)
+/// Asks the host on every call, since a host may change its folders without saying so.
+pub(super) async fn of_call(
+    roots: &Roots,
+    client: &Client,
+    params: &CallToolRequestParams,
+    request: &RequestContext<RoleServer>,
+) -> Folder {
+    let started_in = client.caller.cwd.as_path();
+    // Tommy starts a session's server in the session's own folder.
+    if client.caller.session().is_some() {
+        return Folder::Known(started_in.to_owned());
     }
+    let offers_roots = request.client_capabilities().is_some_and(|offered| offered.roots.is_some());
+    let listed = if !offers_roots {
+        None
+    } else if request.protocol_version().is_none_or(|version| version.has_initialize()) {
+        tokio::time::timeout(ROOTS_DEADLINE, request.peer.list_roots()).await.ok().and_then(Result::ok)
+    } else if let Some(responses) = &params.input_responses {
+        // A call that comes back with the answer to another question keeps the roots of its earlier round.
+        responses.get(ROOTS_KEY).and_then(|roots| serde_json::from_value(roots.clone()).ok())
+    } else {
+        let question = [(ROOTS_KEY.to_owned(), InputRequest::ListRoots(ListRootsRequest::default()))];
+        return Folder::AskFirst(Box::new(InputRequiredResult::from_input_requests(question.into())));
+    };
+    let mut roots = roots.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(listed) = listed {
+        *roots = local_folders(&listed);
+    }
+    choose(started_in, client.paths.user_home(), &roots)
 }
 
 fn local_folders(listed: &ListRootsResult) -> Vec<PathBuf> {

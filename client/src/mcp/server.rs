@@ -19,7 +19,7 @@ use tommy_proto::{RELEASE, Result, Via};
 use super::{
     Group, Tool, ToolCall,
     call::Elicitation,
-    folder::{Folder, Roots},
+    folder::{self, Folder, Roots},
     lean,
     progress::Progress,
     prompts, tools,
@@ -33,15 +33,8 @@ const QUESTION_KEY: &str = "confirm";
 pub(super) fn serve(client: Client, groups: Vec<Group>, lists_lean: bool) -> Result<()> {
     let active_project = Arc::new(Mutex::new(client.caller.project.clone()));
     let connection = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_millisecond());
-    let server = Server {
-        client,
-        connection,
-        groups,
-        lists_lean,
-        tools: Arc::new(tools::all()),
-        active_project,
-        roots: Roots::default(),
-    };
+    let tools = Arc::new(tools::all());
+    let server = Server { client, connection, groups, lists_lean, tools, active_project, roots: Roots::default() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
@@ -105,7 +98,7 @@ impl ServerHandler for Server {
         let Some(index) = self.tools.iter().position(|tool| tool.name == params.name) else {
             return Ok(CallToolResult::error(vec![ContentBlock::text(format!("Unknown tool: {}", params.name))]).into());
         };
-        let folder = match self.roots.folder_of_call(&self.client, &params, &request).await {
+        let folder = match folder::of_call(&self.roots, &self.client, &params, &request).await {
             Folder::Known(folder) => Some(folder),
             Folder::Unknown => None,
             Folder::AskFirst(question) => return Ok((*question).into()),

@@ -119,7 +119,7 @@ impl Tool {
                 CallToolResult::error(vec![ContentBlock::text(format!("Bad arguments for {}: {why}", self.name))])
             }
         };
-        add_warnings(&mut result, call.take_warnings());
+        add_warnings(&mut result, call.warnings.take());
         result
     }
 
@@ -146,7 +146,8 @@ impl Tool {
 }
 
 /// Given structured content, Claude Code drops the text, so a warning goes in both.
-fn add_warnings(result: &mut CallToolResult, warnings: Vec<String>) {
+fn add_warnings(result: &mut CallToolResult, mut warnings: Vec<String>) {
+    warnings.dedup();
     for warning in warnings {
         result.content.push(ContentBlock::text(format!("warning: {warning}")));
         if let Some(Value::Object(fields)) = &mut result.structured_content

@@ -19,8 +19,7 @@ pub fn list_projects(cli: &Cli) -> Result<ExitCode> {
     cli.print(&projects, |projects| table(projects.iter().map(row)))
 }
 
-fn row(entry: &ProjectEntry) -> [String; 5] {
-    let ProjectEntry { key, name, jira, path, .. } = entry;
+fn row(ProjectEntry { key, name, jira, path, .. }: &ProjectEntry) -> [String; 5] {
     let note = if path.is_dir() { "" } else { "(missing)" };
     [key.clone(), name.clone(), format!("JIRA={jira}"), path.display().to_string(), note.into()]
 }

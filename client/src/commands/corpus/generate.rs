@@ -25,8 +25,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let Args { place, create_missing, dry_run } = args;
+pub(super) fn run(cli: &Cli, Args { place, create_missing, dry_run }: Args) -> Result<ExitCode> {
     let generated =
         cli.call(&Generate { root: place.root()?, tommy_yaml: place.tommy_yaml()?, create_missing, dry_run })?;
     let has_no_target = generated.targets.iter().all(|target| target.action == TargetAction::Skipped);

@@ -6,7 +6,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::{Cli, headed_table};
+use crate::cli::{Cli, table_or};
 
 /// List the delegated writes that happened outside a workspace, and what allowed each
 #[derive(clap::Args)]
@@ -21,11 +21,9 @@ pub struct Args {
 }
 
 pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    let if_empty = if args.all { "No delegated writes." } else { "No delegated writes outside a workspace." };
     cli.print(&cli.call(&InspectWriteAudit { limit: Some(args.limit), all: args.all })?, |audit| {
-        if audit.entries.is_empty() {
-            return format!("No delegated writes{}.", if args.all { "" } else { " outside a workspace" });
-        }
-        headed_table(["AGE", "PATH", "PROVIDER", "TIER", "ALLOWED BY"], audit.entries.iter().map(row))
+        table_or(if_empty, ["AGE", "PATH", "PROVIDER", "TIER", "ALLOWED BY"], audit.entries.iter().map(row))
     })
 }
 

@@ -5,7 +5,7 @@ use tommy_proto::{
     ops::learning::{Agent, Decide, Decision, ListQueue, Queue, ShowDraft, Status},
 };
 
-use crate::cli::{Cli, headed_table, text_or_stdin};
+use crate::cli::{Cli, table_or, text_or_stdin};
 
 /// List the agents that Tommy has drafted from repeated work, or decide one
 #[derive(clap::Args)]
@@ -71,14 +71,11 @@ pub fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 }
 
 fn list(queue: &Queue) -> String {
-    if queue.items.is_empty() {
-        return "No drafts are waiting.".into();
-    }
     let row = |agent: &Agent| {
         let pattern = tommy_proto::text::clip(&agent.pattern, 60);
         [agent.id.to_string(), agent.status.as_str().into(), agent.lane.as_str().into(), agent.name.clone(), pattern]
     };
-    headed_table(["ID", "STATUS", "LANE", "NAME", "PATTERN"], queue.items.iter().map(row))
+    table_or("No drafts are waiting.", ["ID", "STATUS", "LANE", "NAME", "PATTERN"], queue.items.iter().map(row))
 }
 
 fn in_full(agent: &Agent) -> String {

@@ -182,7 +182,7 @@ fn batch_lines(input: impl BufRead, mut send: impl FnMut(Batch) -> io::Result<()
             Ok(Item::Key(record)) => batch.keys.records.push(record),
             Err(error) => batch.bad.push(BadLine { line: line.number, error }),
         }
-        Ok::<(), io::Error>(())
+        Ok(())
     });
     send(batch).and(read)
 }

@@ -29,10 +29,7 @@ pub(super) struct Line {
 }
 
 /// Hands over each line that is not blank. A file that is one JSON array, as `export --json` gives, works too.
-pub(super) fn read<E: From<io::Error>>(
-    input: impl BufRead,
-    mut each: impl FnMut(Line) -> Result<(), E>,
-) -> Result<(), E> {
+pub(super) fn read(input: impl BufRead, mut each: impl FnMut(Line) -> io::Result<()>) -> io::Result<()> {
     let mut input = BufReader::new(decode_stream(input));
     let mut start = Vec::new();
     while start.last().is_none_or(u8::is_ascii_whitespace) && input.by_ref().take(1).read_to_end(&mut start)? > 0 {}
@@ -48,10 +45,7 @@ pub(super) fn read<E: From<io::Error>>(
     read_lines(input, each)
 }
 
-fn read_lines<E: From<io::Error>>(
-    mut input: impl BufRead,
-    mut each: impl FnMut(Line) -> Result<(), E>,
-) -> Result<(), E> {
+fn read_lines(mut input: impl BufRead, mut each: impl FnMut(Line) -> io::Result<()>) -> io::Result<()> {
     let mut bytes = Vec::new();
     for number in 1.. {
         bytes.clear();

@@ -31,8 +31,7 @@ pub struct Args {
     namespace: Namespace,
 }
 
-pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let Args { words, kind, subject, replaces, namespace } = args;
+pub(super) fn run(cli: &Cli, Args { words, kind, subject, replaces, namespace }: Args) -> Result<ExitCode> {
     let content = text_or_stdin(words.join(" "))?;
     cli.print(&cli.call(&Remember { content, namespace: namespace.name, kind, subject, replaces })?, describe)
 }

@@ -5,12 +5,12 @@ mod outcome;
 mod route;
 mod tune;
 
-use std::{path::Path, process::ExitCode};
+use std::process::ExitCode;
 
 use serde_json::Value;
 use tommy_proto::{Result, ops::routing::Learned};
 
-use crate::cli::{Cli, headed_table, table};
+use crate::cli::{Cli, table, table_or};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,7 +33,7 @@ pub fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
 fn in_project_folder(cli: &Cli) -> Cli {
     let mut client = cli.client.clone();
     if let Some(path) = client.caller.project.take_if(|name| name.contains('/') || name.starts_with('.')) {
-        client.caller.cwd = client.caller.cwd.as_path().join(Path::new(&path)).into();
+        client.caller.cwd = client.caller.cwd.as_path().join(path).into();
     }
     Cli { client, json: cli.json }
 }
@@ -57,6 +57,5 @@ fn learned_table(learned: &[Learned]) -> String {
             format!("{:.0}%{}", row.success_rate * 100.0, if row.counts { "" } else { " (too few to count)" });
         [row.kind.to_string(), row.guess.to_string(), row.tier.to_string(), row.samples.to_string(), success]
     });
-    let heading = ["KIND", "GUESS", "RAN AT", "OUTCOMES", "SUCCESS"];
-    if learned.is_empty() { String::new() } else { headed_table(heading, rows) }
+    table_or("", ["KIND", "GUESS", "RAN AT", "OUTCOMES", "SUCCESS"], rows)
 }

@@ -28,8 +28,7 @@ pub struct Args {
     checked: bool,
 }
 
-pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let Args { task, harness, tier, sensitive, checked } = args;
+pub(super) fn run(cli: &Cli, Args { task, harness, tier, sensitive, checked }: Args) -> Result<ExitCode> {
     let op = RouteTask { task: text_or_stdin(task)?, harness, tier, sensitive, checked, ..RouteTask::default() };
     cli.print(&cli.call(&op)?, |route| describe(route, checked))
 }

@@ -8,7 +8,7 @@ use tommy_proto::{
 
 use crate::{
     checked,
-    cli::{Cli, headed_table},
+    cli::{Cli, table_or},
 };
 
 /// List the unfinished sessions of all projects
@@ -27,8 +27,7 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let sessions = cli.call(&List { all: args.all, limit: Some(args.limit) })?;
     cli.print(&checked::all(sessions, |op| cli.call(op))?, |sessions| {
         let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"];
-        let rows = sessions.iter().map(|session| row(session));
-        if sessions.is_empty() { "no sessions".into() } else { headed_table(heading, rows) }
+        table_or("no sessions", heading, sessions.iter().map(|session| row(session)))
     })
 }
 

@@ -5,7 +5,7 @@ use tommy_proto::{
     text,
 };
 
-use crate::cli::headed_table;
+use crate::cli::{headed_table, table_or};
 
 const MAX_FAILURES_SHOWN: usize = 8;
 /// The shell's exit code for a program that is missing.
@@ -56,10 +56,7 @@ pub(super) fn list(swarms: &[Swarm]) -> String {
         let goal = text::one_line(&swarm.goal, 60);
         [swarm.swarm_id.to_string(), swarm.state.as_str().to_owned(), text::age(swarm.created_at), counts(swarm), goal]
     };
-    match swarms {
-        [] => "No swarms.".to_owned(),
-        _ => headed_table(["ID", "STATE", "AGE", "SUBTASKS", "GOAL"], swarms.iter().map(row)),
-    }
+    table_or("No swarms.", ["ID", "STATE", "AGE", "SUBTASKS", "GOAL"], swarms.iter().map(row))
 }
 
 pub(super) fn merged(merged: &Merged) -> String {

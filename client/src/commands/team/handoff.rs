@@ -6,7 +6,7 @@ use tommy_proto::{
     text::{age, one_line},
 };
 
-use crate::cli::{Cli, headed_table, table, text_or_stdin};
+use crate::cli::{Cli, table, table_or, text_or_stdin};
 
 /// Pass a piece of work to another agent or person, or take one over
 #[derive(clap::Args)]
@@ -130,14 +130,10 @@ fn in_full(handoff: &Handoff) -> String {
 }
 
 fn listing(handoffs: &[Handoff]) -> String {
-    if handoffs.is_empty() {
-        return "No handoffs.".into();
-    }
-    let row = |handoff: &Handoff| {
-        let Handoff { handoff_id, task_id, to_harness, state, context_summary, history, .. } = handoff;
+    let row = |Handoff { handoff_id, task_id, to_harness, state, context_summary, history, .. }: &Handoff| {
         let changed = history.last().and_then(|step| step.at).map(age).unwrap_or_default();
         let summary = one_line(context_summary, 60);
         [handoff_id.clone(), state.clone(), changed, one_line(task_id, 30), one_line(to_harness, 20), summary]
     };
-    headed_table(["ID", "STATE", "FOR", "TASK", "TO", "SUMMARY"], handoffs.iter().map(row))
+    table_or("No handoffs.", ["ID", "STATE", "FOR", "TASK", "TO", "SUMMARY"], handoffs.iter().map(row))
 }

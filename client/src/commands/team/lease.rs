@@ -7,7 +7,7 @@ use tommy_proto::{
     text::{age, span},
 };
 
-use crate::cli::{Cli, headed_table};
+use crate::cli::{Cli, table_or};
 
 /// See who holds which ticket, or take and release one
 #[derive(clap::Args)]
@@ -50,9 +50,6 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
 }
 
 fn listing(leases: &[Lease]) -> String {
-    if leases.is_empty() {
-        return "No ticket is held.".into();
-    }
     let row = |lease: &Lease| {
         let holder = format!("{}{}", lease.holder, if lease.is_ours { " (you)" } else { "" });
         let reason = lease.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -60,7 +57,7 @@ fn listing(leases: &[Lease]) -> String {
         let state = format!("{}{reason}", lease.state.as_str());
         [lease.ticket.clone(), holder, names(&lease.sessions), held_for, lease.namespace.clone(), state]
     };
-    headed_table(["TICKET", "HOLDER", "SESSION", "FOR", "NAMESPACE", "STATE"], leases.iter().map(row))
+    table_or("No ticket is held.", ["TICKET", "HOLDER", "SESSION", "FOR", "NAMESPACE", "STATE"], leases.iter().map(row))
 }
 
 fn acquired(lease: &Lease) -> String {

@@ -6,7 +6,7 @@ use tommy_proto::{
     text::{age, one_line},
 };
 
-use crate::cli::{Cli, headed_table, success_if, table};
+use crate::cli::{Cli, success_if, table, table_or};
 
 /// Check the team's memnos server, and the writes that have not reached it
 #[derive(clap::Args)]
@@ -98,12 +98,8 @@ fn outbox(outbox: &Outbox) -> String {
 }
 
 fn listing(writes: &[ParkedWrite]) -> String {
-    if writes.is_empty() {
-        return "No write is parked.".into();
-    }
-    let row = |write: &ParkedWrite| {
-        let ParkedWrite { id, namespace, kind, text, reason, created_at, .. } = write;
+    let row = |ParkedWrite { id, namespace, kind, text, reason, created_at, .. }: &ParkedWrite| {
         [id.to_string(), age(*created_at), namespace.clone(), kind.clone(), one_line(text, 40), reason.clone()]
     };
-    headed_table(["ID", "AGE", "NAMESPACE", "KIND", "TEXT", "WHY"], writes.iter().map(row))
+    table_or("No write is parked.", ["ID", "AGE", "NAMESPACE", "KIND", "TEXT", "WHY"], writes.iter().map(row))
 }

@@ -8,7 +8,6 @@ mod memory;
 mod plan;
 mod routing;
 mod session;
-mod spend;
 mod swarm;
 mod team;
 
@@ -21,7 +20,6 @@ pub fn all() -> Vec<Tool> {
         team::tools,
         corpus::tools,
         routing::tools,
-        spend::tools,
         plan::tools,
         swarm::tools,
         delegate::tools,

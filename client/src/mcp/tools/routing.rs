@@ -1,4 +1,4 @@
-//! Tools that route a task, judge its result, and show what routing knows.
+//! Tools that route a task, judge its result, and show what routing knows and what it has cost.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use tommy_proto::{
         CheckProviders, InspectStatus, InspectTask, Method, OutcomeStats, Readiness, RecordOutcome, RouteTask, Routed,
         TuneShow, ValidateGuard,
     },
+    ops::spend::InspectSpend,
 };
 
 use crate::mcp::{
@@ -75,6 +76,13 @@ pub(super) fn tools() -> Vec<Tool> {
             "learning_outcome_stats",
             &[Learning],
             "Count the last hour's outcomes and check results, by tier and model.",
+        )
+        .read_only(),
+        Tool::op::<InspectSpend>(
+            "inspect_spend",
+            &[Routing],
+            "Measured tokens and cost by project, ticket, tier, provider and model, with estimated savings \
+             against always using the high tier. A null cost is unknown, not free.",
         )
         .read_only(),
     ]
