@@ -52,14 +52,7 @@ pub(crate) fn unattended<S: AsRef<OsStr>>(
 
 /// For a command that writes in the user's checkout, where the daemon's own umask would make each file private.
 pub fn with_umask_of<'a>(git: &'a mut Command, user: &Process) -> &'a mut Command {
-    let umask_only = Process { umask: user.umask, ..Process::default() };
-    // SAFETY: `adopt_limits` is safe between fork and exec.
-    unsafe {
-        git.pre_exec(move || {
-            umask_only.adopt_limits();
-            Ok(())
-        })
-    }
+    super::platform::with_limits_of(git, Process { umask: user.umask, ..Process::default() })
 }
 
 /// Standard output, or git's own complaint as an error.

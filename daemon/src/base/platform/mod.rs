@@ -27,7 +27,8 @@ use nix::{
     unistd,
 };
 pub use os::{RemovalWatch, adopt_orphans, own_program, session_of_keeper, tcp_peer_among};
-use tokio::io::unix::AsyncFd;
+use tokio::{io::unix::AsyncFd, process::Command};
+use tommy_proto::Process;
 pub use tree::{ProcessId, ancestors, descendants, end_all, started_by_keeper};
 
 /// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
@@ -67,6 +68,17 @@ pub fn reset_signals() {
         let _ = unsafe { signal(each, SigHandler::SigDfl) };
     }
     let _ = SigSet::empty().thread_set_mask();
+}
+
+/// Gives the command the umask and the limits of `user`, in place of the daemon's own.
+pub(crate) fn with_limits_of(command: &mut Command, user: Process) -> &mut Command {
+    // SAFETY: `adopt_limits` only makes system calls that are allowed between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            user.adopt_limits();
+            Ok(())
+        })
+    }
 }
 
 /// Makes new files private, and allows a descriptor or two for each of hundreds of sessions.

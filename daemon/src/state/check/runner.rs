@@ -19,7 +19,10 @@ use tommy_proto::{
 };
 
 use super::{Check, Outcome, Place, environment};
-use crate::state::{config::Scope, session::Link};
+use crate::{
+    base::platform,
+    state::{config::Scope, session::Link},
+};
 
 /// Runs its arguments, and kills its process group when standard input closes, as it does even if the daemon is killed.
 const KILL_ON_EOF: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec "$@" 3<&-"#;
@@ -55,13 +58,7 @@ pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration
     let mut command = Command::new("/bin/sh");
     command.args(["-c", KILL_ON_EOF, "sh"]).args(&exec.argv).current_dir(&exec.dir);
     command.env_clear().envs(process.env.iter()).env("PWD", &exec.dir).process_group(0).kill_on_drop(true);
-    // SAFETY: `adopt_limits` only makes system calls that are allowed between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            process.adopt_limits();
-            Ok(())
-        })
-    };
+    platform::with_limits_of(&mut command, process);
     command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let mut child = command.spawn().doing("run sh in", &exec.dir)?;
     // `wait` would close standard input, which kills the command.
