@@ -1,7 +1,7 @@
 //! Names what the work did to its own check: tests that it deleted, changed or turned off, and scripts that it edited.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     fs,
     path::{Component, Path, PathBuf},
     sync::LazyLock,
@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 use tommy_proto::text::one_line;
 
-use super::{Check, files, pattern, shell};
+use super::{Check, files, lines, pattern, shell};
 
 /// Limit (checks): Notes on changed tests and checks. The rest are counted.
 const MOST_NOTES: usize = 40;
@@ -196,16 +196,7 @@ fn weakening(path: &str, old: &str, new: &str) -> Option<String> {
 
 /// Those of `wanted` that `present` does not have, or has fewer of.
 fn lacking<'a>(wanted: Vec<&'a str>, present: Vec<&'a str>) -> Vec<&'a str> {
-    let mut counts: HashMap<&str, isize> = HashMap::new();
-    for item in present {
-        *counts.entry(item).or_default() += 1;
-    }
-    let is_lacking = |item: &&'a str| {
-        let left = counts.entry(*item).or_default();
-        *left -= 1;
-        *left < 0
-    };
-    wanted.into_iter().filter(is_lacking).collect()
+    lines::new_and_old(wanted, &present, |item| *item).0
 }
 
 fn test_names(text: &str) -> Vec<&str> {

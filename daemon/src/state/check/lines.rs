@@ -69,11 +69,16 @@ pub(super) fn in_text(text: &str) -> Vec<Failure> {
     text.lines().filter(|line| FAILURE.is_match(line) && !NO_FAILURE.is_match(line)).map(Failure::of_line).collect()
 }
 
-/// The failures that are new, and those that were there `before`. A second one of a kind is new.
+/// The failures that are new, and those that were there `before`.
 pub(super) fn split(now: Vec<Failure>, before: &[Failure]) -> (Vec<Failure>, Vec<Failure>) {
+    new_and_old(now, before, |failure| failure.key.as_str())
+}
+
+/// The items whose key `before` lacks, and the others. A second one of a kind is new.
+pub(super) fn new_and_old<T>(now: Vec<T>, before: &[T], key: fn(&T) -> &str) -> (Vec<T>, Vec<T>) {
     let mut allowance: HashMap<&str, usize> = HashMap::new();
-    before.iter().for_each(|failure| *allowance.entry(&failure.key).or_default() += 1);
-    now.into_iter().partition(|failure| match allowance.get_mut(failure.key.as_str()) {
+    before.iter().for_each(|item| *allowance.entry(key(item)).or_default() += 1);
+    now.into_iter().partition(|item| match allowance.get_mut(key(item)) {
         Some(left @ 1..) => {
             *left -= 1;
             false

@@ -14,25 +14,6 @@ use super::{
 };
 use crate::base::service::Context;
 
-/// The names that tommy-orchestrator shows.
-const RESOLVED: [&str; 15] = [
-    "auto_ingest",
-    "corpus_gate",
-    "default_model",
-    "design_docs",
-    "handoff_hop_limit",
-    "harness",
-    "mcp_introspect",
-    "merge_gate",
-    "namespace",
-    "project_git_root",
-    "project_key",
-    "project_name",
-    "skip_permissions",
-    "smart_routing",
-    "wave_limit",
-];
-
 pub(super) async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
     let yaml = op.tommy_yaml.as_ref().map(|path| path.as_path());
     let scope = Scope::with_yaml(&cx, op.root.unwrap_or_default().as_path(), yaml).await?;
@@ -51,7 +32,7 @@ pub(super) async fn handle_show(cx: Context, op: Show) -> Result<Shown> {
         }
     }
     let (mut fields, settings): (BTreeMap<_, _>, _) =
-        config.notes.fields.into_iter().partition(|(name, _)| RESOLVED.contains(&name.as_str()));
+        config.notes.fields.into_iter().partition(|(name, _)| is_resolved(name));
     if cx.caller.ask_permissions {
         fields.insert("skip_permissions".into(), Field { value: false.into(), source: Source::Flag });
     }
@@ -70,6 +51,11 @@ pub(super) async fn handle_list_projects(cx: Context, _: ListProjects) -> Result
     Ok(projects)
 }
 
+/// Whether tommy-orchestrator shows this field too. The name of any other is in capitals, or has a dot.
+fn is_resolved(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+}
+
 /// Only `config show` mentions such lines: they may be for another release, and must not nag at every launch.
 fn unused(line: &Line, fields: &[(String, Field)]) -> Option<String> {
     let key = line.key.as_str();
@@ -77,7 +63,7 @@ fn unused(line: &Line, fields: &[(String, Field)]) -> Option<String> {
         "this line is not KEY=VALUE, and was ignored".to_owned()
     } else if SHOWN_IN_LOWER_CASE.contains(&key) || fields.iter().any(|(name, _)| name == key) {
         return None;
-    } else if RESOLVED.iter().any(|name| name.eq_ignore_ascii_case(key)) {
+    } else if fields.iter().any(|(name, _)| is_resolved(name) && name.eq_ignore_ascii_case(key)) {
         format!("{key} is not read here; set it in tommy.yaml, or as TOMMY_CFG_{key} in the environment")
     } else {
         format!("{key} is not a setting, and was ignored")

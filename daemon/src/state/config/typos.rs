@@ -29,7 +29,7 @@ const ONLY_OF_PROJECT: [&str; 2] = ["tommy.sensitive", "tommy.verify"];
 pub(super) fn in_tommy_yaml(yaml: &Document, guards: &[&str]) -> Option<Error> {
     yaml.unread_keys().into_iter().find_map(|key| {
         let guard = meant(&key, guards)?;
-        Some(yaml.problem(&key, not_a_setting(&key)).next(format!("if you meant {guard}, write `{}`", nested(guard))))
+        Some(yaml.problem(&key, not_a_setting(&key)).next(how_to_write(guard)))
     })
 }
 
@@ -41,7 +41,7 @@ pub(super) fn in_user_files(
 ) -> Option<Error> {
     let for_project = |key: &str| {
         let guard = meant(key, &ONLY_OF_PROJECT)?;
-        Some(format!("if you meant {guard}, write `{}` in the project's tommy.yaml", nested(guard)))
+        Some(format!("{} in the project's tommy.yaml", how_to_write(guard)))
     };
     let in_conf = conf.iter().filter(|line| line.value.is_some() && !is_setting(&line.key)).find_map(|line| {
         let advice = meant(&line.key, &OF_CONF).map(|guard| format!("if you meant {guard}, write that"));
@@ -50,9 +50,7 @@ pub(super) fn in_user_files(
     in_conf.or_else(|| {
         let yaml = config_yaml?;
         yaml.unread_keys().into_iter().find_map(|key| {
-            let advice =
-                meant(&key, &OF_CONFIG_YAML).map(|guard| format!("if you meant {guard}, write `{}`", nested(guard)));
-            let advice = advice.or_else(|| for_project(&key))?;
+            let advice = meant(&key, &OF_CONFIG_YAML).map(how_to_write).or_else(|| for_project(&key))?;
             Some(yaml.problem(&key, not_a_setting(&key)).next(advice))
         })
     })
@@ -81,9 +79,9 @@ fn not_a_setting(key: &str) -> String {
     format!("{} is not a setting, but looks like a guard", one_line(key, 60))
 }
 
-fn nested(key: &str) -> String {
-    match key.split_once('.') {
-        Some((section, name)) => format!("{section}: {{{name}: …}}"),
-        None => format!("{key}: …"),
+fn how_to_write(guard: &str) -> String {
+    match guard.split_once('.') {
+        Some((section, name)) => format!("if you meant {guard}, write `{section}: {{{name}: …}}`"),
+        None => format!("if you meant {guard}, write `{guard}: …`"),
     }
 }
