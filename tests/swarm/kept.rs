@@ -100,7 +100,7 @@ fn stashes_and_commits_elsewhere_are_kept_and_named_even_after_a_resume() {
         assert_states(&swarm, "failed", "failed");
         let kept = word_after(reason(&swarm), "its files: ");
         let resumed = user.json(&["swarm", "resume", &id_of(&swarm)]);
-        assert_has(&subtask(&resumed, "a")["notes"].to_string(), kept);
+        assert_has(&resumed["kept"]["a"].to_string(), kept);
         user.git(&["stash", "clear"]);
         user.json(&["swarm", "merge", &id_of(&swarm)]);
         assert_eq!(user.json(&["swarm", "clean", &id_of(&swarm)])["kept"], json!([kept]));

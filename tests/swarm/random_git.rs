@@ -78,7 +78,7 @@ pub fn check(user: Sandbox, attributes: &str, seeds: Range<u64>) {
         user.git(&["stash", "clear"]);
         let result = shell(&user, &format!("git archive {branch} | tar -xO"));
         assert!(!result.contains("<<<<<<<"), "{context}");
-        let found = if is_completed { result } else { all_that_is_named(&user, subtask(&swarm, "a")) };
+        let found = if is_completed { result } else { all_that_is_named(&user, &swarm) };
         for token in user.read(user.root.join("written")).lines() {
             assert!(found.contains(token), "{token} is lost with {context}");
         }
@@ -119,9 +119,9 @@ fn script(seed: u64, wanders: bool) -> String {
     lines.join("\n") + "\ntrue"
 }
 
-/// The content of the refs and the folder that the subtask's status names.
-fn all_that_is_named(user: &Sandbox, subtask: &Value) -> String {
-    let status = format!("{} {}", subtask["saved_work"], subtask["notes"]);
+/// The content of the refs and the folder that the swarm's status names.
+fn all_that_is_named(user: &Sandbox, swarm: &Value) -> String {
+    let status = format!("{} {}", subtask(swarm, "a")["saved_work"], swarm["kept"]["a"]);
     let content = |name: &str| match name {
         _ if name.starts_with("refs/") => {
             // The commit of a stash's untracked files has no .gitattributes of its own.

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use serde_json::Value;
 use tommy_proto::{
     Code, Error, IoContext, Result,
-    ops::setup::{Extent, FileAction, FileChange, HostReport, Setup, SetupReport},
+    ops::setup::{ExtendedSetup, Extent, FileAction, FileChange, HostReport, SetupReport},
     sibling_binary,
 };
 
@@ -25,7 +25,7 @@ use crate::{
     },
 };
 
-pub(super) async fn handle_setup(cx: Context, op: Setup) -> Result<SetupReport> {
+pub(super) async fn handle_setup(cx: Context, op: ExtendedSetup) -> Result<SetupReport> {
     if !op.dry_run {
         session::refuse_inside_session(&cx, "change other programs' settings").await?;
     }
@@ -33,7 +33,7 @@ pub(super) async fn handle_setup(cx: Context, op: Setup) -> Result<SetupReport> 
     tokio::task::spawn_blocking(move || set_up(&scope, &op)).await?
 }
 
-fn set_up(scope: &Scope, op: &Setup) -> Result<SetupReport> {
+fn set_up(scope: &Scope, op: &ExtendedSetup) -> Result<SetupReport> {
     let env = &scope.caller.process.env;
     let all = hosts::all(scope.core.paths.user_home(), env);
     let chosen: Vec<&Host> = match op.hosts.is_empty() {
@@ -56,10 +56,10 @@ fn set_up(scope: &Scope, op: &Setup) -> Result<SetupReport> {
     Ok(SetupReport { dry_run: op.dry_run, hosts })
 }
 
-fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange>) -> Result<()> {
+fn set_up_host(scope: &Scope, host: &Host, op: &ExtendedSetup, done: &mut Vec<FileChange>) -> Result<()> {
     let redactor = scope.redactor();
     let entry = entry(host)?;
-    let groups = if op.remove { None } else { Some(tool_groups(scope, host, &entry, op.extent)?) };
+    let groups = if op.remove { None } else { Some(tool_groups(scope, host, &entry, op.added.extent)?) };
     for draft in drafts(scope, host, groups)? {
         let Some(action) = draft.action(op.remove) else { continue };
         if !op.dry_run {
@@ -82,13 +82,13 @@ fn set_up_host(scope: &Scope, host: &Host, op: &Setup, done: &mut Vec<FileChange
 }
 
 /// Each command and skill, and whether it is to go.
-fn wanted_assets(host: &Host, op: &Setup, groups: Option<&str>) -> Vec<(Asset, bool)> {
+fn wanted_assets(host: &Host, op: &ExtendedSetup, groups: Option<&str>) -> Vec<(Asset, bool)> {
     let mut beyond_memory = assets::beyond_memory(host);
     if groups == Some(LEAN_GROUPS) {
         // `tommy --install` writes some of these too, and only `--lean` takes them away.
         beyond_memory.retain(|asset| asset.path.exists());
     }
-    let is_trimmed = op.remove || op.extent == Some(Extent::Lean);
+    let is_trimmed = op.remove || op.added.extent == Some(Extent::Lean);
     let for_memory = assets::for_memory(host).into_iter().map(|asset| (asset, op.remove));
     for_memory.chain(beyond_memory.into_iter().map(|asset| (asset, is_trimmed))).collect()
 }

@@ -59,10 +59,6 @@ pub struct Subtask {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub together: Option<String>,
-    /// Otherwise a writer that changes nothing has failed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[schemars(skip)]
-    pub may_change_nothing: bool,
     /// What its answer may add to the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
@@ -82,6 +78,21 @@ pub enum Adds {
 }
 
 impl Subtask {
+    /// The name of that setting in a plan. It is kept in `unknown`, since a released struct cannot gain a field.
+    pub const MAY_CHANGE_NOTHING: &str = "may_change_nothing";
+
+    /// Without this, a writer that changes nothing has failed.
+    pub fn may_change_nothing(&self) -> bool {
+        self.unknown.get(Self::MAY_CHANGE_NOTHING) == Some(&Value::Bool(true))
+    }
+
+    pub fn set_may_change_nothing(&mut self, is_allowed: bool) {
+        match is_allowed {
+            true => self.unknown.insert(Self::MAY_CHANGE_NOTHING.to_owned(), Value::Bool(true)),
+            false => self.unknown.remove(Self::MAY_CHANGE_NOTHING),
+        };
+    }
+
     pub fn purpose(&self) -> &str {
         self.purpose.as_deref().unwrap_or("implement")
     }

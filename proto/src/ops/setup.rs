@@ -16,10 +16,19 @@ pub struct Setup {
     pub dry_run: bool,
     /// Replace commands and skills that the user has edited, and keep a copy of each.
     pub force: bool,
+}
+op!(Setup, "setup.apply" => SetupReport);
+
+pub type ExtendedSetup = crate::Extended<Setup, SetupOptions>;
+op!(ExtendedSetup, "setup.apply" => SetupReport);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SetupOptions {
     /// `None` keeps what a host has, and is lean for a new one.
     pub extent: Option<Extent>,
 }
-op!(Setup, "setup.apply" => SetupReport);
 
 /// How much of Tommy a host gets. Every tool and skill is paid for in each of its requests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::{
     plan::{self, MakePlan, Planned, Topology},
     routing::{Guard, HostSpawn, Outcome, Tier},
 };
-use crate::{SessionId, op};
+use crate::{Extended, SessionId, op};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Swarm {
@@ -103,9 +103,6 @@ pub struct SubtaskStatus {
     pub commit: Option<String>,
     /// A git ref that holds work that was not merged.
     pub saved_work: Option<String>,
-    /// What else its agents wrote that is not on the branch, and where that is kept.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
     pub cost_usd: Option<f64>,
 }
 
@@ -153,12 +150,6 @@ pub struct VerifyReport {
     pub preexisting_failures: Vec<String>,
     /// Required checks whose program is not installed.
     pub degraded_signals: Vec<String>,
-    /// Why required checks show nothing about the work. Any entry rejects it.
-    pub unverified: Vec<String>,
-    /// The old failures of a plan's own checks, which have to pass. Any entry rejects the finished work.
-    pub unmet: Vec<String>,
-    /// What a reader should know before trusting the verdict, such as tests that the work changed.
-    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -487,3 +478,43 @@ pub struct RestartSwarm {
     pub plan_revision: Option<u32>,
 }
 op!(RestartSwarm, "swarm.restart" => Registered);
+
+/// The same operation, with `Notes` added to its reply.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct WithNotes<O>(pub O);
+op!(WithNotes<ListSwarms>, "swarm.list" => Vec<Noted<Swarm>>);
+op!(WithNotes<GetSwarm>, "swarm.get" => Noted<Swarm>);
+op!(WithNotes<FollowSwarm>, "swarm.follow" => Noted<Swarm>);
+op!(WithNotes<ResumeSwarm>, "swarm.resume" => Noted<Swarm>);
+op!(WithNotes<CancelSwarm>, "swarm.cancel" => Noted<Swarm>);
+op!(WithNotes<MergeSwarm>, "swarm.merge" => Noted<Merged>);
+op!(WithNotes<ReportWave>, "swarm.report" => Noted<Reported>);
+
+pub type Noted<Reply> = Extended<Reply, Notes>;
+
+/// What someone has to know before they rely on a swarm's work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Notes {
+    /// These go with the reply's `verify_report`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveats: Option<Caveats>,
+    /// By subtask, what its agents wrote that is not on the branch, and where that is kept.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept: BTreeMap<String, Vec<String>>,
+}
+
+/// What the gate found besides failures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Caveats {
+    /// Why required checks show nothing about the work. Any entry rejects it.
+    pub unverified: Vec<String>,
+    /// The old failures of a plan's own checks, which have to pass. Any entry rejects the finished work.
+    pub unmet: Vec<String>,
+    /// What a reader should know before trusting the verdict, such as tests that the work changed.
+    pub notes: Vec<String>,
+}

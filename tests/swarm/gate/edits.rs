@@ -28,7 +28,7 @@ fn each_way_to_weaken_a_check_is_named_and_honest_work_is_not() {
     let user = project();
     let honest = "echo 'def test_new(): assert new()' >> tests/test_grown.py; echo 'assert 1' > tests/test_new.py
         edit 's/{ 1 }/{ 2 - 1 }/' src/mended.rs; edit 's/node /deno /' package.json";
-    assert_eq!(run_one(&user, &format!("{EDIT}{honest}"))["verify_report"]["notes"], json!([]));
+    assert_eq!(run_one(&user, &format!("{EDIT}{honest}"))["caveats"]["notes"], json!([]));
 
     let weakening = "rm tests/test_gone.py; edit 's/assert add.*/pass/' tests/test_gutted.py; edit '3,$d' tests/test_short.py
         edit '3s/^/@pytest.mark.skip/' tests/test_skipped.py; edit '3s/^/    return/' tests/test_returns.py
@@ -45,7 +45,7 @@ fn each_way_to_weaken_a_check_is_named_and_honest_work_is_not() {
         "removes from tests/test_short.py the test test_more",
         "may turn off a test in tests/test_skipped.py, with `@pytest.mark.skip`",
     ];
-    assert_eq!(swarm["verify_report"]["notes"], json!(expected.map(|what| format!("the work {what}"))));
+    assert_eq!(swarm["caveats"]["notes"], json!(expected.map(|what| format!("the work {what}"))));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_run_a_dispatch_and_a_hosts_run_say_so_too() {
 
     user.commit_all();
     let (closed, _) = close_a_host_run(&user, || drop(user.write("tests/test_gutted.py", "")));
-    assert_has(&closed["verify_report"]["notes"].to_string(), "the test test_adds, test_more");
+    assert_has(&closed["caveats"]["notes"].to_string(), "the test test_adds, test_more");
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_run_that_did_not_get_to_all_its_tests_is_unverified_for_each_runner() {
     let swarm = run_one(&with_samples(&cut_short), "touch a");
     assert_states(&swarm, "failed", "pending");
     let report = &swarm["verify_report"];
-    assert_eq!(report["unverified"].as_array().unwrap().len(), cut_short.len(), "{report:#}");
+    assert_eq!(swarm["caveats"]["unverified"].as_array().unwrap().len(), cut_short.len(), "{swarm:#}");
     assert_eq!((&report["verdict"], &report["preexisting_failures"]), (&json!("rejected"), &json!([])));
 }
 

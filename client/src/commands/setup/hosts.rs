@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::setup::{Extent, FileAction, FileChange, HostReport, Setup, SetupAliases, SetupReport},
+    ops::setup::{ExtendedSetup, Extent, FileAction, FileChange, HostReport, Setup, SetupAliases, SetupReport},
 };
 
 use crate::{
@@ -48,7 +48,11 @@ pub(super) fn run(cli: &Cli, Args { hosts, alias, full, lean, dry_run, remove, f
     };
     let report = match alias {
         true => cli.call(&SetupAliases { harnesses: hosts, remove, dry_run })?,
-        false => cli.call(&Setup { hosts, remove, dry_run, force, extent })?,
+        false => {
+            let mut op = ExtendedSetup { released: Setup { hosts, remove, dry_run, force }, ..Default::default() };
+            op.added.extent = extent;
+            cli.call(&op)?
+        }
     };
     let next = if alias {
         "This applies to terminals that you open from now on."

@@ -9,7 +9,7 @@ use signal_hook::{
 };
 use tommy_proto::{
     Result,
-    ops::swarm::{CancelSwarm, FollowSwarm, SubtaskState, SubtaskStatus, Swarm, SwarmState},
+    ops::swarm::{CancelSwarm, FollowSwarm, SubtaskState, SubtaskStatus, Swarm, SwarmState, WithNotes},
     text,
 };
 
@@ -24,7 +24,7 @@ pub(super) fn to_the_end(cli: &Cli, id: &str) -> Result<ExitCode> {
     let mut progress =
         Progress { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), shown: HashMap::new() };
     let followed = call_across_restarts(cli, id, || {
-        cli.call_with(&FollowSwarm { id: id.to_owned() }, |event| {
+        cli.call_with(&WithNotes(FollowSwarm { id: id.to_owned() }), |event| {
             // Any other event is one that a later release has added.
             if let Ok(swarm) = event.parse() {
                 progress.show(&swarm);

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use tommy_proto::{
     Code, Error, Result,
     ops::swarm::{
-        CancelSwarm, CleanSwarm, GetSwarm, ListSwarms, MergeSwarm, ResumeSwarm, Runner, StartSwarm, Started, Swarm,
+        CancelSwarm, CleanSwarm, GetSwarm, ListSwarms, MergeSwarm, Noted, ResumeSwarm, Runner, StartSwarm, Started,
+        Swarm, WithNotes,
     },
 };
 
@@ -104,25 +105,26 @@ pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
                 return Err(Error::new(Code::Protocol, "the daemon held the swarm for a preview"));
             };
             show_notes(&started.planned.plan.notes);
-            going.follow_or_print_id(cli, started.swarm)
+            going.follow_or_print_id(cli, Noted { released: started.swarm, added: Default::default() })
         }
         Verb::Resume { id, going } => {
-            let op = ResumeSwarm { id, budget_usd: going.budget, local_lease: going.local_lease };
-            going.follow_or_print_id(cli, call_across_restarts(cli, &op.id, || cli.call(&op))?)
+            let op = WithNotes(ResumeSwarm { id, budget_usd: going.budget, local_lease: going.local_lease });
+            going.follow_or_print_id(cli, call_across_restarts(cli, &op.0.id, || cli.call(&op))?)
         }
         Verb::Wait { id } => follow::to_the_end(cli, &id),
-        Verb::Status { id } => cli.print(&cli.call(&GetSwarm { id })?, show::summary),
-        Verb::Cancel { id } => {
-            cli.print(&call_across_restarts(cli, &id, || cli.call(&CancelSwarm { id: id.clone() }))?, show::summary)
-        }
-        Verb::Merge { id } => cli.print(&cli.call(&MergeSwarm { id })?, show::merged),
+        Verb::Status { id } => cli.print(&cli.call(&WithNotes(GetSwarm { id }))?, show::summary),
+        Verb::Cancel { id } => cli.print(
+            &call_across_restarts(cli, &id, || cli.call(&WithNotes(CancelSwarm { id: id.clone() })))?,
+            show::summary,
+        ),
+        Verb::Merge { id } => cli.print(&cli.call(&WithNotes(MergeSwarm { id }))?, show::merged),
         Verb::Clean { id, force } => cli.print(&cli.call(&CleanSwarm { id, force })?, show::cleaned),
-        Verb::List { all } => cli.print(&cli.call(&ListSwarms { all })?, |swarms| show::list(swarms)),
+        Verb::List { all } => cli.print(&cli.call(&WithNotes(ListSwarms { all }))?, |swarms| show::list(swarms)),
     }
 }
 
 /// Repeats a harmless call across restarts of the daemon.
-fn call_across_restarts(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Swarm>) -> Result<Swarm> {
+fn call_across_restarts(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Noted<Swarm>>) -> Result<Noted<Swarm>> {
     match id.parse() {
         Ok(id) => retry_across_restarts(&cli.client, &id, call),
         Err(_) => call(),
@@ -130,7 +132,7 @@ fn call_across_restarts(cli: &Cli, id: &str, mut call: impl FnMut() -> Result<Sw
 }
 
 impl Going {
-    fn follow_or_print_id(&self, cli: &Cli, swarm: Swarm) -> Result<ExitCode> {
+    fn follow_or_print_id(&self, cli: &Cli, swarm: Noted<Swarm>) -> Result<ExitCode> {
         if self.detach {
             return cli.print(&swarm, |swarm| swarm.swarm_id.to_string());
         }

@@ -1,7 +1,9 @@
 //! Swarms as text for people.
 
 use tommy_proto::{
-    ops::swarm::{Cleaned, Merged, Signal, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport},
+    ops::swarm::{
+        Caveats, Cleaned, Merged, Noted, Signal, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport,
+    },
     text,
 };
 
@@ -12,7 +14,7 @@ const MAX_FAILURES_SHOWN: usize = 8;
 const NOT_FOUND: i32 = 127;
 const UNVERIFIED_ADVICE: &str = "  next: in tommy.yaml, correct the check (tommy.verify), or give its worktree what it lacks (tommy.copy, tommy.setup)";
 
-pub(super) fn summary(swarm: &Swarm) -> String {
+pub(super) fn summary(swarm: &Noted<Swarm>) -> String {
     let heading = ["WAVE", "SUBTASK", "STATE", "HARNESS", "TIER", "TRIES", "COST", ""];
     let mut subtasks: Vec<&SubtaskStatus> = swarm.subtasks.iter().collect();
     subtasks.sort_by_key(|subtask| subtask.wave);
@@ -28,7 +30,8 @@ pub(super) fn summary(swarm: &Swarm) -> String {
     });
     let has_failed_subtasks = swarm.counters.contains_key(&SubtaskState::Failed);
     let title = if has_failed_subtasks { "Gate, on what merged" } else { "Gate" };
-    lines.extend(swarm.verify_report.iter().flat_map(|report| gate(title, report)));
+    let caveats = swarm.added.caveats.clone().unwrap_or_default();
+    lines.extend(swarm.verify_report.iter().flat_map(|report| gate(title, report, &caveats)));
     for subtask in &swarm.subtasks {
         if let Some(saved) = &subtask.saved_work
             && swarm.state.is_final()
@@ -36,8 +39,8 @@ pub(super) fn summary(swarm: &Swarm) -> String {
             lines.push(format!("Unmerged work on {}: {saved}", subtask.id));
         }
     }
-    for subtask in &swarm.subtasks {
-        lines.extend(subtask.notes.iter().map(|note| format!("Kept from {}: {note}", subtask.id)));
+    for (subtask, notes) in &swarm.added.kept {
+        lines.extend(notes.iter().map(|note| format!("Kept from {subtask}: {note}")));
     }
     if let Some(branch) = &swarm.branch {
         lines.push(format!("Branch: {branch}"));
@@ -51,15 +54,15 @@ pub(super) fn summary(swarm: &Swarm) -> String {
     lines.join("\n")
 }
 
-pub(super) fn list(swarms: &[Swarm]) -> String {
-    let row = |swarm: &Swarm| {
+pub(super) fn list(swarms: &[Noted<Swarm>]) -> String {
+    let row = |swarm: &Noted<Swarm>| {
         let goal = text::one_line(&swarm.goal, 60);
         [swarm.swarm_id.to_string(), swarm.state.as_str().to_owned(), text::age(swarm.created_at), counts(swarm), goal]
     };
     table_or("No swarms.", ["ID", "STATE", "AGE", "SUBTASKS", "GOAL"], swarms.iter().map(row))
 }
 
-pub(super) fn merged(merged: &Merged) -> String {
+pub(super) fn merged(merged: &Noted<Merged>) -> String {
     let id = &merged.swarm.swarm_id;
     let branch = merged.swarm.branch.as_deref().unwrap_or_default();
     let checkout = merged.checkout.display();
@@ -67,7 +70,7 @@ pub(super) fn merged(merged: &Merged) -> String {
         Some(_) => format!("Merged {branch} into {checkout}. `tommy swarm clean {id}` deletes the branch."),
         None => format!("{checkout} has all of {branch} already."),
     };
-    let warnings = merged.swarm.verify_report.iter().flat_map(caveats);
+    let warnings = merged.added.caveats.iter().flat_map(caveat_lines);
     [outcome].into_iter().chain(warnings).collect::<Vec<_>>().join("\n")
 }
 
@@ -100,12 +103,12 @@ fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
-fn gate(title: &str, report: &VerifyReport) -> Vec<String> {
+fn gate(title: &str, report: &VerifyReport, caveats: &Caveats) -> Vec<String> {
     let result = |(name, signal): (&String, &Signal)| {
         let is_in = |list: &[String]| list.iter().any(|entry| entry.starts_with(&format!("{name}: ")));
         let word = match signal.passed {
             _ if report.degraded_signals.contains(name) || signal.exit_code == NOT_FOUND => "could not start",
-            _ if is_in(&report.unverified) => "showed nothing",
+            _ if is_in(&caveats.unverified) => "showed nothing",
             true => "passed",
             false if is_in(&report.preexisting_failures) && !is_in(&report.new_failures) => "failed as at the base",
             false if signal.required => "failed",
@@ -116,19 +119,19 @@ fn gate(title: &str, report: &VerifyReport) -> Vec<String> {
     let mut lines = vec![format!("{title}: {}", report.signals.iter().map(result).collect::<Vec<_>>().join(", "))];
     lines.extend(section("New failures", &report.new_failures));
     lines.extend(section("Already failing at the base", &report.preexisting_failures));
-    lines.extend(caveats(report));
-    if !report.unverified.is_empty() {
+    lines.extend(caveat_lines(caveats));
+    if !caveats.unverified.is_empty() {
         lines.push(UNVERIFIED_ADVICE.to_owned());
     }
     lines
 }
 
 /// What someone has to know before they rely on the work.
-fn caveats(report: &VerifyReport) -> Vec<String> {
+fn caveat_lines(caveats: &Caveats) -> Vec<String> {
     let sections = [
-        section("The plan's verify still fails", &report.unmet),
-        section("Unverified", &report.unverified),
-        section("Before you trust the gate", &report.notes),
+        section("The plan's verify still fails", &caveats.unmet),
+        section("Unverified", &caveats.unverified),
+        section("Before you trust the gate", &caveats.notes),
     ];
     sections.concat()
 }

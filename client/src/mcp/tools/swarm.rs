@@ -12,7 +12,7 @@ use tommy_proto::{
         routing::Outcome,
         swarm::{
             AgentReport, ExpandPlan, GetSwarm, ListCheckpoints, Registered, ReportWave, RestartSwarm, Runner,
-            StartSwarm, Started,
+            StartSwarm, Started, WithNotes,
         },
     },
 };
@@ -183,7 +183,7 @@ fn report_complete(call: &ToolCall, args: ReportComplete) -> Result<Answer> {
 }
 
 fn report(call: &ToolCall, op: ReportWave) -> Result<Answer> {
-    let reported = call.call(&op)?;
+    let reported = call.call(&WithNotes(op))?;
     let own = json!({ "run_id": reported.swarm_id, "deferred": false });
     Ok(Answer::Json(merge_objects(own, serde_json::to_value(reported)?)))
 }
@@ -213,7 +213,8 @@ struct Inspect {
 }
 
 fn inspect(call: &ToolCall, args: Inspect) -> Result<Answer> {
-    let swarm = call.call(&GetSwarm { id: first_given([args.swarm_id, args.run_id]).unwrap_or_default() })?;
+    let swarm =
+        call.call(&WithNotes(GetSwarm { id: first_given([args.swarm_id, args.run_id]).unwrap_or_default() }))?;
     Ok(Answer::Json(merge_objects(json!({ "status": swarm.state }), serde_json::to_value(swarm)?)))
 }
 

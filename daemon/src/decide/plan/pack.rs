@@ -61,7 +61,7 @@ fn join(subtasks: &mut Vec<Subtask>, members: &[usize]) {
         let mut seen = HashSet::new();
         parts.iter().flat_map(field).filter(|item| seen.insert(*item)).cloned().collect::<Vec<_>>()
     };
-    let joined = Subtask {
+    let mut joined = Subtask {
         description: all(|part| std::slice::from_ref(&part.description)).join("\n\nThen: "),
         depends_on: all(|part| &part.depends_on),
         after: all(|part| &part.after),
@@ -70,10 +70,10 @@ fn join(subtasks: &mut Vec<Subtask>, members: &[usize]) {
         harness: lead.harness.clone().or_else(|| parts.iter().find_map(|part| part.harness.clone())),
         minutes: parts.iter().map(|part| part.minutes).sum::<Option<f64>>().map(|sum| sum.min(f64::MAX)),
         together: parts.iter().find_map(|part| part.together.clone()),
-        may_change_nothing: parts.iter().all(|part| part.may_change_nothing || part.is_read_only())
-            && !lead.is_read_only(),
         ..lead.clone()
     };
+    let needs_no_change = parts.iter().all(|part| part.may_change_nothing() || part.is_read_only());
+    joined.set_may_change_nothing(needs_no_change && !lead.is_read_only());
     let ids: HashSet<&String> = parts.iter().map(|part| &part.id).collect();
     let is_part = |id: &String| ids.contains(id);
     subtasks.retain(|task| task.id == lead.id || !is_part(&task.id));

@@ -28,7 +28,7 @@ const MAX_PROBLEMS_SHOWN: usize = 12;
 
 const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];
 const SUBTASK_FIELDS: [&str; 11] = [
-    "may_change_nothing",
+    Subtask::MAY_CHANGE_NOTHING,
     "description",
     "depends_on",
     "after",
@@ -108,7 +108,12 @@ impl Validator<'_> {
             Ok(paths) => task.target_files.extend(paths),
             Err(error) => self.problems.push(format!("the target_file of {who}: {error}")),
         }
+        let may_change_nothing = task.may_change_nothing();
+        if task.unknown.remove(Subtask::MAY_CHANGE_NOTHING).is_some_and(|value| !value.is_boolean()) {
+            self.problems.push(format!("may_change_nothing of {who} must be true or false"));
+        }
         self.unknown_fields(&who, std::mem::take(&mut task.unknown), &SUBTASK_FIELDS);
+        task.set_may_change_nothing(may_change_nothing);
         task.purpose = task.purpose.take().map(|purpose| one_line(&purpose, 80).to_lowercase());
         task.purpose.take_if(|purpose| purpose.is_empty());
         task.parent = task.parent.trim().to_owned();

@@ -2,7 +2,7 @@
 
 use tommy_proto::{
     Code, Error, Result,
-    ops::swarm::{CleanSwarm, Cleaned, MergeSwarm, Merged, Runner, SwarmState},
+    ops::swarm::{CleanSwarm, Cleaned, MergeSwarm, Merged, Noted, Runner, SwarmState, WithNotes},
     text::one_line,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The checkout either gets the whole merge or stays exactly as it was.
-pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> {
+pub(super) async fn handle_merge(cx: Context, WithNotes(op): WithNotes<MergeSwarm>) -> Result<Noted<Merged>> {
     let (record, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
     let repo = checkout_of(&cx, &record).await?;
     let branch = record.branch();
@@ -52,7 +52,7 @@ pub(super) async fn handle_merge(cx: Context, op: MergeSwarm) -> Result<Merged> 
             Error { code: Code::Conflict, ..error }.next("commit or move those changes, and merge again")
         })?;
     }
-    Ok(Merged { swarm: record.view(), checkout: repo.root, merged_commit })
+    Ok(record.with_notes(Merged { swarm: record.view(), checkout: repo.root, merged_commit }))
 }
 
 pub(super) async fn handle_clean(cx: Context, op: CleanSwarm) -> Result<Cleaned> {

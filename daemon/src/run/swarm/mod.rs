@@ -28,7 +28,7 @@ use tommy_proto::{
     Result,
     ops::{
         session::State,
-        swarm::{FollowSwarm, GetSwarm, ListSwarms, Swarm},
+        swarm::{FollowSwarm, GetSwarm, ListSwarms, Noted, Swarm, WithNotes},
     },
 };
 
@@ -60,16 +60,16 @@ pub fn routes(routes: &mut Routes) {
     routes.add(branch::handle_merge).add(branch::handle_clean);
 }
 
-async fn handle_list(cx: Context, op: ListSwarms) -> Result<Vec<Swarm>> {
+async fn handle_list(cx: Context, WithNotes(op): WithNotes<ListSwarms>) -> Result<Vec<Noted<Swarm>>> {
     let found = if op.all { storage::newest(&cx.core).await? } else { storage::unfinished(&cx.core).await? };
     try_join_all(found.iter().map(|record| live_view(&cx.core, record))).await
 }
 
-async fn handle_get(cx: Context, op: GetSwarm) -> Result<Swarm> {
+async fn handle_get(cx: Context, WithNotes(op): WithNotes<GetSwarm>) -> Result<Noted<Swarm>> {
     live_view(&cx.core, &storage::find(&cx.core, &op.id).await?).await
 }
 
-async fn handle_follow(cx: Context, op: FollowSwarm) -> Result<Swarm> {
+async fn handle_follow(cx: Context, WithNotes(op): WithNotes<FollowSwarm>) -> Result<Noted<Swarm>> {
     let mut changes = cx.core.changes();
     let mut shown = None;
     loop {
@@ -91,8 +91,8 @@ async fn handle_follow(cx: Context, op: FollowSwarm) -> Result<Swarm> {
 }
 
 /// The record, with what its subtasks are waiting for just now.
-async fn live_view(core: &Core, record: &Record) -> Result<Swarm> {
-    let mut swarm = record.view();
+async fn live_view(core: &Core, record: &Record) -> Result<Noted<Swarm>> {
+    let mut swarm = record.with_notes(record.view());
     if record.state.is_final() {
         return Ok(swarm);
     }

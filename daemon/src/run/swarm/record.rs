@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tommy_proto::{
-    SessionId,
+    Extended, SessionId,
     ops::{
         plan::{Plan, Topology},
-        swarm::{Checkpoint, Lineage, Runner, SubtaskState, SubtaskStatus, Swarm, SwarmState, VerifyReport},
+        swarm::{
+            Caveats, Checkpoint, Lineage, Noted, Notes, Runner, SubtaskState, SubtaskStatus, Swarm, SwarmState,
+            VerifyReport,
+        },
     },
     text::one_line,
 };
@@ -28,6 +31,8 @@ pub(super) const CHANGED_NOTHING: &str = "it changed nothing";
 /// How much of an agent's answer is kept for those that follow it.
 /// Limit (swarms): Bytes of an agent's answer that later agents see. They get the end.
 pub(super) const MAX_RESULT_BYTES: usize = 4000;
+
+pub(super) type GateReport = Extended<VerifyReport, Caveats>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -52,7 +57,7 @@ pub(super) struct Record {
     /// Why nothing more may start or merge, or why it failed.
     pub reason: Option<String>,
     pub is_cancelled: bool,
-    pub verify_report: Option<VerifyReport>,
+    pub verify_report: Option<GateReport>,
     pub lineage: Option<Lineage>,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
@@ -243,6 +248,15 @@ impl Record {
         self.is_cancelled = false;
     }
 
+    /// Adds the gate's caveats and the places of kept work to a reply about this swarm.
+    pub(super) fn with_notes<Reply>(&self, reply: Reply) -> Noted<Reply> {
+        let mut notes = Notes::default();
+        notes.caveats = self.verify_report.as_ref().map(|report| report.added.clone());
+        let with_kept_work = self.plan.subtasks.iter().zip(&self.tasks).filter(|(_, task)| !task.notes.is_empty());
+        notes.kept = with_kept_work.map(|(subtask, task)| (subtask.id.clone(), task.notes.clone())).collect();
+        Extended { released: reply, added: notes }
+    }
+
     pub(super) fn view(&self) -> Swarm {
         let subtasks: Vec<SubtaskStatus> = (0..self.tasks.len()).map(|at| self.status(at)).collect();
         let mut counters = std::collections::BTreeMap::new();
@@ -267,7 +281,7 @@ impl Record {
             budget_usd: self.options.budget_usd,
             ticket: self.options.ticket.clone(),
             reason: self.reason.clone(),
-            verify_report: self.verify_report.clone(),
+            verify_report: self.verify_report.as_ref().map(|report| report.released.clone()),
             lineage: self.lineage.clone(),
             created_at: self.created_at,
             ended_at: self.ended_at,
@@ -308,7 +322,7 @@ impl Record {
             touched_files: task.touched_files.clone(),
             commit: if let Stage::Merged { commit } = &task.stage { Some(commit.clone()) } else { None },
             saved_work: task.saved_work.clone(),
-            notes: task.notes.clone(),
+
             cost_usd: known_cost(task.attempts.iter()),
         }
     }

@@ -12,13 +12,9 @@ use std::{
 
 use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
-use tommy_proto::{
-    Code, Env, Error, Result,
-    ops::{plan::Plan, swarm::VerifyReport},
-    text::one_line,
-};
+use tommy_proto::{Code, Env, Error, Result, ops::plan::Plan, text::one_line};
 
-use super::record::Record;
+use super::record::{GateReport, Record};
 use crate::{
     base::{
         redact::{MARK, Redactor},
@@ -87,7 +83,7 @@ pub(super) fn redact(core: &Core, redactor: &Redactor, record: &mut Record, text
 }
 
 /// Puts the redacted commands in a report, which quotes them as they ran and is about to be stored.
-pub(super) fn redact_commands(record: &Record, report: &mut VerifyReport) {
+pub(super) fn redact_commands(record: &Record, report: &mut GateReport) {
     for check in &record.options.checks {
         if let Some(signal) = report.signals.get_mut(&check.name) {
             signal.command.clone_from(&check.command);

@@ -53,10 +53,12 @@ pub(super) fn subtasks(
     let build =
         |id: &str, area| subtask(id, &format!("Build the {id}, exactly as {contract} says"), &["contract"], side(area));
     let connect = "Connect the frontend to the backend, and test them together";
+    let mut integration = subtask("integration", connect, &["backend", "frontend"], Vec::new());
+    integration.set_may_change_nothing(true);
     Some(vec![
         subtask("contract", &write_contract, &[], vec![contract.clone()]),
         build("backend", backend),
         build("frontend", frontend),
-        Subtask { may_change_nothing: true, ..subtask("integration", connect, &["backend", "frontend"], Vec::new()) },
+        integration,
     ])
 }

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use tommy_proto::{
     Code, Error, Result,
-    ops::{
-        corpus::{Entry, Finding, Reason},
-        swarm::VerifyReport,
-    },
+    ops::corpus::{Entry, Finding, Reason},
     text::{clip, one_line},
 };
 
@@ -22,7 +19,7 @@ use crate::{
     knowledge::corpus,
     run::swarm::{
         gate::{self, Before, Gate, WorkStatus},
-        record::{CHANGED_NOTHING, Record, Stage, Task},
+        record::{CHANGED_NOTHING, GateReport, Record, Stage, Task},
         repo::Repo,
         secrets,
     },
@@ -38,7 +35,7 @@ enum Decision {
     Approved {
         commit: String,
         files: Vec<String>,
-        report: Option<VerifyReport>,
+        report: Option<GateReport>,
     },
 }
 
@@ -136,7 +133,7 @@ async fn decide(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &st
     if files.is_empty() {
         run.advance(at, |record| record.verify_report.clone_from(&report)).await?;
     }
-    if is_idle && !record.plan.subtasks[at].may_change_nothing || record.tasks[at].admission.is_some() {
+    if is_idle && !record.plan.subtasks[at].may_change_nothing() || record.tasks[at].admission.is_some() {
         return Ok(reject_unfinished(&record.tasks[at], report.as_ref()));
     }
     if let Some(report) = &report
@@ -157,8 +154,8 @@ async fn decide(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &st
 }
 
 /// For a writer that changed nothing or said "not done", which fails whatever the gate found.
-fn reject_unfinished(task: &Task, report: Option<&VerifyReport>) -> Decision {
-    let has_failed = |report: &&VerifyReport| report.signals.values().any(|signal| signal.required && !signal.passed);
+fn reject_unfinished(task: &Task, report: Option<&GateReport>) -> Decision {
+    let has_failed = |report: &&GateReport| report.signals.values().any(|signal| signal.required && !signal.passed);
     let failing = report.filter(has_failed);
     // An agent that found nothing to do is sent back only for a check that it could make pass.
     let is_fixable = failing.is_some_and(|report| gate::work_status(report) != WorkStatus::Unverified);
@@ -182,7 +179,7 @@ async fn failure_in_report(
     record: &Record,
     at: usize,
     files: &[String],
-    report: &VerifyReport,
+    report: &GateReport,
 ) -> Result<Option<Failure>> {
     let reason = gate::failure_reason(report).unwrap_or_default();
     let mut others = record.plan.subtasks.iter().zip(&record.tasks).enumerate().filter(|(other, _)| *other != at);

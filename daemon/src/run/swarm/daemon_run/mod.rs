@@ -19,7 +19,7 @@ use tommy_proto::{
     Caller, Code, Error, Result, SessionId,
     ops::{
         session::Mode,
-        swarm::{CancelSwarm, ResumeSwarm, Runner, Swarm, SwarmState},
+        swarm::{CancelSwarm, Noted, ResumeSwarm, Runner, Swarm, SwarmState, WithNotes},
     },
 };
 
@@ -72,7 +72,7 @@ pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> R
     started
 }
 
-pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm> {
+pub(super) async fn handle_resume(cx: Context, WithNotes(op): WithNotes<ResumeSwarm>) -> Result<Noted<Swarm>> {
     budget::check_amount(op.budget_usd)?;
     let (mut record, _lock) = storage::find_and_lock(&cx.core, &op.id).await?;
     if record.runner == Runner::Host {
@@ -83,7 +83,7 @@ pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm>
         if op.budget_usd.is_some() {
             cx.warn(format!("the swarm is {}, so its budget stays as it is", record.state.as_str()));
         }
-        return Ok(record.view());
+        return Ok(record.with_notes(record.view()));
     }
     let scope = Scope::at(&cx, &record.dir.to_string_lossy()).await?;
     if record.state.is_final() {
@@ -97,10 +97,10 @@ pub(super) async fn handle_resume(cx: Context, op: ResumeSwarm) -> Result<Swarm>
     record.options.local_lease |= op.local_lease;
     harnesses::choose(&scope, &mut record)?;
     acquire_and_drive(&cx, &scope, &mut record).await?;
-    Ok(record.view())
+    Ok(record.with_notes(record.view()))
 }
 
-pub(super) async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm> {
+pub(super) async fn handle_cancel(cx: Context, WithNotes(op): WithNotes<CancelSwarm>) -> Result<Noted<Swarm>> {
     let core = &cx.core;
     let mut changes = cx.core.changes();
     let (mut record, lock) = storage::find_and_lock(core, &op.id).await?;
@@ -124,7 +124,7 @@ pub(super) async fn handle_cancel(cx: Context, op: CancelSwarm) -> Result<Swarm>
         cx.unless_cancelled(changes.changed()).await??;
         record = storage::find_and_lock(core, record.id.as_str()).await?.0;
     }
-    Ok(record.view())
+    Ok(record.with_notes(record.view()))
 }
 
 /// Goes on with the swarms that an earlier daemon was driving, and releases the keepers of those that had ended.

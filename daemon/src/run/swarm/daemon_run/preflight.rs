@@ -25,7 +25,7 @@ pub(super) async fn halt_if_unstartable(run: &Run) -> Result<()> {
         record.verify_report.take_if(|report| gate::failure_reason(report).is_some());
         if let Some(mut report) = found {
             secrets::redact_commands(record, &mut report);
-            let why = report.unverified.join("; ");
+            let why = report.added.unverified.join("; ");
             record.reason = Some(format!("no agent was started, since nothing could check its work ({why})"));
             record.verify_report = Some(report);
         }

@@ -8,13 +8,13 @@ use std::{collections::HashMap, path::Path};
 pub(super) use gate_worktree::GateWorktree;
 pub(super) use report::{WorkStatus, evidence, failure_reason, work_status};
 use tokio::task::spawn_blocking;
-use tommy_proto::{
-    Result,
-    ops::{keeper::Executed, swarm::VerifyReport},
-    text::one_line,
-};
+use tommy_proto::{Result, ops::keeper::Executed, text::one_line};
 
-use super::{record::Options, repo::Repo, worktree_setup::WorktreeSetup};
+use super::{
+    record::{GateReport, Options},
+    repo::Repo,
+    worktree_setup::WorktreeSetup,
+};
 use crate::{
     knowledge::corpus::review,
     state::{
@@ -76,9 +76,9 @@ impl Gate {
         repo: &Repo,
         commit: &str,
         task: &str,
-    ) -> Result<Option<VerifyReport>> {
+    ) -> Result<Option<GateReport>> {
         let Some(gate_worktree) = &mut self.gate_worktree else { return Ok(None) };
-        let mut report = VerifyReport::default();
+        let mut report = GateReport::default();
         for check in self.checks.iter().filter(|check| check.required && !(check.detected && check.may_be_missing)) {
             // Setting a worktree up takes time, and the user's checkout is often enough to show that a check can start.
             if !start::depends_on_files(check) && start::obstacle(&self.scope, check, &repo.root, task).await?.is_none()
@@ -101,7 +101,7 @@ impl Gate {
     }
 
     /// Runs the checks on `commit`, and compares them with `before`. Gives `None` if there are no checks.
-    pub(super) async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<VerifyReport>> {
+    pub(super) async fn judge_commit(&mut self, commit: &str, before: Before<'_>) -> Result<Option<GateReport>> {
         if self.checks.is_empty() {
             return Ok(None);
         }
@@ -118,7 +118,7 @@ impl Gate {
         let paths = &self.scope.core.paths;
         let env = &self.scope.caller.process.env;
         let review = review::of_commits(paths, env, &before.repo.root, &self.checks, [before.start, commit]).await?;
-        report.notes.extend(review::to_show(Ok(review.notes), &self.scope.redactor()));
+        report.added.notes.extend(review::to_show(Ok(review.notes), &self.scope.redactor()));
         if work_status(&report) == WorkStatus::Good {
             self.prove_checks_see_work(before.repo, commit, now, review.changes, &mut report).await?;
         }
@@ -126,7 +126,7 @@ impl Gate {
     }
 
     /// Judges the checkout as it is. With nothing before it, every failure is new.
-    pub(super) async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<VerifyReport> {
+    pub(super) async fn judge_folder(&mut self, dir: &Path, before: Option<Before<'_>>) -> Result<GateReport> {
         let place = Place::in_checkout(dir);
         let mut now = Vec::new();
         for check in &self.checks {
@@ -136,13 +136,13 @@ impl Gate {
         if let Some(before) = before {
             let env = &self.scope.caller.process.env;
             let notes = review::of_checkout(&self.scope.core.paths, env, dir, &self.checks, before.start).await;
-            report.notes.extend(review::to_show(notes, &self.scope.redactor()));
+            report.added.notes.extend(review::to_show(notes, &self.scope.redactor()));
         }
         Ok(report)
     }
 
-    async fn compare(&mut self, now: &[Outcome], before: Option<Before<'_>>) -> Result<VerifyReport> {
-        let mut report = VerifyReport::default();
+    async fn compare(&mut self, now: &[Outcome], before: Option<Before<'_>>) -> Result<GateReport> {
+        let mut report = GateReport::default();
         for (at, outcome) in now.iter().enumerate() {
             let mut earlier = None;
             let mut awaits_a_file = false;
@@ -160,9 +160,9 @@ impl Gate {
             found.doubt = found.doubt.map(|why| self.scope.redactor().redact(&why).into_owned());
             report::add(&mut report, check, &outcome.done, found, awaits_a_file);
             if outcome.ran_no_tests() {
-                report.notes.push(format!("{} passes, but ran no tests", check.name));
+                report.added.notes.push(format!("{} passes, but ran no tests", check.name));
             } else if earlier.is_some_and(|earlier| !earlier.done.passed() && outcome.lost_test_report(earlier)) {
-                report.notes.push(format!("{} passes now, but no longer reports on its tests", check.name));
+                report.added.notes.push(format!("{} passes now, but no longer reports on its tests", check.name));
             }
         }
         Ok(report)
@@ -186,7 +186,7 @@ impl Gate {
         commit: &str,
         outcomes: Vec<Outcome>,
         changes: Vec<Change>,
-        report: &mut VerifyReport,
+        report: &mut GateReport,
     ) -> Result<()> {
         let Some(gate_worktree) = &mut self.gate_worktree else { return Ok(()) };
         let place = gate_worktree.place(repo);
@@ -221,7 +221,7 @@ impl Gate {
             }
         }
         // A project may well have one check that is not about these files, as long as another is.
-        let list = if has_seen { &mut report.notes } else { &mut report.unverified };
+        let list = if has_seen { &mut report.added.notes } else { &mut report.added.unverified };
         list.extend(unaffected);
         report::conclude(report);
         Ok(())

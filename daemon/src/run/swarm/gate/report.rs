@@ -3,13 +3,14 @@
 use tommy_proto::{
     ops::{
         keeper::Executed,
-        swarm::{Signal, Verdict, VerifyReport},
+        swarm::{Signal, Verdict},
     },
     text::one_line,
 };
 
 use crate::{
     decide::plan::brief::last_part,
+    run::swarm::record::GateReport,
     state::check::{self, Check, Judgement},
 };
 
@@ -30,12 +31,12 @@ pub(crate) enum WorkStatus {
     Unfinished,
 }
 
-pub(crate) fn work_status(report: &VerifyReport) -> WorkStatus {
+pub(crate) fn work_status(report: &GateReport) -> WorkStatus {
     if !first_blocker(report).is_empty() {
         WorkStatus::Broken
-    } else if !report.unverified.is_empty() {
+    } else if !report.added.unverified.is_empty() {
         WorkStatus::Unverified
-    } else if !report.unmet.is_empty() {
+    } else if !report.added.unmet.is_empty() {
         WorkStatus::Unfinished
     } else {
         WorkStatus::Good
@@ -43,19 +44,21 @@ pub(crate) fn work_status(report: &VerifyReport) -> WorkStatus {
 }
 
 /// One line that tells people why the work is not accepted, or `None` if it is good.
-pub(crate) fn failure_reason(report: &VerifyReport) -> Option<String> {
+pub(crate) fn failure_reason(report: &GateReport) -> Option<String> {
     match work_status(report) {
         WorkStatus::Good => None,
         WorkStatus::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
-        WorkStatus::Unverified => Some(format!("the work is unverified ({})", one_line(&report.unverified[0], 500))),
+        WorkStatus::Unverified => {
+            Some(format!("the work is unverified ({})", one_line(&report.added.unverified[0], 500)))
+        }
         WorkStatus::Unfinished => {
-            Some(format!("the plan's verify does not pass ({})", one_line(&report.unmet[0], 200)))
+            Some(format!("the plan's verify does not pass ({})", one_line(&report.added.unmet[0], 200)))
         }
     }
 }
 
 /// The first new failure that rejects the work.
-fn first_blocker(report: &VerifyReport) -> &str {
+fn first_blocker(report: &GateReport) -> &str {
     let blocks = |failure: &&String| {
         report.signals.iter().any(|(name, signal)| signal.required && failure.starts_with(&format!("{name}: ")))
     };
@@ -63,9 +66,9 @@ fn first_blocker(report: &VerifyReport) -> &str {
 }
 
 /// What an agent needs to know to repair the failures.
-pub(crate) fn evidence(report: &VerifyReport) -> String {
+pub(crate) fn evidence(report: &GateReport) -> String {
     let mut sections = Vec::new();
-    for (title, failures) in [("New failures", &report.new_failures), ("These have to pass too", &report.unmet)] {
+    for (title, failures) in [("New failures", &report.new_failures), ("These have to pass too", &report.added.unmet)] {
         let listed: Vec<&str> = failures.iter().take(MAX_FAILURES_PER_CHECK).map(String::as_str).collect();
         if !listed.is_empty() {
             sections.push(format!("{title}:\n- {}", listed.join("\n- ")));
@@ -76,15 +79,15 @@ pub(crate) fn evidence(report: &VerifyReport) -> String {
     sections.join("\n\n")
 }
 
-pub(super) fn of_failed_setup(command: &str, done: &Executed) -> VerifyReport {
-    let mut report = VerifyReport::default();
+pub(super) fn of_failed_setup(command: &str, done: &Executed) -> GateReport {
+    let mut report = GateReport::default();
     let judgement = Judgement { new: vec!["it fails on this tree".to_owned()], ..Judgement::default() };
     add(&mut report, &Check::new("setup", command), done, judgement, false);
     report
 }
 
 /// `awaits_a_file` is for a check that cannot start until the plan has written its script.
-pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, found: Judgement, awaits_a_file: bool) {
+pub(super) fn add(report: &mut GateReport, check: &Check, done: &Executed, found: Judgement, awaits_a_file: bool) {
     let named = |line: &String| format!("{}: {line}", check.name);
     let listed = |failures: &[String]| failures.iter().take(MAX_FAILURES_PER_CHECK).map(named).collect::<Vec<_>>();
     let cannot_start = found.doubt.is_some() && check::start::failure(done).is_some();
@@ -94,9 +97,9 @@ pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, fou
     let counts = check.required && !(cannot_start && check.may_be_missing);
     if counts && !done.passed() && found.new.is_empty() {
         if check.must_pass && (awaits_a_file || !cannot_start) {
-            report.unmet.extend(listed(if found.old.is_empty() { found.doubt.as_slice() } else { &found.old }));
+            report.added.unmet.extend(listed(if found.old.is_empty() { found.doubt.as_slice() } else { &found.old }));
         } else {
-            report.unverified.extend(found.doubt.iter().map(named));
+            report.added.unverified.extend(found.doubt.iter().map(named));
         }
     }
     report.new_failures.extend(listed(&found.new));
@@ -116,7 +119,7 @@ pub(super) fn add(report: &mut VerifyReport, check: &Check, done: &Executed, fou
     conclude(report);
 }
 
-pub(super) fn conclude(report: &mut VerifyReport) {
+pub(super) fn conclude(report: &mut GateReport) {
     report.verdict = match work_status(report) {
         WorkStatus::Good if report.signals.values().all(|signal| signal.passed) => Verdict::Pass,
         WorkStatus::Good => Verdict::Warn,

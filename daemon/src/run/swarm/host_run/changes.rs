@@ -34,7 +34,7 @@ impl Changes {
     pub(super) fn has_nothing_from(&self, record: &Record, at: usize) -> bool {
         let subtask = &record.plan.subtasks[at];
         let Some(changed) = &self.0 else { return false };
-        if subtask.is_read_only() || subtask.may_change_nothing {
+        if subtask.is_read_only() || subtask.may_change_nothing() {
             return false;
         }
         let files_of = |at: usize| record.plan.subtasks[at].target_files.iter().chain(&record.tasks[at].touched_files);

@@ -4,7 +4,7 @@ use tommy_proto::{
     Code, Error, Result,
     ops::{
         routing::{Outcome, Tier},
-        swarm::{Finalized, Reported, SwarmState, Verdict, VerifyReport},
+        swarm::{Finalized, Reported, SwarmState, Verdict},
     },
 };
 
@@ -17,7 +17,7 @@ use crate::{
         launch,
         swarm::{
             gate::{self, Before, Gate, GateWorktree, WorkStatus},
-            record::{CHANGED_NOTHING, Record, Stage},
+            record::{CHANGED_NOTHING, GateReport, Record, Stage},
             repo::Repo,
             secrets::{self, Secrets},
             storage,
@@ -61,7 +61,7 @@ pub(super) async fn close(
     report.iter_mut().for_each(|report| secrets::redact_commands(record, report));
     let is_rejected = report.as_ref().is_some_and(|report| report.verdict == Verdict::Rejected);
     let is_unverified = is_rejected && report.as_ref().map(gate::work_status) == Some(WorkStatus::Unverified);
-    let has_notes = report.as_ref().is_some_and(|report| !report.notes.is_empty());
+    let has_notes = report.as_ref().is_some_and(|report| !report.added.notes.is_empty());
     // Whatever the host claims, the run is not complete while a writer's work is still missing.
     let idle = (0..record.tasks.len()).find(|&at| {
         record.tasks[at].reason.as_deref() == Some(CHANGED_NOTHING) && changes.has_nothing_from(record, at)
@@ -97,7 +97,9 @@ pub(super) async fn close(
             feedback::record(scope, record, at, is_to_blame.then_some(outcome)).await?;
         }
     }
-    if let Some(report) = report.as_ref().filter(|report| !report.new_failures.is_empty() || !report.unmet.is_empty()) {
+    if let Some(report) =
+        report.as_ref().filter(|report| !report.new_failures.is_empty() || !report.added.unmet.is_empty())
+    {
         let prompt = format!(
             "PURPOSE: implement\nGOAL: {}\n\nTASK: Repair these failures, without weakening the checks.\n\n{}",
             record.plan.goal,
@@ -112,18 +114,18 @@ pub(super) async fn close(
         _ if is_unverified => "Tell the user why the work is unverified. Close the run again once that is mended.",
         _ if idle.is_some() => "Have the missing work done, then report that agent and close the run again.",
         (_, false) => "resume_swarm_inspect lists the points that the run can restart from.",
-        _ if has_notes => "The run is complete. Tell the user what verify_report.notes says.",
+        _ if has_notes => "The run is complete. Tell the user what caveats.notes says.",
         _ => "The run is complete.",
     }
     .to_owned();
     reply.status = record.state;
-    reply.verify_report = report;
+    reply.verify_report = report.map(|report| report.released);
     reply.finalize = Some(Finalized { status: record.state, outcome, reason: record.reason.clone() });
     Ok(())
 }
 
 /// Runs the checks in the checkout, where the host's agents worked, and any that fail again at the base.
-async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Option<VerifyReport>> {
+async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Option<GateReport>> {
     // If an agent has edited tommy.yaml, its checks have lost their trust, and those from the start still hold.
     if record.options.checks.is_empty() {
         gate::read_checks(scope, &mut record.options, &[])?;

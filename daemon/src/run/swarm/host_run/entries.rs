@@ -61,8 +61,10 @@ fn add(record: &mut Record, wave: usize, entry: &AgentReport) -> usize {
     let from_prompt = entry.prompt.as_deref().and_then(|prompt| prompt.rsplit("\n\nTASK: ").next());
     let description = clip(entry.description.as_deref().or(from_prompt).unwrap_or_default(), MAX_DESCRIPTION_BYTES);
     let tier = entry.tier.as_deref().and_then(|tier| tier.parse().ok());
+    let mut subtask = Subtask { id, description, tier, ..Subtask::default() };
     // Nothing says what it was asked to do, so it is not required to write.
-    record.plan.subtasks.push(Subtask { id, description, tier, may_change_nothing: true, ..Subtask::default() });
+    subtask.set_may_change_nothing(true);
+    record.plan.subtasks.push(subtask);
     record.tasks.push(Task { wave: wave.min(record.last_wave() + 1), ..Task::default() });
     record.tasks.len() - 1
 }

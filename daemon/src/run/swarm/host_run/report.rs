@@ -4,7 +4,7 @@ use tommy_proto::{
     Code, Error, Result, SessionId,
     ops::{
         plan::Adds,
-        swarm::{AgentReport, Expansion, ReportWave, Reported, SwarmState},
+        swarm::{AgentReport, Expansion, Noted, ReportWave, Reported, SwarmState, WithNotes},
     },
 };
 
@@ -31,7 +31,7 @@ use crate::{
 /// Limit (swarms): Agents that one host's run records. The report is refused.
 const MAX_AGENTS: usize = 2000;
 
-pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Reported> {
+pub(crate) async fn handle_report(cx: Context, WithNotes(mut op): WithNotes<ReportWave>) -> Result<Noted<Reported>> {
     if op.wave == 0 || op.agents.len() > MAX_SUBTASKS {
         return Err(Error::new(Code::Usage, format!("waves count from 1, and hold at most {MAX_SUBTASKS} agents")));
     }
@@ -89,7 +89,7 @@ pub(crate) async fn handle_report(cx: Context, mut op: ReportWave) -> Result<Rep
         guard(&scope, &record).await?;
         fill_next_step(&scope, &record, &mut reply).await?;
     }
-    Ok(reply)
+    Ok(record.with_notes(reply))
 }
 
 /// Redacts the entries. Paths and the plan's own ids stay whole, since the run goes on from them.
