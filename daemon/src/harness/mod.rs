@@ -4,7 +4,6 @@
 
 mod command_line;
 pub mod driver;
-mod headless;
 mod hooks;
 mod list;
 mod prepare;
@@ -15,9 +14,8 @@ pub(crate) mod run_files;
 mod template;
 
 pub(crate) use command_line::Purpose;
-pub(crate) use headless::DriverContext;
 pub use prepare::{Invocation, prepare};
-pub(crate) use prepare::{passthrough, prepare_as};
+pub(crate) use prepare::{as_text, passthrough, prepare_as};
 pub use profile::Profile;
 pub use registry::Registry;
 pub use request::Request;

@@ -1,6 +1,9 @@
 //! Turns a profile and a launch into a command line, and writes the files that it names.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,7 +57,7 @@ pub(crate) fn passthrough(profile: &Profile, args: &[OsText], env: &Env) -> Resu
     }
     fixed.retain(|_, value| !has_placeholder(value) && value.as_object().is_none_or(|fields| !fields.is_empty()));
     Ok(Invocation {
-        program: find_program(profile.binary(), env, None).ok_or_else(|| not_on_path(profile.binary(), profile))?,
+        program: locate(profile.binary(), profile, env, None)?,
         args: args.to_vec(),
         env: variables([&fixed], env, &mut Placeholders::default()),
         ..Invocation::default()
@@ -99,7 +102,7 @@ fn from_launch_template(style: Style, profile: &Profile, request: &Request) -> R
     write_files(profile, request, &mut placeholders)?;
     let env = variables([&profile.env], request.env, &mut placeholders);
     Ok(Invocation {
-        program: locate(&argv.next().unwrap_or_default(), profile, request)?,
+        program: locate(&argv.next().unwrap_or_default(), profile, request.env, Some(request.dir))?,
         args: argv.map(OsText::from).chain(request.args.iter().cloned()).collect(),
         driver: (request.mode == Mode::Headless).then(|| driver::Spec::Plain(plain::Options::default())),
         journal: journal_source(profile, request, &env, &mut placeholders),
@@ -116,7 +119,7 @@ fn from_form(
     request: &Request,
     extras: &mut Extras,
 ) -> Result<Invocation> {
-    let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request)?;
+    let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request.env, Some(request.dir))?;
     let mut forwarded = match &profile.command_line {
         Some(command_line) if style != Style::Full => command_line.without_session_command(request.args),
         _ => request.args.to_vec(),
@@ -203,7 +206,7 @@ fn placeholders(style: Style, request: &Request, instructions: &str) -> Result<P
 fn write_files(profile: &Profile, request: &Request, placeholders: &mut Placeholders) -> Result<()> {
     for (name, template) in &profile.files {
         if let Some(content) = placeholders.json(template) {
-            request.write(name, &as_text(content))?;
+            request.write(name, &as_text(&content))?;
         }
     }
     Ok(())
@@ -224,11 +227,12 @@ fn variables<const N: usize>(
             merge_json(variables.entry(name.clone()).or_insert_with(parsed), value);
         }
     }
-    variables.into_iter().map(|(name, value)| (name, as_text(value).into())).collect()
+    variables.into_iter().map(|(name, value)| (name, as_text(&value).into())).collect()
 }
 
-fn as_text(value: Value) -> String {
-    if let Value::String(text) = value { text } else { value.to_string() }
+/// A string without its quotes, and anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn driver_spec(
@@ -253,6 +257,8 @@ fn driver_spec(
         DriverKind::Claude => {
             let has_mode = has_flag(args, "--permission-mode") || has_flag(args, "--dangerously-skip-permissions");
             extras.accepts_edits = !has_mode && !read_only;
+            extras.has_model_flag = has_flag(request.args, "--model");
+            extras.model_variable = request.env.get("ANTHROPIC_MODEL").filter(|it| !it.is_empty()).map(str::to_owned);
             driver::Spec::Claude(claude::Spec { task, read_only })
         }
         DriverKind::Codex => {
@@ -301,13 +307,11 @@ fn journal_source(
     Some(source)
 }
 
-fn locate(program: &str, profile: &Profile, request: &Request) -> Result<PathBuf> {
-    find_program(program, request.env, Some(request.dir)).ok_or_else(|| not_on_path(program, profile))
-}
-
-fn not_on_path(program: &str, profile: &Profile) -> Error {
-    Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
-        .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
+fn locate(program: &str, profile: &Profile, env: &Env, dir: Option<&Path>) -> Result<PathBuf> {
+    find_program(program, env, dir).ok_or_else(|| {
+        Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
+            .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
+    })
 }
 
 fn random_uuid() -> String {

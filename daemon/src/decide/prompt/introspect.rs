@@ -22,7 +22,10 @@ use tommy_proto::RELEASE;
 
 use crate::{
     base::{agent::Action, service::lock},
-    harness::driver::rpc::{self, Incoming, Rpc},
+    harness::{
+        as_text,
+        driver::rpc::{self, Incoming, Rpc},
+    },
     state::config::Scope,
 };
 
@@ -92,10 +95,6 @@ async fn ask(scope: &Scope, server: &Server) -> Option<Vec<Tool>> {
     tools.ok()?
 }
 
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 struct Connection {
     requests: ChildStdin,
     replies: Lines<BufReader<Take<ChildStdout>>>,
@@ -122,7 +121,11 @@ impl Connection {
     async fn call(&mut self, method: &str, params: Value) -> Option<Value> {
         self.rpc.request((), method, params, &mut self.unsent);
         loop {
-            self.flush().await?;
+            for action in std::mem::take(&mut self.unsent) {
+                if let Action::Send(line) = action {
+                    self.requests.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+                }
+            }
             let line = self.replies.next_line().await.ok()??;
             match self.rpc.read(&line, &mut self.unsent) {
                 Some(Incoming::Reply((), reply)) => return reply.ok(),
@@ -130,14 +133,5 @@ impl Connection {
                 Some(Incoming::Notification { .. }) | None => {}
             }
         }
-    }
-
-    async fn flush(&mut self) -> Option<()> {
-        for action in std::mem::take(&mut self.unsent) {
-            if let Action::Send(line) = action {
-                self.requests.write_all(format!("{line}\n").as_bytes()).await.ok()?;
-            }
-        }
-        Some(())
     }
 }

@@ -15,6 +15,9 @@ pub(crate) struct Extras {
     pub model_is_built_in: bool,
     /// The model is built in, and its tier is only the router's guess, so the user's own model comes first.
     pub model_is_guess: bool,
+    /// Claude Code: the user passes `--model`. Codex's flag becomes a setting, which its driver learns from Codex.
+    #[serde(skip)]
+    pub has_model_flag: bool,
     /// Claude Code: the user's `ANTHROPIC_MODEL`.
     pub model_variable: Option<String>,
     /// Claude Code: accept edits unasked, unless the user's settings choose a permission mode.

@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use serde_json::{Map, Value, json};
-use tommy_proto::{Code, Error, OsText, Result};
+use tommy_proto::{Code, Error, OsText, Result, slash_command};
 
 use super::TIMEOUT;
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
     },
     state::config,
 };
+
+const PLUGIN: &str = "plugin";
 
 pub(super) fn install(
     commands: &[(&str, String)],
@@ -35,7 +37,23 @@ pub(super) fn install(
         "permissions": { "allow": ["mcp__tommy"] },
     });
     merge_json(&mut settings, ours);
-    Ok(vec!["--settings".into(), request.write("settings.json", &settings.to_string())?.into()])
+    let settings = request.write("settings.json", &settings.to_string())?;
+    Ok(vec!["--plugin-dir".into(), write_slash_commands(request)?, "--settings".into(), settings.into()])
+}
+
+/// Writes `/remember` and `/recall` as a plugin, and gives its folder. A plugin's skill answers to its bare name only if
+/// nothing else has that name, so the user's own commands win.
+fn write_slash_commands(request: &Request) -> Result<OsText> {
+    request.write(&format!("{PLUGIN}/.claude-plugin/plugin.json"), &json!({ "name": "tommy" }).to_string())?;
+    for command in &slash_command::ALL {
+        // A skill that the model cannot invoke is not listed to it, and so adds nothing to a request.
+        let skill = format!(
+            "---\nname: {}\ndescription: {}\nargument-hint: {}\ndisable-model-invocation: true\n---\n{}",
+            command.name, command.description, command.argument, command.prompt
+        );
+        request.write(&format!("{PLUGIN}/skills/{}/SKILL.md", command.name), &skill)?;
+    }
+    Ok(request.run_dir().join(PLUGIN).into())
 }
 
 /// `--settings` takes JSON, or the name of a file of JSON.

@@ -2,7 +2,6 @@
 
 mod claude;
 mod codex;
-mod slash_commands;
 
 use tommy_proto::{OsText, Result, sibling_binary};
 
@@ -11,17 +10,8 @@ use super::{Request, Style, profile::HookDialect, template::shell_quoted};
 /// In seconds. `tommy hook` keeps a far shorter deadline of its own, so this only bounds a machine that has stalled.
 const TIMEOUT: u32 = 30;
 
-const EVENTS: [&str; 9] = [
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PermissionRequest",
-    "PostToolUse",
-    "Stop",
-    "StopFailure",
-    "SessionEnd",
-];
+const EVENTS: &str =
+    "SessionStart SubagentStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop StopFailure SessionEnd";
 
 /// The arguments that add the hooks. A forwarded flag that would displace one of Tommy's is taken out and merged.
 pub(super) fn install(
@@ -33,13 +23,10 @@ pub(super) fn install(
 ) -> Result<Vec<OsText>> {
     let tommy = shell_quoted(&sibling_binary("tommy")?.to_string_lossy());
     // A one-shot run has no session, and SubagentStart is the only hook that can be answered without one.
-    let events: &[&str] = if style == Style::OneShot { &["SubagentStart"] } else { &EVENTS };
-    let commands: Vec<_> = events.iter().map(|&event| (event, format!("{tommy} hook {event}"))).collect();
+    let events = if style == Style::OneShot { "SubagentStart" } else { EVENTS };
+    let commands: Vec<_> = events.split(' ').map(|event| (event, format!("{tommy} hook {event}"))).collect();
     match dialect {
-        HookDialect::Claude => {
-            let settings = claude::install(&commands, request, forwarded, instructions)?;
-            Ok([slash_commands::install(request)?, settings].concat())
-        }
+        HookDialect::Claude => claude::install(&commands, request, forwarded, instructions),
         HookDialect::Codex => codex::install(&commands, style, request, instructions),
     }
 }

@@ -134,21 +134,17 @@ pub(super) async fn prepare(
         None => None,
     };
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
-    let (invocation, mut driver_extras) = harness::prepare_as(style, profile, request)?;
-    if let Some(driver) = &invocation.driver {
-        let is_typed = session.depth == 0 && session.parent.is_none() && !session.read_only;
+    let (invocation, mut extras) = harness::prepare_as(style, profile, request)?;
+    if invocation.driver.is_some() {
+        // A slash command can allow tools and run commands, so only a person may name one.
+        if session.depth == 0 && session.parent.is_none() && !session.read_only {
+            extras.command = task.map(str::trim).filter(|task| task.starts_with('/')).map(str::to_owned);
+        }
         let tier_and_model = session.tier.zip(session.model.as_deref());
-        let recap = recap(scope, session, recipe).await?;
-        let context = harness::DriverContext {
-            typed_task: if is_typed { task } else { None },
-            model_is_built_in: tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model)),
-            tier_is_guess: recipe.tier_is_guess,
-            recap: recap.as_deref(),
-            args: &recipe.args,
-            env,
-        };
-        context.apply_to(&mut driver_extras, driver);
-        variables.push(driver_extras.to_variable()?);
+        extras.model_is_built_in = tier_and_model.is_some_and(|(tier, model)| Registry::is_built_in_model(tier, model));
+        extras.model_is_guess = extras.model_is_built_in && recipe.tier_is_guess && !extras.has_model_flag;
+        extras.recap = recap(scope, session, recipe).await?;
+        variables.push(extras.to_variable()?);
     }
     Ok(Attempt {
         number: session.attempt,

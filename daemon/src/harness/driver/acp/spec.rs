@@ -63,7 +63,6 @@ impl Default for Options {
             usage_proves_success: false,
             notice_prefix: None,
             goose_extensions: false,
-
             tool_name: "/title".into(),
             tommy_tools: None,
             edit_tools: Vec::new(),
