@@ -30,20 +30,16 @@ pub(super) struct TierStats {
 }
 
 impl Evidence {
-    /// From each outcome's tier and success, oldest first.
-    pub(super) fn of(outcomes: impl IntoIterator<Item = (Tier, bool)>) -> Self {
-        let mut tiers = [TierStats::default(); 3];
-        for (tier, succeeded) in outcomes {
-            let own = &mut tiers[tier as usize];
-            own.samples += 1;
-            own.average += (f64::from(u8::from(succeeded)) - own.average) * ALPHA.max(1.0 / f64::from(own.samples));
-            if succeeded {
-                tiers[..tier as usize].iter_mut().for_each(|cheaper| cheaper.successes_above += 1);
-            } else {
-                own.successes_above = 0;
-            }
+    /// Outcomes have to be added oldest first.
+    pub(super) fn add(&mut self, tier: Tier, succeeded: bool) {
+        let own = &mut self.0[tier as usize];
+        own.samples += 1;
+        own.average += (f64::from(u8::from(succeeded)) - own.average) * ALPHA.max(1.0 / f64::from(own.samples));
+        if succeeded {
+            self.0[..tier as usize].iter_mut().for_each(|cheaper| cheaper.successes_above += 1);
+        } else {
+            own.successes_above = 0;
         }
-        Self(tiers)
     }
 
     pub(super) fn at(&self, tier: Tier) -> TierStats {
@@ -98,7 +94,9 @@ mod tests {
     #[track_caller]
     fn check(history: &[(usize, Tier, bool)], start: Tier, is_checked: bool, expected: Tier) {
         let outcomes = history.iter().flat_map(|&(count, tier, good)| std::iter::repeat_n((tier, good), count));
-        assert_eq!(Evidence::of(outcomes).adjust(start, Low, is_checked).map_or(start, |(tier, _)| tier), expected);
+        let mut evidence = Evidence::default();
+        outcomes.for_each(|(tier, succeeded)| evidence.add(tier, succeeded));
+        assert_eq!(evidence.adjust(start, Low, is_checked).map_or(start, |(tier, _)| tier), expected);
     }
 
     #[test]

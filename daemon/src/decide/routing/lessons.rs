@@ -72,12 +72,10 @@ async fn groups(core: &Core, project_id: &str) -> Result<BTreeMap<(Kind, Tier), 
     );
     let rows: Vec<(String, String, String, bool)> =
         query.bind(project_id).bind(NEWEST_OUTCOMES).fetch_all(core.store.reader()).await?;
-    let mut outcomes: BTreeMap<(Kind, Tier), Vec<(Tier, bool)>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Kind, Tier), Evidence> = BTreeMap::new();
     for (kind, guess, tier, succeeded) in rows.into_iter().rev() {
-        outcomes
-            .entry((from_variant_name(&kind)?, from_variant_name(&guess)?))
-            .or_default()
-            .push((from_variant_name(&tier)?, succeeded));
+        let group = (from_variant_name(&kind)?, from_variant_name(&guess)?);
+        groups.entry(group).or_default().add(from_variant_name(&tier)?, succeeded);
     }
-    Ok(outcomes.into_iter().map(|(group, outcomes)| (group, Evidence::of(outcomes))).collect())
+    Ok(groups)
 }

@@ -52,10 +52,9 @@ pub(super) async fn handle_status(cx: Context, op: InspectStatus) -> Result<Read
     features.extend(switches);
     let mut providers = providers(&scope).await?;
     providers.retain(|provider| provider.routeable);
-    let ready = providers.iter().any(|provider| provider.harness.is_some());
     Ok(Readiness {
         project_id: tuned.project_id,
-        ready,
+        ready: providers.iter().any(|provider| provider.harness.is_some()),
         pending_approvals: 0,
         features,
         limits,

@@ -5,7 +5,7 @@ use tommy_proto::ops::routing::{Kind, Tier};
 use super::{
     vocabulary::{
         self, DOCS, HARD, HARD_TO_CHECK, HARMFUL_FAULTS, HIGH_STAKES_AREAS, PREPOSITIONS, SMALL, STRUCTURE, TESTS,
-        TYPO_FEATURES, TYPO_WORDS, VISUAL, WIDE,
+        TYPO_FEATURES, TYPO_WORDS, VISUAL, WIDE, is_in,
     },
     words::{self, Words},
 };
@@ -41,7 +41,7 @@ pub(super) fn read(task: &str) -> TaskSignals {
         // Writing about a dangerous subject, or looking it up, is not dangerous.
         return TaskSignals { kind, stakes: None, hazard: None, signals: Vec::new(), words };
     }
-    let injection = if headline.has("dependency injection") { None } else { headline.first(&["injection"]) };
+    let injection = if headline.has("dependency injection") { None } else { headline.first("injection") };
     let flaw = words.first(HARMFUL_FAULTS).or(injection);
     let hazard = words.first(HARD_TO_CHECK);
     let visual = headline.first(VISUAL);
@@ -52,7 +52,7 @@ pub(super) fn read(task: &str) -> TaskSignals {
     add(0.25, flaw.map(quoted));
     add(0.25, hazard.map(quoted));
     add(0.20, headline.first(STRUCTURE).map(quoted));
-    words.all(HARD).into_iter().take(3).for_each(|phrase| add(0.12, Some(quoted(phrase))));
+    words.all(HARD).take(3).for_each(|phrase| add(0.12, Some(quoted(phrase))));
     add(0.12, words.first(WIDE).map(quoted));
     add(0.10, (files.len() >= 3).then(|| format!("{} files", files.len())));
     add(0.05, (words.iter().count() > LONG_TASK_WORDS).then(|| "a long description".into()));
@@ -90,22 +90,20 @@ pub(super) fn tier_of(score: f64) -> Tier {
 fn kind_of(headline: &Words, files: &[String]) -> Kind {
     let words: Vec<&str> = headline.iter().collect();
     let Some((at, kind)) = first_verb(&words) else { return Kind::Other };
-    let object: Vec<&str> = words[at + 1..].iter().copied().take_while(|word| !PREPOSITIONS.contains(word)).collect();
+    let object: Vec<&str> = words[at + 1..].iter().copied().take_while(|word| !is_in(PREPOSITIONS, word)).collect();
     // "Add a comment" writes one, and "add a comment form" does not.
-    let ends_in = |words: &[&str], nouns: &[&str]| words.last().is_some_and(|last| nouns.contains(last));
+    let ends_in = |words: &[&str], nouns: &str| words.last().is_some_and(|last| is_in(nouns, last));
     let only_prose = !files.is_empty() && files.iter().all(|file| file.ends_with(".md") || file.ends_with(".rst"));
     let is_serious = headline.first(HARMFUL_FAULTS).or(headline.first(HARD_TO_CHECK)).is_some();
-    let edits_prose = only_prose
-        && (ends_in(&object, &["md", "rst"]) || object.len() <= 4 && !is_serious && words[at] != "implement");
+    let edits_prose =
+        only_prose && (ends_in(&object, "md, rst") || object.len() <= 4 && !is_serious && words[at] != "implement");
     match kind {
         Kind::Implement | Kind::Fix if ends_in(&object, DOCS) || edits_prose => Kind::Docs,
-        Kind::Implement | Kind::Fix if !is_serious && ends_in(&words, &["docs", "readme", "changelog"]) => Kind::Docs,
+        Kind::Implement | Kind::Fix if !is_serious && ends_in(&words, "docs, readme, changelog") => Kind::Docs,
         Kind::Implement if ends_in(&object, TESTS) => Kind::Test,
         Kind::Design if headline.first(VISUAL).is_some() => Kind::Implement,
         Kind::Docs | Kind::Search if words[at + 1..].windows(2).any(asks_for_a_change) => Kind::Implement,
-        Kind::Search if is_serious || headline.first(&["bug*", "cause", "why", "crash*"]).is_some() => {
-            Kind::Investigate
-        }
+        Kind::Search if is_serious || headline.first("bug*, cause, why, crash*").is_some() => Kind::Investigate,
         kind => kind,
     }
 }
@@ -128,14 +126,14 @@ fn asks_for_a_change(pair: &[&str]) -> bool {
 /// The typo has to be the thing that is fixed, and the whole job.
 fn is_typo_fix(text: &str, all: &Words) -> bool {
     let words: Vec<&str> = all.iter().take(LONGEST_TYPO_TASK + 1).collect();
-    let Some(typo_at) = words.iter().position(|word| TYPO_WORDS.contains(word)) else { return false };
+    let Some(typo_at) = words.iter().position(|word| is_in(TYPO_WORDS, word)) else { return false };
     let object_start = match first_verb(&words[..typo_at]) {
         Some((at, Kind::Fix)) => at + 1,
         Some(_) => return false,
         None => 0,
     };
-    let is_its_object = words[object_start..typo_at].iter().all(|word| !PREPOSITIONS.contains(word) && *word != "and");
-    let is_a_feature = words.get(typo_at + 1).is_some_and(|next| TYPO_FEATURES.contains(next));
+    let is_its_object = words[object_start..typo_at].iter().all(|word| !is_in(PREPOSITIONS, word) && *word != "and");
+    let is_a_feature = words.get(typo_at + 1).is_some_and(|next| is_in(TYPO_FEATURES, next));
     words.len() <= LONGEST_TYPO_TASK && is_its_object && !is_a_feature && !asks_for_more(text)
 }
 

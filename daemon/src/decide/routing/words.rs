@@ -8,15 +8,11 @@ const READ_BYTES: usize = 16 * 1024;
 /// Limit (routing): Files that one route names for the guard. The others need another route.
 const MOST_FILES: usize = 64;
 
-const EXTENSIONS: &[&str] = &[
-    "bash", "c", "cc", "cfg", "clj", "conf", "cpp", "cs", "css", "csv", "dart", "erl", "ex", "exs", "go", "gradle",
-    "graphql", "h", "hpp", "hs", "html", "ini", "ipynb", "java", "js", "json", "jsx", "kt", "lock", "lua", "md", "mdx",
-    "mjs", "ml", "php", "proto", "py", "rb", "rs", "rst", "scala", "scss", "sh", "sql", "svelte", "swift", "tf",
-    "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
-];
+const EXTENSIONS: &str = "bash c cc cfg clj conf cpp cs css csv dart erl ex exs go gradle graphql h hpp hs html ini \
+    ipynb java js json jsx kt lock lua md mdx mjs ml php proto py rb rs rst scala scss sh sql svelte swift tf toml ts \
+    tsx txt vue xml yaml yml zig";
 /// Products whose names look like files.
-const PRODUCTS: &[&str] =
-    &["angular", "chart", "d3", "ember", "express", "nest", "next", "node", "nuxt", "react", "three", "vue"];
+const PRODUCTS: &str = "angular chart d3 ember express nest next node nuxt react three vue";
 
 /// Lower-case words with one space around each, so that a phrase is found by a plain search.
 pub(super) struct Words(String);
@@ -38,13 +34,13 @@ impl Words {
         }
     }
 
-    /// Those of `phrases` that are there, without their `*`.
-    pub(super) fn all(&self, phrases: &[&'static str]) -> Vec<&'static str> {
-        phrases.iter().filter(|phrase| self.has(phrase)).map(|phrase| phrase.trim_end_matches('*')).collect()
+    /// Those of the comma-separated `phrases` that are there, without their `*`.
+    pub(super) fn all(&self, phrases: &'static str) -> impl Iterator<Item = &'static str> {
+        phrases.split(", ").filter(|phrase| self.has(phrase)).map(|phrase| phrase.trim_end_matches('*'))
     }
 
-    pub(super) fn first(&self, phrases: &[&'static str]) -> Option<&'static str> {
-        phrases.iter().find(|phrase| self.has(phrase)).map(|phrase| phrase.trim_end_matches('*'))
+    pub(super) fn first(&self, phrases: &'static str) -> Option<&'static str> {
+        self.all(phrases).next()
     }
 }
 
@@ -77,8 +73,8 @@ fn file_name(piece: &str) -> Option<&str> {
     let name = piece.split([':', '#']).next()?.trim_start_matches(['(', '[', '@', '*']);
     let name = name.trim_end_matches(['.', ')', ']', '!', '?', '*']).trim_start_matches("./");
     let (stem, extension) = name.rsplit_once('.')?;
-    let is_product = extension == "js" && PRODUCTS.iter().any(|product| product.eq_ignore_ascii_case(stem));
-    (EXTENSIONS.contains(&extension) && !stem.is_empty() && !is_product && !name.contains('*')).then_some(name)
+    let is_product = extension == "js" && words::listed(PRODUCTS, &stem.to_ascii_lowercase());
+    (words::listed(EXTENSIONS, extension) && !stem.is_empty() && !is_product && !name.contains('*')).then_some(name)
 }
 
 #[cfg(test)]
