@@ -60,10 +60,9 @@ impl Brief<'_> {
     }
 
     fn boundaries(&self) -> String {
-        let task = self.task;
         let files = list(&self.task.target_files);
-        let mut text = format!("You are subtask {} of a plan for that goal. ", task.id);
-        text += match (task.is_read_only(), files.is_empty()) {
+        let mut text = format!("You are subtask {} of a plan for that goal. ", self.task.id);
+        text += match (self.task.is_read_only(), files.is_empty()) {
             (true, true) => "Change no files.".to_owned(),
             (true, false) => format!("Change no files. Look at: {files}."),
             (false, true) => "Stay inside the repository.".to_owned(),

@@ -172,12 +172,8 @@ fn retarget_tests_and_docs(works: &mut [Work], finder: &Finder, protected: &Path
                 std::mem::take(&mut found.files).into_iter().partition(|path| file_kind::is_test(path));
             found.files = tests;
             if found.files.is_empty() {
-                let existing: Vec<&String> = finder
-                    .index
-                    .files
-                    .iter()
-                    .filter(|path| file_kind::is_test(path) && !file_kind::is_vendored(path))
-                    .collect();
+                let all_tests = finder.index.files.iter().filter(|path| file_kind::is_test(path));
+                let existing: Vec<&String> = all_tests.filter(|path| !file_kind::is_vendored(path)).collect();
                 let subjects = if subjects.is_empty() { &changed } else { &subjects };
                 let sources = subjects.iter().filter(|path| file_kind::is_code(path) && !file_kind::is_test(path));
                 let sources = sources.take(FILES_PER_AGENT * MAX_AGENTS_PER_STEP);

@@ -43,50 +43,15 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 36] = [
-        "do not touch",
-        "without changing",
-        "leave",
-        "alone",
-        "like",
-        "as a reference",
-        "then",
-        "and",
-        "add",
-        "rename",
-        "to",
-        "fix",
-        "tests",
-        "for",
-        "review",
-        "src/a.py",
-        "src/b.py",
-        "a.py",
-        "src/",
-        "*.py",
-        "../x.py",
-        "README",
-        "`get_user`",
-        "'",
-        "\"é",
-        "(",
-        "),",
-        ".",
-        ",",
-        "1.",
-        "\n- ",
-        "it",
-        "except",
-        "from",
-        "use",
-        "full-stack",
-    ];
+    const PIECES: &str = "do not touch|without changing|leave|alone|like|as a reference|then|and|add|rename|to|fix|\
+        tests|for|review|src/a.py|src/b.py|a.py|src/|*.py|../x.py|README|`get_user`|'|\"é|(|),|.|,|1.|\n- |it|except|\
+        from|use|full-stack";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 1500, failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn any_text_gives_a_valid_plan(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 1..14)) {
+        fn any_text_gives_a_valid_plan(pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('|'))), 1..14)) {
             invariants::task(pieces.join(" ").as_bytes());
         }
     }

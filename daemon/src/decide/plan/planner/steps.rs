@@ -17,61 +17,15 @@ const TOUCH_STEMS: [&str; 9] = ["touch", "chang", "modif", "edit", "alter", "upd
 /// Words that may stand inside a list of files without ending it.
 const FILLERS: &str =
     "the a any anything everything file files folder directory dir existing in under inside to or nor and for";
-const EXCLUSIONS: [&str; 6] = ["except", "excluding", "but not", "other than", "apart from", "stay out of"];
-const CITATIONS: [&str; 24] = [
-    "like",
-    "similar to",
-    "as in",
-    "as done in",
-    "same as",
-    "same way",
-    "see",
-    "following",
-    "follow",
-    "mirroring",
-    "mirror",
-    "based on",
-    "modelled on",
-    "modeled on",
-    "modeled after",
-    "e.g",
-    "for example",
-    "such as",
-    "pattern",
-    "style of",
-    "according to",
-    "described in",
-    "example in",
-    "cf",
-];
-const PROTECTED_AFTER: [&str; 14] = [
-    "alone",
-    "untouched",
-    "unchanged",
-    "intact",
-    "as is",
-    "as it is",
-    "as they are",
-    "is off limits",
-    "is off-limits",
-    "is read-only",
-    "must not change",
-    "must not be",
-    "must stay",
-    "should not be",
-];
-const CITED_AFTER: [&str; 10] = [
-    "as a reference",
-    "as reference",
-    "for reference",
-    "as an example",
-    "for an example",
-    "as a template",
-    "as the template",
-    "as a model",
-    "as a guide",
-    "is an example",
-];
+// The lists from here on hold phrases, with commas between them.
+const EXCLUSIONS: &str = "except, excluding, but not, other than, apart from, stay out of";
+const CITATIONS: &str = "like, similar to, as in, as done in, same as, same way, see, following, follow, mirroring, \
+    mirror, based on, modelled on, modeled on, modeled after, e.g, for example, such as, pattern, style of, \
+    according to, described in, example in, cf";
+const PROTECTED_AFTER: &str = "alone, untouched, unchanged, intact, as is, as it is, as they are, is off limits, \
+    is off-limits, is read-only, must not change, must not be, must stay, should not be";
+const CITED_AFTER: &str = "as a reference, as reference, for reference, as an example, for an example, as a template, \
+    as the template, as a model, as a guide, is an example";
 
 #[derive(Debug, Default)]
 pub(super) struct ParsedTask {
@@ -228,19 +182,19 @@ fn roles(words: &[Word]) -> Vec<Role> {
     let mut at = 0;
     while at < words.len() {
         let any =
-            |phrases: &[&str]| phrases.iter().find(|text| phrase(words, at, text)).map(|text| text.split(' ').count());
+            |list: &str| list.split(", ").find(|text| phrase(words, at, text)).map(|text| text.split(' ').count());
         let before = at;
-        let exclusion = prohibition(words, at).or(any(&EXCLUSIONS));
-        if let Some(length) = any(&PROTECTED_AFTER) {
+        let exclusion = prohibition(words, at).or(any(EXCLUSIONS));
+        if let Some(length) = any(PROTECTED_AFTER) {
             at += length;
             mark_list_before(words, &mut roles, before, Role::Protected);
-        } else if let Some(length) = any(&CITED_AFTER) {
+        } else if let Some(length) = any(CITED_AFTER) {
             at += length;
             mark_list_before(words, &mut roles, before, Role::Cited);
         } else if let Some(length) = exclusion {
             roles[at..at + length].fill(Role::Cue);
             at = mark_protected(words, &mut roles, before, at + length);
-        } else if let Some(length) = any(&CITATIONS)
+        } else if let Some(length) = any(CITATIONS)
             && cites(words, at)
         {
             at = mark_cited(words, &mut roles, at + length);
