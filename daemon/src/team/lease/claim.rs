@@ -126,10 +126,8 @@ async fn confirm(cx: &Context, scope: &Scope, client: &Client, lease: Lease, req
     let ticket = &lease.ticket;
     let asked_at = store::now();
     let acquiring = Box::pin(acquire_in_memnos(core, client, &lease));
-    let verdict = match request.must_be_quick {
-        true => memnos::within_allowance(scope, acquiring).await,
-        false => tokio::time::timeout(memnos::DEFAULT_DEADLINE, acquiring).await.ok(),
-    };
+    let deadline = if request.must_be_quick { memnos::INTERACTIVE_DEADLINE } else { memnos::DEFAULT_DEADLINE };
+    let verdict = memnos::within(scope, deadline, acquiring).await;
     let verdict = verdict.unwrap_or_else(|| Err(Failure::timed_out(client.url())));
     let standing = match &verdict {
         Ok(Verdict::Granted) => Standing::Held,

@@ -69,12 +69,9 @@ pub(super) async fn release(cx: Context, op: ReleaseLease) -> Result<Released> {
         return Ok(Released { kept_by: kept.map(Lease::sessions).unwrap_or_default(), ticket, released: true });
     }
     if let Some(lease) = kept {
-        let bound = Error::new(Code::Refused, format!("this session was launched for {ticket}"));
-        return Err(if lease.has(&who) {
-            bound.next("the lease is released when the session ends")
-        } else {
-            lease.refusal()
-        });
+        let bound = Error::new(Code::Refused, format!("this session was launched for {ticket}"))
+            .next("the lease is released when the session ends");
+        return Err(if lease.has(&who) { bound } else { lease.refusal() });
     }
     if remaining.is_empty()
         && let Some(client) = Client::of(&scope)?

@@ -61,9 +61,8 @@ async fn probe(client: &Client, namespaces: &Namespaces) -> Result<(), Failure> 
     written.dedup();
     for namespace in written.into_iter().chain(&namespaces.journal) {
         // Renewing a lease that nobody holds needs a write grant, and stores nothing.
-        client
-            .post("/lease/heartbeat", json!({ "namespace": namespace, "key": "probe", "holder_id": "nobody" }))
-            .await?;
+        let body = json!({ "namespace": namespace, "key": "probe", "holder_id": "nobody" });
+        client.post("/lease/heartbeat", body).await?;
     }
     Ok(())
 }

@@ -27,6 +27,7 @@ use std::{
 
 pub use access::Access;
 pub use allowance::{INTERACTIVE_DEADLINE, within_allowance};
+pub(crate) use allowance::{deadline_for, within};
 pub use client::{Client, DEFAULT_DEADLINE, MAX_BODY};
 pub(crate) use constraints::constraints_last_seen;
 pub use destination::Destination;

@@ -12,7 +12,7 @@ use super::{
     destination::project_tags,
     namespaces, records,
     rows::{self, Page, Remote, Row},
-    within_allowance,
+    within,
 };
 use crate::{
     base::{redact::Redactor, service::Core},
@@ -69,15 +69,14 @@ async fn search(scope: &Scope, query: Query<'_>) -> Result<Recalled> {
         "deadline_ms": (is_interactive || text.is_empty()).then_some(1),
     });
     let client = client.within(query.deadline.max(DEFAULT_DEADLINE));
-    let requests = searched.iter().map(|namespace| fetch(&scope.core, &client, namespace, body.clone())).collect();
-
-    let mut replies = Vec::new();
-    let gather = gather(requests, &mut replies);
-    if is_interactive {
-        within_allowance(scope, gather).await;
-    } else {
-        let _ = tokio::time::timeout(query.deadline, gather).await;
+    // Each reply has its own place, so that those in time count even if another is late.
+    let mut replies: Vec<Option<Reply>> = vec![None; searched.len()];
+    let mut requests = Vec::new();
+    for (namespace, reply) in searched.iter().zip(&mut replies) {
+        let request = fetch(&scope.core, &client, namespace, body.clone());
+        requests.push(async move { *reply = request.await.ok() });
     }
+    within(scope, query.deadline, futures_util::future::join_all(requests)).await;
     let (pages, left_out) = collate(&client, &searched, replies);
     let mut hits = records::recognise(scope, rows::hits(&pages, &text, &projects)).await?;
     hits.truncate(query.limit);
@@ -110,27 +109,18 @@ pub(super) fn fetch(core: &Core, client: &Client, namespace: &str, mut body: Val
     })
 }
 
-/// Fills `replies` as they come, so that those in time count even if another is late.
-async fn gather(requests: Vec<JoinHandle<Reply>>, replies: &mut Vec<(usize, Reply)>) {
-    use futures_util::{StreamExt, stream::FuturesUnordered};
-    let numbered = requests.into_iter().enumerate().map(|(index, request)| async move { (index, request.await) });
-    let mut pending: FuturesUnordered<_> = numbered.collect();
-    while let Some((index, reply)) = pending.next().await {
-        replies.extend(reply.ok().map(|reply| (index, reply)));
-    }
-}
-
 /// The first namespace is the project's own. A token often has no grant on the others, which is no failure.
-fn collate(client: &Client, searched: &[String], mut replies: Vec<(usize, Reply)>) -> (Vec<Page>, Option<String>) {
-    let is_late = replies.len() < searched.len();
+fn collate(client: &Client, searched: &[String], replies: Vec<Option<Reply>>) -> (Vec<Page>, Option<String>) {
+    let is_late = replies.iter().any(Option::is_none);
     let mut pages = Vec::new();
     let mut left_out = None;
-    replies.sort_by_key(|(index, _)| *index);
-    for (index, reply) in replies {
+    for (index, reply) in replies.into_iter().enumerate() {
         match reply {
-            Ok(rows) => pages.push(Page { namespace: searched[index].clone(), rows }),
-            Err(failure) if index > 0 && failure.cause == Cause::Forbidden => {}
-            Err(failure) => left_out = left_out.or(Some(failure.message)),
+            Some(Ok(rows)) => pages.push(Page { namespace: searched[index].clone(), rows }),
+            Some(Err(failure)) if index == 0 || failure.cause != Cause::Forbidden => {
+                left_out = left_out.or(Some(failure.message))
+            }
+            _ => {}
         }
     }
     if is_late {

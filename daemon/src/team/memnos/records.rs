@@ -14,7 +14,7 @@ pub fn is_remote_id(id: &str) -> bool {
 
 /// Cancels what has not been sent and hides the rest. Gives what to tell the user if memnos may have a copy.
 pub async fn forget(core: &Core, id: &str) -> Result<Option<String>> {
-    let tagged_id = tagged_id(id);
+    let tagged_id = piece::word(id.strip_prefix(REMOTE).unwrap_or(id));
     let mut tx = core.store.begin().await?;
     let query = sqlx::query_scalar("SELECT ifnull(sum(pieces), 0) FROM memnos_records WHERE id = ?").bind(&tagged_id);
     let pieces: i64 = query.fetch_one(&mut *tx).await?;
@@ -61,9 +61,4 @@ pub(super) async fn recognise(scope: &Scope, memories: Vec<Remote>) -> Result<Ve
         ..memory
     };
     Ok(visible.map(remote).collect())
-}
-
-/// A local or remote id as it stands in a tag.
-fn tagged_id(id: &str) -> String {
-    piece::word(id.strip_prefix(REMOTE).unwrap_or(id))
 }

@@ -19,8 +19,7 @@ use crate::{
     base::{
         disk,
         service::{Core, lock},
-        store,
-        store::impl_from_row,
+        store::{self, impl_from_row},
     },
     team::memnos::{Cause, Client, Credential, Failure, UrlAndNamespace, keyring},
 };
