@@ -10,7 +10,7 @@ use super::{
     judge::{Case, Outcome, examine},
     manage,
     rules::documents,
-    tree::{self, Repository, Snapshot},
+    tree::{Repository, Snapshot},
 };
 use crate::base::{git, service::Context};
 
@@ -34,15 +34,13 @@ async fn compare_commits(cx: &Context, op: &Drift, span: &mut CommitSpan) -> Res
     if let Some(error) = scope.config.yaml_error.clone() {
         return Err(error);
     }
-    let env = &cx.caller.process.env;
     let dir = &scope.dir;
-    let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;
+    let repository = &Repository::of(scope, dir)?;
     let no_commits = || Error::new(Code::NotFound, format!("the repository in {} has no commits", dir.display()));
     let head = documents::head(scope).await.ok_or_else(no_commits)?;
     // `HEAD~N` follows first parents, so only those can be counted back.
-    let count: i64 =
-        git::text(&mut git::command(env, dir, ["rev-list", "--count", "--first-parent", &head])).await?.parse()?;
-    span.commits_available = count - 1;
+    let mut count = git::command(&cx.caller.process.env, dir, ["rev-list", "--count", "--first-parent", &head]);
+    span.commits_available = git::text(&mut count).await?.parse::<i64>()? - 1;
     span.commits_used = op.commits.clamp(0, span.commits_available);
     span.clamped = span.commits_used != op.commits;
 

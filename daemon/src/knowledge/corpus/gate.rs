@@ -123,24 +123,22 @@ pub(super) async fn handle_match(cx: Context, op: Match) -> Result<Matched> {
 async fn matches(scope: &Scope, rule_set: &RuleSet, text: &str) -> Result<Matched> {
     let mut rules = records::rules(&scope.core.store, rule_set).await?;
     let text = scope.redactor().redact(&text[..text.floor_char_boundary(LONGEST_MATCHED)]).into_owned();
-    let error =
-        match tokio::time::timeout(GATE_DEADLINE, share::search(scope, rule_set, &search_words(&text), None)).await {
-            Ok(Ok(remote)) => {
-                rules.extend(remote);
-                None
-            }
-            Ok(Err(error)) => Some(error.message),
-            Err(_) => Some("memnos did not answer in time".to_owned()),
-        };
+    let remote = tokio::time::timeout(GATE_DEADLINE, share::search(scope, rule_set, &search_words(&text), None)).await;
+    let error = match remote {
+        Ok(Ok(remote)) => {
+            rules.extend(remote);
+            None
+        }
+        Ok(Err(error)) => Some(error.message),
+        Err(_) => Some("memnos did not answer in time".to_owned()),
+    };
     let constraints = tokio::task::spawn_blocking(move || words::rank(rules, &text, MOST_MATCHES)).await?;
     Ok(Matched { ok: error.is_none(), constraints, error })
 }
 
 fn search_words(text: &str) -> Vec<String> {
-    words::terms(&text[..text.floor_char_boundary(LONGEST_MATCHED_REMOTELY)])
-        .into_values()
-        .take(MOST_WORDS_SENT)
-        .collect()
+    let start = &text[..text.floor_char_boundary(LONGEST_MATCHED_REMOTELY)];
+    words::terms(start).into_values().take(MOST_WORDS_SENT).collect()
 }
 
 fn layer(matched: &Matched) -> String {

@@ -193,10 +193,8 @@ impl Reader {
 }
 
 fn plain(text: &str) -> String {
-    one_line(
-        &["<br/>", "<br />", "<br>"].iter().fold(text.to_owned(), |text, tag| text.replace(tag, " ")),
-        LONGEST_LABEL,
-    )
+    let text = text.replace("<br/>", " ").replace("<br />", " ").replace("<br>", " ");
+    one_line(&text, LONGEST_LABEL)
 }
 
 #[cfg(test)]

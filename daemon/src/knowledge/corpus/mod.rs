@@ -1,6 +1,5 @@
 //! A project's rules: where they come from (`rules`), what a task changed (`tree`), and how the two compare (`judge`).
 
-mod changes;
 mod drift;
 mod gate;
 mod generate;
@@ -11,7 +10,6 @@ mod manage;
 mod mermaid;
 pub(crate) mod review;
 mod rules;
-mod sketch;
 mod tree;
 mod verdict;
 
@@ -21,10 +19,10 @@ use std::{
     time::Instant,
 };
 
-pub(crate) use changes::changed_files;
 pub use gate::{Gate, gate_for_launch, ingest_for_launch, on_launch, rules_for, rules_starting};
 use tommy_proto::SessionId;
 pub use tommy_proto::ops::corpus::{Rule, Verdict};
+pub(crate) use tree::changed_files;
 pub use tree::{snapshot_end, snapshot_start};
 pub use verdict::judge;
 
@@ -47,5 +45,5 @@ pub(crate) struct InMemory {
 pub fn routes(routes: &mut Routes) {
     routes.add(manage::handle_add).add(manage::handle_list).add(manage::handle_remove).add(gate::handle_match);
     routes.add(verdict::handle_verdict).add(verdict::handle_check_tree).add(drift::handle_drift);
-    routes.add(sketch::handle_sketch).add(generate::handle_generate);
+    routes.add(manage::handle_sketch).add(generate::handle_generate);
 }

@@ -1,9 +1,6 @@
 //! Shows the `check` module what a piece of work changed, so that it can name the edits to tests and checks.
 
-use std::{
-    io::{Read, Seek},
-    path::Path,
-};
+use std::{io::Read, path::Path};
 
 use tommy_proto::{Env, Error, Paths, Result, SessionId, text::one_line};
 
@@ -33,7 +30,7 @@ pub(crate) async fn of_commits(
     checks: &[Check],
     range: [&str; 2],
 ) -> Result<Review> {
-    review(Repository::containing(paths, env, root, tree::week_now())?, root, checks, range).await
+    review(Repository::containing(paths, env, root)?, root, checks, range).await
 }
 
 /// The notes on the checkout as it is now, against the commit `base`.
@@ -44,7 +41,7 @@ pub(crate) async fn of_checkout(
     checks: &[Check],
     base: &str,
 ) -> Result<Vec<String>> {
-    let repository = Repository::containing(paths, env, root, tree::week_now())?;
+    let repository = Repository::containing(paths, env, root)?;
     let now = Capture::begin(&repository, root)?.finish(None).await?;
     in_checkout(repository, root, checks, [base, &now.tree]).await
 }
@@ -55,19 +52,6 @@ pub(crate) async fn of_run(core: &Core, env: &Env, id: &SessionId, check: Check)
     let start = record.start.clone()?;
     let Some(end) = record.end.clone().transpose()? else { return Ok(Vec::new()) };
     in_checkout(record.repository(core, env)?, record.root.as_path(), &[check], [&start.tree, &end.tree]).await
-}
-
-/// The notes on a rule's check. A look at a whole project, which starts from nothing, has none.
-pub(super) async fn of_rule(
-    repository: &Repository,
-    root: &Path,
-    check: Check,
-    range: [&str; 2],
-) -> Result<Vec<String>> {
-    if range[0] == repository.empty_tree().await? {
-        return Ok(Vec::new());
-    }
-    Ok(review(repository.clone(), root, &[check], range).await?.notes)
 }
 
 /// The notes without secrets, or one that says why they cannot be had.
@@ -85,7 +69,12 @@ async fn in_checkout(repository: Repository, root: &Path, checks: &[Check], rang
     Ok(notes)
 }
 
-async fn review(repository: Repository, root: &Path, checks: &[Check], [from, to]: [&str; 2]) -> Result<Review> {
+pub(super) async fn review(
+    repository: Repository,
+    root: &Path,
+    checks: &[Check],
+    [from, to]: [&str; 2],
+) -> Result<Review> {
     let changed = repository.changed(from, to).await?;
     let root = root.to_owned();
     let checks = checks.to_vec();
@@ -100,9 +89,7 @@ async fn review(repository: Repository, root: &Path, checks: &[Check], [from, to
             let mut text = |id: String| -> Result<String> {
                 let mut bytes = Vec::new();
                 if wants_text && let Some(contents) = &mut contents {
-                    let mut content = contents.get(Some(&id))?;
-                    content.rewind()?;
-                    content.take(LONGEST_TEXT).read_to_end(&mut bytes)?;
+                    contents.get(Some(&id))?.take(LONGEST_TEXT).read_to_end(&mut bytes)?;
                 }
                 Ok(String::from_utf8_lossy(&bytes).into_owned())
             };

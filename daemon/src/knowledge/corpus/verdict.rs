@@ -30,7 +30,7 @@ const LATE_MILLIS: i64 = 10_000;
 /// Judges the change between two commits or trees of the repository in `dir`, by the rules of `scope`.
 pub async fn judge(scope: &Scope, dir: &Path, from_tree: &str, to_tree: &str) -> Verdict {
     let found = async {
-        let repository = &Repository::containing(&scope.core.paths, &scope.caller.process.env, dir, tree::week_now())?;
+        let repository = &Repository::of(scope, dir)?;
         let from = &Snapshot { tree: repository.tree_of(dir, from_tree).await?, ..Snapshot::default() };
         let to = &Snapshot { tree: repository.tree_of(dir, to_tree).await?, ..Snapshot::default() };
         let rule_set = &RuleSet::own(scope);
@@ -83,7 +83,7 @@ pub(super) async fn handle_check_tree(cx: Context, op: CheckTree) -> Result<Verd
     let env = &cx.caller.process.env;
     let dir = &scope.dir;
     let source = source_filter(&op.name);
-    let repository = &Repository::containing(&cx.core.paths, env, dir, tree::week_now())?;
+    let repository = &Repository::of(scope, dir)?;
     let base = match &op.base {
         _ if op.all => None,
         Some(base) => {
@@ -196,6 +196,5 @@ fn decide(found: Result<Findings>, gate: Result<bool>, source: Option<&str>) -> 
 }
 
 fn add_note(verdict: &mut Verdict, sentence: &str) {
-    verdict.note =
-        Some(verdict.note.take().map_or_else(|| sentence.to_owned(), |before| format!("{before} {sentence}")));
+    verdict.note = Some(verdict.note.take().map_or_else(String::new, |before| before + " ") + sentence);
 }

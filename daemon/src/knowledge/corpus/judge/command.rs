@@ -57,10 +57,8 @@ impl<'a> Runner<'a> {
         let checkout = self.case.checkout?;
         let entry = Entry { rule, checked: true, method: Method::Command, ..Entry::default() };
         if !is_touched {
-            return Some((
-                Outcome::Untouched,
-                Entry { explanation: "no changed file is in its paths".into(), ..entry },
-            ));
+            let explanation = "no changed file is in its paths".into();
+            return Some((Outcome::Untouched, Entry { explanation, ..entry }));
         }
         if !self.results.contains_key(name) {
             let ran = self.run_check(checkout, name).await;
@@ -85,9 +83,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn run_check(&mut self, checkout: &Path, name: &str) -> Result<CommandResult> {
-        let config = &self.case.scope.config;
-        let Some(check) = check::configured(self.case.scope).into_iter().find(|check| check.name == name) else {
-            let problem = match config.ignores("tommy.verify") {
+        let Case { scope, repository, from, to, .. } = *self.case;
+        let Some(check) = check::configured(scope).into_iter().find(|check| check.name == name) else {
+            let problem = match scope.config.ignores("tommy.verify") {
                 true => "tommy.yaml is not trusted (`tommy trust` allows its commands)",
                 false => "tommy.verify in tommy.yaml has no check of that name",
             };
@@ -98,12 +96,17 @@ impl<'a> Runner<'a> {
             empty => empty.insert(prepare(self.case, checkout).await),
         };
         let root = &place.as_ref().map_err(Error::clone)?.root;
-        let place = check::Place { checkout: self.case.scope.project.root.clone(), work: root.clone() };
-        let mut ran = run(self.case, root, &check::exec(self.case.scope, &check, &place).await?).await?;
+        let place = check::Place { checkout: scope.project.root.clone(), work: root.clone() };
+        let mut ran = run(self.case, root, &check::exec(scope, &check, &place).await?).await?;
         if ran.code == 0 {
-            let Case { scope, repository, from, to, .. } = *self.case;
-            let notes = review::of_rule(repository, root, check, [&from.tree, &to.tree]).await;
-            ran.notes = review::to_show(notes, &scope.redactor());
+            let notes = async {
+                // A look at a whole project, which starts from nothing, has no notes.
+                if from.tree == repository.empty_tree().await? {
+                    return Ok(Vec::new());
+                }
+                Ok(review::review(repository.clone(), root, &[check], [&from.tree, &to.tree]).await?.notes)
+            };
+            ran.notes = review::to_show(notes.await, &scope.redactor());
         }
         Ok(ran)
     }
@@ -112,7 +115,7 @@ impl<'a> Runner<'a> {
 /// The checkout has the ignored files that builds need, so it is used for as long as it holds what is being judged.
 async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
     if let Ok(capture) = Capture::begin(case.repository, checkout) {
-        let root = capture.root().to_owned();
+        let root = capture.root.clone();
         if capture.finish(Some(case.to)).await.is_ok_and(|now| now.tree == case.to.tree) {
             return Ok(Place { root, copy: None });
         }
@@ -133,12 +136,10 @@ async fn prepare(case: &Case<'_>, checkout: &Path) -> Result<Place> {
 async fn run(case: &Case<'_>, root: &Path, exec: &Exec) -> Result<CommandResult> {
     let limit = case.scope.config.rule_timeout;
     let done = check::run_under_daemon(case.scope, exec, limit).await?;
-    let problem = if done.timed_out {
-        Some(format!("it was stopped after {} s (RULE_TIMEOUT)", limit.as_secs_f64()))
-    } else if (SIGNALLED + 1..SIGNALLED + 32).contains(&done.exit_code) {
-        Some(format!("it was killed by signal {}", done.exit_code - SIGNALLED))
-    } else {
-        check::start::failure(&done)
+    let problem = match done.exit_code - SIGNALLED {
+        _ if done.timed_out => Some(format!("it was stopped after {} s (RULE_TIMEOUT)", limit.as_secs_f64())),
+        signal @ 1..32 => Some(format!("it was killed by signal {signal}")),
+        _ => check::start::failure(&done),
     };
     if let Some(problem) = problem {
         return Err(Error::new(Code::Unavailable, problem));

@@ -5,11 +5,7 @@ mod overlap;
 mod pattern;
 mod scan;
 
-use std::{
-    collections::HashSet,
-    io::{Read, Seek},
-    path::Path,
-};
+use std::{collections::HashSet, io::Read, path::Path};
 
 use tommy_proto::{
     Result,
@@ -124,9 +120,8 @@ async fn gather_rules(case: &Case<'_>, found: &mut Findings) -> Result<Vec<Rule>
     match remote_rules(case, &found.changed).await {
         Ok(remote) => {
             // What memnos has from this machine under an older name, or in an ancestor namespace, counts once.
-            let own: HashSet<&String> = rules.iter().map(|rule| &rule.content).collect();
-            let new: Vec<Rule> = remote.into_iter().filter(|rule| !own.contains(&rule.content)).collect();
-            rules.extend(new);
+            let own: HashSet<String> = rules.iter().map(|rule| rule.content.clone()).collect();
+            rules.extend(remote.into_iter().filter(|rule| !own.contains(&rule.content)));
         }
         Err(error) => found.failures.push(format!("the rules on memnos were not applied: {}", error.message)),
     }
@@ -148,10 +143,8 @@ async fn earlier_rules(case: &Case<'_>, changed: &[Changed]) -> Result<Vec<Rule>
         let mut contents = repository.contents()?;
         let mut rules = Vec::new();
         for file in edited {
-            let mut stored = contents.get(file.old.as_deref())?;
-            stored.rewind()?;
             let mut document = Vec::new();
-            stored.read_to_end(&mut document)?;
+            contents.get(file.old.as_deref())?.read_to_end(&mut document)?;
             for mut draft in extract::rules(&config::decode(&document))? {
                 draft.content = redactor.redact(&draft.content).into_owned();
                 rules.push(draft.into_rule(0, &file.old_path, &rule_set));

@@ -22,11 +22,13 @@ use crate::{
 /// Words count together only within this many lines. In a whole new file, some of every rule's words occur.
 const WINDOW: u64 = 6;
 const MOST_WORDS_REMEMBERED: usize = 100_000;
+pub(super) const REMOVED: usize = 0;
+pub(super) const ADDED: usize = 1;
 
 #[derive(Default)]
 pub(super) struct Overlap {
     rules: Vec<RuleMatches>,
-    sources: HashSet<String>,
+    pub sources: HashSet<String>,
     terms: Vec<Term>,
     by_stem: HashMap<String, usize>,
     /// A cache, because stemming is the slow part and code repeats its words.
@@ -81,20 +83,9 @@ impl Overlap {
         self.rules.push(RuleMatches { terms, is_ban, needed, best: Default::default(), is_suspected: false, entry });
     }
 
-    pub(super) fn has_source(&self, path: &str) -> bool {
-        self.sources.contains(path)
-    }
-
-    pub(super) fn see_removed(&mut self, line: &Line) {
-        self.see(0, line);
-    }
-
-    pub(super) fn see_added(&mut self, line: &Line) {
-        self.see(1, line);
-    }
-
-    fn see(&mut self, side: usize, line: &Line) {
-        if self.rules.is_empty() {
+    /// `side` is `REMOVED` or `ADDED`. Lines that did not change are passed over.
+    pub(super) fn see(&mut self, side: usize, line: &Line) {
+        if self.rules.is_empty() || !line.is_changed {
             return;
         }
         let here = (self.file << 33) + u64::from(line.number);

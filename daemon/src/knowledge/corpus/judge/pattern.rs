@@ -90,21 +90,15 @@ impl PatternCheck {
     /// `unseen` names changed files whose content could not be read.
     pub(super) fn conclude(self, unseen: &[String]) -> (Outcome, Entry) {
         let missed = unseen.iter().find(|path| !path.ends_with('/') && self.paths.cover(path));
-        let (outcome, explanation) = match (self.breaches, missed, self.files, self.is_required) {
-            (0, Some(path), ..) => (Outcome::Unknown, format!("{path} was not read: {WHY_UNREAD}")),
-            (0, None, 0, _) => (Outcome::Untouched, "no added or edited file is in its paths".into()),
-            (0, None, files, true) => (Outcome::Held, format!("the pattern is in every changed file ({files} read)")),
-            (0, None, files, false) => {
-                (Outcome::Held, format!("no added line matches ({} read)", counted(files, "file")))
-            }
-            (breaches, .., true) => {
-                (Outcome::Broken, format!("the pattern is missing from {}", counted(breaches, "file")))
-            }
-            (breaches, .., false) => {
-                (Outcome::Broken, format!("the pattern is in {}", counted(breaches, "added line")))
-            }
+        let Self { rule, findings, files, breaches, is_required, .. } = self;
+        let (outcome, explanation) = match (breaches, missed) {
+            (0, Some(path)) => (Outcome::Unknown, format!("{path} was not read: {WHY_UNREAD}")),
+            (0, _) if files == 0 => (Outcome::Untouched, "no added or edited file is in its paths".into()),
+            (0, _) if is_required => (Outcome::Held, format!("the pattern is in every changed file ({files} read)")),
+            (0, _) => (Outcome::Held, format!("no added line matches ({} read)", counted(files, "file"))),
+            _ if is_required => (Outcome::Broken, format!("the pattern is missing from {}", counted(breaches, "file"))),
+            _ => (Outcome::Broken, format!("the pattern is in {}", counted(breaches, "added line"))),
         };
-        let Self { rule, findings, .. } = self;
         let checked = outcome != Outcome::Unknown;
         (outcome, Entry { rule, checked, method: Method::Pattern, explanation, findings, ..Entry::default() })
     }

@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use tommy_proto::{Code, Error, Result, ops::corpus::Entry};
 
-use super::{Outcome, overlap::Overlap, pattern::PatternCheck};
+use super::{
+    Outcome,
+    overlap::{ADDED, Overlap, REMOVED},
+    pattern::PatternCheck,
+};
 use crate::{
     base::redact::Redactor,
     knowledge::corpus::{
@@ -48,23 +52,21 @@ impl Scan {
             };
             let Comparison { mut old, mut new } = Comparison::new(old, new)?;
             // A file that states rules shares every word with them.
-            let reads_words = !old.is_binary
-                && !new.is_binary
-                && !self.words.has_source(&file.path)
-                && !self.words.has_source(&file.old_path);
+            let states_rules = [&file.path, &file.old_path].into_iter().any(|path| self.words.sources.contains(path));
+            let reads_words = !old.is_binary && !new.is_binary && !states_rules;
             let mut count =
                 |line: &Line| characters += if line.is_changed { line.text.chars().count() as u64 + 1 } else { 0 };
             old.visit(|line| {
                 count(&line);
-                if reads_words && line.is_changed {
-                    self.words.see_removed(&line);
+                if reads_words {
+                    self.words.see(REMOVED, &line);
                 }
             })?;
             new.visit(|line| {
                 count(&line);
                 covering.iter_mut().for_each(|pattern| pattern.see(file, &line, &self.redactor));
-                if reads_words && line.is_changed {
-                    self.words.see_added(&line);
+                if reads_words {
+                    self.words.see(ADDED, &line);
                 }
             })?;
             covering.into_iter().for_each(|pattern| pattern.leave(file));
@@ -90,11 +92,8 @@ pub(super) fn vocabulary(repository: &Repository, changed: &[Changed], redactor:
                 // Long runs of letters, digits and nothing else are hashes or encoded data.
                 for run in crate::base::words::split(text).filter(|run| run.len() <= 60) {
                     words::each_word(run, |word| {
-                        if word.len() >= 4
-                            && word.is_ascii()
-                            && seen.len() <= LARGEST_VOCABULARY
-                            && !seen.contains(word)
-                        {
+                        let is_wanted = word.len() >= 4 && word.is_ascii();
+                        if is_wanted && seen.len() <= LARGEST_VOCABULARY && !seen.contains(word) {
                             seen.insert(word.to_owned());
                         }
                     });

@@ -36,6 +36,8 @@ pub(crate) struct Documents {
 
 #[derive(Default)]
 struct Found {
+    /// tommy.yaml's folder, from the top of the project.
+    listed_in: PathBuf,
     texts: BTreeMap<String, String>,
     /// These keep the rules that they had.
     unreadable: BTreeSet<String>,
@@ -69,7 +71,7 @@ pub(crate) fn show_warnings(cx: &Context, scope: &Scope) {
 }
 
 /// The lock makes sure that a caller who finds nothing new still sees the warnings of the call that stored the change.
-async fn ingest(scope: &Scope, found: (Documents, Found)) -> Result<()> {
+async fn ingest(scope: &Scope, found: Found) -> Result<()> {
     let _guard = scope.core.in_memory.corpus.reading_lock.lock().await;
     let warnings = store(scope, found).await?;
     lock(&scope.core.in_memory.corpus.pending_warnings).entry(scope.project.id.clone()).or_default().extend(warnings);
@@ -97,11 +99,11 @@ impl Documents {
         self.paths.cover(name) || from_yaml.is_some_and(|name| self.paths.cover(name))
     }
 
-    fn search(self) -> Result<(Self, Found)> {
+    fn search(self) -> Result<Found> {
         disk::read(&self.root.join(&self.listed_in), move || Ok(self.walk()))
     }
 
-    fn walk(self) -> (Self, Found) {
+    fn walk(self) -> Found {
         let mut found = Found::default();
         let mut starts = BTreeSet::new();
         for glob in self.globs.iter().filter(|glob| !glob.starts_with('!')) {
@@ -124,7 +126,7 @@ impl Documents {
         if found.texts.is_empty() && found.warnings.is_empty() {
             found.warnings.push(format!("design_docs ({}) matches no text file in the project", self.globs.join(", ")));
         }
-        (self, found)
+        Found { listed_in: self.listed_in, ..found }
     }
 
     fn read(&self, path: &Path, found: &mut Found) {
@@ -146,10 +148,10 @@ impl Documents {
     }
 }
 
-async fn store(scope: &Scope, (documents, found): (Documents, Found)) -> Result<Vec<String>> {
+async fn store(scope: &Scope, found: Found) -> Result<Vec<String>> {
     let rule_set = RuleSet::own(scope);
-    let Found { texts, unreadable, mut warnings } = found;
-    let listed_in = Some(documents.listed_in.display().to_string());
+    let Found { listed_in, texts, unreadable, mut warnings } = found;
+    let listed_in = Some(listed_in.display().to_string());
     let known = records::sources(&scope.core.store, &rule_set).await?;
     let is_gone = |source: &&Source| {
         source.listed_in == listed_in && !texts.contains_key(&source.name) && !unreadable.contains(&source.name)

@@ -33,13 +33,9 @@ pub(crate) fn rules(text: &str) -> Result<Vec<Draft>> {
         let problem = "the comment that holds this check is never closed with `-->`".to_owned();
         reader.attach(Check::Invalid { problem }, text.lines().count() as u32);
     }
-    let mut rules: Vec<Draft> = Vec::new();
+    let mut rules = reader.sentences;
     let mut seen = std::collections::HashSet::new();
-    for draft in reader.sentences {
-        if draft.check.is_some() || wording::kind(&draft.content).is_some() && seen.insert(draft.content.clone()) {
-            rules.push(draft);
-        }
-    }
+    rules.retain(|it| it.check.is_some() || wording::kind(&it.content).is_some() && seen.insert(it.content.clone()));
     check_size(rules.len(), rules.iter().map(|rule| rule.content.len()).sum())?;
     Ok(rules)
 }

@@ -1,7 +1,6 @@
 //! Turns a checkout, uncommitted and untracked files included, into a git tree, and writes nothing to its repository.
 
 use std::{
-    ffi::OsStr,
     fs::{self, File},
     io::{self, Seek, Write},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
@@ -44,7 +43,7 @@ pub(crate) struct LeftOut {
 /// A snapshot that has begun. Beginning takes microseconds, and fixes the moment that it is of.
 pub(crate) struct Capture {
     repository: Repository,
-    root: PathBuf,
+    pub root: PathBuf,
     is_incomplete_clone: bool,
     /// git replaces its index and never rewrites it, so an open one stays as it was.
     index: Option<File>,
@@ -76,10 +75,6 @@ impl Capture {
             index,
             scratch,
         })
-    }
-
-    pub(crate) fn root(&self) -> &Path {
-        &self.root
     }
 
     /// `earlier` is the snapshot that this one will be compared with, if there is one.
@@ -130,20 +125,17 @@ impl Capture {
         dirty.dedup();
         let mut taken = Vec::new();
         let mut left_out = Vec::new();
-        for path in dirty.into_iter().map(|path| Path::new(OsStr::from_bytes(path))) {
-            if self.changed_since_began(path) {
-                continue;
-            }
+        for path in dirty.into_iter().map(git::path).filter(|path| !self.changed_since_began(path)) {
             let mut entry = LeftOut { path: path.to_string_lossy().into_owned(), size: 0, modified: (0, 0) };
-            let file = self.root.join(path).symlink_metadata().ok().filter(|found| found.is_file());
+            let file = self.root.join(&path).symlink_metadata().ok().filter(|found| found.is_file());
             let is_left_out = entry.path.ends_with('/')
                 || file.is_some_and(|file| {
                     entry.size = file.len();
                     entry.modified = (file.mtime(), file.mtime_nsec());
                     let is_skipped = earlier.map_or(file.len() > LARGEST_AT_START, |it| it.left_out.contains(&entry));
-                    is_skipped || file.len() > LARGEST_AT_END || File::open(self.root.join(path)).is_err()
+                    is_skipped || file.len() > LARGEST_AT_END || File::open(self.root.join(&path)).is_err()
                 });
-            if is_left_out { left_out.push(entry) } else { taken.push(path.to_owned()) }
+            if is_left_out { left_out.push(entry) } else { taken.push(path) }
         }
         (taken, left_out)
     }

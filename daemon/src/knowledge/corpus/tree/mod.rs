@@ -7,5 +7,6 @@ mod snapshots;
 
 pub(super) use capture::{Capture, Snapshot};
 pub(super) use repository::{Changed, Repository};
-pub(super) use snapshots::{Record, of_session, week_now};
+pub(crate) use snapshots::changed_files;
+pub(super) use snapshots::{Record, of_session};
 pub use snapshots::{snapshot_end, snapshot_start};

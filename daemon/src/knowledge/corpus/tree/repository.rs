@@ -13,7 +13,10 @@ use tempfile::SpooledTempFile;
 use tokio::process::Command;
 use tommy_proto::{Code, Env, Error, IoContext, Paths, Result};
 
-use crate::{base::git, state::project};
+use crate::{
+    base::{git, store},
+    state::{config::Scope, project},
+};
 
 /// Larger files wait on disk while they are read.
 const LARGEST_IN_MEMORY: usize = 4 << 20;
@@ -31,6 +34,8 @@ pub(crate) struct Repository {
     pub common_dir: PathBuf,
     /// One week's objects and scratch files.
     pub store: PathBuf,
+    /// The week that `store` is for.
+    pub week: i64,
 }
 
 /// A file by which two trees differ.
@@ -46,15 +51,19 @@ pub(crate) struct Changed {
 }
 
 impl Repository {
-    pub(crate) fn containing(paths: &Paths, env: &Env, dir: &Path, week: i64) -> Result<Self> {
+    pub(crate) fn of(scope: &Scope, dir: &Path) -> Result<Self> {
+        Self::containing(&scope.core.paths, &scope.caller.process.env, dir)
+    }
+
+    pub(crate) fn containing(paths: &Paths, env: &Env, dir: &Path) -> Result<Self> {
         let common_dir = project::locate(dir)?.common_dir.ok_or_else(|| not_a_repository(dir))?;
-        Self::at(paths, env, common_dir, week)
+        Self::at(paths, env, common_dir, week_now())
     }
 
     pub(crate) fn at(paths: &Paths, env: &Env, common_dir: PathBuf, week: i64) -> Result<Self> {
         let store = Self::stores(paths).join(week.to_string());
         fs::create_dir_all(store.join("objects")).doing("create", &store)?;
-        Ok(Self { env: env.clone(), common_dir, store })
+        Ok(Self { env: env.clone(), common_dir, store, week })
     }
 
     pub(crate) fn stores(paths: &Paths) -> PathBuf {
@@ -143,6 +152,10 @@ impl Repository {
     }
 }
 
+pub(super) fn week_now() -> i64 {
+    store::now() / (7 * 86_400_000)
+}
+
 pub(super) fn not_a_repository(dir: &Path) -> Error {
     Error::new(Code::NotFound, format!("{} is not in a git repository", dir.display()))
 }
@@ -170,6 +183,7 @@ impl Contents {
             return Err(gone());
         }
         self.answers.read_exact(&mut [0])?;
+        content.rewind()?;
         Ok(content)
     }
 
@@ -178,7 +192,6 @@ impl Contents {
     pub(crate) fn get_unfiltered(&mut self, id: Option<&str>) -> Result<Option<SpooledTempFile>> {
         let mut stored = self.get(id)?;
         let mut head = Vec::new();
-        stored.rewind()?;
         Read::by_ref(&mut stored).take(LARGEST_LFS_POINTER).read_to_end(&mut head)?;
         if head.starts_with(b"\0GITCRYPT\0") {
             return Ok(None);

@@ -13,7 +13,7 @@ use tommy_proto::{
     ops::session::{Mode, Session},
 };
 
-use super::{Capture, Repository, Snapshot};
+use super::{Capture, Repository, Snapshot, repository::week_now};
 use crate::{
     base::{
         service::{Core, lock, spawn_logged},
@@ -62,15 +62,12 @@ async fn lock_session(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
 pub async fn snapshot_start(scope: &Scope, session: &Session) {
     let core = scope.core.clone();
     let id = session.id.clone();
-    let week = week_now();
-    let Ok(repository) = Repository::containing(&core.paths, &scope.caller.process.env, &session.workspace, week)
-    else {
-        return;
-    };
+    let Ok(repository) = Repository::of(scope, &session.workspace) else { return };
+    let week = repository.week;
     let guard = lock_session(&core, &id).await;
     let capture = Capture::begin(&repository, &session.workspace);
     let may_be_changing = capture.as_ref().map(|capture| capture.may_be_changing.clone()).unwrap_or_default();
-    let root = capture.as_ref().map_or(&*session.workspace, Capture::root).to_owned().into();
+    let root = capture.as_ref().map_or(&session.workspace, |capture| &capture.root).clone().into();
     let merge_gate = scope.config.merge_gate;
     let (announce, taken) = oneshot::channel();
     may_be_changing.store(session.mode == Mode::Interactive, Ordering::SeqCst);
@@ -116,8 +113,19 @@ pub(crate) async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Rec
     load(core, id).await
 }
 
-pub(crate) fn week_now() -> i64 {
-    store::now() / (7 * 86_400_000)
+/// The files that a session changed, from the repository's top. `None` if a snapshot is missing, as outside git.
+pub(crate) async fn changed_files(core: &Core, env: &Env, id: &SessionId) -> Result<Option<Vec<String>>> {
+    let Some(record) = of_session(core, id).await? else { return Ok(None) };
+    let Record { start: Ok(start), end: Some(Ok(end)), .. } = &record else { return Ok(None) };
+    let changed = record.repository(core, env)?.changed(&start.tree, &end.tree).await?;
+    let mut files: Vec<String> = changed.into_iter().map(|file| file.path).collect();
+    // A file that is too large for a snapshot is known by its size and time.
+    let only_at_start = start.left_out.iter().filter(|file| !end.left_out.contains(file));
+    let only_at_end = end.left_out.iter().filter(|file| !start.left_out.contains(file));
+    files.extend(only_at_start.chain(only_at_end).map(|file| file.path.clone()));
+    files.sort();
+    files.dedup();
+    Ok(Some(files))
 }
 
 async fn load(core: &Core, id: &SessionId) -> Result<Option<Record>> {
