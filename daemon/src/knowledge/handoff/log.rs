@@ -52,12 +52,7 @@ impl HandoffLog {
         Self::through(scope, named, Client::of(scope)?.map(|client| client.insisting()))
     }
 
-    /// `all`, for a launch, which goes ahead without a memnos that is down.
-    pub(super) fn for_briefing(scope: &Scope) -> Result<Vec<Self>> {
-        Self::through(scope, "", Client::of(scope).ok().flatten())
-    }
-
-    fn through(scope: &Scope, named: &str, memnos: Option<Client>) -> Result<Vec<Self>> {
+    pub(super) fn through(scope: &Scope, named: &str, memnos: Option<Client>) -> Result<Vec<Self>> {
         let mut namespaces = match named.trim() {
             "" => vec![memnos::team_namespace(scope), &scope.config.default_ns],
             named => vec![memnos::check_namespace(named)?],
@@ -66,10 +61,9 @@ impl HandoffLog {
         let mut logs = Vec::new();
         for client in memnos.into_iter().map(Some).chain([None]) {
             for namespace in &namespaces {
-                let core = scope.core.clone();
-                let client = client.clone();
+                let namespace = namespace.to_string();
                 let is_fallback = !logs.is_empty();
-                logs.push(Self { core, client, namespace: (*namespace).to_owned(), is_fallback });
+                logs.push(Self { core: scope.core.clone(), client: client.clone(), namespace, is_fallback });
             }
         }
         Ok(logs)
@@ -206,9 +200,8 @@ async fn acquire_lock(client: &Client, terms: &Terms) -> Result<()> {
     let began = Instant::now();
     while let Verdict::HeldBy(other) = remote::acquire(client, terms).await? {
         if began.elapsed() > LOCK_WAIT {
-            return Err(
-                Error::new(Code::Conflict, format!("{} is changing this handoff", other.name())).next("try again")
-            );
+            let message = format!("{} is changing this handoff", other.name());
+            return Err(Error::new(Code::Conflict, message).next("try again"));
         }
         let pause = (began.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_secs(1));
         tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;

@@ -46,27 +46,24 @@ async fn read_in_time(scope: &Scope, mode: Mode) -> Result<Vec<(String, Vec<Entr
     async fn read(log: &HandoffLog) -> Option<(String, Vec<Entry>)> {
         Some((log.namespace.clone(), log.read_if_allowed().await.ok()?))
     }
-    let (local, remote): (Vec<_>, Vec<_>) =
-        HandoffLog::for_briefing(scope)?.into_iter().partition(HandoffLog::is_local);
+    // A launch goes ahead without a memnos that is down, so this client heeds the circuit breaker.
+    let logs = HandoffLog::through(scope, "", memnos::Client::of(scope).ok().flatten())?;
+    let (local, remote): (Vec<_>, Vec<_>) = logs.into_iter().partition(HandoffLog::is_local);
     let mut by_namespace = join_all(local.iter().map(read)).await;
     if !remote.is_empty() {
         let reading = join_all(remote.iter().map(read));
-        let in_time = match mode {
-            Mode::Interactive => memnos::within_allowance(scope, reading).await,
-            Mode::Headless => tokio::time::timeout(memnos::DEFAULT_DEADLINE, reading).await.ok(),
-        };
-        by_namespace.extend(in_time.unwrap_or_default());
+        by_namespace.extend(memnos::within(scope, memnos::deadline_for(mode), reading).await.unwrap_or_default());
     }
     Ok(by_namespace.into_iter().flatten().collect())
 }
 
 /// An offer names its receiver freely: `codex`, `Claude Code`, `gemini-cli`, `dana` or `dana@laptop`.
 fn is_addressed_to(receiver: &str, harness: &str, person: &str) -> bool {
-    let receiver = receiver.trim().to_lowercase().replace([' ', '_'], "-");
+    let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "-");
+    let receiver = plain(receiver.trim());
     let product = receiver.trim_end_matches("-code").trim_end_matches("-cli");
     let login = person.split('@').next().unwrap_or_default();
-    let is_named = |name: &str| name.to_lowercase().replace([' ', '_'], "-") == receiver;
-    [harness, person, login].into_iter().any(is_named) || harness.eq_ignore_ascii_case(product)
+    [harness, person, login].into_iter().any(|name| plain(name) == receiver) || harness.eq_ignore_ascii_case(product)
 }
 
 /// Projects may share a namespace. An offer is left out only if it is known to come from another one.

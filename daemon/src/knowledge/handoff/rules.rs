@@ -75,21 +75,17 @@ impl<'a> Chain<'a> {
                 true => format!("handoff {id} is already {state}{by}"),
                 false => format!("handoff {id} is {}, and cannot become {state}", one_line(&latest.state, 40)),
             };
-            let next = if allowed.is_empty() {
-                "offer a new handoff".into()
-            } else {
-                format!("it can become {}", allowed.join(" or "))
+            let next = match allowed.is_empty() {
+                true => "offer a new handoff".into(),
+                false => format!("it can become {}", allowed.join(" or ")),
             };
-            return Err(Error::new(Code::Conflict, message)
-                .next(next)
-                .detail("handoff_id", id)
-                .detail("state", &*latest.state));
+            let error = Error::new(Code::Conflict, message).next(next);
+            return Err(error.detail("handoff_id", id).detail("state", &*latest.state));
         }
         // Escalation is allowed at the hop limit, since the handoff could otherwise never end.
         if latest.hop >= limit && state != ESCALATED {
-            return Err(hop_limit_error(&latest.task_id, latest.hop, limit)
-                .next("escalate it")
-                .detail("handoff_id", id));
+            let error = hop_limit_error(&latest.task_id, latest.hop, limit);
+            return Err(error.next("escalate it").detail("handoff_id", id));
         }
         Ok(Record { state: state.into(), hop: latest.hop.saturating_add(1), note: Some(note), ..latest.clone() })
     }
