@@ -11,7 +11,7 @@ use super::{
     Format, Run, Source, records,
     transcript::{self, Listed, Transcript, first_records},
 };
-use crate::state::session;
+use crate::{base::disk, state::session};
 
 /// The transcripts of the conversation that the harness calls `id`.
 pub(super) fn by_id(source: &Source, id: &str) -> Vec<Transcript> {
@@ -49,8 +49,7 @@ pub(super) async fn unreported_id(run: &Run<'_>, source: &Source, began: i64) ->
     for listed in transcript::list(format, store.clone(), began).await? {
         let is_here = || fs::canonicalize(&listed.folder).ok() == fs::canonicalize(&run.session.workspace).ok();
         if source.title.as_ref().map_or_else(is_here, |title| *title == listed.title) {
-            let mut names = by_id(source, &listed.id).into_iter().map(|transcript| transcript.name());
-            let name = names.next().unwrap_or_default();
+            let name = by_id(source, &listed.id).first().map(Transcript::name).unwrap_or_default();
             if records::cursor(run.core.store.reader(), &run.session.project_id, &name).await?.is_none() {
                 candidates.push(listed);
             }
@@ -110,7 +109,7 @@ pub(super) fn rollouts(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// In descending order of name.
 pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let mut paths: Vec<PathBuf> = disk::entries(folder).collect();
     paths.sort_unstable();
     paths.into_iter().rev()
 }

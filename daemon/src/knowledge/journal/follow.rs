@@ -162,14 +162,6 @@ impl Follower<'_> {
     }
 }
 
-impl Progress {
-    pub(super) fn follow(&mut self, transcript: Transcript) {
-        if !self.transcripts.iter().any(|known| known.name() == transcript.name()) {
-            self.transcripts.push(transcript);
-        }
-    }
-}
-
 fn is_older(path: &Path, than: i64) -> bool {
     // File times come from a coarser clock, which may be a tick behind.
     const TICK_MS: i64 = 20;

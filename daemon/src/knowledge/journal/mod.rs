@@ -135,10 +135,9 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
         }
         AgentEvent::Usage(usage) => {
             let attempt = progress(run).await?.attempt;
-            let key = key.to_string();
-            let usage = usage.clone();
             let witness = if run.session.resumed_from.is_some() { Witness::LiveResumed } else { Witness::Live };
-            let reading = Reading { conversation: String::new(), witness, key, usage, at: None };
+            let reading =
+                Reading { conversation: String::new(), witness, key: key.to_string(), usage: usage.clone(), at: None };
             spend::record(&mut *store.writer().acquire().await?, id.as_str(), attempt, &reading).await
         }
         _ => Ok(()),
@@ -203,16 +202,13 @@ pub async fn digest(core: &Core, session: &Session) -> Result<String> {
     let mut facts = recorder(&run).await?.facts(&core.store).await?;
     facts.task = session.task.clone();
     facts.ending = summary::ending(session);
-    let mut latest = Vec::new();
+    let said = |turn: &memory::Turn| format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES));
     let mut bytes = 0;
-    for turn in facts.turns.iter().rev() {
-        let line = format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES));
+    let fits = |line: &String| {
         bytes += line.len();
-        if bytes >= DIGEST_BYTES {
-            break;
-        }
-        latest.push(line);
-    }
+        bytes < DIGEST_BYTES
+    };
+    let mut latest: Vec<String> = facts.turns.iter().rev().map(said).take_while(fits).collect();
     latest.reverse();
     let record = tokio::task::spawn_blocking(move || summary::write(&facts)).await?;
     let Session { id, harness, .. } = session;

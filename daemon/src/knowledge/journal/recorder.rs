@@ -164,9 +164,8 @@ fn pieces(mut text: &str) -> Vec<&str> {
         pieces.push(piece.trim());
         text = rest;
     }
-    let excess = pieces.len().saturating_sub(MOST_PIECES);
-    if excess > 0 {
-        pieces.drain(MOST_PIECES / 2..MOST_PIECES / 2 + excess);
+    if pieces.len() > MOST_PIECES {
+        pieces.drain(MOST_PIECES / 2..pieces.len() - MOST_PIECES / 2);
     }
     pieces
 }

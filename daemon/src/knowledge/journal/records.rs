@@ -33,6 +33,14 @@ pub(super) struct Progress {
     pub problem: Option<String>,
 }
 
+impl Progress {
+    pub(super) fn follow(&mut self, transcript: Transcript) {
+        if !self.transcripts.iter().any(|known| known.name() == transcript.name()) {
+            self.transcripts.push(transcript);
+        }
+    }
+}
+
 pub(super) async fn progress(db: impl SqliteExecutor<'_>, id: &SessionId) -> Result<Option<Progress>> {
     let query = sqlx::query_scalar("SELECT progress FROM journal_runs WHERE session_id = ?").bind(id.as_str());
     Ok(query.fetch_optional(db).await?.map(|Json(progress)| progress))

@@ -165,10 +165,8 @@ impl Conversation {
             let texts = parts.iter().map(|&index| self.statements[index].text.to_lowercase());
             if texts.filter(|text| seen.insert(text.clone())).count() > 0 {
                 let line = self.quote(&parts, true);
-                let line = ["Decided: ", "Decision: ", "DECISION: "]
-                    .iter()
-                    .find_map(|label| line.strip_prefix(label))
-                    .unwrap_or(&line);
+                let labels = ["Decided: ", "Decision: ", "DECISION: "];
+                let line = labels.iter().find_map(|label| line.strip_prefix(label)).unwrap_or(&line);
                 bytes += line.len();
                 kept.push((parts[0], line.to_owned()));
             }

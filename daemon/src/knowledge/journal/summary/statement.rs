@@ -140,12 +140,9 @@ fn prose_lines(text: &str) -> Vec<String> {
         if is_fence || in_code || !line.contains(char::is_alphanumeric) {
             continue;
         }
+        let is_unfinished = |last: &str| last.len() > 50 && !last.ends_with(['.', '!', '?', ':']);
         match lines.last_mut() {
-            Some(last)
-                if last.len() > 50 && !last.ends_with(['.', '!', '?', ':']) && line.starts_with(char::is_lowercase) =>
-            {
-                last.extend([" ", line]);
-            }
+            Some(last) if is_unfinished(last) && line.starts_with(char::is_lowercase) => last.extend([" ", line]),
             _ => lines.push(line.to_owned()),
         }
     }

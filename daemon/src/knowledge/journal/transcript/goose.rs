@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    Reader, Speaker,
+    Reader,
     database::{Query, Schema},
-    reader::{less_cached, list, price, prose, string, usage},
+    reader::{less_cached, list, price, prose, usage},
 };
 use crate::base::agent::Usage;
 
@@ -32,10 +32,8 @@ pub(super) const SCHEMA: Schema = Schema {
 
 fn message(row: &Value, reader: &mut Reader) {
     reader.time(&row["at"]);
-    if row["metadata"]["userVisible"] != false
-        && let Some(speaker) = Speaker::of_role(string(&row["role"]))
-    {
-        reader.said(speaker, &row["id"], &prose(&row["content"]));
+    if row["metadata"]["userVisible"] != false {
+        reader.said_by(&row["role"], &row["id"], &prose(&row["content"]));
     }
     for block in list(&row["content"]) {
         let call = &block["toolCall"]["value"];

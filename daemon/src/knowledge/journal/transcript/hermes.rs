@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Reader, Speaker,
+    Reader,
     database::{Query, Schema},
     reader::{list, price, string, usage},
 };
@@ -36,9 +36,7 @@ pub(super) const SCHEMA: Schema = Schema {
 
 fn message(row: &Value, reader: &mut Reader) {
     reader.time(&row["at"]);
-    if let Some(speaker) = Speaker::of_role(string(&row["role"])) {
-        reader.said(speaker, &Value::Null, string(&row["text"]));
-    }
+    reader.said_by(&row["role"], &Value::Null, string(&row["text"]));
     for call in list(&string(&row["calls"]).parse().unwrap_or_default()) {
         let arguments = string(&call["function"]["arguments"]).parse().unwrap_or_default();
         reader.tool(&call["id"], &call["function"]["name"], &arguments);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Reader, Speaker,
+    Reader,
     database::{Query, Schema},
     reader::{count, price, string, usage},
 };
@@ -33,9 +33,7 @@ fn part(row: &Value, reader: &mut Reader) {
     let part = &row["part"];
     match string(&part["type"]) {
         "text" if row["main"] == 1 && row["summary"] != 1 && part["synthetic"] != true => {
-            if let Some(speaker) = Speaker::of_role(string(&row["role"])) {
-                reader.said(speaker, &row["id"], string(&part["text"]));
-            }
+            reader.said_by(&row["role"], &row["id"], string(&part["text"]));
         }
         "tool" if part["state"]["status"] == "completed" => {
             reader.tool(&row["id"], &part["tool"], &part["state"]["input"]);

@@ -35,28 +35,13 @@ impl Speaker {
     }
 }
 
+/// The `id` of what was said is empty if the format has none.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Item {
-    /// `id` is empty if the format has none.
-    Said {
-        speaker: Speaker,
-        id: String,
-        text: String,
-        at: Option<i64>,
-    },
-    Edited {
-        call: String,
-        path: String,
-    },
-    CallFailed {
-        call: String,
-    },
-    Used {
-        witness: Witness,
-        key: String,
-        usage: Usage,
-        at: Option<i64>,
-    },
+    Said { speaker: Speaker, id: String, text: String, at: Option<i64> },
+    Edited { call: String, path: String },
+    CallFailed { call: String },
+    Used { witness: Witness, key: String, usage: Usage, at: Option<i64> },
 }
 
 /// All that is needed to go on reading later.
@@ -109,6 +94,13 @@ impl Reader {
             self.text_bytes += text.len();
             let id = name(id).unwrap_or_default();
             self.items.push(Item::Said { speaker, id, text: text.trim().to_owned(), at: self.cursor.at });
+        }
+    }
+
+    /// `said`, if `role` names the user or the assistant.
+    pub(super) fn said_by(&mut self, role: &Value, id: &Value, text: &str) {
+        if let Some(speaker) = Speaker::of_role(string(role)) {
+            self.said(speaker, id, text);
         }
     }
 

@@ -1,9 +1,8 @@
 //! Mistral Vibe's session folder: a snapshot in chunks, and a journal of the changes since.
 
 use std::{
-    fs,
     io::{self, BufRead, BufReader, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use serde_json::Value;
@@ -12,21 +11,22 @@ use super::{
     Listed, Reader, Speaker, lines,
     reader::{self, less_cached, millis, prose, string, usage},
 };
+use crate::base::disk;
 
 /// Vibe starts a new snapshot long before a file grows to this.
 /// Limit (journal): Bytes in one of Vibe's session files. The session is not read, or its journal only in part.
 const LARGEST_FILE: u64 = 64 << 20;
 
 pub(super) fn list(store: &Path, since: i64) -> Vec<Listed> {
-    let listed = |folder: fs::DirEntry| {
-        let meta = document(&folder.path().join("meta.json")).ok()?;
+    let listed = |folder: PathBuf| {
+        let meta = document(&folder.join("meta.json")).ok()?;
         (millis(&meta["start_time"])? >= since && meta["parent_session_id"].is_null()).then(|| Listed {
             id: string(&meta["session_id"]).to_owned(),
             title: string(&meta["title"]).to_owned(),
             folder: string(&meta["origin_directory"]).to_owned(),
         })
     };
-    fs::read_dir(store).into_iter().flatten().flatten().filter_map(listed).collect()
+    disk::entries(store).filter_map(listed).collect()
 }
 
 /// Reads it all each time, since it is rewritten in place. Turns that are known are dropped later, by their keys.
