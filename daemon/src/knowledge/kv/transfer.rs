@@ -72,10 +72,9 @@ pub(super) async fn keep_if_newer(
         value: &without_secrets(redactor, &record.key, record.value),
         updated_at: record.updated_at.map_or_else(store::now, millis),
     };
-    if row.put(&mut **tx, row.updated_at).await? {
-        counts.imported += 1;
-    } else {
-        counts.skipped += 1;
+    match row.put(&mut **tx, row.updated_at).await? {
+        true => counts.imported += 1,
+        false => counts.skipped += 1,
     }
     Ok(())
 }

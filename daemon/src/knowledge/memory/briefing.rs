@@ -65,7 +65,8 @@ pub(crate) async fn preview_briefing(scope: &Scope, mode: Mode, task: Option<&st
 
 /// A briefing's constraints alone, less those with these ids, and the ids of those in it. It asks nothing of memnos.
 pub(super) async fn constraints_except(scope: &Scope, known: &HashSet<String>) -> Result<(String, Vec<String>)> {
-    let mut constraints = Stored::of(scope, &Collection::named(scope, "")).await?.constraints;
+    let mut constraints = stored(scope, &Collection::named(scope, "")).await?;
+    constraints.retain(|hit| hit.kind == kind::CONSTRAINT);
     constraints.extend(remote::constraints_last_seen(scope).await?);
     constraints.retain(|constraint| !known.contains(&constraint.id));
     let (body, shown) = fit(vec![Section::of_constraints(&constraints)]);
@@ -79,12 +80,16 @@ async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(Strin
     let task = strip_recalled(task.unwrap_or_default());
     let task = redactor.redact(task.trim());
     let mut query = Query::parse(&task);
-    let (stored, relevant, answer) = tokio::join!(
-        Stored::of(scope, &collection),
+    let (notes, relevant, answer) = tokio::join!(
+        stored(scope, &collection),
         recall::local(scope, &collection, &mut query, RELEVANT),
         remote::ask(scope, &task, "", RELEVANT, mode),
     );
-    let Stored { mut constraints, mut sessions, mut decisions, notes } = stored?;
+    let mut notes = notes?;
+    let mut take = |kind: &str| notes.extract_if(.., |hit| hit.kind == kind).collect::<Vec<_>>();
+    let mut constraints = take(kind::CONSTRAINT);
+    let mut sessions = take(kind::SUMMARY);
+    let mut decisions = take(kind::DECISION);
     constraints.extend(answer.constraints);
     let relevant =
         recall::merged(relevant?, remote::as_hits(scope, &collection, answer.matches, &query).await?, RELEVANT);
@@ -104,48 +109,29 @@ async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(Strin
     Ok((frame::framed(&body), shown))
 }
 
-/// What a briefing holds whatever the task. Each list is newest first.
-#[derive(Default)]
-struct Stored {
-    constraints: Vec<Hit>,
-    sessions: Vec<Hit>,
-    decisions: Vec<Hit>,
-    notes: Vec<Hit>,
-}
-
-impl Stored {
-    async fn of(scope: &Scope, collection: &Collection) -> Result<Self> {
-        let reader = scope.core.store.reader();
-        let Some(info) = collection.info(reader).await? else { return Ok(Self::default()) };
-        let query = sqlx::query_scalar(
-            "WITH live AS NOT MATERIALIZED (
-                 SELECT key, kind, created_at FROM memories INDEXED BY notes_by_kind
-                 WHERE shelf = ?1 AND kind != 'turn' AND replaced_by IS NULL
+/// What a briefing holds whatever the task, newest first.
+async fn stored(scope: &Scope, collection: &Collection) -> Result<Vec<Hit>> {
+    let reader = scope.core.store.reader();
+    let Some(info) = collection.info(reader).await? else { return Ok(Vec::new()) };
+    let query = sqlx::query_scalar(
+        "WITH live AS NOT MATERIALIZED (
+             SELECT key, kind, created_at FROM memories INDEXED BY notes_by_kind
+             WHERE shelf = ?1 AND kind != 'turn' AND replaced_by IS NULL
+         )
+         SELECT key FROM (
+             SELECT * FROM (SELECT * FROM live WHERE kind = 'constraint' ORDER BY created_at DESC, key DESC LIMIT ?2)
+             UNION SELECT * FROM (SELECT * FROM live WHERE kind = 'summary' ORDER BY created_at DESC, key DESC LIMIT ?3)
+             UNION SELECT * FROM (SELECT * FROM live WHERE kind = 'decision' ORDER BY created_at DESC, key DESC LIMIT ?4)
+             UNION SELECT * FROM (
+                 SELECT key, kind, created_at FROM memories INDEXED BY notes_by_age
+                 WHERE shelf = ?1 AND kind NOT IN ('turn', 'summary', 'constraint', 'decision') AND replaced_by IS NULL
+                 ORDER BY created_at DESC, key DESC LIMIT ?5
              )
-             SELECT key FROM (
-                 SELECT * FROM (SELECT * FROM live WHERE kind = 'constraint' ORDER BY created_at DESC, key DESC LIMIT ?2)
-                 UNION SELECT * FROM (SELECT * FROM live WHERE kind = 'summary' ORDER BY created_at DESC, key DESC LIMIT ?3)
-                 UNION SELECT * FROM (SELECT * FROM live WHERE kind = 'decision' ORDER BY created_at DESC, key DESC LIMIT ?4)
-                 UNION SELECT * FROM (
-                     SELECT key, kind, created_at FROM memories INDEXED BY notes_by_age
-                     WHERE shelf = ?1 AND kind NOT IN ('turn', 'summary', 'constraint', 'decision') AND replaced_by IS NULL
-                     ORDER BY created_at DESC, key DESC LIMIT ?5
-                 )
-             ) ORDER BY created_at DESC, key DESC",
-        );
-        let query = query.bind(info.number).bind(CONSTRAINTS).bind(SESSIONS).bind(DECISIONS).bind(RECENT_NOTES);
-        let found: Vec<Found> = query.fetch_all(reader).await?.into_iter().map(Found::at).collect();
-        let mut stored = Self::default();
-        for hit in hits::hits(scope, &found, &Query::default()).await? {
-            match hit.kind.as_str() {
-                kind::CONSTRAINT => stored.constraints.push(hit),
-                kind::SUMMARY => stored.sessions.push(hit),
-                kind::DECISION => stored.decisions.push(hit),
-                _ => stored.notes.push(hit),
-            }
-        }
-        Ok(stored)
-    }
+         ) ORDER BY created_at DESC, key DESC",
+    );
+    let query = query.bind(info.number).bind(CONSTRAINTS).bind(SESSIONS).bind(DECISIONS).bind(RECENT_NOTES);
+    let found: Vec<Found> = query.fetch_all(reader).await?.into_iter().map(Found::at).collect();
+    hits::hits(scope, &found, &Query::default()).await
 }
 
 fn only_decisions(summary: Hit) -> Option<Hit> {
@@ -187,12 +173,8 @@ impl Section {
                 }
                 _ => hit.text.clone(),
             };
-            Item {
-                id: hit.id.clone(),
-                digest: prose::digest(&hit.text),
-                entry: frame::entry(hit, &shown),
-                is_shown: false,
-            }
+            let entry = frame::entry(hit, &shown);
+            Item { id: hit.id.clone(), digest: prose::digest(&hit.text), entry, is_shown: false }
         };
         Self { title, share, warns_if_cut: false, items: hits.iter().map(item).collect() }
     }

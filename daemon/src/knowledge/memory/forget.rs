@@ -55,11 +55,8 @@ async fn erase(collection: &Collection, id: &str) -> Result<String> {
 }
 
 async fn record_as_forgotten(tx: &mut Transaction, collection: i64, id: &str, text: &str) -> Result<()> {
-    sqlx::query("INSERT OR IGNORE INTO forgotten_ids VALUES (?, ?)")
-        .bind(collection)
-        .bind(id)
-        .execute(&mut **tx)
-        .await?;
+    let insert = sqlx::query("INSERT OR IGNORE INTO forgotten_ids VALUES (?, ?)");
+    insert.bind(collection).bind(id).execute(&mut **tx).await?;
     let mut digests = prose::sentence_digests(text);
     // A very short text gets no digest, or forgetting one "yes" would keep every later "yes" out of the journal.
     if !digests.is_empty() {

@@ -171,14 +171,9 @@ fn sequels(row: &Row, later: Vec<LaterMemory>) -> Vec<Sequel> {
         shown.extend(corrections.into_iter().take(CORRECTIONS_SHOWN));
     }
     shown.sort_by_key(|later| later.key);
-    let sequel = |later: LaterMemory| Sequel {
-        text: prose::clip_keeping_correction(
-            &later.text,
-            if later.is_correction { 2 * SEQUEL_BYTES } else { SEQUEL_BYTES },
-        ),
-        id: later.id,
-        speaker: later.speaker,
-        is_correction: later.is_correction,
+    let sequel = |LaterMemory { id, speaker, is_correction, text, .. }| {
+        let room = if is_correction { 2 * SEQUEL_BYTES } else { SEQUEL_BYTES };
+        Sequel { text: prose::clip_keeping_correction(&text, room), id, speaker, is_correction }
     };
     shown.into_iter().map(sequel).collect()
 }

@@ -51,11 +51,10 @@ pub fn excerpt(text: &str, query: &Query, max_bytes: usize) -> String {
     };
     let starts = sentences(text).take(400).map(|(at, sentence)| (at, matches(sentence)));
     let start = starts.min_by_key(|&(_, matches)| std::cmp::Reverse(matches)).map_or(0, |(at, _)| at);
-    let shown = passage(text, start, max_bytes);
     let unseen = text.floor_char_boundary(start + max_bytes / 2);
     match correction_at(&text[unseen..]) {
         Some(at) => format!("{} {}", passage(text, start, max_bytes / 2), around(text, unseen + at, max_bytes / 2)),
-        None => shown,
+        None => passage(text, start, max_bytes),
     }
 }
 

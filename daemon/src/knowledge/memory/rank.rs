@@ -143,13 +143,8 @@ pub(super) fn rank<'a>(
             let fit: f32 = bm25(&counts) + SESSION_WEIGHT * session_fit;
             let score = fit * matches.factor * prior_weight(candidate, now);
             let is_strong = relevance.is_strong(matches.matched, is_turn);
-            ranked.push(Ranked {
-                candidate,
-                score,
-                matched: matches.matched,
-                is_strong,
-                is_verbatim: matches.is_verbatim,
-            });
+            let TermMatches { matched, is_verbatim, .. } = *matches;
+            ranked.push(Ranked { candidate, score, matched, is_strong, is_verbatim });
         }
     }
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.candidate.key.cmp(&a.candidate.key)));

@@ -17,7 +17,7 @@ use super::{
     hits, prose,
     query::Query,
     remote,
-    search::{self, Found},
+    search::best,
     seen,
 };
 use crate::{base::service::Context, state::config::Scope, team::secret};
@@ -87,7 +87,7 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
     }
     let Some(prompt) = hook.prompt.as_deref() else { return Ok(Vec::new()) };
     let mut query = Query::parse(&strip_recalled(prompt));
-    let mut found = find(&Collection::named(scope, ""), &mut query, OFFER_DEPTH).await?;
+    let mut found = best(&Collection::named(scope, ""), &mut query, OFFER_DEPTH).await?;
     found.retain(|found| found.is_strong);
 
     let seen = seen::by(&scope.core, &session.id);
@@ -106,15 +106,8 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
 }
 
 pub(super) async fn local(scope: &Scope, collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Hit>> {
-    let found = find(collection, query, limit).await?;
+    let found = best(collection, query, limit).await?;
     hits::hits(scope, &found, query).await
-}
-
-async fn find(collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
-    match collection.info(collection.core.store.reader()).await? {
-        Some(info) => search::best(&collection.core.store, &info, query, limit).await,
-        None => Ok(Vec::new()),
-    }
 }
 
 /// Alternates local and remote hits, because their scores cannot be compared.

@@ -25,12 +25,8 @@ pub(super) struct Answer {
     pub left_out: Option<String>,
 }
 
-/// Someone at a terminal is kept waiting for less time than a headless run is.
 pub(super) async fn ask(scope: &Scope, text: &str, namespace: &str, limit: usize, mode: Mode) -> Answer {
-    let deadline = match mode {
-        Mode::Interactive => memnos::INTERACTIVE_DEADLINE,
-        Mode::Headless => memnos::DEFAULT_DEADLINE,
-    };
+    let deadline = memnos::deadline_for(mode);
     let recalled = memnos::recall(scope, memnos::Query { text, namespace, limit, deadline }).await;
     let (matches, nearest): (Vec<_>, Vec<_>) =
         recalled.hits.into_iter().partition(|hit| hit.is_match && !text.is_empty());
@@ -79,17 +75,12 @@ pub(super) async fn as_hits(
 
 fn hit(remote: Remote) -> Hit {
     let author = remote.author.map(|author| format!(", by {author}")).unwrap_or_default();
-    Hit {
-        id: remote.id,
-        text: remote.text,
-        kind: remote.kind,
-        source: format!("memnos {}{author}", remote.namespace),
-        ..Hit::default()
-    }
+    let source = format!("memnos {}{author}", remote.namespace);
+    Hit { id: remote.id, text: remote.text, kind: remote.kind, source, ..Hit::default() }
 }
 
 /// Records which of memnos's constraints the briefing held, so that a hook does not give them to the session again.
 pub(super) async fn mark_told(core: &Core, session: &SessionId, shown: &[String]) -> Result<()> {
     let ids: Vec<&str> = shown.iter().map(String::as_str).filter(|id| memnos::is_remote_id(id)).collect();
-    if ids.is_empty() { Ok(()) } else { memnos::mark_told(core, session, &ids).await }
+    memnos::mark_told(core, session, &ids).await
 }

@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use tommy_proto::Result;
 
 use super::{
-    collection::CollectionInfo,
+    collection::{Collection, CollectionInfo},
     index,
     query::Query,
     rank::{self, Candidate, Ranked},
@@ -33,8 +33,10 @@ impl Found {
 }
 
 /// Best first, and each text once.
-pub(super) async fn best(store: &Store, info: &CollectionInfo, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
-    let keys = candidate_keys(store, info, query, SHORTLIST.max(limit * 2)).await?;
+pub(super) async fn best(collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Found>> {
+    let store = &collection.core.store;
+    let Some(info) = collection.info(store.reader()).await? else { return Ok(Vec::new()) };
+    let keys = candidate_keys(store, &info, query, SHORTLIST.max(limit * 2)).await?;
     if keys.is_empty() {
         return Ok(Vec::new());
     }

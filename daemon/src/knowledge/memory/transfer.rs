@@ -69,11 +69,9 @@ fn cleaned(mut record: Record, redactor: &Redactor) -> Record {
     if let Value::Object(fields) = fields {
         *extra = fields;
     }
-    Record {
-        kind: record.kind.as_deref().and_then(label),
-        subject: record.subject.as_deref().and_then(label),
-        ..record
-    }
+    record.kind = record.kind.as_deref().and_then(label);
+    record.subject = record.subject.as_deref().and_then(label);
+    record
 }
 
 async fn keep_newest(tx: &mut Transaction, collection: i64, subject: &str) -> Result<()> {
