@@ -16,7 +16,7 @@ use super::{
     events::{Ending, Event},
     process::{self, Child, Exit},
     protocol::Attempt,
-    state::{Interruption, until, wake},
+    state::{until, wake},
 };
 use crate::{
     base::{
@@ -43,7 +43,7 @@ pub(super) async fn run_all(keeper: &'static Keeper) -> Ending {
     }
     spawn_local(deadlines.enforce());
     let mut ending = Ending::new(State::Stopped, None);
-    while let Some(attempt) = orders.take_attempt()
+    while let Some(attempt) = orders.next_attempt.take()
         && !state.is_interrupted()
     {
         let failure;
@@ -56,9 +56,9 @@ pub(super) async fn run_all(keeper: &'static Keeper) -> Ending {
             state.needs_daemon.set(false);
         }
     }
-    match state.interruption.get().cloned().or(deadlines.timeout().map(Interruption::Failed)) {
-        Some(Interruption::Stopped(reason)) => Ending { state: State::Stopped, reason: Some(reason), ..ending },
-        Some(Interruption::Failed(failure)) => Ending { state: State::Failed, reason: Some(failure.reason), ..ending },
+    let timed_out = deadlines.timeout.get().map(|reason| (State::Failed, reason.clone()));
+    match state.interruption.get().cloned().or(timed_out) {
+        Some((state, reason)) => Ending { state, reason: Some(reason), ..ending },
         None => ending,
     }
 }
@@ -133,7 +133,7 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
     let exit = children.exit(child);
     output.finish();
     let own_code = if exited_by_itself { exit.map(|exit| exit.code) } else { None };
-    Ok((exit, conversation.close(own_code, &output.take_error_tail())))
+    Ok((exit, conversation.close(own_code, &output.error_tail.take())))
 }
 
 /// Returns when the harness has exited (true), or has to be ended (false).

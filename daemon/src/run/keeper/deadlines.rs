@@ -15,7 +15,7 @@ use super::{
     state::{RunState, until, wake},
     terminal::Console,
 };
-use crate::base::agent::{Answer, Failure, FailureKind};
+use crate::base::agent::Answer;
 
 pub(super) struct Deadlines {
     work: &'static ExtendedWork,
@@ -25,7 +25,8 @@ pub(super) struct Deadlines {
     conversation: &'static Conversation,
     /// When a wrap-up's budget ends.
     wrap_up_by: Cell<Option<Instant>>,
-    timeout: OnceCell<Failure>,
+    /// The limit that the run has passed. It fails the session even if the agent then finishes.
+    pub timeout: OnceCell<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,11 +50,6 @@ impl Deadlines {
         conversation: &'static Conversation,
     ) -> Self {
         Self { work, state, output, console, conversation, wrap_up_by: Cell::new(None), timeout: OnceCell::new() }
-    }
-
-    /// The limit that the run has passed. It fails the session even if the agent then finishes.
-    pub(super) fn timeout(&self) -> Option<Failure> {
-        self.timeout.get().cloned()
     }
 
     pub(super) fn is_wrapping_up(&self) -> bool {
@@ -119,7 +115,7 @@ impl Deadlines {
                 let limit = self.work.added.background_timeout.unwrap_or_default();
                 let reason =
                     format!("{list} was still running {limit} s after the agent's last turn (BACKGROUND_TIMEOUT)");
-                self.state.fail(Failure::new(FailureKind::Timeout, reason));
+                self.state.fail(&reason);
             }
             Due::Answer => {
                 self.conversation.answer_oldest_question(Answer::Deny(format!(
@@ -128,8 +124,8 @@ impl Deadlines {
                 )));
             }
             Due::GiveUp => self.conversation.give_up(),
-            Due::WrapUp => match self.timeout() {
-                Some(timeout) => self.state.fail(timeout),
+            Due::WrapUp => match self.timeout.get() {
+                Some(reason) => self.state.fail(reason),
                 None => self.state.stop("its wrap-up budget ran out"),
             },
         }
@@ -139,7 +135,7 @@ impl Deadlines {
     fn time_out(&self, what: &str, limit: u64) {
         let reason = format!("{what} {limit} s");
         self.output.record_line(&format!("[tommy] {reason}"));
-        let _ = self.timeout.set(Failure::new(FailureKind::Timeout, reason));
+        let _ = self.timeout.set(reason);
         let budget_seconds = (limit / 4).clamp(5, 60);
         let was_told = match self.conversation.deliver(Steering::WrapUp { budget_seconds, message: None }) {
             Delivery::Sent => true,

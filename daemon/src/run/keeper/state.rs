@@ -3,8 +3,7 @@
 use std::cell::{Cell, OnceCell};
 
 use tokio::{sync::Notify, time::Instant};
-
-use crate::base::agent::Failure;
+use tommy_proto::ops::session::State;
 
 /// A keeper runs one session, so one signal serves the whole process.
 static CHANGED: Notify = Notify::const_new();
@@ -23,8 +22,8 @@ pub(crate) fn wake() {
 
 #[derive(Default)]
 pub(crate) struct RunState {
-    /// Why the session has to end early. The first reason stands.
-    pub interruption: OnceCell<Interruption>,
+    /// In which state the session has to end early, and why. The first reason stands.
+    pub interruption: OnceCell<(State, String)>,
     pub last_activity: Cell<Option<Instant>>,
     /// Tells the tasks that read the harness's output that no more is coming.
     pub is_harness_gone: Cell<bool>,
@@ -33,20 +32,14 @@ pub(crate) struct RunState {
     pub has_ended: Cell<bool>,
 }
 
-#[derive(Clone)]
-pub(crate) enum Interruption {
-    Stopped(String),
-    Failed(Failure),
-}
-
 impl RunState {
     pub(crate) fn stop(&self, reason: &str) {
-        let _ = self.interruption.set(Interruption::Stopped(reason.to_owned()));
+        let _ = self.interruption.set((State::Stopped, reason.to_owned()));
         wake();
     }
 
-    pub(crate) fn fail(&self, failure: Failure) {
-        let _ = self.interruption.set(Interruption::Failed(failure));
+    pub(crate) fn fail(&self, reason: &str) {
+        let _ = self.interruption.set((State::Failed, reason.to_owned()));
         wake();
     }
 

@@ -65,10 +65,8 @@ impl Hooks {
         let queued = if reaches_model { std::mem::take(&mut inner.queued) } else { Vec::new() };
         drop(inner);
         self.conversation.publish_status();
-        let context = queued
-            .iter()
-            .map(|steering| format!("A message for this session, sent through Tommy: {}", wording(steering)));
-        HookReply { context: context.collect(), deny: None }
+        let passage = |steering| format!("A message for this session, sent through Tommy: {}", wording(steering));
+        HookReply { context: queued.iter().map(passage).collect(), deny: None }
     }
 }
 

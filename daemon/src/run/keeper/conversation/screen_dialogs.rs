@@ -60,8 +60,6 @@ fn failure(shown: &str) -> Option<String> {
         retried.map(|(cause, _)| cause).or(row.strip_prefix("■ ").filter(is_refusal))
     })?;
     // Without its spinner, the text stays the same from one frame to the next.
-    Some(format!(
-        "its last request failed: {}",
-        text::one_line(cause.trim_start_matches(|c: char| !c.is_alphanumeric()), 300)
-    ))
+    let cause = cause.trim_start_matches(|c: char| !c.is_alphanumeric());
+    Some(format!("its last request failed: {}", text::one_line(cause, 300)))
 }

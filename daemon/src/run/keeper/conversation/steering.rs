@@ -109,11 +109,9 @@ impl Conversation {
             Some(question) if question.is_permission => permission_answer(message, by_person)?,
             Some(_) => Answer::Text(message.to_owned()),
             None if self.work.mode == Mode::Interactive && self.inner.borrow().dialog.is_some() => {
-                return Err(Error::new(
-                    Code::Conflict,
-                    "the harness asks on its own screen, where Tommy presses no key",
-                )
-                .next(format!("answer it there: `tommy attach {}`", self.id)));
+                let problem = "the harness asks on its own screen, where Tommy presses no key";
+                let next = format!("answer it there: `tommy attach {}`", self.id);
+                return Err(Error::new(Code::Conflict, problem).next(next));
             }
             None => return Ok(self.deliver(Steering::Answer { message: message.to_owned() })),
         };

@@ -7,7 +7,7 @@ use crate::run::keeper::state::wake;
 
 #[derive(Default)]
 pub(crate) struct Orders {
-    next_attempt: RefCell<Option<Attempt>>,
+    pub next_attempt: RefCell<Option<Attempt>>,
     latest_attempt_number: Cell<u32>,
     pub has_started: Cell<bool>,
     pub has_given_up: Cell<bool>,
@@ -35,9 +35,5 @@ impl Orders {
 
     pub(crate) fn has_attempt(&self) -> bool {
         self.next_attempt.borrow().is_some()
-    }
-
-    pub(crate) fn take_attempt(&self) -> Option<Attempt> {
-        self.next_attempt.take()
     }
 }

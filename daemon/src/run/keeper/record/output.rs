@@ -22,7 +22,7 @@ pub(crate) struct Recorder {
     writer: RefCell<Writer>,
     /// One for each channel, so that a secret is still whole when the other channel interrupts it.
     streams: RefCell<[Stream; 2]>,
-    error_tail: RefCell<String>,
+    pub error_tail: RefCell<String>,
 }
 
 impl Recorder {
@@ -60,10 +60,6 @@ impl Recorder {
         let unfinished = streams.iter().map(|stream| Cow::from(stream.pending()));
         let parts: Vec<_> = unfinished.chain([self.redactor.redact(screen)]).filter(|part| !part.is_empty()).collect();
         PendingOutput { stored: self.length(), text: parts.join("\n") }
-    }
-
-    pub(crate) fn take_error_tail(&self) -> String {
-        self.error_tail.take()
     }
 
     fn store(&self, channel: Channel, text: &str) {

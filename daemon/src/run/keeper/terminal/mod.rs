@@ -57,8 +57,6 @@ pub(crate) struct Console {
     detach_key: Option<u8>,
     ssh_agent: AgentLink,
     client: RefCell<Option<Client>>,
-    /// How many clients have ever attached, which gives each its number.
-    attachments: Cell<u64>,
     open_attachments: Cell<u32>,
     input: RefCell<Option<UnboundedSender<Vec<u8>>>>,
     input_queue: Cell<Option<UnboundedReceiver<Vec<u8>>>>,
@@ -72,12 +70,16 @@ pub(crate) struct Console {
 struct Client {
     sender: mpsc::Sender<Frame>,
     call: u64,
-    number: u64,
     /// It has missed output, and needs the screen drawn again.
     is_behind: bool,
 }
 
 impl Client {
+    /// A connection attaches only once.
+    fn is(&self, other: &Self) -> bool {
+        self.sender.same_channel(&other.sender)
+    }
+
     fn frame(&self, kind: Kind, body: impl Into<Vec<u8>>) -> Frame {
         Frame { kind, id: self.call, body: body.into() }
     }
@@ -119,7 +121,6 @@ impl Console {
             input: Some(input).into(),
             input_queue: Some(input_queue).into(),
             client: Default::default(),
-            attachments: Default::default(),
             open_attachments: Default::default(),
             harness: Default::default(),
             has_output: Default::default(),
@@ -219,7 +220,7 @@ impl Console {
         self.output.record(Channel::Output, processed.lines.as_bytes());
         let mut current = self.client.borrow_mut();
         match (current.as_mut(), client.as_ref().zip(permit)) {
-            (Some(current), Some((client, permit))) if current.number == client.number => {
+            (Some(current), Some((client, permit))) if current.is(client) => {
                 permit.send(client.frame(Kind::Bytes, bytes));
             }
             (Some(current), _) if !current.is_behind => {
@@ -236,7 +237,7 @@ impl Console {
     async fn redraw(&self, client: Client) {
         let Ok(permit) = client.sender.reserve().await else { return };
         if let Some(current) = &mut *self.client.borrow_mut()
-            && current.number == client.number
+            && current.is(&client)
             && current.is_behind
         {
             permit.send(client.frame(Kind::Bytes, self.render(Screen::redraw_codes)));
@@ -257,8 +258,7 @@ impl Console {
     pub(super) async fn attach(&self, wire: &mut Wire, call: u64, caller: &Caller, op: Attach) -> Result<()> {
         self.detach(Parted::Displaced);
         self.ssh_agent.switch_to(&caller.process.env);
-        self.attachments.update(|count| count + 1);
-        let client = Client { sender: wire.sender.clone(), call, number: self.attachments.get(), is_behind: false };
+        let client = Client { sender: wire.sender.clone(), call, is_behind: false };
         if let Some(size) = op.size {
             self.resize(size);
         }
@@ -276,7 +276,7 @@ impl Console {
         self.resume_harness();
         self.publish_status();
 
-        let is_current = || self.client.borrow().as_ref().is_some_and(|current| current.number == client.number);
+        let is_current = || self.client.borrow().as_ref().is_some_and(|current| current.is(&client));
         while let Ok(Some(frame)) = wire.reader.next().await {
             if is_current() {
                 self.receive(frame);

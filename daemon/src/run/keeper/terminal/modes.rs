@@ -14,15 +14,9 @@ pub(super) struct Modes {
     keyboard: [Keyboard; 2],
     /// xterm's modifyOtherKeys level.
     other_keys: u16,
-    progress: Option<Progress>,
-}
-
-/// The bar that a terminal shows in its tab or task bar (OSC 9;4).
-#[derive(Clone, Copy)]
-struct Progress {
-    /// From 1 to 4: going, failed, of unknown length, paused.
-    state: u8,
-    percent: u8,
+    /// The state and percentage of the bar that a terminal shows in its tab or task bar (OSC 9;4). The states are
+    /// from 1 to 4: going, failed, of unknown length, paused.
+    progress: Option<(u8, u8)>,
 }
 
 #[derive(Default)]
@@ -57,10 +51,10 @@ impl Modes {
     /// Takes what follows the `9;4`. A change of state that gives no figure keeps the last one.
     pub(super) fn observe_progress(&mut self, params: &[&[u8]]) {
         let number = |index: usize| str::from_utf8(params.get(index)?).ok()?.parse::<u8>().ok();
-        let percent = number(1).or(self.progress.map(|before| before.percent)).unwrap_or(0);
+        let percent = number(1).or(self.progress.map(|(_, percent)| percent)).unwrap_or(0);
         match number(0).unwrap_or(0) {
             0 => self.progress = None,
-            state @ 1..=4 => self.progress = Some(Progress { state, percent }),
+            state @ 1..=4 => self.progress = Some((state, percent)),
             _ => {}
         }
     }
@@ -71,7 +65,7 @@ impl Modes {
         if self.other_keys != 0 {
             codes += &format!("\x1b[>4;{}m", self.other_keys);
         }
-        if let Some(Progress { state, percent }) = self.progress {
+        if let Some((state, percent)) = self.progress {
             codes += &format!("\x1b]9;4;{state};{percent}\x07");
         }
         codes += &self.keyboard[0].restore_codes();

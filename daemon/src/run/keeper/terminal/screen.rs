@@ -49,10 +49,8 @@ pub(super) struct Processed {
 impl Screen {
     pub(super) fn new(size: Size) -> Self {
         let (rows, cols) = dimensions(size);
-        Self {
-            parser: vt100::Parser::new_with_callbacks(rows, cols, 0, Observer::default()),
-            cut_character: Vec::new(),
-        }
+        let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, Observer::default());
+        Self { parser, cut_character: Vec::new() }
     }
 
     pub(super) fn process(&mut self, bytes: &[u8]) -> Processed {
@@ -134,10 +132,8 @@ impl Screen {
         let observer = self.parser.callbacks();
         let mut text = observer.scrolled.clone();
         let mut capture = observer.capture.clone();
-        let _ = self
-            .parser
-            .screen()
-            .write_contents_formatted_basic(&mut text, BasicFormattedCaptureRange::Full(&mut capture));
+        let range = BasicFormattedCaptureRange::Full(&mut capture);
+        let _ = self.parser.screen().write_contents_formatted_basic(&mut text, range);
         let text: String = basic_formatted_to_plain(&text).collect();
         if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) }
     }
