@@ -23,7 +23,8 @@ use crate::{
 };
 
 /// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Recipe {
     pub task: Option<String>,
     pub args: Vec<OsText>,
@@ -32,20 +33,15 @@ pub(super) struct Recipe {
     pub skip_briefing: bool,
     pub check: Option<String>,
     /// Where the check runs, from the project's top.
-    #[serde(default)]
     pub check_folder: Option<PathBuf>,
     pub may_retry: bool,
     pub budget_usd: Option<f64>,
     /// The harness's own id for the conversation to continue.
     pub resume: Option<String>,
-    #[serde(default)]
     pub barred_harnesses: Vec<String>,
-    #[serde(default)]
     pub is_lean: bool,
-    #[serde(default)]
     pub start_dir: Option<OsText>,
     /// Nothing of the user's asked for the tier, so their own model comes first.
-    #[serde(default)]
     pub tier_is_guess: bool,
 }
 

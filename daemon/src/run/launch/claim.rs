@@ -20,7 +20,8 @@ pub(super) type Callers = Mutex<HashMap<SessionId, Option<Arc<Caller>>>>;
 pub(super) struct Claim {
     core: Core,
     id: SessionId,
-    held_calls: Option<DropGuard>,
+    /// Set for a session that may have ended while no daemon was running. Calls wait until its events are read.
+    pub held_calls: Option<DropGuard>,
 }
 
 impl Claim {
@@ -31,15 +32,6 @@ impl Claim {
         }
         callers.insert(id.clone(), None);
         Some(Self { core: core.clone(), id: id.clone(), held_calls: None })
-    }
-
-    /// For a session that may have ended while no daemon was running. Calls wait until `caught_up`.
-    pub(super) fn hold_calls(&mut self) {
-        self.held_calls = Some(self.core.in_memory.launch.pending_exits.hold_calls());
-    }
-
-    pub(super) fn caught_up(&mut self) {
-        self.held_calls = None;
     }
 
     /// The session's stored record shows its event log up to `offset`.

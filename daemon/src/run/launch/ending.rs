@@ -6,14 +6,17 @@ use tommy_proto::{
     Result,
     ops::{
         check::CheckResult,
-        session::{Mode, Session, State},
+        session::{Mode, Session, State, Summarise, Summary},
     },
 };
 use tracing::Instrument;
 
-use super::{attempt::Recipe, supervisor::Supervisor};
+use super::{
+    attempt::Recipe,
+    supervisor::{Supervisor, log_failure},
+};
 use crate::{
-    base::disk,
+    base::{disk, service::Context},
     decide::learning,
     harness::run_files,
     knowledge::{
@@ -21,7 +24,7 @@ use crate::{
         journal,
     },
     run::keeper::{events::Ending, protocol::Order},
-    state::session,
+    state::{session, spend},
     team::{lease, memnos},
 };
 
@@ -44,13 +47,13 @@ impl Supervisor {
                 ended.state = State::Failed;
                 ended.reason = Some(why);
             }
-            self.log_failure("learning from the work", self.learn_from(&ended).await)?;
+            log_failure("learning from the work", self.learn_from(&ended).await)?;
             if let Some(check) = self.supervision.check.clone() {
                 self.supervision.check = Some(CheckResult { notes: self.notes_on_check().await, ..check });
             }
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
-        self.log_failure("telling memnos of the end", memnos::on_end(core, &ended).await)?;
+        log_failure("telling memnos of the end", memnos::on_end(core, &ended).await)?;
         self.delete_files(&ended).await?;
         session::save(core, &ended, &self.supervision).await?;
         tracing::debug!(state = ended.state.as_str(), "ended");
@@ -97,9 +100,7 @@ impl Supervisor {
     /// What the run did to its own tests and checks.
     async fn notes_on_check(&self) -> Vec<String> {
         let recipe = Recipe::load(&self.core.paths, &self.session.id).ok();
-        let Some(check) = recipe.and_then(|recipe| recipe.check(&self.session)) else {
-            return Vec::new();
-        };
+        let Some(check) = recipe.and_then(|it| it.check(&self.session)) else { return Vec::new() };
         let notes = review::of_run(&self.core, &self.caller.process.env, &self.session.id, check).await;
         review::to_show(notes, &self.redactor())
     }
@@ -138,4 +139,16 @@ impl Supervisor {
         };
         learning::record_work(&self.core, work).await
     }
+}
+
+/// What a finished session changed and cost.
+pub(super) async fn handle_summarise(cx: Context, op: Summarise) -> Result<Summary> {
+    let id = session::find(&cx.core, &op.id).await?.id;
+    let mut files = corpus::changed_files(&cx.core, &cx.caller.process.env, &id).await?;
+    if files.is_none() {
+        // The journal knows only of editing tools, so an empty list does not show that nothing changed.
+        let edited = journal::edited_files(cx.core.store.reader(), id.as_str()).await?;
+        files = if edited.is_empty() { None } else { Some(edited) };
+    }
+    Ok(Summary { files, spend: spend::work_totals(&cx.core, id.as_str()).await? })
 }

@@ -23,13 +23,11 @@ pub(super) async fn handle_latest(cx: Context, op: Latest) -> Result<Session> {
     }
     let sessions = session::in_project(&cx.core, &scope.project.id, 0).await?;
     // What a swarm or another session started is meant only if there is nothing else.
-    sessions
-        .into_iter()
-        .max_by_key(|session| (session.depth == 0 && session.parent.is_none(), session.created_at))
-        .ok_or_else(|| {
-            Error::new(Code::NotFound, "this project has no session yet")
-                .next("`tommy ps --all` lists those of all projects")
-        })
+    let rank = |session: &Session| (session.depth == 0 && session.parent.is_none(), session.created_at);
+    sessions.into_iter().max_by_key(rank).ok_or_else(|| {
+        Error::new(Code::NotFound, "this project has no session yet")
+            .next("`tommy ps --all` lists those of all projects")
+    })
 }
 
 pub(super) async fn handle_find_continued(cx: Context, op: FindContinued) -> Result<Option<Session>> {

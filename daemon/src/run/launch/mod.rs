@@ -13,7 +13,6 @@ mod request;
 mod retention;
 mod retry;
 mod start;
-mod summary;
 mod supervisor;
 mod swarm_keeper;
 
@@ -40,7 +39,7 @@ pub(crate) struct InMemory {
 }
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(find::handle_latest).add(find::handle_find_continued).add(summary::handle_summarise);
+    routes.add(find::handle_latest).add(find::handle_find_continued).add(ending::handle_summarise);
     routes.add(handle_launch).add(pending_exits::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
     routes.add(drop_in::is_harness).add(drop_in::plan);
 }

@@ -124,10 +124,7 @@ impl PendingExits {
             _ => return,
         }
         // A call may be waiting on the earlier hold, which has to last until this event is saved too.
-        let guard = match log.hold.take() {
-            Some((_, earlier)) => earlier,
-            None => self.hold_calls(),
-        };
+        let guard = log.hold.take().map_or_else(|| self.hold_calls(), |(_, earlier)| earlier);
         log.hold = Some((end, guard));
     }
 }

@@ -16,8 +16,7 @@ pub(super) struct Wave {
 }
 
 /// Each group's unfinished sessions, oldest first.
-#[derive(Default)]
-pub(super) struct Queues(watch::Sender<HashMap<String, Vec<SessionId>>>);
+pub(super) type Queues = watch::Sender<HashMap<String, Vec<SessionId>>>;
 
 /// A session's place in its group, until it is dropped.
 pub(super) struct Place {
@@ -29,28 +28,26 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn join(core: &Core, id: &SessionId, wave: Wave) -> Self {
         let queues = &core.in_memory.launch.queues;
-        queues.0.send_modify(|groups| groups.entry(wave.group.clone()).or_default().push(id.clone()));
+        queues.send_modify(|groups| groups.entry(wave.group.clone()).or_default().push(id.clone()));
         Self { core: core.clone(), id: id.clone(), wave }
     }
 
     pub(super) fn is_admitted(&self) -> bool {
-        self.core.in_memory.launch.queues.0.borrow()[&self.wave.group]
-            .iter()
-            .take(self.wave.limit as usize)
-            .any(|id| *id == self.id)
+        let groups = self.core.in_memory.launch.queues.borrow();
+        groups[&self.wave.group].iter().take(self.wave.limit as usize).any(|id| *id == self.id)
     }
 
     /// Returns when the session may start, which without a place is at once.
     pub(super) async fn await_turn(place: Option<&Self>) {
         let Some(place) = place else { return };
-        let mut changes = place.core.in_memory.launch.queues.0.subscribe();
+        let mut changes = place.core.in_memory.launch.queues.subscribe();
         while !place.is_admitted() && changes.changed().await.is_ok() {}
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.core.in_memory.launch.queues.0.send_modify(|groups| {
+        self.core.in_memory.launch.queues.send_modify(|groups| {
             groups.entry(self.wave.group.clone()).or_default().retain(|id| *id != self.id);
             groups.retain(|_, members| !members.is_empty());
         });

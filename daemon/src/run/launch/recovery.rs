@@ -33,7 +33,7 @@ pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>>
             // This stands in for the real caller only if the keeper has gone.
             let process = Process { env: std::env::vars_os().collect(), ..Process::default() };
             let caller = Arc::new(Caller { cwd: supervision.config_dir.clone().into(), process, ..Caller::default() });
-            claim.hold_calls();
+            claim.held_calls = Some(core.in_memory.launch.pending_exits.hold_calls());
             Supervisor {
                 core: core.clone(),
                 session,

@@ -35,11 +35,9 @@ pub(super) fn validate(op: &ExtendedLaunch) -> Result<()> {
     } else if op.added.model.as_ref().is_some_and(|model| model.trim().is_empty() || model.starts_with('-')) {
         "the model must be a name that the harness knows"
     } else if task.len() > LONGEST_TASK {
-        return Err(Error::new(
-            Code::TooLarge,
-            format!("the task has {} bytes, and the limit is {LONGEST_TASK}", task.len()),
-        )
-        .next("put the material in a file, and name that file in the task"));
+        let problem = format!("the task has {} bytes, and the limit is {LONGEST_TASK}", task.len());
+        let next = "put the material in a file, and name that file in the task";
+        return Err(Error::new(Code::TooLarge, problem).next(next));
     } else {
         return Ok(());
     };
@@ -48,14 +46,12 @@ pub(super) fn validate(op: &ExtendedLaunch) -> Result<()> {
 
 /// How many dispatches will lie between the user and the new session.
 pub(super) fn depth(caller: &Caller, enclosing: Option<&Session>) -> Result<u32> {
-    match enclosing.map_or(u32::from(caller.is_mcp()), |session| session.depth + 1) {
-        depth if depth <= DEEPEST => Ok(depth),
-        _ => Err(Error::new(
-            Code::Refused,
-            format!("dispatches can nest only {DEEPEST} deep, and this session is at that depth"),
-        )
-        .next("do the work in this session")),
+    let depth = enclosing.map_or(u32::from(caller.is_mcp()), |session| session.depth + 1);
+    if depth > DEEPEST {
+        let problem = format!("dispatches can nest only {DEEPEST} deep, and this session is at that depth");
+        return Err(Error::new(Code::Refused, problem).next("do the work in this session"));
     }
+    Ok(depth)
 }
 
 pub(super) fn allow_dispatch(config: &Config) -> Result<()> {

@@ -193,7 +193,8 @@ impl Launching<'_> {
         if !op.added.no_memory {
             memnos::register_session(scope, id).await?;
         }
-        let caller = Arc::new(self.caller());
+        // This is the caller as the session's own calls will inherit it.
+        let caller = Arc::new(Caller { cwd: scope.dir.clone().into(), project: None, ..Caller::clone(&cx.caller) });
         let keeper =
             starting.brief_extended(&Spec { caller: Caller::clone(&caller), work: Some(work) }, &added).await?;
 
@@ -206,9 +207,6 @@ impl Launching<'_> {
         if place.as_ref().is_some_and(|place| !place.is_admitted()) {
             session.state = State::Queued;
         }
-        let has_secrets = !secrets_resolved.is_empty();
-        let config_dir = scope.dir.clone();
-        let is_lean = op.added.lean;
         let supervision = Supervision {
             keeper,
             check: unverified,
@@ -216,9 +214,9 @@ impl Launching<'_> {
             route,
             journal,
             wave,
-            has_secrets,
-            is_lean,
-            config_dir,
+            has_secrets: !secrets_resolved.is_empty(),
+            is_lean: op.added.lean,
+            config_dir: scope.dir.clone(),
             ..Default::default()
         };
         if let Err(error) = session::insert(core, &session, &supervision).await {
@@ -381,11 +379,6 @@ impl Launching<'_> {
             }
         }
         Ok(recipe)
-    }
-
-    /// The caller as the session's own calls will inherit it.
-    fn caller(&self) -> Caller {
-        Caller { cwd: self.scope.dir.clone().into(), project: None, ..Caller::clone(&self.cx.caller) }
     }
 }
 

@@ -184,7 +184,7 @@ impl Supervisor {
             let is_ending = batch.iter().any(|(_, event)| matches!(event.released, Event::Ended(_)));
             let _held_calls =
                 if is_ending { Some(self.core.in_memory.launch.pending_exits.hold_calls()) } else { None };
-            self.claim.caught_up();
+            self.claim.held_calls = None;
             if batch.is_empty() && !self.is_unsaved {
                 return Ok(false);
             }
@@ -226,10 +226,7 @@ impl Supervisor {
                 journal::on_event(&self.journal_run(&self.redactor()), key, &what).await?;
             }
             Event::TurnEnded if self.may_read_transcript() => {
-                self.log_failure(
-                    "reading the transcript",
-                    journal::catch_up(&self.journal_run(&self.redactor())).await,
-                )?;
+                log_failure("reading the transcript", journal::catch_up(&self.journal_run(&self.redactor())).await)?;
             }
             Event::Status(status) => self.apply_status(status).await?,
             Event::Checked { passed } => {
@@ -265,18 +262,7 @@ impl Supervisor {
         }
         let output = session::output::tail(&self.core, session, FINAL_OUTPUT_LINES).await.unwrap_or_default();
         let run = journal::Run { core: &self.core, session, redactor: &self.redactor() };
-        self.log_failure("journalling", journal::consolidate(&run, &output).await)
-    }
-
-    /// For steps whose failure must not keep the session from ending. On a full disk they are tried again instead.
-    pub(super) fn log_failure(&self, step: &str, result: Result<()>) -> Result<()> {
-        match result {
-            Err(error) if !store::is_disk_full(&error) => {
-                tracing::error!("{step} failed: {error}");
-                Ok(())
-            }
-            result => result,
-        }
+        log_failure("journalling", journal::consolidate(&run, &output).await)
     }
 
     /// A transcript may echo resolved secrets, so it is read only while their values are known.
@@ -298,5 +284,16 @@ impl Supervisor {
 
     pub(super) fn link(&self) -> Link {
         Link::new(&self.core, &self.session.id)
+    }
+}
+
+/// For steps whose failure must not keep the session from ending. On a full disk they are tried again instead.
+pub(super) fn log_failure(step: &str, result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if !store::is_disk_full(&error) => {
+            tracing::error!("{step} failed: {error}");
+            Ok(())
+        }
+        result => result,
     }
 }
