@@ -66,7 +66,7 @@ impl Call<'_> {
                 None => self.on_harness(backend).await,
             };
             match reply.and_then(refuse_empty) {
-                Ok(reply) => return Ok((self.describe(backend, &reply, attempt > 1, began.elapsed()).await?, reply)),
+                Ok(reply) => return Ok((self.describe(backend, &reply, attempt, began.elapsed()).await?, reply)),
                 Err(error) if error.code == Code::Cancelled => return Err(error),
                 Err(error) => failures.push(Error { message: format!("{}: {}", backend.name, error.message), ..error }),
             }
@@ -87,7 +87,6 @@ impl Call<'_> {
             server.complete(&model, &self.prompt, self.effort, u64::try_from(cap).ok().filter(|&it| it > 0));
         let completion = self.cx.unless_cancelled(self.tracked.within(self.limit, completing)).await??;
 
-        let is_empty = completion.text.trim().is_empty();
         let attempt = Attempt {
             work_id: self.work_id.clone(),
             number,
@@ -96,7 +95,7 @@ impl Call<'_> {
             harness: backend.name.clone(),
             tier: Some(self.tier),
             model: Some(model),
-            failed: is_empty,
+            failed: completion.text.trim().is_empty(),
             started_at,
         };
         let usage = Usage { cost_usd: (backend.cost_rank == 0).then_some(0.0), ..completion.usage };
@@ -154,13 +153,7 @@ impl Call<'_> {
         Ok(Reply { text: answer, is_cut_short: false, spent_as: (id.to_string(), 1) })
     }
 
-    async fn describe(
-        &self,
-        backend: &Backend,
-        reply: &Reply,
-        fallback_used: bool,
-        took: Duration,
-    ) -> Result<Answered> {
+    async fn describe(&self, backend: &Backend, reply: &Reply, attempt: u32, took: Duration) -> Result<Answered> {
         let subtask = self.tracked.now();
         let used = spend::work_totals(&self.cx.core, &reply.spent_as.0).await?;
         Ok(Answered {
@@ -171,7 +164,7 @@ impl Call<'_> {
             tier: self.tier,
             is_free: backend.cost_rank == 0,
             cost_rank: backend.cost_rank,
-            fallback_used,
+            fallback_used: attempt > 1,
             wall_time_seconds: took.as_millis() as f64 / 1000.0,
             task_id: subtask.task_id,
             usage_estimate: UsageEstimate {

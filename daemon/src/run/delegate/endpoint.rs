@@ -173,11 +173,9 @@ fn read(reply: &Value, model: &str, prompt: &str) -> Option<Completion> {
         estimated: input.is_none() || output.is_none(),
         ..Usage::default()
     };
-    Some(Completion {
-        text: thought.map_or(said, |(_, answer)| answer.trim_start()).to_owned(),
-        usage,
-        is_cut_short: choice["finish_reason"] == "length" || reply["done_reason"] == "length",
-    })
+    let text = thought.map_or(said, |(_, answer)| answer.trim_start()).to_owned();
+    let is_cut_short = choice["finish_reason"] == "length" || reply["done_reason"] == "length";
+    Some(Completion { text, usage, is_cut_short })
 }
 
 fn set_given(object: &mut Value, name: &str, value: Option<impl Into<Value>>) {

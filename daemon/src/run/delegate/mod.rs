@@ -196,12 +196,12 @@ async fn serve(
         work_id,
     };
     let outcome = async {
-        let (answered, Reply { is_cut_short, spent_as: (work_id, attempt), .. }) = call.try_each(&backends).await?;
-        let delivered = deliver(&call, answered, is_cut_short, destination).await;
+        let (mut answered, Reply { is_cut_short, spent_as: (work_id, attempt), .. }) = call.try_each(&backends).await?;
+        let delivered = deliver(&call, &mut answered, is_cut_short, destination).await;
         if delivered.is_err() {
             spend::set_failed(&mut *cx.core.store.writer().acquire().await?, &work_id, attempt, true).await?;
         }
-        delivered
+        delivered.map(|()| answered)
     }
     .await;
     tracked.end(outcome.as_ref().err()).await?;
@@ -210,24 +210,18 @@ async fn serve(
     Ok(Answered { result: redactor.redact(&answered.result).into_owned(), ..answered })
 }
 
-async fn deliver(
-    call: &Call<'_>,
-    mut answered: Answered,
-    is_cut_short: bool,
-    destination: Option<Destination>,
-) -> Result<Answered> {
+async fn deliver(call: &Call<'_>, answered: &mut Answered, is_cut_short: bool, to: Option<Destination>) -> Result<()> {
     const CUT_SHORT: &str = "the answer was cut short by the token limit";
-    let Some(Destination { target, grant, .. }) = destination else {
+    let Some(Destination { target, grant, .. }) = to else {
         if is_cut_short {
             call.cx.warn(CUT_SHORT);
         }
-        return Ok(answered);
+        return Ok(());
     };
     if is_cut_short {
         return Err(Refusal::InvalidOutput
             .because(format!("nothing was written: {CUT_SHORT}"))
             .next("ask for less, or have the user raise budget_hard_cap_tokens with `tommy tune`"));
     }
-    writes::submit(call.scope, target, grant, &mut answered).await?;
-    Ok(answered)
+    writes::submit(call.scope, target, grant, answered).await
 }

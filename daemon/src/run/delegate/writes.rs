@@ -14,8 +14,7 @@ use crate::{
     base::{
         redact::Redactor,
         service::{Context, Core},
-        store,
-        store::impl_from_row,
+        store::{self, impl_from_row},
     },
     state::{config::Scope, session},
 };
@@ -46,20 +45,16 @@ impl_from_row!(Row { token, task_id, path, provider, tier, mode, grant_reason, h
 pub(super) async fn submit(scope: &Scope, target: Target, grant: Option<Grant>, answered: &mut Answered) -> Result<()> {
     let answer = answered.result.as_str();
     let redactor = scope.redactor();
-    let preview = {
+    let previewing = {
         let target = target.clone();
         let answer = answer.to_owned();
         let redactor = redactor.clone();
-        move || {
-            let before = target.reopen()?;
-            edit::apply(target.mode, &before, &answer).map(|after| describe(&target, &before, &after, &redactor))
-        }
+        move || preview(&target, &answer, &redactor)
     };
-    let change = tokio::task::spawn_blocking(preview).await??;
+    let change = tokio::task::spawn_blocking(previewing).await??;
     if grant.is_none() && redactor.redact(answer) != answer {
-        return Err(
-            Refusal::InvalidOutput.because("the answer seems to hold a secret, so it cannot be kept for approval")
-        );
+        let problem = "the answer seems to hold a secret, so it cannot be kept for approval";
+        return Err(Refusal::InvalidOutput.because(problem));
     }
     let pending = Pending { target: target.clone(), answer: answer.to_owned(), diff: change.diff.clone() };
     let token = format!("{:012x}", fastrand::u64(..) >> 16);
@@ -155,9 +150,11 @@ fn not_held(token: &str) -> Error {
         .detail("error", "invalid_preview_token")
 }
 
-fn describe(target: &Target, before: &str, after: &str, redactor: &Redactor) -> FileDiff {
+fn preview(target: &Target, answer: &str, redactor: &Redactor) -> Result<FileDiff> {
+    let before = target.reopen()?;
+    let after = edit::apply(target.mode, &before, answer)?;
     let path = target.path.display().to_string();
-    FileDiff { diff: diff::unified(&path, &redactor.redact(before), &redactor.redact(after)), path }
+    Ok(FileDiff { diff: diff::unified(&path, &redactor.redact(&before), &redactor.redact(&after)), path })
 }
 
 impl Row {
