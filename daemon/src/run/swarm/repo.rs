@@ -173,11 +173,9 @@ impl Repo {
     pub(super) async fn move_branch(&self, branch: &str, from: &str, to: &str) -> Result<()> {
         // Moving a branch under a checkout would make that checkout look changed.
         if !from.is_empty() && self.is_checked_out(branch).await? {
-            return Err(Error::new(
-                Code::Conflict,
-                format!("the branch {branch} is checked out, so Tommy may not move it"),
-            )
-            .next("switch that checkout to another branch, or use `git switch --detach`"));
+            let problem = format!("the branch {branch} is checked out, so Tommy may not move it");
+            let next = "switch that checkout to another branch, or use `git switch --detach`";
+            return Err(Error::new(Code::Conflict, problem).next(next));
         }
         self.text(["update-ref", &format!("refs/heads/{branch}"), to, from]).await.map(drop)
     }

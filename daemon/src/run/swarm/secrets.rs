@@ -114,12 +114,9 @@ impl Secrets {
                 .or_else(|| in_env.iter().map(|value| (*value).to_owned()).find(is_it))
                 .or_else(|| in_file(&redactor, record.options.plan_file.as_deref()?)?.into_iter().find(is_it))
         };
+        let values = record.options.secrets.iter().map(value).collect();
         let masked = in_env.iter().filter(|value| redactor.redact(value) == MARK).map(|value| (*value).to_owned());
-        Self {
-            values: record.options.secrets.iter().map(value).collect(),
-            masked: masked.collect(),
-            root: record.root.clone(),
-        }
+        Self { values, masked: masked.collect(), root: record.root.clone() }
     }
 
     /// Refuses a swarm that would have to run a text with a secret missing.

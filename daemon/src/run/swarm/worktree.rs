@@ -15,10 +15,12 @@ use tommy_proto::{IoContext, Result, SessionId};
 
 use super::repo::{Repo, WORKTREES_LOCK, list};
 use crate::{
-    base::{git, service::Core},
+    base::{disk, git, service::Core},
     decide::plan::paths,
     state::project,
 };
+
+const SETUP_FILES: &str = "tommy-fittings.json";
 
 pub(super) struct Worktree {
     pub dir: PathBuf,
@@ -48,10 +50,9 @@ impl Worktree {
     /// Every worktree of the swarm that has a folder or is known to git.
     pub(super) fn all(core: &Core, repo: &Repo, swarm: &SessionId) -> Vec<Self> {
         let places = [Self::folder(core, swarm), repo.common_dir.join("worktrees")];
-        let entries = places.iter().flat_map(|place| fs::read_dir(place).into_iter().flatten().flatten());
-        let own_name =
-            |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_prefix(&format!("{swarm}-"))?.to_owned());
-        let names: BTreeSet<String> = entries.filter_map(own_name).collect();
+        let own_name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_prefix(&format!("{swarm}-"))?.to_owned());
+        let names: BTreeSet<String> =
+            places.iter().flat_map(|place| disk::entries(place)).filter_map(own_name).collect();
         let all = names.iter().map(|name| Self::named(core, repo, swarm, name));
         // The user may have a worktree of their own with the swarm's id in its name.
         let leads_elsewhere = |tree: &Self| {
@@ -95,17 +96,15 @@ impl Worktree {
         let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
         let mut setup_files = SetupFiles::default();
         for entry in list(self.git(repo, args)).await? {
-            match entry.split_at_checked(3) {
-                Some(("?? " | "!! " | "A  ", path)) => {
-                    _ = setup_files.added.insert(path.trim_end_matches('/').to_owned())
-                }
-                Some((_, path)) => {
-                    _ = setup_files.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await)
-                }
-                None => {}
+            let Some((code, path)) = entry.split_at_checked(3) else { continue };
+            if matches!(code, "?? " | "!! " | "A  ") {
+                setup_files.added.insert(path.trim_end_matches('/').to_owned());
+            } else {
+                setup_files.changed.insert(path.to_owned(), self.fingerprint(repo, Path::new(path)).await);
             }
         }
-        fs::write(self.setup_files_path(), serde_json::to_vec(&setup_files)?).doing("write", self.setup_files_path())
+        let file = self.git_dir.join(SETUP_FILES);
+        fs::write(&file, serde_json::to_vec(&setup_files)?).doing("write", &file)
     }
 
     /// Puts `tree` in place as uncommitted changes, except that the paths in `keep` stay as HEAD has them.
@@ -125,7 +124,7 @@ impl Worktree {
         if self.dir.exists() {
             let _ = fs::remove_file(self.dir.join(".git"));
             let modules = self.git_dir.join("modules");
-            if fs::read_dir(&modules).is_ok_and(|mut entries| entries.next().is_some()) {
+            if disk::entries(&modules).next().is_some() {
                 fs::rename(&modules, self.dir.join(".git-modules")).doing("set aside", &modules)?;
             }
             fs::rename(&self.dir, &aside).doing("set aside", &self.dir)?;
@@ -171,12 +170,8 @@ impl Worktree {
         command
     }
 
-    fn setup_files_path(&self) -> PathBuf {
-        self.git_dir.join("tommy-fittings.json")
-    }
-
     pub(super) fn setup_files(&self) -> SetupFiles {
-        fs::read(self.setup_files_path()).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+        serde_json::from_slice(&fs::read(self.git_dir.join(SETUP_FILES)).unwrap_or_default()).unwrap_or_default()
     }
 
     /// The hash of a file, or the commit of a submodule.

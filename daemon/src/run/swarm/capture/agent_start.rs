@@ -13,7 +13,7 @@ pub(super) struct AgentStart {
     /// Seconds and nanoseconds by the file system's clock, which lags the system's.
     time: (i64, i64),
     /// The stashes that the repository had, one to a line.
-    stashes: String,
+    pub stashes: String,
 }
 
 /// Call it when the worktree is ready, just before the agent starts.
@@ -29,10 +29,6 @@ impl AgentStart {
         let path = worktree.git_dir.join(FILE);
         let time = path.metadata().map(|note| (note.ctime(), note.ctime_nsec())).unwrap_or_default();
         Self { time, stashes: fs::read_to_string(&path).unwrap_or_default() }
-    }
-
-    pub(super) fn had_stash(&self, commit: &str) -> bool {
-        self.stashes.contains(commit)
     }
 
     /// Whether it was written, moved or removed since.

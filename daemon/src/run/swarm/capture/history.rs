@@ -129,7 +129,7 @@ impl History {
             let label = subject.split(':').next().unwrap_or_default();
             let branch = label.rsplit(' ').next().unwrap_or_default();
             let was_on_branch = |step: &Step| step.action.starts_with("checkout") && step.action.ends_with(branch);
-            if agent_start.had_stash(stash)
+            if agent_start.stashes.contains(stash)
                 || parents[0] != inputs.request.start && self.steps.iter().all(|step| step.commit != parents[0])
                 || !label.ends_with("(no branch)") && !self.steps.iter().any(was_on_branch)
             {

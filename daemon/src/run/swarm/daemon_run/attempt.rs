@@ -168,10 +168,8 @@ fn failure_of(ended: &Session, answer: &str) -> Failure {
 async fn carry_over(run: &Run, record: &Record, at: usize, worktree: &Worktree, start: &str) -> Result<String> {
     let repo = &run.repo;
     let task = &record.tasks[at];
-    let mut account = match &task.evidence {
-        Some(evidence) => format!("An earlier attempt was not merged: {evidence}"),
-        None => String::new(),
-    };
+    let not_merged = |evidence| format!("An earlier attempt was not merged: {evidence}");
+    let mut account = task.evidence.as_ref().map(not_merged).unwrap_or_default();
     if record.plan.subtasks[at].is_read_only() {
         return Ok(account);
     }

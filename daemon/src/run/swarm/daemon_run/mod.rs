@@ -3,7 +3,6 @@
 mod attempt;
 mod driver;
 mod merge;
-mod preflight;
 mod retry;
 mod running;
 mod save_work;
@@ -61,12 +60,7 @@ pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> R
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
         // A record that cannot be deleted now is ended later, or it would show as running with nothing driving it.
         if storage::delete(&cx.core, &record.id).await.is_err() {
-            let core = cx.core.clone();
-            let id = record.id.clone();
-            spawn_logged(
-                "ending a swarm",
-                async move { store::retry_while_disk_full(|| resume_or_end(&core, &id)).await },
-            );
+            spawn_resume_or_end("ending a swarm", cx.core.clone(), record.id.clone());
         }
     }
     started
@@ -132,13 +126,13 @@ pub(super) async fn resume_after_restart(core: Core) -> Result<()> {
     let unfinished = storage::unfinished(&core).await?.into_iter().map(|record| record.id);
     for id in unfinished.chain(session::keepers(&core)).collect::<HashSet<_>>() {
         // Each gets its own task, so that one which has to wait, or fails, holds up no other.
-        let core = core.clone();
-        spawn_logged(
-            "picking up a swarm",
-            async move { store::retry_while_disk_full(|| resume_or_end(&core, &id)).await },
-        );
+        spawn_resume_or_end("picking up a swarm", core.clone(), id);
     }
     Ok(())
+}
+
+fn spawn_resume_or_end(what: &'static str, core: Core, id: SessionId) {
+    spawn_logged(what, async move { store::retry_while_disk_full(|| resume_or_end(&core, &id)).await });
 }
 
 async fn resume_or_end(core: &Core, id: &SessionId) -> Result<()> {
@@ -177,14 +171,11 @@ async fn acquire_and_drive(cx: &Context, scope: &Scope, record: &mut Record) -> 
     let id = record.id.clone();
     let taking = async {
         launch::start_swarm_keeper(&cx.core, &id, &caller).await?;
-        let ticket = record.options.ticket.as_deref();
-        let task = Some(record.plan.goal.as_str());
-        let parent = enclosing.as_ref().map(|parent| &parent.id);
         let claim = lease::Claim {
             session: &id,
-            parent,
-            ticket,
-            task,
+            parent: enclosing.as_ref().map(|parent| &parent.id),
+            ticket: record.options.ticket.as_deref(),
+            task: Some(record.plan.goal.as_str()),
             local: record.options.local_lease,
             mode: Mode::Headless,
         };
@@ -192,13 +183,11 @@ async fn acquire_and_drive(cx: &Context, scope: &Scope, record: &mut Record) -> 
         merge::ensure_branch(&Repo::open(&caller.process.env, &record.root)?, record).await?;
         storage::save(&cx.core, record).await
     };
-    match taking.await {
-        Ok(()) => {
-            drive(&cx.core, caller, record);
-            Ok(())
-        }
-        Err(error) => release_keeper_and_lease(&cx.core, &id).await.and(Err(error)),
+    if let Err(error) = taking.await {
+        return release_keeper_and_lease(&cx.core, &id).await.and(Err(error));
     }
+    drive(&cx.core, caller, record);
+    Ok(())
 }
 
 fn drive(core: &Core, caller: Caller, record: &Record) {

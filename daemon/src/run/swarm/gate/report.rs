@@ -45,16 +45,14 @@ pub(crate) fn work_status(report: &GateReport) -> WorkStatus {
 
 /// One line that tells people why the work is not accepted, or `None` if it is good.
 pub(crate) fn failure_reason(report: &GateReport) -> Option<String> {
-    match work_status(report) {
-        WorkStatus::Good => None,
-        WorkStatus::Broken => Some(format!("the verify gate failed ({})", one_line(first_blocker(report), 160))),
-        WorkStatus::Unverified => {
-            Some(format!("the work is unverified ({})", one_line(&report.added.unverified[0], 500)))
-        }
+    Some(match work_status(report) {
+        WorkStatus::Good => return None,
+        WorkStatus::Broken => format!("the verify gate failed ({})", one_line(first_blocker(report), 160)),
+        WorkStatus::Unverified => format!("the work is unverified ({})", one_line(&report.added.unverified[0], 500)),
         WorkStatus::Unfinished => {
-            Some(format!("the plan's verify does not pass ({})", one_line(&report.added.unmet[0], 200)))
+            format!("the plan's verify does not pass ({})", one_line(&report.added.unmet[0], 200))
         }
-    }
+    })
 }
 
 /// The first new failure that rejects the work.

@@ -10,7 +10,7 @@ use tommy_proto::{
 
 use super::{changes::Changes, feedback};
 use crate::{
-    base::service::Context,
+    base::{service::Context, store},
     decide::routing::{self, Host},
     harness::Registry,
     run::{
@@ -73,9 +73,7 @@ pub(super) async fn close(
             _ => gate::failure_reason(report).unwrap_or_default(),
         }),
         (_, Some(at)) => Some(format!("{} changed nothing", record.plan.subtasks[at].id)),
-        _ if !outcome.is_success() => {
-            Some(format!("the host reported it as {}", crate::base::store::variant_name(&outcome)))
-        }
+        _ if !outcome.is_success() => Some(format!("the host reported it as {}", store::variant_name(&outcome))),
         _ => None,
     };
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Pending) {

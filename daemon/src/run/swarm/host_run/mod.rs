@@ -36,9 +36,8 @@ pub(super) async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expande
     let (scope, mut record, _lock) = find_run(&cx, op.swarm_id, &op.workspace).await?;
     if record.state.is_final() {
         let problem = format!("swarm {} is {}, and cannot grow", record.id, record.state.as_str());
-        return Err(
-            Error::new(Code::Conflict, problem).next("plan the remaining work anew, or use resume_swarm_confirm")
-        );
+        let next = "plan the remaining work anew, or use resume_swarm_confirm";
+        return Err(Error::new(Code::Conflict, problem).next(next));
     }
     let redactor = secret::redactor(&scope).await;
     let mut findings = Vec::new();
