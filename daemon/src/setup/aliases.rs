@@ -173,11 +173,8 @@ impl Shell {
     }
 
     fn report(&self, change: Result<FileChange>) -> HostReport {
-        let (files, error) = match change {
-            Ok(change) => (vec![change], None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
-        HostReport { host: self.name.into(), files, error }
+        let error = change.as_ref().err().cloned();
+        HostReport { host: self.name.into(), files: change.into_iter().collect(), error }
     }
 }
 

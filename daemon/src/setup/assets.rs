@@ -29,11 +29,7 @@ pub(super) fn for_memory(host: &Host) -> Vec<Asset> {
 
 pub(super) fn beyond_memory(host: &Host) -> Vec<Asset> {
     let skills = if host.has_skills { &SKILLS[..] } else { &[] };
-    let skills = skills.iter().map(|&(name, text)| Asset {
-        path: host.dir.join(format!("skills/tommy-{name}/SKILL.md")),
-        text,
-        kind: Kind::Markdown,
-    });
+    let skills = skills.iter().map(|&(name, text)| markdown(host, &format!("skills/tommy-{name}/SKILL.md"), text));
     commands(host, &RULE_COMMANDS).into_iter().chain(skills).collect()
 }
 
@@ -51,10 +47,9 @@ fn commands(host: &Host, bundled: &[(&str, &'static str)]) -> Vec<Asset> {
     if host.name != CLAUDE {
         return Vec::new();
     }
-    let asset = |&(name, text): &(&str, &'static str)| Asset {
-        path: host.dir.join(format!("commands/{name}.md")),
-        text,
-        kind: Kind::Markdown,
-    };
-    bundled.iter().map(asset).collect()
+    bundled.iter().map(|&(name, text)| markdown(host, &format!("commands/{name}.md"), text)).collect()
+}
+
+fn markdown(host: &Host, path: &str, text: &'static str) -> Asset {
+    Asset { path: host.dir.join(path), text, kind: Kind::Markdown }
 }

@@ -61,9 +61,8 @@ impl Document for Json {
 
     fn remove(&mut self, path: &[&str]) {
         let Some((key, parents)) = path.split_last() else { return };
-        let Some((member, object)) = self.find(parents).and_then(|object| Some((object.get(key)?, object))) else {
-            return;
-        };
+        let Some(object) = self.find(parents) else { return };
+        let Some(member) = object.get(key) else { return };
         member.remove();
         // An object that still holds a comment is the user's.
         if object.to_string().chars().all(|c| c.is_whitespace() || "{}".contains(c)) {
@@ -78,9 +77,8 @@ impl Document for Json {
     }
 
     fn remove_item(&mut self, path: &[&str], index: usize) {
-        let Some(list) = path.split_last().and_then(|(key, parents)| self.find(parents)?.array_value(key)) else {
-            return;
-        };
+        let Some((key, parents)) = path.split_last() else { return };
+        let Some(list) = self.find(parents).and_then(|object| object.array_value(key)) else { return };
         if let Some(item) = list.elements().into_iter().nth(index) {
             item.remove();
         }
