@@ -18,7 +18,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from re import _parser as syntax
+from re import _parser as syntax  # type: ignore[attr-defined]  # The only parser of patterns that Python has.
 from typing import Any, NamedTuple
 
 from common import User

@@ -6,6 +6,7 @@ An editable install points at the user's checkout, and a plain install is a copy
 import os
 import sys
 from _thread import get_ident
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -62,10 +63,10 @@ class WorkFinder:
     """Asks the other finders, and moves what they find."""
 
     def __init__(self) -> None:
-        self.asking: "set[tuple[int, str]]" = set()
+        self.asking: set[tuple[int, str]] = set()
 
     def find_spec(
-        self, name: str, path: "list[str] | None" = None, target: "ModuleType | None" = None
+        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
         # Another finder may ask all the others too.
         question = (get_ident(), name)
@@ -77,7 +78,7 @@ class WorkFinder:
             spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         finally:
             self.asking.discard(question)
-        if spec is None or not spec.has_location:
+        if spec is None or spec.origin is None or not spec.has_location:
             return spec
         moved = in_work(spec.origin) or (own_version(name, spec.origin) if path is None else None)
         if moved is None:
