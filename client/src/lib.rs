@@ -5,7 +5,6 @@
 
 pub mod attach;
 mod autostart;
-mod checked;
 pub mod cli;
 pub mod commands;
 pub mod connection;

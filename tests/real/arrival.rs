@@ -164,8 +164,11 @@ fn a_host_that_shows_mcp_prompts_has_the_commands_too() {
     // The commands come once the server has started.
     let is_offered = |terminal: &Terminal| terminal.screen().contents().contains("Search this project's notes");
     window.press_until(&["\x15", "/recal", ""], "the command to be offered", is_offered);
-    window.terminal.send("\x15");
-    window.ask("/recall striped animals", "That is all of it.");
+    // While the suggestion is open, Enter takes it and drops the rest of the line.
+    window.press_until(&["\x15"], "the suggestion to close", |terminal| !is_offered(terminal));
+    window.terminal.send("/recall striped animals");
+    window.expect("striped animals");
+    window.press_until(&["", "", "\r"], "the answer", |terminal| terminal.screen().contents().contains("all of it."));
     assert_has(&model.requests()[0], "with this query: striped animals");
 }
 

@@ -1,17 +1,34 @@
 //! What a check said of an agent's work.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionId, op};
+use super::session::{List, Output, Session, Stop, Tail, Wait};
+use crate::{Extended, op};
 
-/// The check of each of these sessions' latest attempt. A session that has no check is left out of the reply.
+/// The same operation, with each session's check added to its reply.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct GetChecks {
-    pub ids: Vec<SessionId>,
+#[serde(transparent)]
+pub struct WithCheck<O>(pub O);
+op!(WithCheck<List>, "session.list" => Vec<Checked<Session>>);
+op!(WithCheck<Wait>, "session.wait" => Checked<Session>);
+op!(WithCheck<Stop>, "session.stop" => Checked<Session>);
+op!(WithCheck<Tail>, "session.tail" => Checked<Output>);
+
+pub type Checked<Reply> = Extended<Reply, LatestCheck>;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LatestCheck {
+    /// Of the latest attempt, if the run has a check.
+    pub check: Option<CheckResult>,
 }
-op!(GetChecks, "session.checks" => HashMap<SessionId, CheckResult>);
+
+impl LatestCheck {
+    pub fn new(check: Option<CheckResult>) -> Self {
+        Self { check }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {

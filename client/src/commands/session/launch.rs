@@ -108,5 +108,5 @@ pub(super) fn start(cli: &Cli, launch: &ExtendedLaunch) -> Result<Launched> {
 }
 
 pub(super) fn print_id(cli: &Cli, launched: &Launched) -> Result<ExitCode> {
-    cli.print(&super::with_check(cli, launched.session.clone())?, |session| session.id.to_string())
+    cli.print(&launched.session, |session| session.id.to_string())
 }

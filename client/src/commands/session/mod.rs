@@ -21,10 +21,7 @@ use tommy_proto::{
     ops::session::{Get, Latest, Session, State},
 };
 
-use crate::{
-    checked::{self, CheckedSession},
-    cli::Cli,
-};
+use crate::cli::Cli;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -59,10 +56,6 @@ fn named_or_latest(cli: &Cli, id: Option<String>) -> Result<Session> {
         Some(id) => cli.call(&Get { id }),
         None => cli.call(&Latest::default()),
     }
-}
-
-fn with_check(cli: &Cli, session: Session) -> Result<CheckedSession> {
-    checked::one(&cli.client, session, |op| cli.call(op))
 }
 
 /// One line, such as `3fa1c2d9 failed: timed out after 60 s`.

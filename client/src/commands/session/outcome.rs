@@ -1,12 +1,14 @@
 //! Sums up a finished run on standard error.
 
 use tommy_proto::{
-    ops::session::{Summarise, Summary},
+    ops::{
+        check::Checked,
+        session::{Session, Summarise, Summary},
+    },
     text::one_line,
 };
 
 use crate::{
-    checked::CheckedSession,
     cli::{Cli, counted},
     commands::spend,
     output,
@@ -15,14 +17,14 @@ use crate::{
 const FILES_NAMED: usize = 3;
 
 /// What a reader should know before trusting the check.
-pub(super) fn print_notes(session: &CheckedSession) {
+pub(super) fn print_notes(session: &Checked<Session>) {
     for note in session.added.check.iter().flat_map(|check| &check.notes) {
         output::remark(format!("tommy: note: {note}"));
     }
 }
 
 /// Such as `tommy: 3fa1c2d9 done; 1 file changed (a.rs); check passed; cost $0.12`.
-pub(super) fn last_line(cli: &Cli, session: &CheckedSession) -> String {
+pub(super) fn last_line(cli: &Cli, session: &Checked<Session>) -> String {
     // The run is over, so a failure to sum it up must not change its exit code.
     let Summary { files, spend } = cli.call(&Summarise { id: session.id.to_string() }).unwrap_or_default();
     let check =

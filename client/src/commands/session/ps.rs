@@ -2,14 +2,14 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::session::{List, Session},
+    ops::{
+        check::WithCheck,
+        session::{List, Session},
+    },
     text,
 };
 
-use crate::{
-    checked,
-    cli::{Cli, table_or},
-};
+use crate::cli::{Cli, table_or};
 
 /// List the unfinished sessions of all projects
 #[derive(clap::Args)]
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let sessions = cli.call(&List { all: args.all, limit: Some(args.limit) })?;
-    cli.print(&checked::all(sessions, |op| cli.call(op))?, |sessions| {
+    let sessions = cli.call(&WithCheck(List { all: args.all, limit: Some(args.limit) }))?;
+    cli.print(&sessions, |sessions| {
         let heading = ["ID", "STATE", "HARNESS", "TIER", "TICKET", "AGE", "FOLDER", "ABOUT"];
         table_or("no sessions", heading, sessions.iter().map(|session| row(session)))
     })

@@ -103,7 +103,6 @@ pub(super) fn headless(cli: &Cli, launch: &ExtendedLaunch, detach: bool) -> Resu
     if session.state != State::Done {
         output::remark(format!("tommy: session {}", summary(&session)));
     }
-    let session = super::with_check(cli, session)?;
     cli.print(&session, |_| String::new())?;
     outcome::print_notes(&session);
     output::remark(outcome::last_line(cli, &session));

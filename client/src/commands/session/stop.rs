@@ -1,6 +1,9 @@
 use std::process::ExitCode;
 
-use tommy_proto::{Result, ops::session::Stop};
+use tommy_proto::{
+    Result,
+    ops::{check::WithCheck, session::Stop},
+};
 
 use crate::cli::Cli;
 
@@ -13,6 +16,6 @@ pub struct Args {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let stopped = super::with_check(cli, cli.call(&Stop { id: args.id })?)?;
+    let stopped = cli.call(&WithCheck(Stop { id: args.id }))?;
     cli.print(&stopped, |session| super::summary(session))
 }

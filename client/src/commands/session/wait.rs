@@ -2,7 +2,10 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result, SessionId,
-    ops::session::{Get, Session, Wait},
+    ops::{
+        check::{Checked, WithCheck},
+        session::{Get, Session, Wait},
+    },
 };
 
 use super::{exit_code, outcome, summary};
@@ -18,11 +21,10 @@ pub struct Args {
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     let session = until_ended(cli, &cli.call(&Get { id: args.id })?.id)?;
-    let session = super::with_check(cli, session)?;
     outcome::print_notes(&session);
     cli.print(&session, |session| summary(session)).map(|_| exit_code(&session))
 }
 
-pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Session> {
-    retry_across_restarts(&cli.client, id, || cli.call(&Wait { id: id.to_string() }))
+pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Checked<Session>> {
+    retry_across_restarts(&cli.client, id, || cli.call(&WithCheck(Wait { id: id.to_string() })))
 }

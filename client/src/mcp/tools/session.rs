@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 use tommy_proto::{
     Code, Empty, Error, Result,
     ops::{
+        check::{CheckResult, WithCheck},
         config::{ListProjects, ProjectEntry},
         harness::ListHarnesses,
         routing::Tier,
-        session::{Delivery, Launch, Output, Session, Steer, Steering, Tail, Wait},
+        session::{Delivery, Launch, Session, Steer, Steering, Tail, Wait},
     },
 };
 
 use crate::{
-    checked,
     connection::retry_across_restarts,
     mcp::{Answer, Group::Core, Tool, ToolCall},
 };
@@ -103,7 +103,7 @@ fn dispatch(call: &ToolCall, args: Dispatch) -> Result<Answer> {
         ..Launch::default()
     })?;
     let id = &launched.session.id;
-    let mut result = describe(call, launched.session.clone())?;
+    let mut result = describe(&launched.session, None);
     if !args.async_run {
         call.report_progress(format!("task {id} is running"), 0, None);
         retry_across_restarts(&call.client, id, || call.call(&Wait { id: id.to_string() }))?;
@@ -134,14 +134,13 @@ fn status(call: &ToolCall, args: Status) -> Result<Answer> {
 }
 
 fn with_output(call: &ToolCall, id: String, lines: u64) -> Result<Value> {
-    let Output { session, output } = call.call(&Tail { id, lines: lines as usize })?;
-    let mut result = describe(call, session)?;
-    result["output"] = output.into();
+    let tail = call.call(&WithCheck(Tail { id, lines: lines as usize }))?;
+    let mut result = describe(&tail.session, tail.added.check.as_ref());
+    result["output"] = tail.released.output.into();
     Ok(result)
 }
 
-fn describe(call: &ToolCall, session: Session) -> Result<Value> {
-    let session = checked::one(&call.client, session, |op| call.call(op))?;
+fn describe(session: &Session, check: Option<&CheckResult>) -> Value {
     let mut result = json!({
         "task_id": session.id,
         "status": session.mcp_status(),
@@ -151,12 +150,12 @@ fn describe(call: &ToolCall, session: Session) -> Result<Value> {
         "model": session.model,
         "ticket": session.ticket,
         "reason": session.reason,
-        "check": session.added.check,
+        "check": check,
         "queued_messages": Some(session.queued_messages).filter(|&count| count > 0),
         "claude_session_id": if session.harness == "claude" { session.native_id.as_ref() } else { None },
     });
     result.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    Ok(result)
+    result
 }
 
 #[derive(Deserialize, JsonSchema)]

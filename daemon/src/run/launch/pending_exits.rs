@@ -6,7 +6,10 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tommy_proto::{
     Result, SessionId,
-    ops::session::{List, Session},
+    ops::{
+        check::{Checked, WithCheck},
+        session::{List, Session},
+    },
 };
 
 use crate::{
@@ -57,7 +60,7 @@ pub async fn await_pending_exits(core: &Core) {
 }
 
 /// A session whose harness has exited is listed as ended, even if its journal is still being written.
-pub(super) async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {
+pub(super) async fn handle_list(cx: Context, WithCheck(op): WithCheck<List>) -> Result<Vec<Checked<Session>>> {
     // These come first, since a supervisor drops its log as soon as it has saved the end.
     let endings = cx.core.in_memory.launch.pending_exits.endings();
     let mut sessions = match op.all {
@@ -70,7 +73,7 @@ pub(super) async fn handle_list(cx: Context, op: List) -> Result<Vec<Session>> {
         }
     }
     sessions.retain(|session| op.all || !session.state.is_final());
-    Ok(sessions)
+    session::with_checks(&cx.core, sessions).await
 }
 
 impl PendingExits {

@@ -13,7 +13,7 @@ pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, s
 use tommy_proto::{
     Code, Empty, Error, Result, SessionId,
     ops::{
-        check::{CheckResult, GetChecks},
+        check::{Checked, LatestCheck, WithCheck},
         session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
     },
 };
@@ -31,7 +31,7 @@ pub(crate) struct InMemory {
 
 pub fn routes(routes: &mut Routes) {
     routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
-    routes.add(handle_tail).add(handle_logs).add(handle_checks);
+    routes.add(handle_tail).add(handle_logs);
 }
 
 /// Whether the call comes from a session that was started with `--no-memory`.
@@ -84,22 +84,31 @@ pub fn keepers(core: &Core) -> Vec<SessionId> {
     of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
 }
 
+pub(crate) async fn with_checks(core: &Core, sessions: Vec<Session>) -> Result<Vec<Checked<Session>>> {
+    let ids: Vec<SessionId> = sessions.iter().map(|session| session.id.clone()).collect();
+    let mut checks = records::checks(core, &ids).await?;
+    let add = |session: Session| Checked { added: LatestCheck::new(checks.remove(&session.id)), released: session };
+    Ok(sessions.into_iter().map(add).collect())
+}
+
+async fn with_check(core: &Core, session: Session) -> Result<Checked<Session>> {
+    Ok(with_checks(core, vec![session]).await?.remove(0))
+}
+
 async fn handle_get(cx: Context, op: Get) -> Result<Session> {
     find(&cx.core, &op.id).await
 }
 
-async fn handle_checks(cx: Context, op: GetChecks) -> Result<HashMap<SessionId, CheckResult>> {
-    records::checks(&cx.core, &op.ids).await
+async fn handle_wait(cx: Context, WithCheck(op): WithCheck<Wait>) -> Result<Checked<Session>> {
+    let id = find(&cx.core, &op.id).await?.id;
+    let ended = cx.unless_cancelled(wait(&cx.core, &id)).await??;
+    with_check(&cx.core, ended).await
 }
 
-async fn handle_wait(cx: Context, op: Wait) -> Result<Session> {
+async fn handle_stop(cx: Context, WithCheck(op): WithCheck<Stop>) -> Result<Checked<Session>> {
     let id = find(&cx.core, &op.id).await?.id;
-    cx.unless_cancelled(wait(&cx.core, &id)).await?
-}
-
-async fn handle_stop(cx: Context, op: Stop) -> Result<Session> {
-    let id = find(&cx.core, &op.id).await?.id;
-    cx.unless_cancelled(stop(&cx.core, &id)).await?
+    let ended = cx.unless_cancelled(stop(&cx.core, &id)).await??;
+    with_check(&cx.core, ended).await
 }
 
 async fn handle_steer(cx: Context, op: Steer) -> Result<Steered> {
@@ -117,10 +126,11 @@ async fn handle_steer(cx: Context, op: Steer) -> Result<Steered> {
     Link::new(&cx.core, &session.id).steer(op.steering, by_person).await
 }
 
-async fn handle_tail(cx: Context, op: Tail) -> Result<Output> {
+async fn handle_tail(cx: Context, WithCheck(op): WithCheck<Tail>) -> Result<Checked<Output>> {
     let session = find(&cx.core, &op.id).await?;
     let output = output::tail(&cx.core, &session, op.lines).await?;
-    Ok(Output { session, output })
+    let Checked { released: session, added } = with_check(&cx.core, session).await?;
+    Ok(Checked { released: Output { session, output }, added })
 }
 
 async fn handle_logs(cx: Context, op: Logs) -> Result<Empty> {
