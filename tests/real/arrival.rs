@@ -164,7 +164,7 @@ fn a_host_that_shows_mcp_prompts_has_the_commands_too() {
     // The commands come once the server has started.
     let is_offered = |terminal: &Terminal| terminal.screen().contents().contains("Search this project's notes");
     window.press_until(&["\x15", "/recal", ""], "the command to be offered", is_offered);
-    // While the suggestion is open, Enter takes it and drops the rest of the line.
+    // While a suggestion is open, Enter puts it in place of the last word.
     window.press_until(&["\x15"], "the suggestion to close", |terminal| !is_offered(terminal));
     window.terminal.send("/recall striped animals");
     window.expect("striped animals");
