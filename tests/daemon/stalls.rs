@@ -74,12 +74,13 @@ fn a_call_that_hangs_anywhere_else_gets_an_error_too() {
     user.daemon_pid();
     let pipe = user.paths().memnos_home().join("config.json");
     mkfifo(&pipe, Mode::S_IRWXU).unwrap();
-    let callers: Vec<Child> = (0..4).map(|_| begin(&user, &user.project, &["recall", "zebras"])).collect();
+    let callers: Vec<Child> = (0..12).map(|_| begin(&user, &user.project, &["recall", "zebras"])).collect();
     let _silent = await_reader(&pipe);
-    user.tommy(&["ps"]).ok();
     for caller in callers {
         assert_has(Ran::finish(caller).fails(1), "look for a mount that hangs");
     }
+    // More calls are still stuck than the database has connections.
+    user.tommy(&["ps"]).ok();
 }
 
 /// Opening a file waits for as long as another process holds a lease on it, so even a regular file can stall.

@@ -80,10 +80,11 @@ async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(Strin
     let task = strip_recalled(task.unwrap_or_default());
     let task = redactor.redact(task.trim());
     let mut query = Query::parse(&task);
-    let (notes, relevant, answer) = tokio::join!(
+    // Asking reads memnos's settings, which may hang. It starts first, so that no database connection is held meanwhile.
+    let (answer, notes, relevant) = tokio::join!(
+        remote::ask(scope, &task, "", RELEVANT, mode),
         stored(scope, &collection),
         recall::local(scope, &collection, &mut query, RELEVANT),
-        remote::ask(scope, &task, "", RELEVANT, mode),
     );
     let mut notes = notes?;
     let mut take = |kind: &str| notes.extract_if(.., |hit| hit.kind == kind).collect::<Vec<_>>();

@@ -55,7 +55,8 @@ pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
         }
     };
     let mut query = Query::parse(&text);
-    let (local, answer) = tokio::join!(local(&scope, &collection, &mut query, limit), ask);
+    // Asking reads memnos's settings, which may hang. It starts first, so that no database connection is held meanwhile.
+    let (answer, local) = tokio::join!(ask, local(&scope, &collection, &mut query, limit));
     if let Some(reason) = &answer.left_out {
         cx.warn(reason);
     }
