@@ -299,8 +299,10 @@ fn a_conversation_looks_the_same_and_costs_little_more(harness: Harness) {
         (user.model.requests().iter().map(|request| user.gist(request)).collect::<Vec<_>>(), user.files())
     });
     assert_eq!(seen, expected);
-    assert_has(&aliased.model.requests()[0], "tommy_recall");
-    assert_at_most_five_percent_larger(&aliased.model.requests()[0], &bare.model.requests()[0]);
+    // Claude Code takes a prompt before its MCP servers have connected, so the first request may lack their tools.
+    let [bare_request, request] = [&bare, &aliased].map(|user| user.model.requests().pop().unwrap());
+    assert_has(&request, "tommy_recall");
+    assert_at_most_five_percent_larger(&request, &bare_request);
     assert_has(aliased.sandbox.tommy(&["export"]).ok(), "That file is closed to me.");
 }
 
