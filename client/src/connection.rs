@@ -80,8 +80,7 @@ impl Connection {
     pub fn open(socket: &Path, deadline: Duration) -> Result<Option<Self>> {
         let Some(greeted) = Self::greet(socket, deadline)? else { return Ok(None) };
         let Some(connection) = greeted.await_greeting()? else { return Ok(None) };
-        connection.stream().set_read_timeout(None)?;
-        connection.stream().set_write_timeout(None)?;
+        set_deadline(connection.stream(), None)?;
         Ok(Some(connection))
     }
 
@@ -94,9 +93,8 @@ impl Connection {
             }
             Err(error) => return Err(Error::new(Code::Io, format!("cannot reach {}: {error}", socket.display()))),
         };
-        let peer_pid = peer::same_user(&stream)?;
-        stream.set_read_timeout(Some(deadline))?;
-        stream.set_write_timeout(Some(deadline))?;
+        let Some(peer_pid) = peer::same_user_even_if_gone(&stream)? else { return Ok(None) };
+        set_deadline(&stream, Some(deadline))?;
         if stream.write_all(&Hello::ours().encode()).is_err() {
             return Ok(None);
         }
@@ -182,6 +180,15 @@ pub fn retry_across_restarts<T>(client: &Client, id: &SessionId, mut call: impl 
         }
     }
     call()
+}
+
+/// Limits each read and write.
+pub(crate) fn set_deadline(stream: &UnixStream, deadline: Option<Duration>) -> io::Result<()> {
+    match stream.set_read_timeout(deadline).and_then(|()| stream.set_write_timeout(deadline)) {
+        // macOS refuses once the peer has closed its end. Nothing can block then, and its reply can still be read.
+        Err(error) if error.raw_os_error() == Some(nix::libc::EINVAL) => Ok(()),
+        result => result,
+    }
 }
 
 fn is_timeout(error: &io::Error) -> bool {

@@ -11,6 +11,8 @@ pub mod connection;
 mod global;
 pub mod mcp;
 mod output;
+mod threnody;
+mod tui;
 mod wording;
 
 use std::process::ExitCode;

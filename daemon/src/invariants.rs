@@ -13,7 +13,12 @@ use tommy_proto::{
 
 use crate::{
     decide::plan,
-    knowledge::{corpus, journal::transcript},
+    harness,
+    knowledge::{
+        corpus,
+        journal::{summary, transcript},
+        usage,
+    },
     run::{delegate, keeper},
     state::config,
 };
@@ -22,17 +27,22 @@ use crate::{
 pub type Check = fn(&[u8]);
 
 /// Each has a folder of that name in `tests/fuzz/seeds`.
-pub const PARSERS: [(&str, Check); 11] = [
+pub const PARSERS: [(&str, Check); 16] = [
     ("changes", corpus::invariants::changes),
     ("conf", config::invariants::conf),
     ("control", keeper::invariants::control),
+    ("dialogs", harness::invariants::dialogs),
     ("document", corpus::invariants::document),
     ("edit", delegate::invariants::edit),
     ("frames", frames),
     ("mermaid", corpus::invariants::mermaid),
     ("plan", plan::invariants::plan_file),
+    ("record", summary::invariants::record),
+    ("report", plan::invariants::report),
     ("task", plan::invariants::task),
+    ("terminal", keeper::invariants::terminal),
     ("transcript", transcript::invariants::transcript),
+    ("usage", usage::invariants::usage),
     ("yaml", config::invariants::yaml),
 ];
 

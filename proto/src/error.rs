@@ -53,6 +53,8 @@ pub enum ErrorKind {
     /// An exceeded quota counts too.
     DiskFull,
     DatabaseDamaged,
+    /// A session was to have a worktree, so it must not start in the checkout instead.
+    NoWorktree,
 }
 
 const KIND_DETAIL: &str = "error_kind";

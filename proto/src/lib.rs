@@ -1,6 +1,7 @@
 //! What Tommy's processes must agree on: frames, operations, error codes and paths.
 
 mod call;
+pub mod detach_key;
 mod error;
 mod extended;
 pub mod frame;

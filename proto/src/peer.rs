@@ -8,6 +8,11 @@ use crate::{Code, Error, Result};
 
 /// The peer's process id. Both sides call this before they send anything, and it refuses any other user.
 pub fn same_user(stream: &impl AsFd) -> Result<i32> {
+    same_user_even_if_gone(stream)?.ok_or_else(|| Error::new(Code::Unavailable, "the other end of the socket has gone"))
+}
+
+/// The same, but `None` for a peer that has closed its end. macOS then still knows its user, but not its process.
+pub fn same_user_even_if_gone(stream: &impl AsFd) -> Result<Option<i32>> {
     let (uid, pid) = credentials(stream)?;
     if uid == unistd::geteuid().as_raw() {
         return Ok(pid);
@@ -17,13 +22,16 @@ pub fn same_user(stream: &impl AsFd) -> Result<i32> {
 }
 
 #[cfg(target_os = "linux")]
-fn credentials(stream: &impl AsFd) -> io::Result<(u32, i32)> {
+fn credentials(stream: &impl AsFd) -> io::Result<(u32, Option<i32>)> {
     let peer = socket::getsockopt(stream, socket::sockopt::PeerCredentials)?;
-    Ok((peer.uid(), peer.pid()))
+    Ok((peer.uid(), Some(peer.pid())))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn credentials(stream: &impl AsFd) -> io::Result<(u32, i32)> {
+fn credentials(stream: &impl AsFd) -> io::Result<(u32, Option<i32>)> {
     let (uid, _) = unistd::getpeereid(stream)?;
-    Ok((uid.as_raw(), socket::getsockopt(stream, socket::sockopt::LocalPeerPid)?))
+    match socket::getsockopt(stream, socket::sockopt::LocalPeerPid) {
+        Err(nix::Error::ENOTCONN) => Ok((uid.as_raw(), None)),
+        pid => Ok((uid.as_raw(), Some(pid?))),
+    }
 }

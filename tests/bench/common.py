@@ -39,6 +39,10 @@ class User:
         path.write_text(text, encoding="utf-8")
         return path
 
+    def commit_all(self) -> None:
+        for args in (["add", "-A"], ["-c", "gc.auto=0", "commit", "-q", "--allow-empty", "-m", "files"]):
+            subprocess.run(["git", *args], cwd=self.project, env=self.env, check=True)
+
     def conf(self, lines: str) -> None:
         path = self.home / ".memnos/agents/tommy/tommy.conf"
         self.write(path, (path.read_text(encoding="utf-8") if path.exists() else "") + lines + "\n")

@@ -10,7 +10,6 @@ from pathlib import Path
 from common import User, percentile
 from memory_scale import Language, write_memories
 from probes import judge
-from swarm import commit_all
 
 # Builds `scale` units of something, and gives what it built and the seconds that each kind of work took.
 Load = Callable[[User, int], tuple[str, dict[str, float]]]
@@ -84,7 +83,7 @@ def subtasks(user: User, scale: int) -> tuple[str, dict[str, float]]:
     # The files exist beforehand, or the larger swarm would also have a larger tree to check out for each subtask.
     for at in range(200):
         user.write(f"file{at}", "empty\n")
-    commit_all(user)
+    user.commit_all()
     tasks = [
         {"id": at, "description": f"echo {at} > file{at}", "depends_on": [at - 4] if at >= 4 else [], "tier": "medium"}
         for at in range(20 * scale)

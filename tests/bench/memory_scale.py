@@ -1,21 +1,26 @@
 #!/usr/bin/env python3
-"""Measures import, recall and the briefing with many memories in one project.
+"""Measures import, recall, the prompt hook and the briefing with many memories in one project.
 
 The memories are generated from a seed: sessions of 50 turns and one note, of 8 to 40 words each,
 drawn by Zipf's law from 50,000 invented words. None of those is a stop word, so the commonest are
 in most memories. Each time is that of the whole command, from its start to its exit.
+
+The prompt hook is measured alone, beside a stand-in for a distant memnos, and with --memnos beside
+a real one. That is a folder in which `tests/real/memnos-up start` has started an instance.
 """
 
 import argparse
 import itertools
 import json
 import random
+import shlex
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from common import User, percentile
+from slow_memnos import answering_after
 
 VOCABULARY = 50_000
 SESSION_LENGTH = 51
@@ -58,6 +63,35 @@ def report(name: str, run: Callable[[str], object], queries: list[str]) -> None:
     print(f"{name}: median {percentile(times, 50):.1f} ms, p95 {percentile(times, 95):.1f} ms")
 
 
+def report_hook(user: User, name: str, prompts: list[str]) -> None:
+    """The hooks are sent as those of a session that waits meanwhile."""
+    user.harness("waiting", "sleep 600")
+    session = user.json("--harness", "waiting", "--detach")["id"]
+    user.env["TOMMY_SESSION"] = session
+    answers = []
+
+    def submit(prompt: str) -> None:
+        answers.append(user.run("hook", "UserPromptSubmit", stdin=json.dumps({"prompt": prompt})).stdout)
+
+    report(name, submit, prompts)
+    print(f"  it brought memories for {sum('mem:' in answer for answer in answers)} of {len(answers)}")
+    del user.env["TOMMY_SESSION"]
+    user.run("stop", session)
+
+
+def report_hooks(user: User, prompts: list[str], reports: list[str], memnos: Path | None) -> None:
+    report_hook(user, "prompt hook, twelve words of one memory", prompts)
+    report_hook(user, "prompt hook, a report of 200 words", reports)
+    with answering_after(0.2) as port:
+        user.conf(f"MEMNOS_URL=http://127.0.0.1:{port}\nMEMNOS_TOKEN=unused")
+        report_hook(user, "prompt hook, twelve words, with a memnos that answers in 200 ms", prompts)
+    if memnos:
+        settings = shlex.split((memnos / "env").read_text(encoding="utf-8"))
+        user.conf("\n".join(line for line in settings if line.startswith(("MEMNOS_URL=", "MEMNOS_TOKEN="))))
+        user.json("remember", "--kind", "constraint", "Builds use Node 22")
+        report_hook(user, "prompt hook, twelve words, with a real memnos", prompts)
+
+
 def resident_megabytes(pid: int) -> str:
     status = Path(f"/proc/{pid}/status")
     if status.exists():
@@ -65,7 +99,7 @@ def resident_megabytes(pid: int) -> str:
     return f"{int(subprocess.check_output(['ps', '-o', 'rss=', '-p', str(pid)])) / 1000:.0f} MB at the end"
 
 
-def measure(user: User, count: int) -> None:
+def measure(user: User, count: int, memnos: Path | None) -> None:
     language, path = Language(), user.home / "memories.jsonl"
     sample = write_memories(path, count, language)
     pid = user.json("daemon", "start")["pid"]
@@ -84,8 +118,11 @@ def measure(user: User, count: int) -> None:
     common = [" ".join(language.random.sample(language.words[:50], 4)) for _ in range(QUERIES)]
     report("recall, four of the commonest words", lambda query: user.json("recall", query), common)
     tasks = [language.say(30) for _ in range(QUERIES // 4)]
+    reports = [language.say(200) for _ in range(QUERIES // 2)]
+    report("recall, a report of 200 words", lambda query: user.json("recall", query), reports)
     report("briefing, a task of 30 words", lambda task: user.json("briefing", task), tasks)
     report("briefing, no task", lambda task: user.json("briefing", task), [""] * len(tasks))
+    report_hooks(user, [" ".join(text.split()[:12]) + "?" for text in sample], reports, memnos)
     size = sum(file.stat().st_size for file in user.home.rglob("tommy.db*"))
     print(f"daemon: {resident_megabytes(pid)}; database: {size / 1e6:.0f} MB")
 
@@ -94,9 +131,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bin", type=Path, required=True, help="the folder of Tommy's binaries")
     parser.add_argument("--memories", type=int, default=100_000, help="how many (default: 100000)")
+    parser.add_argument("--memnos", type=Path, metavar="DIR", help="the folder of a running memnos")
     args = parser.parse_args()
     with User(args.bin) as user:
-        measure(user, args.memories)
+        measure(user, args.memories, args.memnos)
 
 
 if __name__ == "__main__":

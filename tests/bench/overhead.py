@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import random
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from common import User
+from daily import WORDS, everything_on
 from probes import Timed, compare, editor, judge, pss_megabytes, read_until, terminal, time_to, whole_process
 
 FLOOD_BYTES = 200_000_000
@@ -22,10 +22,8 @@ FLOODS = {
 
 
 def launch(user: User, original: str) -> None:
-    words, chance = [f"word{n}" for n in range(5000)], random.Random(1)
-    notes = "".join(json.dumps({"text": " ".join(chance.choices(words, k=20))}) + "\n" for _ in range(10_000))
-    user.json("import", str(user.write(user.root / "notes.jsonl", notes)))
     user.harness("agent", "echo STARTED")
+    user.harness("claude", "echo STARTED")
     user.conf("HARNESS=agent")
     tommy = [str(user.bin / "tommy")]
 
@@ -39,8 +37,11 @@ def launch(user: User, original: str) -> None:
         return time_to(user, tommy, b"STARTED")
 
     bare = {"the harness alone": lambda: time_to(user, ["agent"], b"STARTED")}
-    about = ("--about", " ".join(words[:12]))
-    compare("launch, daemon up", 100, {**bare, "tommy": warm, "tommy --about": lambda: warm(*about)})
+    about = ("--about", " ".join(WORDS[:12]))
+    variants = {"tommy --about": lambda: warm(*about), "tommy claude, a stand-in": lambda: warm("claude")}
+    with everything_on(user):
+        times = compare("launch, daemon up", 100, {**bare, "tommy": warm, **variants})
+    judge("time over the harness alone", times["tommy"] / times["the harness alone"], at_most=4)
     peer = {"tommy-orchestrator": lambda: time_to(user, [original, "--no-memnos-check"], b"STARTED")}
     times = compare("launch, side by side", 10, {**bare, "tommy, cold daemon": cold, "tommy": warm, **peer})
     judge("times faster", times["tommy-orchestrator"] / times["tommy"], at_least=50)
@@ -91,7 +92,8 @@ def hook(user: User, _: str) -> None:
     events = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
     hooks = {name: spaced([str(user.bin / "tommy"), "hook", name]) for name in events}
     times = compare("hook", 300, {**hooks, "/bin/true": spaced(["/bin/true"])})
-    for name in events:
+    # The other two also take a snapshot.
+    for name in events[:2]:
         judge(f"{name} over /bin/true", times[name] / times["/bin/true"], at_most=3)
 
 
@@ -102,6 +104,8 @@ def attached(user: User, _: str) -> None:
     ways: dict[str, Callable[[str], list[str]]] = {
         "bare": lambda name: [name],
         "tommy": lambda name: [str(user.bin / "tommy"), "--harness", name],
+        # It only copies from one terminal to the other, which is the least that any program in between can do.
+        "script": lambda name: ["script", "-qc", name, "/dev/null"],
         "tmux": lambda name: ["tmux", "-f", "/dev/null", "-S", str(user.root / f"tmux-{name}"), "new", name],
     }
 
@@ -126,11 +130,12 @@ def attached(user: User, _: str) -> None:
     def flood(way: Callable[[str], list[str]]) -> Timed:
         return lambda: time_to(user, way("flood"), b"FINISHED")
 
-    with_terminals(list(ways), {})
-    for kind, line in FLOODS.items():
-        user.write(user.root / "line", line)
-        times = compare(f"200 MB of {kind}", 3, {name: flood(way) for name, way in ways.items()})
-        judge("time over tmux's", times["tommy"] / times["tmux"], at_most=1)
+    with everything_on(user):
+        with_terminals(list(ways), {})
+        for kind, line in FLOODS.items():
+            user.write(user.root / "line", line)
+            times = compare(f"200 MB of {kind}", 3, {name: flood(way) for name, way in ways.items()})
+            judge("time over tmux's", times["tommy"] / times["tmux"], at_most=0.5 if line == LINE else 1)
 
 
 def crowd(user: User, _: str) -> None:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures planning in a large repository, and how close a swarm comes to the best possible schedule.
+"""Measures planning in a large repository, packing, and how close a swarm comes to the best possible schedule.
 
 Each plan has ten subtasks that sleep for 2 to 16 s, with random dependencies, and runs three at once.
 The best schedule is found by exhaustive search, and allows nothing for starting, committing or merging.
@@ -11,7 +11,6 @@ import argparse
 import json
 import random
 import statistics
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,12 +25,8 @@ TASKS = {
     "by name": "Add a discount to the invoice",
     "by symbol": "Rename shared_helper to common_helper",
     "unsure": "Make everything faster",
+    "report": "Steps give the wrong value\n\nAfter an upgrade, step_3517_7 returns too much:\n```\nstep_3517_7(2)\n```",
 }
-
-
-def commit_all(user: User) -> None:
-    for args in (["add", "-A"], ["-c", "gc.auto=0", "commit", "-q", "--allow-empty", "-m", "files"]):
-        subprocess.run(["git", *args], cwd=user.project, env=user.env, check=True)
 
 
 def measure_planning(binaries: Path) -> None:
@@ -41,17 +36,35 @@ def measure_planning(binaries: Path) -> None:
             call = "shared_helper()\n" if number % 400 == 0 else ""
             user.write(f"pkg{number // 500}/part{number // 50 % 10 + 3}/module_{number}.py", body + call)
         user.write("pkg0/invoice.py", "def shared_helper():\n    pass\n")
-        commit_all(user)
+        user.commit_all()
         user.json("daemon", "start")
-        print(f"tommy plan in {FILES:,} files of 2 KB, with a warm file cache (9 runs)")
+        began = time.perf_counter()
+        user.json("plan", "Index the files")
+        print(f"tommy plan in {FILES:,} files of 2 KB: {time.perf_counter() - began:.1f} s at first, then (9 runs)")
         for name, task in TASKS.items():
             plan, times = user.json("plan", task), []
-            for _ in range(9):
+            for run in range(9):
+                user.write("pkg0/edited.py", f"edits = {run}\n")
                 began = time.perf_counter()
                 user.json("plan", task)
                 times.append((time.perf_counter() - began) * 1000)
             files = sum(len(subtask["target_files"]) for subtask in plan["subtasks"])
             print(f"  {name:10} median {statistics.median(times):4.0f} ms, worst {max(times):4.0f} ms, {files} files")
+
+
+def measure_packing(binaries: Path) -> None:
+    print("tommy plan FILE with every subtask on one file (best of 9 runs)")
+    with User(binaries) as user:
+        for name, limit in (("ordered", "500"), ("packed into 4", "4")):
+            for count in (5, 50, 500):
+                subtasks = [{"id": at, "description": f"Step {at}", "target_files": ["a.py"]} for at in range(count)]
+                plan = json.dumps({"goal": "Edit", "subtasks": subtasks})
+                times = []
+                for _ in range(9):
+                    began = time.perf_counter()
+                    user.json("plan", "-", "--max-agents", limit, stdin=plan)
+                    times.append((time.perf_counter() - began) * 1000)
+                print(f"  {count:3} subtasks {name:14} {min(times):6.1f} ms")
 
 
 def random_plan(seed: int) -> tuple[list[int], list[list[int]]]:
@@ -92,7 +105,7 @@ def run_swarm(binaries: Path, seed: int, with_lengths: bool) -> float:
     with User(binaries) as user:
         user.harness("sleeper", '. "$TOMMY_TASK_FILE"')
         user.env["TOMMY_CFG_WAVE_LIMIT"] = str(LIMIT)
-        commit_all(user)
+        user.commit_all()
         user.json("daemon", "start")
         plan = json.dumps({"goal": "Sleep", "verify": "true", "subtasks": subtasks})
         began = time.perf_counter()
@@ -117,12 +130,14 @@ def measure_schedules(binaries: Path, plans: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, required=True, help="the folder of the binaries")
-    parser.add_argument("--only", choices=["plan", "schedule"])
+    parser.add_argument("--only", choices=["plan", "pack", "schedule"])
     parser.add_argument("--plans", type=int, default=8)
     args = parser.parse_args()
-    if args.only != "schedule":
+    if args.only in (None, "plan"):
         measure_planning(args.bin)
-    if args.only != "plan":
+    if args.only in (None, "pack"):
+        measure_packing(args.bin)
+    if args.only in (None, "schedule"):
         measure_schedules(args.bin, args.plans)
 
 

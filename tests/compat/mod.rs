@@ -93,6 +93,8 @@ fn assert_covers(today: &Value, recorded: &Value, how: Match, place: &str) {
         (Value::Object(today), Value::Object(recorded)) => {
             for (name, value) in recorded {
                 let found = today.get(name).unwrap_or_else(|| panic!("{place}.{name} is gone from {today:?}"));
+                // Each release has a newer price table.
+                let how = if name == "prices_as_of" { Match::Types } else { how };
                 assert_covers(found, value, how, &format!("{place}.{name}"));
             }
         }

@@ -112,7 +112,7 @@ fn a_tommy_yaml_that_is_misnamed_or_a_broken_link_is_not_passed_over() {
     user.write("tommy.yml", "tommy: {version: 1, sensitive: true}\n");
     assert_refused(&user, &["run", "anything"], "rename it to tommy.yaml");
     user.write("tommy.yml", "another: program\n");
-    std::os::unix::fs::symlink("../shared/tommy.yaml", user.project.join("tommy.yaml")).unwrap();
+    std::os::unix::fs::symlink("../moved/tommy.yaml", user.project.join("tommy.yaml")).unwrap();
     assert_refused(&user, &["run", "anything"], "tommy.yaml does not exist");
     std::fs::remove_file(user.project.join("tommy.yaml")).unwrap();
     user.tommy(&["run", "anything"]).ok();

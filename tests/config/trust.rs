@@ -109,3 +109,10 @@ fn a_model_may_name_only_its_own_project_or_a_listed_one() {
     assert_eq!([".", listed.to_str().unwrap()].map(|dir| sketch(dir)["ok"].clone()), [true, true]);
     assert_eq!(["../stranger", "link", "~"].map(|dir| sketch(dir)["code"].clone()), ["refused"; 3]);
 }
+
+#[test]
+fn showing_a_file_that_cannot_be_read_says_so() {
+    let user = Sandbox::new();
+    user.write("tommy.yaml", "env: {DB_PASSWORD: 'secret://staging-db'}\n");
+    assert_has(&user.tommy(&["trust", "--show"]).stderr, "tommy.version");
+}

@@ -124,3 +124,19 @@ fn following_the_advice_gets_tommy_going_again() {
     user.write(user.paths().database(), backup);
     assert_eq!(user.tommy(&["export"]).ok().lines().count(), 200);
 }
+
+#[test]
+fn after_a_crash_a_large_database_is_inspected_in_use_and_its_damage_still_stops_the_daemon() {
+    let user = user_with_notes();
+    alter(&user, "CREATE TABLE padding (bytes); INSERT INTO padding VALUES (zeroblob(40 << 20))");
+    user.json(&["lease", "acquire", "APP-1"]);
+    user.kill_daemon();
+    assert_eq!(user.tommy(&["export"]).ok().lines().count(), 200);
+
+    user.kill_daemon();
+    ruin_the_notes(&user);
+    // Nothing asks for a note, so only the inspection can find the damage.
+    let mut daemon = user.outside(env!("CARGO_BIN_EXE_tommyd")).spawn().unwrap();
+    assert!(eventually("the daemon to stop", || daemon.try_wait().unwrap()).success(), "it was never ready");
+    assert_refused_and_untouched(&user, RESTORE);
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Server;
-use crate::support::{Mcp, Sandbox, assert_has, assert_lacks, eventually, is_alive};
+use crate::support::{Mcp, Ran, Sandbox, assert_has, assert_lacks, eventually, is_alive};
 
 fn begin(host: &mut Mcp, arguments: Value) {
     host.begin("tools/call", json!({ "name": "execute_subtask", "arguments": arguments }));
@@ -135,9 +135,12 @@ fn a_utility_is_listed_paused_and_resumed() {
     assert_eq!(watcher.refused("execute_subtask", json!({ "prompt": "Again", "task_id": "t1" }))["error"], "conflict");
 
     watcher.call("stop_subtask", task.clone());
-    let wave = watcher.call("list_subtasks", json!({}))["active_groups"][0].take();
+    let listed = watcher.call("list_subtasks", json!({}));
+    let wave = &listed["active_groups"][0];
+    assert_eq!([&listed["active_count"], &wave["count"], &listed["recent_count"]], [1, 1, 0]);
     assert_eq!([&wave["wave_id"], &wave["tasks"][0]["status"]], ["w", "stopped"]);
-    let is_stopped = || std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") T "));
+    let is_stopped =
+        || Ran::of(user.outside("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout.trim().starts_with('T');
     eventually("the utility to be stopped", || is_stopped().then_some(()));
 
     watcher.call("resume_subtask", task.clone());

@@ -1,8 +1,13 @@
-//! What a session leaves in memory. The files in samples/ were written by the real harnesses.
+//! What a session leaves in memory. The files in samples/ were written by the real harnesses, and those in
+//! samples/authors/ are invented in their shapes.
 
+mod authors;
+mod distill;
 mod formats;
+mod git;
 mod history;
 mod record;
+mod reversals;
 mod secrets;
 mod transcripts;
 
@@ -61,6 +66,20 @@ impl Sandbox {
     pub fn session_record(&self, session: &str) -> String {
         let [record] = &self.journalled(session, "summary")[..] else { panic!("{session} has no single record") };
         record["text"].as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    fn decided(&self, session: &str) -> Vec<String> {
+        self.session_record(session)
+            .lines()
+            .filter_map(|line| line.strip_prefix("Decided: "))
+            .map(String::from)
+            .collect()
+    }
+
+    fn briefed(&self, task: &str) -> String {
+        let args = if task.is_empty() { &["briefing"][..] } else { &["briefing", task] };
+        self.json(args)["briefing"].as_str().unwrap().to_owned()
     }
 
     fn journalled(&self, session: &str, kind: &str) -> Vec<Value> {

@@ -45,7 +45,7 @@ fn a_retracted_claim_is_never_told_without_its_retraction() {
         answered("Added."),
     ];
     let record = user.session_record(&user.replay(talk.concat()));
-    assert_has(&record, "Decided: The root cause is the session cache. [Later: I was wrong. The cache is innocent");
+    assert_lacks(&record, "session cache");
     let prompt = next_prompt(&user);
     assert!(prompt.lines().all(|line| !line.contains("session cache") || line.contains("I was wrong")), "{prompt}");
 }

@@ -55,3 +55,21 @@ fn constraints_that_do_not_fit_are_owned_up_to_and_crowd_nothing_out() {
         assert_has(&text, told);
     }
 }
+
+#[test]
+fn a_task_brings_each_of_its_subjects_and_nothing_for_a_stray_word() {
+    let user = Sandbox::new();
+    let notes = [
+        "The caplog level is restored in the fixture's teardown",
+        "Pelican owns billing",
+        "The icon in the sidebar of the old theme was restored after the redesign",
+        "Tests for the sidebar need a browser",
+    ];
+    let newer = (0..30).map(|number| format!("Chore {number} swept one more corner of widget{number}"));
+    import(&user, notes.map(String::from).into_iter().chain(newer).map(|text| json!({ "text": text })));
+    let briefing = user.tommy(&["briefing", "The caplog level is not restored after a test, says pelican"]);
+    assert_has(briefing.ok(), notes[0]);
+    assert_has(briefing.ok(), notes[1]);
+    assert_lacks(briefing.ok(), "sidebar");
+    assert_lacks(user.tommy(&["briefing", "run the tests again"]).ok(), "Relevant");
+}

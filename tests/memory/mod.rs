@@ -1,11 +1,14 @@
 //! The embedded store, key/value memory and learned agents.
 
 mod briefing;
+mod browser;
 mod constraints;
+mod curate;
 mod durability;
 mod keys;
 mod learning;
 mod notes;
+mod offers;
 mod recall;
 mod sessions;
 mod spelling;

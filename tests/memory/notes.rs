@@ -56,6 +56,29 @@ fn a_replaced_note_or_one_with_the_same_subject_is_superseded() {
 }
 
 #[test]
+fn replacing_a_constraint_with_a_plain_note_is_warned_of() {
+    let user = Sandbox::new();
+    let first = remember(&user, &["--kind", "constraint", "Builds use Node 18"]);
+    let kept = user.tommy(&["remember", "--json", "--kind", "constraint", "--replaces", &first, "Builds use Node 20"]);
+    assert_lacks(&kept.stderr, "constraint");
+    let plain = user.tommy(&["remember", "--replaces", kept.json()["id"].as_str().unwrap(), "Builds use Node 22"]);
+    assert_has(&plain.stderr, "it is not in every briefing");
+}
+
+#[test]
+fn forgetting_or_editing_a_summary_leaves_the_same_sentence_in_other_summaries() {
+    let shared = "Outcome: The project's check failed on the work.";
+    for change in [&["forget", "one"][..], &["memory", "edit", "one", "Asked: task one"]] {
+        let user = Sandbox::new();
+        let summary =
+            |id| json!({ "id": id, "session": id, "kind": "summary", "text": format!("Asked: task {id}\n{shared}") });
+        import(&user, ["one", "two"].map(summary));
+        user.json(change);
+        assert_has(user.tommy(&["memory", "show", "two"]).ok(), shared);
+    }
+}
+
+#[test]
 fn related_notes_come_together_newest_first() {
     let user = Sandbox::new();
     let notes = [

@@ -115,3 +115,40 @@ fn an_old_memory_is_found_by_words_that_are_each_too_common_to_follow() {
     import(&user, ["cache timeout"].into_iter().chain(newer).map(|text| json!({ "text": text })));
     assert_eq!(recalled(&user, "timeout cache")[0], "cache timeout");
 }
+
+#[test]
+fn a_korean_noun_is_found_whatever_particle_follows_it() {
+    let user = Sandbox::new();
+    let queues = [
+        "작업 큐 이름은 mail이다",
+        "실패한 메일은 큐에 다시 넣는다",
+        "배포 전에 큐를 비운다",
+        "큐가 가득 차면 거절한다",
+    ];
+    let others =
+        ["송장 번호는 해마다 새로 시작한다", "큐브 렌더러의 파일경로를 바꿨다", "다큐를 만든다", "API는 느리다"];
+    import(&user, queues.iter().chain(&others).map(|text| json!({ "text": text })));
+    for query in ["큐", "큐는", "큐가", "큐를", "큐의", "큐에서는", "큐로부터", "큐입니다", "큐엔", "큐한테서"]
+    {
+        let found = recalled(&user, query);
+        assert!(found.len() == 4 && queues.iter().all(|text| found.contains(&text.to_string())), "{query}: {found:?}");
+    }
+    for (query, text) in [("메일을", queues[1]), ("번호가", others[0]), ("경로", others[1]), ("API를", others[3])]
+    {
+        assert_eq!(recalled(&user, query), [text], "{query}");
+    }
+    assert_eq!(recalled(&user, "SDK는"), [""; 0]);
+}
+
+#[test]
+fn a_whole_report_finds_its_subject_and_not_the_log_that_it_quotes() {
+    let user = Sandbox::new();
+    let log = "platform linux python pluggy rootdir configfile plugins collected items traceback site packages";
+    let fix = "Keep the timezone when a cron schedule is rescheduled";
+    let chores = (0..30).map(|number| format!("Bump dependency {number}"));
+    import(&user, chores.chain([fix.into(), format!("Tidy the header: {log}")]).map(|text| json!({ "text": text })));
+    let steps: String = (0..40).map(|number| format!("step{number} ")).collect();
+    assert_eq!(recalled(&user, &format!("Cron schedule loses its timezone\n{steps}\n{log}"))[0], fix);
+    // A late word counts for less, but it counts.
+    assert_eq!(recalled(&user, &format!("{steps} {} timezone", steps.replace("step", "stage"))), [fix]);
+}

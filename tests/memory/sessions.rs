@@ -6,13 +6,13 @@ use super::{exported, hits, import, remember};
 use crate::support::{Sandbox, assert_has, assert_lacks};
 
 /// A harness that submits each line of its task as a prompt, and keeps what each hook answers.
-const TYPIST: &str = r#"n=0
+pub(super) const TYPIST: &str = r#"n=0
 while read -r line || [ -n "$line" ]; do
     n=$((n + 1))
     printf '{"prompt": "%s"}' "$line" | "$TOMMY" hook UserPromptSubmit > "$SANDBOX/answer$n"
 done < "$SANDBOX/prompts""#;
 
-fn run(user: &Sandbox, harness: &str, task: &str) -> String {
+pub(super) fn run(user: &Sandbox, harness: &str, task: &str) -> String {
     let id = user.run_detached(harness, task);
     assert_eq!(user.wait(&id)["state"], "done");
     id

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{exported, import, recalled, remember, texts};
-use crate::support::{Ran, Sandbox, assert_has};
+use crate::support::{Ran, Sandbox, assert_has, eventually, query};
 
 #[test]
 fn an_export_imported_into_an_empty_home_loses_nothing() {
@@ -88,4 +88,15 @@ fn damage_to_one_line_never_costs_another() {
     let report = Ran::with_input(&mut user.command(&["import", "-", "--json"]), file).json();
     assert_eq!(report["imported"].as_u64().unwrap() + report["failed"].as_u64().unwrap(), 600);
     assert_eq!(texts(&exported(&user)).iter().filter(|text| text.starts_with("whole")).count(), 300);
+}
+
+#[test]
+fn the_index_is_one_segment_after_a_large_import_and_finds_what_it_did() {
+    let user = Sandbox::new();
+    for batch in 0..3 {
+        import(&user, (0..700).map(|number| json!({ "text": format!("Crate c{batch}x{number} holds pears") })));
+    }
+    let segments = || query::<i64>(&user, "SELECT count(DISTINCT segid) FROM memory_index_idx").ok();
+    eventually("the index to be merged", || segments().filter(|count| *count == [1]));
+    assert_eq!(recalled(&user, "c0x17")[0], "Crate c0x17 holds pears");
 }

@@ -40,9 +40,10 @@ fn a_path_or_glob_that_cannot_be_used_is_refused_and_not_ignored() {
 }
 
 #[test]
-fn hundreds_of_steps_on_one_file_are_one_subtask_and_more_are_refused() {
+fn hundreds_of_steps_on_one_file_are_one_subtask_and_too_many_on_others_are_refused() {
     let user = Sandbox::new();
     user.write("a.py", "");
     assert_eq!(user.json(&["plan", &"then fix a.py ".repeat(300)])["subtasks"].as_array().unwrap().len(), 1);
-    assert_has(user.tommy(&["plan", &"then fix a.py ".repeat(600)]).fails(1), "the most is 500");
+    let steps: String = (0..501).map(|number| format!("then add {number}.py ")).collect();
+    assert_has(user.tommy(&["plan", &steps]).fails(1), "the most is 500");
 }

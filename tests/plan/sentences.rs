@@ -57,12 +57,11 @@ fn tasks_that_differ_only_in_a_file_name_get_their_own_files() {
 }
 
 #[test]
-fn files_are_found_by_path_by_symbol_and_by_name() {
+fn files_are_assigned_by_path_and_by_symbol() {
     let user = shop();
     check(&user, "Fix the crash in orders.py:2", &["backend/orders.py"]);
     check(&user, "Make InvoiceMailer retry", &["backend/billing.py"]);
     check(&user, "Add a cache to `check_token`", &["backend/auth.py"]);
-    check(&user, "Show a total in the cart", &["frontend/src/Cart.tsx"]);
     check(&user, "Replace token with ticket", &["backend/auth.py"]);
     check(&user, "Fix the typo in the README", &["README.md"]);
     check(&user, "Create backend/stock.py", &["backend/stock.py"]);
@@ -92,6 +91,8 @@ fn what_is_off_limits_or_only_an_example_gets_no_owner() {
         "Following the pattern in backend/auth.py, add logging to backend/orders.py",
         "Add logging to backend/orders.py, using backend/auth.py as a reference",
         "Port backend/orders.py to Next.js and Solid.js",
+        "Add logging to backend/orders.py. Don't add a dependency to backend/auth.py.",
+        "Remove the unused import from backend/orders.py",
     ] {
         check(&user, task, &["backend/orders.py"]);
     }
@@ -108,11 +109,11 @@ fn what_is_off_limits_or_only_an_example_gets_no_owner() {
 #[test]
 fn tests_come_after_their_code_and_where_the_project_keeps_them() {
     let user = shop();
-    check(&user, "Add JWT auth with tests", &["backend/auth.py", "backend/tests/test_auth.py <- 1"]);
+    check(&user, "Add paging to orders.py, then add tests", &["backend/orders.py backend/tests/test_orders.py"]);
     check(
         &user,
-        "Write tests for backend/orders.py and add paging to backend/orders.py",
-        &["backend/tests/test_orders.py <- 2", "backend/orders.py"],
+        "Write tests for backend/orders.py, add paging to backend/orders.py and fix auth.py",
+        &["backend/tests/test_orders.py <- 2 3", "backend/orders.py", "backend/auth.py"],
     );
     check(&user, "Add tests for Cart.tsx", &["frontend/src/Cart.test.tsx"]);
 }
@@ -160,16 +161,38 @@ fn full_stack_work_goes_contract_first_in_the_projects_own_stack() {
 }
 
 #[test]
-fn an_unsure_plan_says_so_and_starts_with_a_look() {
+fn a_task_whose_files_are_only_guessed_gets_one_agent_and_hints() {
     let user = shop();
-    let plan = check(&user, "Make everything faster", &["?"]);
-    assert_has(&plan["notes"].to_string(), "Unsure");
-    check(
-        &user,
+    for task in [
+        "Make everything faster",
+        "Fix all warnings",
+        "Use `list_orders` in the mailer",
+        "Add a report using `list_orders`",
+        "Remove `check_token` from the mailer",
+        "Replace `request.user.token` with a ticket everywhere",
+        "Add JWT auth with tests",
         "Add a stock column, then backfill it, then drop the old one",
-        &["?", " <- 1", " <- 1 2", " <- 1 2 3"],
-    );
-    let guesses = ["?", "backend/orders.py <- 1", "backend/billing.py <- 1 2", "backend/legacy.py <- 1 2 3"];
-    check(&user, "Add a column for orders, switch billing over, and drop the legacy path", &guesses);
+        "Add a column for orders, switch billing over, and drop the legacy path",
+    ] {
+        check(&user, task, &[""]);
+    }
+    let plan = check(&user, "Show a total in the cart", &[""]);
+    assert_eq!(plan["likely_files"][0]["path"], "frontend/src/Cart.tsx");
     assert_has(user.tommy(&["plan", " "]).fails(2), "the task is empty");
+}
+
+#[test]
+fn a_report_is_one_subtask_and_what_it_quotes_assigns_nothing() {
+    let user = shop();
+    for report in [
+        "Login fails\n\nSteps to reproduce:\n1. Create backend/x.py\n2. Call `check_token`\n3. Delete backend/legacy.py",
+        "Login fails\n```sh\n$ cat notes\nDelete backend/legacy.py and fix backend/orders.py\n```",
+        "Login fails\r\n\r\n> Rename check_token to verify_token\r\n\r\n    update backend/billing.py",
+        "Login fails\n\nIt has done so since Monday, and for every user. Update backend/tests/test_auth.py.",
+        "Login fails\n\nIt worked before backend/billing.py changed. All users see it.",
+    ] {
+        check(&user, report, &[""]);
+    }
+    check(&user, "Crash in orders.py\n\nIt began when backend/billing.py changed.", &["backend/orders.py"]);
+    check(&user, "Fix backend/auth.py:\n```\nFile \"backend/billing.py\", line 1\n```", &["backend/auth.py"]);
 }

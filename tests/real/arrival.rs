@@ -80,7 +80,7 @@ fn cut_a_conversation(harness: Harness, command: &[&str]) {
     model.script([Step::say("The door is done.").when("Do the door")]);
     window.ask("Do the door", "The door is done.");
 
-    window.submit("/clear");
+    window.submit_when_idle("/clear");
     window.until("an empty conversation", |screen| !screen.contains("The door is done."));
     model.script([Step::say("The roof is done.").when("Do the roof")]);
     window.ask("Do the roof", "The roof is done.");
@@ -108,7 +108,7 @@ fn a_continued_conversation_has_each_constraint_once_before_and_after_a_compacti
 }
 
 fn compact(window: &mut Window, harness: Harness) {
-    window.submit("/compact");
+    window.submit_when_idle("/compact");
     window.expect(if harness == Harness::Claude { "Compacted" } else { "Context compacted" });
 }
 

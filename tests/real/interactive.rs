@@ -38,6 +38,7 @@ fn a_session_is_briefed_and_journalled(harness: Harness) {
     let args: &[&str] = if harness == Harness::Aider { &["--map-tokens", "0"] } else { &[] };
     let mut window = Window::open(&user, harness, args);
     window.ask("Where does the ledger go", "ledger in SQLite");
+    window.until("a title", |_| user.json(&["ps"])[0]["title"] == "Where does the ledger go");
     window.quit();
 
     assert_eq!(user.wait(&only_session(&user))["state"], "done");

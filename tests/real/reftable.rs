@@ -46,3 +46,16 @@ fn a_swarm_does_not_move_a_branch_that_the_user_has_checked_out() {
     assert_has(&user.tommy(&["swarm", "wait", &id]).stdout, "is checked out");
     assert_eq!(user.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn an_isolated_run_shows_its_branch_and_lands() {
+    let user = with_reftable(Sandbox::new().harness("agent", "echo new > new.txt"));
+    user.write("old.txt", "old\n");
+    user.commit_all();
+    let id = text(&user.json(&["run", "Add a file", "--harness", "agent", "--isolate"])["id"]);
+    assert_has(&text(&user.wait(&id)["branch"]), &id);
+    assert_eq!(user.json(&["land", &id])["branch"], "main");
+    assert_eq!(user.git(&["show", "main:new.txt"]), "new");
+    assert_eq!(user.git(&["status", "--porcelain"]), "");
+}

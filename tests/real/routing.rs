@@ -68,3 +68,23 @@ fn claude_can_start_the_subagent_that_host_spawn_names() {
 fn model_asked(model: &Model, text: &str) -> String {
     serde_json::from_str::<Value>(&model.await_request(text)).unwrap()["model"].to_string()
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn sonnet_reviews_haikus_diff_and_opus_gets_its_objection() {
+    let model = Model::start();
+    let user = Sandbox::new().real(Harness::Claude, &model);
+    model.script([
+        Harness::Claude.write("a.txt", "helo\n"),
+        Step::say("Done"),
+        Step::say("An l is missing.\n\nVERDICT: REJECT").when("+helo"),
+    ]);
+    assert_eq!(
+        user.json(&["run", "write the greeting", "--verify", "test -f a.txt", "--review", "medium"])["attempt"],
+        2
+    );
+    assert_has(&model_asked(&model, "+helo"), "sonnet");
+    assert_has(&model_asked(&model, "An l is missing."), "opus");
+    let rows = user.json(&["spend", "--by", "session"])["rows"].take();
+    assert_eq!((rows.as_array().unwrap().len(), &rows[0]["output_tokens"]), (1, &json!(80)));
+}

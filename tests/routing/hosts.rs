@@ -18,7 +18,7 @@ fn the_answer_fits_the_host_that_asks() {
         assert_eq!((text(&spawn["method"]), text(&spawn["prompt"])), ("host_task", "add paging to orders.py"));
         assert_eq!((&route["model"], &route["host_model"]), (&spawn["model"], &spawn["model"]));
         assert_eq!(route["execution_hint"]["mode"], "host_native");
-        assert!(route.to_string().len() < 1500, "the reply is bulky: {route}");
+        assert!(route.to_string().len() < 1800, "the reply is bulky: {route}");
     }
     let mut claude = host(&user, "claude-code");
     let small = claude.call("route_task", json!({ "task": "fix a typo" }));

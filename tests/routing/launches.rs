@@ -10,23 +10,23 @@ fn passes_at(tier: &str) -> String {
     format!("echo \"expected 4, got $((2 + 3))\"; tail -n 1 \"$SANDBOX/starts\" | grep -q ' {tier} '")
 }
 
-fn starts(user: &Sandbox) -> Vec<String> {
+pub(super) fn starts(user: &Sandbox) -> Vec<String> {
     let all = std::fs::read_to_string(user.root.join("starts")).unwrap_or_default();
     all.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
 #[track_caller]
-fn run(user: &Sandbox, args: &[&str]) -> Value {
+pub(super) fn run(user: &Sandbox, args: &[&str]) -> Value {
     user.tommy(&[&["--json", "run"], args].concat()).json()
 }
 
 /// Adds a harness that speaks Claude Code's protocol, and so can report a cost or a limit.
-fn with_reporter(user: Sandbox, name: &str, keys: &str, messages: &[Value]) -> Sandbox {
+pub(super) fn with_reporter(user: Sandbox, name: &str, keys: &str, messages: &[Value]) -> Sandbox {
     let script: String = messages.iter().map(|message| format!("echo '{message}'\n")).collect();
     with_agent(user, name, &format!("headless.driver = 'claude'\n{keys}"), &format!("read -r task\n{script}"))
 }
 
-fn costing(usd: f64) -> Value {
+pub(super) fn costing(usd: f64) -> Value {
     let usage = json!({ "small": { "inputTokens": 1000, "outputTokens": 100, "costUSD": usd } });
     json!({ "type": "result", "subtype": "success", "result": "done", "modelUsage": usage })
 }

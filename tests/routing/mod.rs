@@ -1,10 +1,13 @@
 //! Tiers, harnesses and models; escalation and failover; learning; answers for hosts; the guard.
 
 mod choice;
+mod evaluation;
 mod guard;
 mod hosts;
 mod launches;
 mod learning;
+mod quota;
+mod review;
 
 use serde_json::{Value, json};
 

@@ -25,7 +25,7 @@ fn a_terminal_does_not_notice_a_killed_daemon_and_nothing_is_lost() {
     assert_eq!(user.logs(&id), "before\ncrash\nafter crash\n");
     let export = user.tommy(&["export"]).ok().to_owned();
     for said in ["We decided to shard by tenant.", "We decided to cache invoices."] {
-        assert_eq!(export.matches(&format!(r#""text":"{said}""#)).count(), 1, "{export}");
+        assert_eq!(export.matches(&format!(r#""text":"{said}","kind":"turn""#)).count(), 1, "{export}");
     }
 }
 
@@ -65,6 +65,18 @@ fn a_killed_keeper_takes_its_harness_along_and_the_session_is_lost() {
     signal(pid_in(&user, "keeper"), Signal::SIGKILL);
     assert_eq!(ending(&user.wait(&id)), ("lost", None));
     assert!(!is_alive(pid_in(&user, "harness")) && !is_alive(pid_in(&user, "child")));
+}
+
+#[test]
+fn a_killed_keeper_takes_along_an_orphan_that_left_its_session() {
+    let orphan = "import os; os.setsid(); print(os.getpid(), flush=True); os.execvp('sleep', ['sleep', '600'])";
+    let script = format!(r#"(python3 -c "{orphan}" > $SANDBOX/orphan &); echo $PPID > $SANDBOX/keeper; {HANG}"#);
+    let user = Sandbox::new().harness("agent", &script);
+    let id = user.run_detached("agent", "x");
+    let orphan = pid_in(&user, "orphan");
+    signal(pid_in(&user, "keeper"), Signal::SIGKILL);
+    assert_eq!(ending(&user.wait(&id)), ("lost", None));
+    assert!(!is_alive(orphan));
 }
 
 #[test]

@@ -26,7 +26,8 @@ fn with_detached(harness: &str) -> (Sandbox, String) {
     user.program(
         harness,
         &format!(
-            r#"echo >> $SANDBOX/starts; count=$(wc -l < $SANDBOX/starts)
+            r#"case " $* " in *" app-server "*) exit ;; esac
+            echo >> $SANDBOX/starts; count=$(wc -l < $SANDBOX/starts)
             [ $count = 1 ] || exec echo "another conversation"
             echo '{{"session_id": "{CONVERSATION}"}}' | "$TOMMY" hook SessionStart > /dev/null
             echo "conversation $count"; read line"#

@@ -10,8 +10,13 @@ mod hooks;
 mod inheritance;
 mod interactive;
 mod latest;
+mod live;
+mod notify;
+mod own_terminal;
 mod reattach;
 mod retention;
+mod titles;
+mod unmanaged;
 mod watch;
 
 use serde_json::Value;

@@ -5,3 +5,4 @@ mod doctor;
 mod hosts;
 mod packaging;
 mod service;
+mod uninstall;

@@ -1,4 +1,7 @@
-//! What `tommy gain` and `inspect_spend` report.
+//! What `tommy gain` and `inspect_spend` report. `tommy spend` has files of its own.
+
+mod prices;
+mod usage;
 
 use serde_json::{Value, json};
 

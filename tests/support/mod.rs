@@ -1,5 +1,6 @@
 //! A user with a home of their own, and the ways that they reach Tommy.
 
+mod database;
 mod mcp;
 mod sandbox;
 mod terminal;
@@ -10,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use database::query;
 pub use mcp::Mcp;
 pub use sandbox::{Ran, Sandbox};
 pub use terminal::Terminal;

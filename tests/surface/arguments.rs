@@ -8,10 +8,8 @@ fn a_command_of_another_tool_says_what_to_use_and_starts_nothing() {
     for (line, advice) in [
         ("status", "`tommy ps`"),
         ("--model opus status", "`tommy ps`"),
-        ("uninstall", "`tommy setup --remove`"),
         ("learning summary", "`tommy inspect approvals`"),
         ("db check", "`tommy doctor`"),
-        ("eval run --filter low", "`tommy route TASK`"),
         ("upgrade", "`tommy --upgrade`"),
         ("cluade -c", "did you mean `tommy claude`"),
     ] {

@@ -94,7 +94,7 @@ fn a_mistyped_command_gets_a_suggestion_and_starts_nothing() {
 }
 
 #[test]
-fn the_tour_shows_memory_a_lease_an_escalation_and_a_swarm_and_leaves_nothing() {
+fn the_tour_shows_memory_a_lease_an_escalation_a_swarm_and_landings_and_leaves_nothing() {
     let user = Sandbox::new();
     let scratch = user.root.join("tmp");
     std::fs::create_dir(&scratch).unwrap();
@@ -106,9 +106,13 @@ fn the_tour_shows_memory_a_lease_an_escalation_and_a_swarm_and_leaves_nothing() 
         "hasty fix.txt on the low tier",
         "careful fix.txt on the high tier",
         "3 merged",
+        "All tests pass",
+        "FAILED tests/basics.sh",
+        "FAILED tests/no-name.sh",
     ] {
         assert_has(tour.ok(), seen);
     }
+    assert_eq!(tour.stdout.matches("Landed on main").count(), 3);
     assert_lacks(&tour.stdout, "warning");
     assert!(!user.paths().home().exists() && scratch.read_dir().unwrap().next().is_none());
 }

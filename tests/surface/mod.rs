@@ -7,6 +7,7 @@ mod manual;
 mod privacy;
 mod roots;
 mod terminal;
+mod threnody;
 mod tools;
 
 use std::{fs, path::Path};

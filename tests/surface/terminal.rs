@@ -45,6 +45,7 @@ fn surrounded(memnos: &Server) -> (Sandbox, Vec<Vec<String>>) {
     let asking = user.run_detached("agent", &format!("asking {HOSTILE}"));
     user.await_session(&asking, "state", "blocked");
     let task = format!("say {HOSTILE}");
+    let unknown = format!("no {HOSTILE}");
     let lines: [&[&str]; 24] = [
         &["ps"],
         &["logs", &asking],
@@ -66,7 +67,7 @@ fn surrounded(memnos: &Server) -> (Sandbox, Vec<Vec<String>>) {
         &["swarm", "wait", &swarm],
         &["swarm", "list", "--all"],
         &["inspect", "task", &asking],
-        &["stop", HOSTILE],
+        &["stop", &unknown],
         &["--conf", HOSTILE, "recall", "lantern"],
         &["ps", "--limit", HOSTILE],
         &["doctor", "--conf", HOSTILE],
@@ -86,7 +87,7 @@ fn on_terminal(user: &Sandbox, args: &[&str]) -> String {
 /// The overview, a session's output, and its question.
 fn watched(user: &Sandbox) -> String {
     let mut watch = Terminal::sized(&mut user.command(&["watch"]), 50, 200);
-    for (keys, shown) in [("", "Waiting for you"), ("l", "any key returns"), (" a", "answer to")] {
+    for (keys, shown) in [("", "Needs you"), ("l", "Log of"), (" a", "Answer:")] {
         watch.send(keys);
         watch.expect(shown);
         watch.expect("txt");

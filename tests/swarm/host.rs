@@ -114,6 +114,15 @@ fn no_report_is_dropped() {
 }
 
 #[test]
+fn a_run_that_is_closed_with_no_work_done_does_not_complete() {
+    let user = team();
+    let mut host = user.mcp();
+    let id = host.call("plan_task", three_steps())["host_run_id"].clone();
+    host.call("report_host_swarm_complete", json!({ "run_id": id, "outcome": "accepted" }));
+    assert_states(&host.call("inspect_swarm", json!({ "swarm_id": id })), "failed", "skipped skipped skipped");
+}
+
+#[test]
 fn a_failed_run_restarts_from_a_checkpoint() {
     let user = team();
     let mut host = user.mcp();
@@ -134,7 +143,7 @@ fn a_failed_run_restarts_from_a_checkpoint() {
     assert_eq!(verdicts, ["fail", "fail", "pass"]);
     host.refused("resume_swarm_confirm", json!({ "failed_swarm_id": id, "checkpoint_index": 9 }));
     let again = &host.call("resume_swarm_confirm", json!({ "failed_swarm_id": id, "checkpoint_index": 1 }))["result"];
-    assert_eq!(again["lineage"], json!({ "parent_swarm_id": id, "checkpoint_index": 1 }));
+    assert_eq!(again["lineage"], json!({ "parent_swarm_id": id, "checkpoint_index": 1, "chosen_checkpoint_index": 1 }));
     assert_ne!(again["swarm_id"], id);
     let first = &again["host_spawn_waves"][0];
     assert_eq!((&first["wave"], &first["agents"][0]["id"]), (&json!(2), &json!("view")));
@@ -167,7 +176,7 @@ fn a_looks_findings_expand_a_hosts_plan() {
     let user = team();
     user.write("slow.py", "");
     let mut host = user.mcp();
-    let id = host.call("plan_task", json!({ "task": "Make everything faster" }))["host_run_id"].clone();
+    let id = host.call("plan_task", json!({ "task": "Go faster", "subtasks": [look()] }))["host_run_id"].clone();
     let findings = "- FILE: tests/test_slow.py - time it\n- FILE: `slow.py` - cache it";
     let reported = host.call("report_host_wave", wave(&id, 1, json!([{ "id": "look", "output_excerpt": findings }])));
     let files = |at: usize| &reported["host_spawn_waves"][at]["agents"][0]["target_files"][0];

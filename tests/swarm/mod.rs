@@ -38,6 +38,11 @@ pub fn step(id: &str, script: &str, needs: &[&str]) -> Value {
     json!({ "id": id, "description": script, "depends_on": needs, "tier": "low" })
 }
 
+/// A subtask whose findings become further subtasks.
+fn look() -> Value {
+    json!({ "id": "look", "description": "Find what is slow", "purpose": "investigate", "adds": "files" })
+}
+
 fn with(mut subtask: Value, field: &str, value: impl Into<Value>) -> Value {
     subtask[field] = value.into();
     subtask

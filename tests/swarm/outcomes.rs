@@ -60,6 +60,15 @@ fn a_plain_run_exits_as_its_report_says() {
 }
 
 #[test]
+fn a_run_that_did_not_do_its_task_is_not_remembered_as_done() {
+    let user = team().harness("short", "echo Partly done.").harness("idle", "echo All finished.");
+    user.tommy(&["run", "Add the export", "--harness", "short"]).fails(1);
+    user.tommy(&["run", "PURPOSE: implement\nAdd the import", "--harness", "idle"]).fails(1);
+    let briefing = user.tommy(&["briefing"]).ok().to_owned();
+    assert_eq!(briefing.matches("Outcome: failed (").count(), 2, "{briefing}");
+}
+
+#[test]
 fn a_plain_run_that_is_to_implement_has_to_change_something() {
     let user = team().harness("last", r#"tail -1 "$TOMMY_TASK_FILE" | sh"#);
     let attempt = |script: &str| user.tommy(&["run", &format!("PURPOSE: implement\n{script}"), "--harness", "last"]);

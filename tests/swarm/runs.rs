@@ -123,10 +123,10 @@ fn a_spent_budget_starts_nothing_new() {
 fn a_look_changes_nothing_and_its_findings_become_the_plan() {
     let script = r#"if grep -q '^PURPOSE: investigate' "$1"; then echo oops > stray; echo 'FILE: slow.py - cache it'; echo 'FILE: ../x.py'
         else grep -o 'slow.py: cache it' "$TOMMY_TASK_FILE" > slow.py; fi"#;
-    let user = team().harness("looker", script);
+    let user = team().harness("looker", script).conf("HARNESS=looker");
     user.write("slow.py", "");
     user.commit_all();
-    let swarm = user.json(&["swarm", "run", "Make everything faster", "--harness", "looker"]);
+    let swarm = run(&user, json!({ "subtasks": [look()] }));
     assert_states(&swarm, "completed", "done merged");
     assert_eq!(
         (&*files_on_branch(&user, &swarm), &*on_branch(&user, &swarm, "slow.py")),
@@ -174,6 +174,16 @@ fn what_cannot_work_is_refused_before_anything_is_made() {
     assert_has(user.tommy_in(&user.home, &["swarm", "run", &plan]).fails(2), "git init");
     user.write("tommy.yaml", "merge_gate: [");
     assert_has(user.tommy(&["swarm", "run", &plan]).fails(1), "error: ");
+    std::fs::remove_file(user.project.join("tommy.yaml")).unwrap();
+    crate::routing::alter(
+        &user,
+        "CREATE TRIGGER full BEFORE INSERT ON swarms BEGIN SELECT raise(FAIL, 'no room'); END; UPDATE projects SET id = id",
+    );
+    assert_has(user.tommy(&["swarm", "run", &plan]).fails(1), "no room");
+    user.mcp().refused("plan_task", json!({ "task": "Fix README.md" }));
+    for folder in [user.paths().sessions(), user.paths().worktrees()] {
+        assert_eq!(folder.read_dir().into_iter().flatten().count(), 0, "{}", folder.display());
+    }
     assert_has(user.tommy(&["swarm", "status", "12345678"]).fails(1), "there is no swarm");
     assert_eq!(
         (user.json(&["swarm", "list", "--all"]), user.git(&["branch", "--list", "tommy/*"])),

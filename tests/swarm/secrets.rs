@@ -70,8 +70,8 @@ fn the_planner_and_a_hosts_prompts_have_the_real_words() {
 fn the_files_that_a_look_finds_keep_their_names() {
     let script = r#"if grep -q '^PURPOSE: investigate' "$1"; then echo 'FILE: src/postgres/pool.rs - cache it'
         else grep -o 'src/.*: cache it' "$TOMMY_TASK_FILE" > told; fi"#;
-    let user = with_a_password_that_names_a_folder().harness("looker", script);
-    let swarm = user.json(&["swarm", "run", "Make everything faster", "--harness", "looker"]);
+    let user = with_a_password_that_names_a_folder().harness("looker", script).conf("HARNESS=looker");
+    let swarm = run(&user, json!({ "subtasks": [look()] }));
     assert_eq!(on_branch(&user, &swarm, "told"), "src/postgres/pool.rs: cache it");
 }
 

@@ -10,7 +10,7 @@ use super::{
     server::{Reply, Server, as_empty_memnos},
     started, token,
 };
-use crate::support::{Sandbox, assert_has, assert_lacks};
+use crate::support::{Sandbox, assert_has, assert_lacks, eventually};
 
 #[test]
 fn without_memnos_nothing_mentions_it() {
@@ -137,4 +137,23 @@ fn the_constraints_last_seen_still_apply_while_memnos_is_down() {
     let prompt = user.tommy(&["run", "anything", "--harness", "showing"]);
     assert_has(prompt.ok(), "Never log card numbers");
     assert_has(prompt.ok(), "memnos was left out");
+}
+
+#[test]
+fn a_prompt_goes_on_without_a_slow_memnos_and_a_later_hook_has_its_news() {
+    let server = Server::start();
+    let user = server.user().harness("waiting", WAITING);
+    let id = user.run_detached("waiting", "work");
+    let (answer, may_answer) = std::sync::mpsc::channel::<()>();
+    let may_answer = std::sync::Mutex::new(may_answer);
+    let pinned = json!({ "memories": [{ "content": "Freeze the schema", "kind": "turn", "type": "constraint", "pinned": true }] });
+    server.script(move |_| {
+        let _ = may_answer.lock().unwrap().recv();
+        Reply::ok(&pinned)
+    });
+    let prompt = || user.hook_in(&id, "UserPromptSubmit", &json!({ "prompt": "go on" }));
+    assert_eq!(prompt(), "");
+    drop(answer);
+    eventually("a hook to tell", || prompt().contains("Freeze the schema").then_some(()));
+    assert_eq!(prompt(), "");
 }

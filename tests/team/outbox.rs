@@ -160,6 +160,34 @@ fn forgetting_a_note_that_still_waits_cancels_it() {
 }
 
 #[test]
+fn an_edit_replaces_a_note_that_waits_and_retires_a_constraint_that_was_sent() {
+    let server = Server::closed();
+    let user = server.user();
+    let id = text(&user.json(&["remember", "--kind", "constraint", "Use Node 18"])["id"]);
+    user.json(&["memory", "edit", &id, "Use Node 20"]);
+    server.open();
+    user.await_outbox(0, 0);
+    assert_has(&user.tommy(&["memory", "edit", &id, "Use Node 22"]).stderr, "earlier wording");
+    user.await_outbox(0, 0);
+    assert_eq!(server.remembered(), ["Use Node 20", "Use Node 22"]);
+    let sent = server.requests("/remember");
+    assert!(sent[0].body["constraint_subject"].is_string());
+    assert_eq!(sent[0].body["constraint_subject"], sent[1].body["constraint_subject"]);
+}
+
+#[test]
+fn forgetting_a_session_cancels_what_it_has_not_sent() {
+    let server = Server::closed();
+    let user = server.user().harness("agent", "echo The pelican is blue; \"$TOMMY\" remember Pelicans are blue");
+    let id = user.run_detached("agent", "paint");
+    user.wait(&id);
+    assert_has(user.tommy(&["forget", "--session", &id]).ok(), "memnos keeps whatever it has received");
+    server.open();
+    user.await_outbox(0, 0);
+    assert_lacks(&server.remembered().concat(), "blue");
+}
+
+#[test]
 fn no_session_runs_unless_it_is_recorded_where_its_journal_goes() {
     let server = Server::start();
     let user = server.user().harness("agent", "touch $SANDBOX/ran");

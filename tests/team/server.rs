@@ -146,7 +146,10 @@ fn serve(mut stream: &TcpStream, shared: &Shared) -> Option<()> {
 fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+    let header = |name: &str| {
+        let mut split = head.iter().filter_map(|line| line.split_at_checked(name.len()));
+        split.find(|(start, _)| start.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    };
     let mut body = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     let mut words = head.first()?.split(' ').map(str::to_owned);

@@ -1,7 +1,5 @@
 //! Joins this process's terminal or pipes to a keeper. The daemon has no part in it.
 
-mod keys;
-mod layouts;
 pub mod terminal;
 
 use std::{
@@ -25,8 +23,9 @@ use signal_hook::{
 use terminal::RawMode;
 use tommy_proto::{
     Caller, Code, Error, Paths, Result, SessionId,
+    detach_key::Scanner,
     frame::{Frame, Kind},
-    ops::keeper::{Attach, Control, Parted},
+    ops::keeper::{Attach, Control, DeviceTaken, ExtendedAttach, Parted},
 };
 
 use crate::connection::Connection;
@@ -43,10 +42,16 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
     unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
     let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH])?;
     let mut connection = Connection::open(&paths.keeper_socket(id), GREETING_DEADLINE)?.ok_or_else(gone)?;
-    let call = connection.begin(&caller_with_ssh_agent(), &Attach { size: terminal::size() })?;
+    let mut request = ExtendedAttach { released: Attach { size: terminal::size() }, added: Default::default() };
+    request.added.device = terminal::device();
+    let call = connection.begin(&caller_with_ssh_login(), &request)?;
     let keeper = Sender { socket: Arc::new(connection.stream().try_clone()?.into()), call };
 
-    let first = connection.read().map_err(|_| gone())?;
+    let mut first = connection.read().map_err(|_| gone())?;
+    let is_device_taken = first.parse().is_ok_and(|answer: DeviceTaken| answer.is_device_taken);
+    if is_device_taken {
+        first = connection.read().map_err(|_| gone())?;
+    }
     if let Some(refusal) = first.ending() {
         return refusal;
     }
@@ -57,17 +62,18 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
     // Input for a PTY needs no credits.
     let credits = if has_pty { None } else { Some(credits) };
     match raw {
-        Some(_) => thread::spawn(move || forward_keys(&input, detach_key)),
-        None => thread::spawn(move || forward_piped_input(&input, credits)),
-    };
+        Some(_) if is_device_taken => keeper.control(&Control::Continue(terminal::size().unwrap_or_default())),
+        Some(_) => drop(thread::spawn(move || forward_keys(&input, detach_key))),
+        None => drop(thread::spawn(move || forward_piped_input(&input, credits))),
+    }
     let signalled = keeper.clone();
     let restorer = raw.as_ref().map(RawMode::restorer);
     thread::spawn(move || forward_signals(&signalled, signals, restorer));
 
     loop {
         let Ok(frame) = connection.read() else {
-            if raw.is_some() {
-                let _ = write_all(io::stdout(), terminal::RESET.as_bytes());
+            if raw.is_some() && write_all(io::stdout(), terminal::RESET.as_bytes()).is_err() {
+                hang_up();
             }
             return Err(gone());
         };
@@ -93,10 +99,12 @@ pub fn attach(paths: &Paths, id: &SessionId) -> Result<Parted> {
 }
 
 /// The keeper needs nothing else of this terminal's environment.
-fn caller_with_ssh_agent() -> Caller {
+fn caller_with_ssh_login() -> Caller {
     let mut caller = Caller::default();
-    if let Some(agent) = std::env::var_os("SSH_AUTH_SOCK") {
-        caller.process.env.set("SSH_AUTH_SOCK", agent.as_os_str());
+    for name in ["SSH_AUTH_SOCK", "SSH_TTY"] {
+        if let Some(value) = std::env::var_os(name) {
+            caller.process.env.set(name, value.as_os_str());
+        }
     }
     caller
 }
@@ -128,7 +136,7 @@ fn suspend(keeper: &Sender, raw: &RawMode) -> Result<()> {
 }
 
 fn forward_keys(keeper: &Sender, detach_key: Option<u8>) {
-    let mut scanner = keys::Scanner::new(detach_key);
+    let mut scanner = Scanner::new(detach_key);
     let mut chunk = [0; 4096];
     while let Some(length) = read_input(&mut chunk) {
         let detach_at = scanner.find(&chunk[..length]);

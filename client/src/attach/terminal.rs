@@ -6,8 +6,12 @@ use nix::{
     libc,
     pty::Winsize,
     sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr},
+    unistd::ttyname,
 };
-use tommy_proto::ops::session::{Size, Terminal, TerminalSettings};
+use tommy_proto::ops::{
+    keeper::Device,
+    session::{Size, Terminal, TerminalSettings},
+};
 
 /// Undoes every common mode, for when the keeper that knew which were on has died.
 pub(super) const RESET: &str = "\x1b[?2026l\x1b[<16u\x1b[?1047l\x1b[<16u\x1b[>4m\x1b[?1000l\x1b[?1002l\x1b[?1003l\
@@ -15,6 +19,12 @@ pub(super) const RESET: &str = "\x1b[?2026l\x1b[<16u\x1b[?1047l\x1b[<16u\x1b[>4m
 
 pub fn is_present() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// The pseudo-terminal that is both standard input and standard output, if there is one.
+pub(super) fn device() -> Option<Device> {
+    let path = ttyname(io::stdin()).ok()?;
+    if ttyname(io::stdout()).ok()? == path { Device::at(&path) } else { None }
 }
 
 pub fn size() -> Option<Size> {

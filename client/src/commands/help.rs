@@ -13,15 +13,16 @@ Usage: tommy [OPTIONS] HARNESS [ARGS]...  claude, codex or another, with memory
 const CLOSING: &str = "`tommy COMMAND --help` gives an example. `tommy help` describes all of these.\n";
 
 /// The daily ones come first.
-const JOBS: [(&str, &str); 9] = [
+const JOBS: [(&str, &str); 10] = [
     ("Every day", "run ps attach resume logs watch remember recall"),
-    ("Sessions", "steer wait stop ask"),
-    ("Memory", "briefing forget import export"),
+    ("Sessions", "send steer wait stop ask"),
+    ("Changes", "diff undo land clean"),
+    ("Memory", "memory briefing forget import export"),
     ("Large tasks", "plan swarm"),
     ("Rules", "corpus verdict drift sketch generate"),
-    ("Cost", "gain inspect route outcome tune"),
+    ("Cost", "spend gain inspect route outcome tune eval"),
     ("Teams", "lease handoff memnos"),
-    ("Setting up", "setup doctor config trust tour completions"),
+    ("Setting up", "setup doctor config trust tour completions uninstall"),
     ("Plumbing", "daemon service hook help"),
 ];
 

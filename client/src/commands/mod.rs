@@ -6,6 +6,7 @@ pub mod corpus;
 mod daemon;
 pub mod delegate;
 mod help;
+mod land;
 mod list_harnesses;
 pub mod memory;
 pub mod plan;
@@ -18,6 +19,7 @@ pub mod team;
 mod tour;
 mod unknown_command;
 pub mod watch;
+mod workspace;
 
 use std::{ffi::OsString, os::unix::process::CommandExt, process::ExitCode};
 
@@ -86,6 +88,7 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Session(session::Command),
+    Send(session::send::Args),
     #[command(flatten)]
     Memory(memory::Command),
     #[command(flatten)]
@@ -95,7 +98,7 @@ enum Command {
     #[command(flatten)]
     Routing(routing::Command),
     #[command(flatten)]
-    Spend(spend::Command),
+    Gain(spend::Command),
     #[command(flatten)]
     Delegate(delegate::Command),
     #[command(flatten)]
@@ -108,8 +111,17 @@ enum Command {
     Config(config::Verb),
     #[command(flatten)]
     Setup(setup::Command),
+    Spend(spend::usage::Args),
+    Eval(routing::eval::Args),
+    Uninstall(setup::uninstall::Args),
+    Diff(workspace::diff::Args),
+    Undo(workspace::undo::Args),
+    Clean(workspace::clean::Args),
+    Land(land::Args),
     Daemon(daemon::Args),
     Tour(tour::Args),
+    #[command(name = "memory")]
+    MemoryBrowser(memory::curate::Args),
 }
 
 /// The whole command line, for help, completions and the manual.
@@ -119,6 +131,12 @@ pub fn definition() -> clap::Command {
 
 pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
     // A hook runs at every step of an agent, and has no need of the parser.
+    if let [command, event, settings @ ..] = &args[..]
+        && command == "hook"
+        && event == "StatusLine"
+    {
+        return session::status_line::run(settings);
+    }
     if let [command, event] = &args[..]
         && command == "hook"
         && let Some(event) = event.to_str().filter(|event| !event.starts_with('-'))
@@ -126,8 +144,9 @@ pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
         return session::hook::run(event);
     }
     let has_json = |args: &[OsString]| args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
-    let definition = definition();
-    match args::split(&definition, &args, session::drop_in::is_harness) {
+    // Freeing it would take a tenth of a quick command's time.
+    let definition = Box::leak(Box::new(definition()));
+    match args::split(definition, &args, session::drop_in::is_harness) {
         Ok(split) => {
             let wants_json = has_json(&split.own);
             dispatch(definition, split).unwrap_or_else(|error| output::error(&error, wants_json))
@@ -136,9 +155,9 @@ pub(crate) fn run(args: Vec<OsString>) -> ExitCode {
     }
 }
 
-fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {
-    let matches = match definition.try_get_matches_from([OsString::from("tommy")].into_iter().chain(split.own.clone()))
-    {
+fn dispatch(definition: &mut clap::Command, split: args::Split) -> Result<ExitCode> {
+    let words = [OsString::from("tommy")].into_iter().chain(split.own.clone());
+    let matches = match definition.try_get_matches_from_mut(words) {
         Ok(matches) => matches,
         // A command would be first, so this is Tommy's own help that is asked for.
         Err(error) if error.kind() == ErrorKind::DisplayHelp && split.own[0].to_string_lossy().starts_with('-') => {
@@ -153,19 +172,28 @@ fn dispatch(definition: clap::Command, split: args::Split) -> Result<ExitCode> {
     }
     match arguments.command {
         Some(Command::Session(command)) => session::run(cli, command),
+        Some(Command::Send(args)) => session::send::run(cli, args),
         Some(Command::Memory(command)) => memory::run(cli, command),
         Some(Command::Team(command)) => team::run(cli, command),
         Some(Command::Corpus(command)) => corpus::run(cli, command),
         Some(Command::Routing(command)) => routing::run(cli, command),
-        Some(Command::Spend(command)) => spend::run(cli, command),
+        Some(Command::Gain(command)) => spend::run(cli, command),
+        Some(Command::Spend(args)) => spend::usage::run(cli, args),
         Some(Command::Delegate(command)) => delegate::run(cli, command),
         Some(Command::Plan(command)) => plan::run(cli, command),
         Some(Command::Swarm(command)) => swarm::run(cli, command),
         Some(Command::Watch(command)) => watch::run(cli, command),
         Some(Command::Config(command)) => config::run_verb(cli, command),
         Some(Command::Setup(command)) => setup::run(cli, command),
+        Some(Command::Eval(args)) => routing::eval::run(cli, args),
+        Some(Command::Uninstall(args)) => setup::uninstall::run(cli, args),
+        Some(Command::Diff(args)) => workspace::diff::run(cli, args),
+        Some(Command::Undo(args)) => workspace::undo::run(cli, args),
+        Some(Command::Clean(args)) => workspace::clean::run(cli, args),
+        Some(Command::Land(args)) => land::run(cli, args),
         Some(Command::Daemon(args)) => daemon::run(cli, args),
         Some(Command::Tour(args)) => tour::run(cli, args),
+        Some(Command::MemoryBrowser(args)) => memory::curate::run(cli, args),
         None if arguments.upgrade => setup::upgrade(cli),
         None if arguments.mcp => serve_mcp(split.own),
         None if arguments.install => config::install(cli, arguments.force),

@@ -5,21 +5,16 @@ use tommy_proto::{Code, Error, Result};
 use super::session::drop_in::BUILT_IN;
 
 /// Words that start a command in similar tools, Threnody among them, each with what to use here.
-const COMMANDS_ELSEWHERE: [(&[&str], &str); 6] = [
+const COMMANDS_ELSEWHERE: [(&[&str], &str); 4] = [
     (
         &["status"],
         "`tommy ps` lists the sessions, `tommy daemon status` shows the daemon, and `tommy doctor` checks all",
-    ),
-    (
-        &["uninstall"],
-        "run `tommy setup --remove`, `tommy service uninstall` and `tommy daemon stop`, then remove the package",
     ),
     (
         &["learning"],
         "`tommy inspect approvals` lists the drafted agents, and `tommy inspect status` shows what is learned",
     ),
     (&["db"], "`tommy doctor` checks the database, and `tommy export` copies the memories out of it"),
-    (&["eval"], "`tommy route TASK` shows how a task would be routed, and `tommy gain` what routing has saved"),
     (&["serve", "mcp"], "`tommy --mcp` serves MCP, and `tommy claude mcp` manages Claude Code's own servers"),
 ];
 
@@ -33,7 +28,7 @@ const COMMANDS_WHEN_ALONE: [(&[&str], &str); 9] = [
     (&["login", "logout", "auth"], "Tommy has no account; sign in to the harness itself, as with `claude auth login`"),
     (&["start", "restart"], "`tommy` starts a session, and `tommy daemon restart` restarts the daemon"),
     (&["kill", "cancel", "exit", "quit"], "`tommy stop ID` ends a session"),
-    (&["usage", "cost", "stats"], "`tommy inspect spend` shows what was spent"),
+    (&["usage", "cost", "stats"], "`tommy spend` shows what was spent"),
 ];
 
 /// A shorter word that is one edit from a harness's name, as `code` is, is more likely the start of a task.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tommy_proto::{Error, Op, Result};
 
 use super::{ToolCall, folder, schema};
+use crate::threnody::ThrenodyFields;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Group {
@@ -65,6 +66,15 @@ impl Tool {
     /// A tool whose arguments and result are exactly an operation's.
     pub fn op<O: Op + JsonSchema>(name: &'static str, groups: &'static [Group], description: &'static str) -> Self {
         Self::new(name, groups, description, |call, op: O| Answer::json(&call.call(&op)?))
+    }
+
+    /// The same, for a result that Threnody gave under other names too.
+    pub(crate) fn threnody_op<O: Op<Reply: ThrenodyFields> + JsonSchema>(
+        name: &'static str,
+        groups: &'static [Group],
+        description: &'static str,
+    ) -> Self {
+        Self::new(name, groups, description, |call, op: O| call.call(&op)?.with_threnody_fields().map(Answer::Json))
     }
 
     pub fn read_only(self) -> Self {

@@ -6,7 +6,7 @@ use std::{path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tommy_proto::ops::session::Delivery;
+use tommy_proto::ops::{quota::Window, session::Delivery};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -136,6 +136,11 @@ pub trait Driver: Send {
     /// The model of the user's own settings, if the run uses it in place of the one that it was launched with.
     fn own_model(&self) -> Option<String> {
         None
+    }
+
+    /// What the harness has said of its subscription's windows since the last call.
+    fn take_quota(&mut self) -> Vec<Window> {
+        Vec::new()
     }
 
     /// Called once, after the process has gone. `None` is success. `exit_code` is `None` if the keeper had to end it.

@@ -17,7 +17,8 @@ use std::{
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
     sync::Notify,
-    time::{sleep, sleep_until},
+    task::JoinHandle,
+    time::{sleep, sleep_until, timeout},
 };
 use tommy_proto::{Code, Error, Result};
 use tracing::Instrument;
@@ -30,6 +31,8 @@ const FILE_DEADLINE: Duration = Duration::from_secs(10);
 /// Longer, so that a read which knows its file's name is the first to give up.
 /// Limit (daemon): Time that one step of a call may block. The call fails.
 const STEP_DEADLINE: Duration = Duration::from_secs(20);
+/// Longer than a launch, a hook or a recall takes.
+const OWN_THREAD_TIME: Duration = Duration::from_millis(100);
 
 /// The files that have missed their deadline, each with the time from which it may be tried again.
 static STALLED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
@@ -84,6 +87,16 @@ pub(crate) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// The files in a folder whose names are a number between `prefix` and `suffix`, lowest first. It blocks.
+pub(crate) fn numbered_files(dir: &Path, prefix: &str, suffix: &str) -> Vec<(u64, PathBuf)> {
+    let numbered = |path: PathBuf| {
+        Some((path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()?, path))
+    };
+    let mut found: Vec<_> = entries(dir).filter_map(numbered).collect();
+    found.sort();
+    found
+}
+
 fn wait_for<T>(outcome: &mpsc::Receiver<T>, current: &CurrentRead) -> Result<T> {
     loop {
         let (path, deadline) = lock(current).clone();
@@ -121,20 +134,38 @@ pub(crate) fn may_block<F: Future>(work: F) -> impl Future<Output = F::Output> {
     poll_fn(move |cx| in_place(|| work.as_mut().poll(cx)))
 }
 
-/// `may_block`, for work that someone waits for. If a step hangs they get an error, and the work is left to itself.
+/// Starts `work` as a task that may block.
+///
+/// `may_block` wakes another thread at every step, so work that ends soon is quicker on a thread of its own. What lasts
+/// longer gives that thread back, since it mostly waits.
+pub(crate) fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    let mut work = Box::pin(work);
+    let on_own_thread = tokio::task::spawn_blocking(move || {
+        let outcome = Handle::current().block_on(timeout(OWN_THREAD_TIME, &mut work));
+        outcome.map_err(|_| work)
+    });
+    tokio::spawn(async move {
+        match on_own_thread.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())) {
+            Ok(outcome) => outcome,
+            Err(unfinished) => may_block(unfinished).await,
+        }
+    })
+}
+
+/// `spawn`, for work that someone waits for. If a step hangs they get an error, and the work is left to itself.
 pub(crate) async fn unless_stuck<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let step = Arc::new(Step::default());
     let shared = Arc::clone(&step);
     let mut work = Box::pin(work.in_current_span());
-    let task = tokio::spawn(may_block(poll_fn(move |cx| {
+    let task = spawn(poll_fn(move |cx| {
         *lock(&shared.began) = Some(Instant::now());
         shared.has_begun.notify_one();
         let progress = work.as_mut().poll(cx);
         *lock(&shared.began) = None;
         progress
-    })));
+    }));
     tokio::select! {
         biased;
         done = task => done.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())),

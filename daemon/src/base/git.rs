@@ -10,8 +10,10 @@ use std::{
 use tokio::process::Command;
 use tommy_proto::{Code, Env, Error, ErrorKind, Process, Result};
 
+use super::platform;
+
 /// A caller inside a git hook has these set, and they would point every command at that repository.
-const REDIRECTS: [&str; 6] =
+pub(crate) const REDIRECTS: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
 /// Each of these would run a program of the user's, start work in the background, or refuse a file for its line ends.
@@ -23,7 +25,8 @@ const DISK_FULL_PHRASES: [&str; 3] = ["No space left on device", "quota exceeded
 
 /// `git ARGS` in `dir`, ready for more set-up and then `output` or `text`.
 pub fn command<S: AsRef<OsStr>>(env: &Env, dir: &Path, args: impl IntoIterator<Item = S>) -> Command {
-    let mut git = Command::new("git");
+    // Given a bare name and another PATH, the standard library forks, and copying the daemon costs more than git does.
+    let mut git = Command::new(platform::find_program("git", env, None).unwrap_or_else(|| "git".into()));
     git.env_clear().envs(env.iter()).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
     for name in REDIRECTS {
         git.env_remove(name);
@@ -52,7 +55,7 @@ pub(crate) fn unattended<S: AsRef<OsStr>>(
 
 /// For a command that writes in the user's checkout, where the daemon's own umask would make each file private.
 pub fn with_umask_of<'a>(git: &'a mut Command, user: &Process) -> &'a mut Command {
-    super::platform::with_limits_of(git, Process { umask: user.umask, ..Process::default() })
+    platform::with_limits_of(git, Process { umask: user.umask, ..Process::default() })
 }
 
 /// Standard output, or git's own complaint as an error.

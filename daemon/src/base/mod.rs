@@ -6,8 +6,9 @@
 pub(crate) mod agent;
 pub(crate) mod disk;
 pub(crate) mod git;
+pub(crate) mod git_index;
 pub(crate) mod http;
-mod mutex;
+pub(crate) mod mutex;
 pub(crate) mod platform;
 pub(crate) mod redact;
 pub(crate) mod service;

@@ -18,7 +18,10 @@ use tommy_proto::{
 
 pub use super::mutex::lock;
 use crate::{
-    base::{disk, store::Store},
+    base::{
+        disk,
+        store::{self, Store},
+    },
     in_memory::InMemory,
 };
 
@@ -150,7 +153,7 @@ fn cancelled() -> Error {
 }
 
 type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
-type Task = Box<dyn Fn(Core) -> Boxed<Result<()>> + Send + Sync>;
+type Task = Arc<dyn Fn(Core) -> Boxed<Result<()>> + Send + Sync>;
 type Handler = Box<dyn Fn(Context, &str) -> Result<Boxed<Result<Vec<u8>>>> + Send + Sync>;
 
 /// The operations that the daemon serves, and the tasks that it runs from its start.
@@ -177,14 +180,20 @@ impl Routes {
     }
 
     /// Runs an `async fn(Core) -> Result<()>` beside the server. It must sleep until it has work, and never poll.
+    /// It is run again if it fails for lack of space.
     pub fn on_start<F: Future<Output = Result<()>> + Send + 'static>(&mut self, task: fn(Core) -> F) -> &mut Self {
-        self.tasks.push(Box::new(move |core| Box::pin(task(core))));
+        self.tasks.push(Arc::new(move |core| Box::pin(task(core))));
         self
     }
 
     pub fn start_tasks(&self, core: &Core) {
         for task in &self.tasks {
-            spawn_logged("a start-up task", task(core.clone()));
+            let task = Arc::clone(task);
+            let core = core.clone();
+            // A task may hold calls back, so its first try begins before any is accepted.
+            let mut first_try = Some(task(core.clone()));
+            let next_try = move || first_try.take().unwrap_or_else(|| task(core.clone()));
+            spawn_logged("a start-up task", store::retry_while_disk_full(next_try));
         }
     }
 

@@ -23,6 +23,8 @@ use tommy_proto::{
 const GREETING_DEADLINE: Duration = Duration::from_secs(10);
 /// Frames that may wait for a slow reader before their sender has to.
 const SEND_QUEUE: usize = 16;
+/// Higher than any system's process ids.
+const NO_PROCESS: i32 = i32::MAX;
 
 pub struct Wire {
     pub reader: Reader,
@@ -34,7 +36,7 @@ pub struct Wire {
 impl Wire {
     /// Checks the peer's user and exchanges greetings. A peer that greets wrongly is told why.
     pub async fn open(stream: UnixStream) -> Result<Self> {
-        let peer_pid = peer::same_user(&stream)?;
+        let peer_pid = peer::same_user_even_if_gone(&stream)?.unwrap_or(NO_PROCESS);
         let (read_half, mut write_half) = stream.into_split();
         // A hook that has stopped waiting has still sent its call, which is worth reading.
         let _ = write_half.write_all(&Hello::ours().encode()).await;

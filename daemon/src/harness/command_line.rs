@@ -38,9 +38,9 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Default)]
-struct ParsedArgs {
+pub(super) struct ParsedArgs {
     /// Each with its value, if it is known to take one.
-    options: Vec<(String, Option<String>)>,
+    pub options: Vec<(String, Option<String>)>,
     /// The first word that is no option, with its place.
     command: Option<(usize, String)>,
 }
@@ -100,7 +100,7 @@ impl CommandLine {
         !self.session_command.is_empty() && (has_second_word || !self.session_command.contains(command))
     }
 
-    fn read(&self, args: &[OsText]) -> ParsedArgs {
+    pub(super) fn read(&self, args: &[OsText]) -> ParsedArgs {
         let takes_value = |name: &String| self.with_value.contains(name) || self.folder.contains(name);
         let texts = args.iter().map(|arg| arg.0.to_string_lossy().into_owned());
         let mut rest = texts.take_while(|arg| arg != "--").enumerate().peekable();
@@ -135,7 +135,7 @@ impl CommandLine {
 }
 
 impl ParsedArgs {
-    fn has_any(&self, wanted: &[impl AsRef<str>]) -> bool {
+    pub(super) fn has_any(&self, wanted: &[impl AsRef<str>]) -> bool {
         let mut names = self.options.iter().map(|(name, _)| name).chain(self.command.iter().map(|(_, word)| word));
         names.any(|name| wanted.iter().any(|wanted| wanted.as_ref() == name))
     }

@@ -14,8 +14,8 @@ use tommy_proto::{
     text,
 };
 
-use super::{Profile, Registry, profile::find_program};
-use crate::{base::service::Context, state::config::Scope};
+use super::{Profile, Registry};
+use crate::{base::platform, base::service::Context, state::config::Scope};
 
 /// OpenCode, the slowest, takes ten seconds from a cold disk.
 /// Limit (harnesses): Time for a harness to list its models. There is a warning.
@@ -57,7 +57,8 @@ fn describe(profile: &Profile, env: &Env, active: bool) -> Harness {
 }
 
 async fn models(profile: &Profile, env: &Env) -> Result<Option<Vec<String>>, String> {
-    let (Some(args), Some(program)) = (&profile.list_models, find_program(profile.binary(), env, None)) else {
+    let (Some(args), Some(program)) = (&profile.list_models, platform::find_program(profile.binary(), env, None))
+    else {
         return Ok(None);
     };
     let mut command = Command::new(program);

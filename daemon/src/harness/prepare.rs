@@ -12,11 +12,11 @@ use tommy_proto::{Code, Env, Error, OsText, Result, ops::session::Mode};
 use super::{
     driver::{self, Extras, acp, claude, codex, plain},
     hooks,
-    profile::{DriverKind, Form, Grant, Permissions, Profile, find_program},
+    profile::{DriverKind, Form, Grant, Permissions, Profile},
     request::{KICKOFF, Request, Style},
     template::{Argument, Placeholders, has_flag, merge_json, parse_json},
 };
-use crate::{base::agent::as_message, knowledge::journal::Source};
+use crate::{base::agent::as_message, base::platform, knowledge::journal::Source};
 
 /// Linux refuses an argument or a variable of this many bytes.
 /// Limit (harnesses): Bytes in one argument or variable, such as `{task}` in a drop-in. The launch is refused.
@@ -37,7 +37,7 @@ pub struct Invocation {
 
 /// For programs that use this crate. They make their driver with `driver::new`, which takes no extras.
 pub fn prepare(profile: &Profile, request: Request) -> Result<Invocation> {
-    let (mut invocation, extras) = prepare_as(Style::Full, profile, request)?;
+    let (mut invocation, extras) = prepare_as(Style::Full, profile, request, None)?;
     if !extras.profile.is_empty() || !extras.added_dirs.is_empty() || !extras.images.is_empty() {
         return Err(Error::new(Code::Usage, "Codex's app-server does not take --profile, --add-dir or --image"));
     }
@@ -73,14 +73,20 @@ fn has_placeholder(template: &Value) -> bool {
     }
 }
 
-pub(crate) fn prepare_as(style: Style, profile: &Profile, request: Request) -> Result<(Invocation, Extras)> {
+/// `budget_usd` is what this attempt may spend.
+pub(crate) fn prepare_as(
+    style: Style,
+    profile: &Profile,
+    request: Request,
+    budget_usd: Option<f64>,
+) -> Result<(Invocation, Extras)> {
     let mut extras = Extras::default();
     let form = match &profile.headless_read_only {
         Some(form) if request.read_only && request.mode == Mode::Headless => Some(form),
         _ => profile.form(request.mode),
     };
     let invocation = match form {
-        Some(form) => from_form(style, profile, form, &request, &mut extras)?,
+        Some(form) => from_form(style, profile, form, &request, budget_usd, &mut extras)?,
         None => from_launch_template(style, profile, &request)?,
     };
     let mut texts = invocation.args.iter().chain(invocation.env.iter().map(|(_, value)| value));
@@ -117,6 +123,7 @@ fn from_form(
     profile: &Profile,
     form: &Form,
     request: &Request,
+    budget_usd: Option<f64>,
     extras: &mut Extras,
 ) -> Result<Invocation> {
     let program = locate(form.binary.as_deref().unwrap_or(profile.binary()), profile, request.env, Some(request.dir))?;
@@ -125,11 +132,16 @@ fn from_form(
         _ => request.args.to_vec(),
     };
     let mut instructions = request.instructions();
+    let is_conversation =
+        request.mode == Mode::Interactive && profile.holds_conversation(request.args, request.has_terminal);
     let hook_args = match profile.hooks {
-        Some(dialect) => hooks::install(dialect, style, request, &mut forwarded, &mut instructions)?,
+        Some(dialect) => hooks::install(dialect, style, is_conversation, request, &mut forwarded, &mut instructions)?,
         None => Vec::new(),
     };
     let mut placeholders = placeholders(style, request, &instructions)?;
+    // A cap has to be above zero. A budget of zero only forbids a second attempt.
+    placeholders
+        .set("budget", budget_usd.filter(|usd| *usd > 0.0).map(|usd| ((usd * 1e6).round().max(1.0) / 1e6).to_string()));
     placeholders.set_list("hooks", hook_args);
     placeholders.set_list("args", forwarded);
     write_files(profile, request, &mut placeholders)?;
@@ -308,7 +320,7 @@ fn journal_source(
 }
 
 fn locate(program: &str, profile: &Profile, env: &Env, dir: Option<&Path>) -> Result<PathBuf> {
-    find_program(program, env, dir).ok_or_else(|| {
+    platform::find_program(program, env, dir).ok_or_else(|| {
         Error::new(Code::Unavailable, format!("the harness {} needs `{program}`, which is not on PATH", profile.name))
             .next(profile.install.as_deref().unwrap_or("install it, or correct the harness's profile"))
     })

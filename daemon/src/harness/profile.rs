@@ -17,6 +17,7 @@ use super::{
     driver::{acp, plain},
     template::Argument,
 };
+use crate::base::platform;
 use crate::knowledge::journal::Format;
 
 /// The keys that tommy-orchestrator knows.
@@ -116,7 +117,7 @@ pub(super) struct Grant {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum DriverKind {
+pub(crate) enum DriverKind {
     #[default]
     Plain,
     Claude,
@@ -138,7 +139,7 @@ impl Profile {
 
     pub fn is_installed(&self, env: &Env) -> bool {
         let is_in_home = |path: &PathBuf| env.get_os("HOME").is_some_and(|home| Path::new(home).join(path).exists());
-        let is_on_path = || self.detect_paths.is_empty() && find_program(self.binary(), env, None).is_some();
+        let is_on_path = || self.detect_paths.is_empty() && platform::find_program(self.binary(), env, None).is_some();
         self.detect_paths.iter().any(is_in_home) || is_on_path()
     }
 
@@ -150,6 +151,11 @@ impl Profile {
     /// `None` leaves the choice to the harness.
     pub fn model(&self, tier: Tier) -> Option<&str> {
         self.models.get(&tier).map(String::as_str).filter(|model| !model.is_empty())
+    }
+
+    /// Whether Tommy drives its headless runs, and so knows that the end of a turn is the end of the work.
+    pub(crate) fn speaks_a_protocol(&self) -> bool {
+        self.form(Mode::Headless).is_some_and(|form| form.driver != DriverKind::Plain)
     }
 
     /// Whether it can continue one of its own conversations. If not, it goes on from the journal.
@@ -181,6 +187,10 @@ impl Profile {
         self.command_line.as_ref()?.folder(args)
     }
 
+    pub(crate) fn headless_driver(&self) -> DriverKind {
+        self.headless.as_ref().map_or(DriverKind::Plain, |form| form.driver)
+    }
+
     /// `None` means that the launch template is used.
     pub(super) fn form(&self, mode: Mode) -> Option<&Form> {
         match mode {
@@ -193,15 +203,4 @@ impl Profile {
 /// Lies between the built-in ranks, so that a harness of unknown cost is neither preferred nor avoided.
 fn default_cost_rank() -> u32 {
     50
-}
-
-/// Looks on the caller's `PATH`, less its relative entries: those would let a repository supply the harness.
-pub(super) fn find_program(name: &str, env: &Env, dir: Option<&Path>) -> Option<PathBuf> {
-    let name = match (name.strip_prefix("~/"), env.get_os("HOME")) {
-        (Some(rest), Some(home)) => Path::new(home).join(rest),
-        _ => PathBuf::from(name),
-    };
-    let folders = std::env::split_paths(env.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
-    let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok()?;
-    which::which_in(name, Some(path), dir.unwrap_or(Path::new("/"))).ok()
 }

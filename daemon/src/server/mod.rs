@@ -6,6 +6,7 @@ mod connection;
 mod instance;
 mod log;
 mod managed;
+mod one_machine;
 mod routes;
 
 use std::{io::Write, sync::Arc, time::Duration};
@@ -17,14 +18,9 @@ use tommy_proto::{Code, Error, Paths, RELEASE, Result, ops::daemon::Startup};
 
 use crate::base::{
     platform,
-    service::{Core, Routes},
+    service::{Core, Routes, spawn_logged},
     store::Store,
 };
-
-#[derive(Default)]
-pub(crate) struct InMemory {
-    started_at: routes::StartedAt,
-}
 
 /// How long calls in progress get to finish once the daemon is asked to stop.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -71,6 +67,7 @@ pub fn run_detached() -> Result<()> {
 
 fn run(paths: Paths, instance: Instance, on_ready: impl FnOnce()) -> Result<()> {
     platform::prepare_daemon();
+    one_machine::claim(&paths)?;
     log::start(&paths)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
@@ -85,14 +82,20 @@ fn run(paths: Paths, instance: Instance, on_ready: impl FnOnce()) -> Result<()> 
 
 async fn start(paths: Paths, instance: &'static Instance, on_ready: impl FnOnce()) -> Result<()> {
     let core = Core::new(paths.clone(), Store::open(&paths.database()).await?);
+    crate::knowledge::reindex(&core).await;
     let routes = Arc::new(routes::all());
     let listener = instance.listen()?;
     let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     routes.start_tasks(&core);
+    spawn_logged("inspecting the database", stop_if_damaged(core.clone()));
     tracing::info!("tommyd {RELEASE} is ready, pid {}", std::process::id());
     on_ready();
     // Serving on a worker thread saves each client the wait for two more threads to wake.
     tokio::spawn(serve(core, routes, listener, signals)).await?
+}
+
+async fn stop_if_damaged(core: Core) -> Result<()> {
+    core.store.finish_inspection().await.inspect_err(|_| core.stopping.cancel())
 }
 
 async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>, signals: [Signal; 2]) -> Result<()> {
@@ -118,6 +121,9 @@ async fn serve(core: Core, routes: Arc<Routes>, mut listener: Listener<'static>,
     let _ = tokio::time::timeout(DRAIN, async {
         crate::state::session::say_goodbye(&core).await;
         core.store.close().await;
+        if crate::state::session::keepers(&core).is_empty() {
+            one_machine::release(&core.paths);
+        }
     })
     .await;
     Ok(())

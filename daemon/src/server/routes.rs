@@ -1,6 +1,5 @@
 //! The table of operations, and the few that concern the daemon itself.
 
-use jiff::Timestamp;
 use tommy_proto::{
     Empty, RELEASE, Result,
     frame::PROTOCOL,
@@ -19,11 +18,13 @@ pub(super) fn all() -> Routes {
     crate::harness::routes(&mut routes);
     crate::knowledge::journal::routes(&mut routes);
     crate::knowledge::kv::routes(&mut routes);
+    crate::run::workspace::routes(&mut routes);
     crate::run::launch::routes(&mut routes);
     crate::decide::learning::routes(&mut routes);
     crate::team::lease::routes(&mut routes);
     crate::team::memnos::routes(&mut routes);
     crate::knowledge::memory::routes(&mut routes);
+    crate::run::notify::routes(&mut routes);
     crate::decide::plan::routes(&mut routes);
     crate::decide::prompt::routes(&mut routes);
     crate::decide::routing::routes(&mut routes);
@@ -31,19 +32,13 @@ pub(super) fn all() -> Routes {
     crate::setup::routes(&mut routes);
     crate::state::spend::routes(&mut routes);
     crate::run::swarm::routes(&mut routes);
+    crate::knowledge::usage::routes(&mut routes);
+    crate::run::unmanaged::routes(&mut routes);
     routes
 }
 
-pub(super) struct StartedAt(Timestamp);
-
-impl Default for StartedAt {
-    fn default() -> Self {
-        Self(Timestamp::now())
-    }
-}
-
 async fn status(cx: Context, _: Status) -> Result<DaemonInfo> {
-    let started_at = cx.core.in_memory.server.started_at.0;
+    let started_at = cx.core.in_memory.started_at.0;
     Ok(DaemonInfo { pid: std::process::id(), version: RELEASE.to_owned(), protocol: PROTOCOL.1, started_at })
 }
 

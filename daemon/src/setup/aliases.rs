@@ -89,8 +89,11 @@ fn wanted(registry: &Registry, names: &[String], env: &Env) -> Result<Aliases> {
         false => names.iter().map(|name| installed(registry, name, env)).collect::<Result<_>>()?,
     };
     if profiles.is_empty() {
-        return Err(Error::new(Code::NotFound, "no harness is installed, so there is nothing to make an alias for")
-            .next("`tommy --list-harnesses` shows the choices"));
+        return Err(Error::new(
+            Code::NotFound,
+            "no built-in harness is installed, so there is nothing to make an alias for",
+        )
+        .next("`tommy --list-harnesses` shows the choices, and `--alias NAME` takes one of your own"));
     }
     Ok(profiles.into_iter().map(|profile| (typed_name(profile).to_owned(), profile.name.clone())).collect())
 }

@@ -13,11 +13,13 @@ mod hosts;
 mod rc_file;
 mod registration;
 mod settings;
+mod uninstall;
 mod version;
 
 use crate::base::service::Routes;
 
 pub fn routes(routes: &mut Routes) {
     routes.add(apply::handle_setup).add(assets::handle_install_commands).add(doctor::handle_examine);
-    routes.add(aliases::handle_setup_aliases).add(settings::handle_set);
+    routes.add(aliases::handle_setup_aliases).add(settings::handle_set).add(uninstall::handle_check);
+    routes.add(uninstall::handle_remove_check_worktrees);
 }

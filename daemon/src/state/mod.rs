@@ -5,5 +5,6 @@
 pub(crate) mod check;
 pub(crate) mod config;
 pub(crate) mod project;
+pub(crate) mod quota;
 pub(crate) mod session;
 pub(crate) mod spend;

@@ -2,33 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::session::{List, Output, Session, Stop, Tail, Wait};
-use crate::{Extended, op};
-
-/// The same operation, with each session's check added to its reply.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct WithCheck<O>(pub O);
-op!(WithCheck<List>, "session.list" => Vec<Checked<Session>>);
-op!(WithCheck<Wait>, "session.wait" => Checked<Session>);
-op!(WithCheck<Stop>, "session.stop" => Checked<Session>);
-op!(WithCheck<Tail>, "session.tail" => Checked<Output>);
-
-pub type Checked<Reply> = Extended<Reply, LatestCheck>;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct LatestCheck {
-    /// Of the latest attempt, if the run has a check.
-    pub check: Option<CheckResult>,
-}
-
-impl LatestCheck {
-    pub fn new(check: Option<CheckResult>) -> Self {
-        Self { check }
-    }
-}
+// These are the names that 0.3.0 had.
+pub use super::details::{Detailed as Checked, Details as LatestCheck, WithDetails as WithCheck};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
@@ -43,11 +18,15 @@ pub struct CheckResult {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CheckState {
-    Passed,
-    Failed,
+    // The numbers keep the released variants' values, although serde needs `Unverified` to come last.
+    Passed = 0,
+    Failed = 1,
+    Running = 3,
+    /// It fails, but fails in the same way without the work.
+    FailedBefore = 4,
     /// It has not run, could not start or did not finish. A later release's states read as this one too.
     #[serde(other)]
-    Unverified,
+    Unverified = 2,
 }
 
 impl CheckState {
@@ -55,6 +34,8 @@ impl CheckState {
         match self {
             Self::Passed => "passed",
             Self::Failed => "failed",
+            Self::Running => "running",
+            Self::FailedBefore => "failed before too",
             Self::Unverified => "unverified",
         }
     }

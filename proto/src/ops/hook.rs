@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Extended, op};
 
@@ -35,6 +36,36 @@ op!(ExtendedHook, "hook" => HookReply);
 pub struct HookDetails {
     /// Why a conversation starts: `startup`, `resume`, `clear` or `compact`.
     pub source: Option<String>,
+    /// The event as the harness names it, which `HookEvent` may not know.
+    pub name: String,
+    /// The folder that the agent works in.
+    pub cwd: Option<PathBuf>,
+    /// The harness's own name for the conversation.
+    pub title: Option<String>,
+    /// At the end of a turn.
+    pub last_answer: Option<String>,
+    /// At the end of a turn: subagents work on in the background.
+    pub has_subagents_running: bool,
+    /// The kind of a notification, such as `idle_prompt`.
+    pub notification: Option<String>,
+    /// Of a permission request or a tool call that begins, unless it is long.
+    pub tool_input: Value,
+    /// The same in every hook about one tool call.
+    pub input_hash: Option<u64>,
+}
+
+/// The name of the hook that waits in the background for a message, and wakes Claude Code with it.
+pub const WAKE_HOOK: &str = "Wake";
+
+/// A keeper sends an empty event first if it may take any time to reply.
+pub type ExtendedHookReply = Extended<HookReply, HookReplyDetails>;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HookReplyDetails {
+    /// The answer to a permission request, in Claude Code's form.
+    pub decision: Option<Value>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

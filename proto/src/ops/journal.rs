@@ -1,7 +1,8 @@
-//! Journalling conversations that Tommy did not launch.
+//! Learning from conversations that Tommy did not launch, and from git.
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::Imported;
 use crate::op;
 
 /// Reads the caller's Claude Code and Codex history, and reports progress by file.
@@ -25,3 +26,9 @@ pub struct HistoryImported {
     /// Conversations that were left out, because they belong to another project or their folder is gone.
     pub elsewhere: u64,
 }
+
+/// Makes the commits of the caller's checkout memories, from now on, and reports progress by commit.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ImportGit {}
+op!(ImportGit, "journal.import_git" => Imported);

@@ -1,11 +1,14 @@
 //! What is asked of a keeper directly, on its own socket.
 
-use std::path::PathBuf;
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::session::Size;
-use crate::{Caller, Empty, OsText, op};
+use crate::{Caller, Empty, Extended, OsText, op};
 
 /// Joins the caller's terminal or pipes to the harness. Bytes and `Control` events then flow both ways.
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,6 +16,41 @@ pub struct Attach {
     pub size: Option<Size>,
 }
 op!(Attach, "keeper.attach" => Parted);
+
+pub type ExtendedAttach = Extended<Attach, AttachAdditions>;
+op!(ExtendedAttach, "keeper.attach" => Parted);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AttachAdditions {
+    /// Offers the keeper the caller's terminal, to read and write without frames.
+    pub device: Option<Device>,
+}
+
+/// A pseudo-terminal's file.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    pub path: PathBuf,
+    file_system: u64,
+    number: u64,
+}
+
+impl Device {
+    /// `None` for any other file. `/dev/tty`, for one, is a different terminal to each process.
+    pub fn at(path: &Path) -> Option<Self> {
+        let name = path.to_str()?;
+        name.strip_prefix("/dev/pts/").or(name.strip_prefix("/dev/ttys"))?.parse::<u32>().ok()?;
+        let file = path.metadata().ok()?;
+        Some(Self { path: path.to_owned(), file_system: file.dev(), number: file.rdev() })
+    }
+}
+
+/// From the keeper, before `Control::Attached`, if it takes the device. It starts to use it at `Control::Continue`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DeviceTaken {
+    pub is_device_taken: bool,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

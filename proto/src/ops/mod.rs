@@ -1,24 +1,31 @@
 //! The operations, by area. A request may gain optional fields and a reply any field, with no new protocol number.
 
+pub mod board;
 pub mod check;
 pub mod config;
 pub mod corpus;
+pub mod curate;
 pub mod daemon;
 pub mod delegate;
+pub mod details;
 pub mod handoff;
 pub mod harness;
 pub mod hook;
 pub mod journal;
 pub mod keeper;
 pub mod kv;
+pub mod land;
 pub mod learning;
 pub mod lease;
 pub mod memnos;
 pub mod memory;
+pub mod message;
 pub mod plan;
+pub mod quota;
 pub mod routing;
 pub mod session;
 pub mod setup;
 pub mod spend;
 pub mod swarm;
 mod tier;
+pub mod workspace;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::{Map, Value};
 
 use super::routing::Tier;
-use crate::{OsText, op};
+use crate::{OsText, SessionId, op};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,53 @@ pub struct Plan {
     pub subtasks: Vec<Subtask>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
+}
+
+impl Plan {
+    /// The name of that list in a plan. It is kept in `unknown`, since a released struct cannot gain a field.
+    pub const LIKELY_FILES: &str = "likely_files";
+
+    /// The best first. They are hints, and bind no agent.
+    pub fn likely_files(&self) -> Vec<LikelyFile> {
+        self.unknown.get(Self::LIKELY_FILES).and_then(|files| Vec::deserialize(files).ok()).unwrap_or_default()
+    }
+
+    pub fn set_likely_files(&mut self, files: &[LikelyFile]) {
+        self.unknown.insert(Self::LIKELY_FILES.to_owned(), serde_json::json!(files));
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LikelyFile {
+    pub path: String,
+    pub reason: String,
+}
+
+impl LikelyFile {
+    pub fn new(path: &str, reason: String) -> Self {
+        Self { path: path.to_owned(), reason }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RankFiles {
+    /// The task or bug report, with any traceback.
+    pub task: String,
+    /// 8 by default, 30 at most.
+    pub limit: Option<usize>,
+    /// Defaults to the workspace.
+    #[serde(default)]
+    pub cwd: String,
+}
+op!(RankFiles, "plan.rank_files" => LikelyFiles);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LikelyFiles {
+    /// The best first.
+    pub likely_files: Vec<LikelyFile>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -163,6 +210,63 @@ pub struct Planned {
     pub waves: Vec<Vec<String>>,
     /// Paths in the task's text that lie outside the workspace.
     pub dropped_paths: Vec<String>,
+}
+
+/// `MakePlan` for a person: a model may write the plan, and its cost is estimated.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ProposePlan {
+    pub make: MakePlan,
+    pub author: Author,
+    /// The harness that writes the plan. By default it is `workers`.
+    pub planner: Option<String>,
+    /// The harness that will run the subtasks. By default it is the user's usual one.
+    pub workers: Option<String>,
+    /// The most that writing the plan may cost.
+    pub budget_usd: Option<f64>,
+}
+op!(ProposePlan, "plan.propose" => Proposal);
+
+impl ProposePlan {
+    pub const DEFAULT_BUDGET_USD: f64 = 1.0;
+}
+
+/// Who splits a task that is given in words.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Author {
+    #[default]
+    Code,
+    Model,
+    /// If the model fails, code's plan is used, with a warning.
+    ModelIfSeveralParts,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Proposal {
+    pub planned: Planned,
+    /// One for each subtask.
+    pub estimates_usd: Vec<f64>,
+    /// Some estimate is for a small task at list prices, since the project has no like run to go by.
+    pub has_assumed_costs: bool,
+    /// The sessions in which a model answered.
+    pub planner_sessions: Vec<SessionId>,
+    pub planner_cost_usd: Option<f64>,
+}
+
+impl Proposal {
+    pub fn new(planned: Planned) -> Self {
+        Self {
+            planned,
+            estimates_usd: Vec::new(),
+            has_assumed_costs: false,
+            planner_sessions: Vec::new(),
+            planner_cost_usd: None,
+        }
+    }
 }
 
 /// People and models write ids as numbers too.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::session::Session;
 pub use super::tier::Tier;
-use crate::{SessionId, op};
+use crate::{Extended, SessionId, op};
 
 /// A kind of task. Each is a row of the routing table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -236,6 +236,73 @@ pub struct RecentOutcomes {
     pub window_seconds: i64,
     pub total: u32,
     pub outcomes: Vec<OutcomeCount>,
+}
+
+/// `OutcomeStats`, with `Coverage` added to its reply.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CoveredOutcomeStats {}
+op!(CoveredOutcomeStats, "routing.outcome_stats" => CoveredOutcomes);
+
+pub type CoveredOutcomes = Extended<RecentOutcomes, Coverage>;
+
+/// How many of the tasks that were routed in the window have been judged.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Coverage {
+    pub total_tasks_in_window: u32,
+    pub tasks_with_feedback: u32,
+    pub coverage_percentage: Option<f64>,
+}
+
+/// Routes tasks whose right tier is known, and stores nothing.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EvaluateRouting {
+    /// By default, the project's tasks that succeeded.
+    pub cases: Option<Vec<RoutingCase>>,
+}
+op!(EvaluateRouting, "routing.evaluate" => Vec<Evaluated>);
+
+/// It has the form of Threnody's cases.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RoutingCase {
+    #[serde(default, deserialize_with = "super::plan::text")]
+    pub id: String,
+    #[serde(default)]
+    pub category: String,
+    pub prompt: String,
+    pub expected: Expected,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Expected {
+    pub tier: Tier,
+}
+
+impl RoutingCase {
+    pub fn new(id: String, category: String, prompt: String, tier: Tier) -> Self {
+        Self { id, category, prompt, expected: Expected { tier } }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluated {
+    #[serde(flatten)]
+    pub case: RoutingCase,
+    /// The tier that it gets when no check will judge it.
+    pub tier: Tier,
+    pub reason: String,
+}
+
+impl Evaluated {
+    pub fn new(case: RoutingCase, tier: Tier, reason: String) -> Self {
+        Self { case, tier, reason }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -126,7 +126,7 @@ pub struct Launch {
     pub idle_seconds: Option<u64>,
     /// A command that checks the work. Over MCP, the name of a check from trusted config.
     pub verify: Option<String>,
-    /// The most that escalation may spend.
+    /// The most that the run may spend.
     pub budget_usd: Option<f64>,
     pub skip_briefing: bool,
     /// The finished session to continue.
@@ -151,10 +151,25 @@ pub struct LaunchAdditions {
     pub allow: Vec<String>,
     /// Off the record: the session is told no memories, and leaves none.
     pub no_memory: bool,
+    /// Start even in the reserve of a harness's quota, and fail at a usage limit instead of waiting for its reset.
+    pub no_wait: bool,
+    /// The tier that reviews cheap work which has passed its check, in place of `REVIEW`.
+    pub review: Option<Tier>,
     /// For `tommy HARNESS`: only the memory is added, with no coordinator prompt and no other tools.
     pub lean: bool,
     /// Where the harness starts, if its own arguments then take it to the workspace.
     pub start_dir: Option<OsText>,
+    /// Whether the session gets a worktree of its own. By default, `ISOLATE` decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolate: Option<bool>,
+    /// The caller will answer a `StartKeeper` event.
+    pub starts_keeper: bool,
+}
+
+/// Asks the caller to run `tommyd keep ID`, with a connection to the keeper's socket as its input and output.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StartKeeper {
+    pub start_keeper: SessionId,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

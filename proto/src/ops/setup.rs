@@ -50,6 +50,21 @@ pub struct SetupAliases {
 }
 op!(SetupAliases, "setup.aliases" => SetupReport);
 
+/// Fails unless a person asks, and nothing is running.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CheckUninstall {
+    pub must_have_no_worktree: bool,
+}
+op!(CheckUninstall, "setup.check_uninstall" => ());
+
+/// Deletes the worktrees in which turns are checked, each with its folder in the repository. A later check makes it again.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RemoveCheckWorktrees {}
+op!(RemoveCheckWorktrees, "setup.remove_check_worktrees" => ());
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SetupReport {
     pub dry_run: bool,

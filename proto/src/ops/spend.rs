@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tier::Tier;
-use crate::op;
+use super::{quota::Quota, tier::Tier};
+use crate::{OsText, op};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -97,4 +97,102 @@ pub struct Receipt {
     pub failed: bool,
     pub tokens: u64,
     pub cost_usd: Option<f64>,
+}
+
+/// What every session on this machine used, whether Tommy started it or not.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReportUsage {
+    pub by: Grouping,
+    /// A date in the caller's time zone, or a length of time such as 7d. By default, all time.
+    pub since: Option<String>,
+}
+op!(ReportUsage, "spend.report" => UsageReport);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Grouping {
+    #[default]
+    Day,
+    Week,
+    Project,
+    Model,
+    Ticket,
+    Session,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct UsageReport {
+    pub by: Grouping,
+    pub total: Used,
+    /// Days and weeks are in order of time. Otherwise the dearest comes first.
+    pub rows: Vec<UsageRow>,
+    pub quota: Vec<Quota>,
+    pub unpriced_models: Vec<String>,
+    pub prices_as_of: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Used {
+    /// Of the tokens that have a price. `None` if there are tokens, and none of them has.
+    pub cost_usd: Option<f64>,
+    /// Without cached tokens.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    /// Those of the above that `cost_usd` leaves out.
+    pub unpriced_tokens: u64,
+}
+
+impl Used {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        if let Some(cost) = more.cost_usd {
+            *self.cost_usd.get_or_insert(0.0) += cost;
+        }
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+        self.cache_read_tokens += more.cache_read_tokens;
+        self.cache_write_tokens += more.cache_write_tokens;
+        self.unpriced_tokens += more.unpriced_tokens;
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct UsageRow {
+    /// A week goes by its Monday, and a session by Tommy's id or else the harness's. `None` for work that has no
+    /// ticket, or no known project or model.
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub used: Used,
+    /// Only for a session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub harness: Option<String>,
+    /// Only for a session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+}
+
+/// Lays a price list over the built-in one, in place of any that was imported before.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportPrices {
+    /// LiteLLM's JSON, or a file in the form of prices.toml.
+    pub path: OsText,
+}
+op!(ImportPrices, "spend.import_prices" => PricesImported);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PricesImported {
+    pub models: usize,
 }

@@ -271,6 +271,7 @@ pub struct ReportWave {
     /// May be left out if the agents' task ids name the run, or if the workspace has one open run.
     pub swarm_id: Option<String>,
     pub workspace: String,
+    /// From 1. A report that closes the run may give 0, for the last.
     pub wave: usize,
     pub agents: Vec<AgentReport>,
     /// Closes the run.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     real::team::Memnos,
-    support::{PATIENCE, Ran, eventually},
+    support::{PATIENCE, Ran, eventually, query},
     team::text,
 };
 
@@ -30,8 +30,11 @@ impl<'a> Audit<'a> {
         for teammate in team {
             audit.swarms(teammate);
             let sessions = audit.sessions(teammate);
+            let breaches = super::undo::breaches(teammate, tally).into_iter();
+            audit.breaches.extend(breaches.map(|breach| format!("{}: {breach}", teammate.name)));
+            audit.breaches.extend(super::land::breaches(teammate, tally));
             audit.outbox(teammate);
-            let memories = teammate.machine.memories();
+            let memories = [teammate.machine.memories(), super::undo::summaries(teammate)].concat();
             audit.notes(teammate, &memories, &delivered(memnos, shared));
             audit.journals(teammate, &sessions, &memories, &delivered(memnos, &teammate.journal_namespace));
             audit.processes(teammate);
@@ -167,7 +170,7 @@ impl<'a> Audit<'a> {
     fn stores(&mut self, teammate: &Teammate) {
         let user = &teammate.machine.user;
         user.tommy(&["daemon", "stop"]).ok();
-        let verdict: Vec<String> = teammate.machine.query("PRAGMA integrity_check").unwrap();
+        let verdict: Vec<String> = query(user, "PRAGMA integrity_check").unwrap();
         self.require(verdict == ["ok"], teammate, || format!("the database is damaged: {verdict:?}"));
         let fsck = Ran::of(user.outside("git").args(["fsck", "--no-dangling"]));
         self.require(fsck.code == 0, teammate, || format!("the repository is damaged: {fsck:?}"));

@@ -25,6 +25,9 @@ impl Disk {
                 && libc::mount(tmpfs, point.as_ptr(), tmpfs, 0, c"size=128m,mode=700".as_ptr().cast()) == 0
         };
         assert!(is_mounted, "cannot mount a tmpfs in a private namespace: {}", io::Error::last_os_error());
+        // In a user namespace, what this thread starts would otherwise have its right to ignore file modes.
+        // SAFETY: the request takes no pointer.
+        unsafe { libc::prctl(libc::PR_CAP_AMBIENT, libc::PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) };
         disk
     }
 

@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::machine::Machine;
 use crate::{
-    support::{assert_has, eventually, files_under, is_alive},
+    support::{assert_has, eventually, files_under, is_alive, signal},
     team::{
         server::{Server, as_empty_memnos},
         text, token,
@@ -141,4 +142,21 @@ fn a_swarm_that_meets_a_full_disk_ends_and_then_resumes_with_its_work() {
         (user.git(&["show", &format!("tommy/swarm-{id}:work")]), machine.noted("runs").len()),
         ("precious".into(), 1)
     );
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_diff_admits_what_it_missed_if_the_keeper_died_before_it_could_record_the_start() {
+    let machine = machine("echo new > made; echo $PPID > $SANDBOX/keeper; read go < $GATE", "");
+    let (user, ballast) = (&machine.user, machine.disk.path().join("more"));
+    let filling =
+        format!(r#"case "$*" in *--porcelain=v2*) cat /dev/zero >> {} 2> /dev/null; esac"#, ballast.display());
+    let git = user.program("git", &format!("{filling}\nPATH=/usr/bin:/bin exec git \"$@\""));
+    let id = user.run_detached("agent", "work");
+    let keeper: i32 = user.await_file("keeper").parse().unwrap();
+    signal(keeper, Signal::SIGKILL);
+    eventually("the keeper to die", || (!is_alive(keeper)).then_some(()));
+    [git, ballast].iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(user.wait(&id)["state"], "lost");
+    assert_has(&user.tommy(&["diff", &id]).stderr, "first snapshot failed");
 }

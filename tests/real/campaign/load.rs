@@ -11,9 +11,10 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    listed,
+    land, listed,
     machine::Machine,
     tally::{self, Tally},
+    undo,
 };
 use crate::{real::team::Memnos, support::Ran, team::text};
 
@@ -60,6 +61,10 @@ pub struct Promises {
     /// Each commit that was shown as merged, with its swarm.
     pub commits: BTreeSet<(String, String)>,
     pub leases: Vec<Sighting>,
+    /// Each session that was to land, with the commit if that was acknowledged.
+    pub landings: Vec<(String, Option<String>)>,
+    /// Each with its session and its own number as a turn.
+    pub undos: Vec<(String, u64)>,
 }
 
 /// At some moment between `from` and `to`, the daemon called this lease confirmed.
@@ -77,13 +82,21 @@ impl Teammate {
              TOMMY_USER={name}\nLEASE_TTL={}\nHARNESS=talker",
             LEASE_TTL_MILLIS / 1000
         );
-        let machine = Machine::new(|user| user.conf(&conf).harness("talker", TALKER).harness("worker", WORKER));
+        let machine = Machine::new(|user| {
+            user.conf(&conf)
+                .harness("talker", TALKER)
+                .harness("worker", WORKER)
+                .harness("lander", land::AGENT)
+                .harness("writer", undo::WRITER)
+        });
         let subtask = |id: &str, needs: &[&str]| json!({ "id": id, "description": format!("{id}.txt"), "depends_on": needs, "harness": "worker" });
         let [a, b, c] = SUBTASKS;
         let subtasks = [subtask(a, &[]), subtask(b, &[]), subtask(c, &[a])];
         let plan = json!({ "goal": "Write three files", "verify": "sleep 600 & sleep 0.2", "subtasks": subtasks });
+        land::set_up(&machine.user);
         machine.user.write("plan.json", plan.to_string());
         machine.user.commit_all();
+        undo::set_up(&machine.user);
         machine.user.daemon_pid();
         Self { name, machine, journal_namespace, promises: Mutex::default(), filling: Mutex::default() }
     }
@@ -114,7 +127,9 @@ pub struct Load<'a> {
 impl<'a> Load<'a> {
     /// Repeats each kind of work on a thread of its own, until the campaign is over.
     pub fn spawn(self, scope: &'a Scope<'a, '_>, random: &mut Rng) {
-        for work in [Self::remember, Self::dispatch, Self::contend, Self::swarm, Self::watch_leases] {
+        for work in
+            [Self::remember, Self::dispatch, Self::contend, Self::swarm, Self::land, Self::undo, Self::watch_leases]
+        {
             let mut random = random.fork();
             scope.spawn(move || {
                 let _stops_the_rest = self.tally.ends_with_this_thread();
@@ -174,6 +189,14 @@ impl<'a> Load<'a> {
         }
     }
 
+    fn undo(self, random: &mut Rng) {
+        undo::work(self.teammate, self.tally, random);
+    }
+
+    fn land(self, _: &mut Rng) {
+        land::work(self.teammate, self.tally);
+    }
+
     fn watch_leases(self, _: &mut Rng) {
         let from = Instant::now();
         let mut leases = listed(&self.teammate.machine.user, &["--no-memnos-check", "lease", "list"]);
@@ -185,6 +208,6 @@ impl<'a> Load<'a> {
 }
 
 /// Null if the client was killed before it had printed all of it.
-fn reply(ran: &Ran) -> Value {
+pub fn reply(ran: &Ran) -> Value {
     serde_json::from_str(&ran.stdout).unwrap_or_default()
 }

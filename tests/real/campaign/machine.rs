@@ -1,13 +1,12 @@
 //! A user whose home and repository are on a small disk. `$SANDBOX` is not, so scripts can always note what they did.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
-use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 use super::{disk::Disk, process::Process};
-use crate::support::{Sandbox, eventually};
+use crate::support::{Sandbox, eventually, query};
 
 pub struct Machine {
     pub user: Sandbox,
@@ -38,20 +37,7 @@ impl Machine {
     /// SQLite writes over its log's old pages, so a full disk stops it only once it has none to spare.
     /// Says whether the log could be emptied.
     pub fn empty_the_databases_log(&self) -> bool {
-        self.query::<bool>("PRAGMA wal_checkpoint(TRUNCATE)").is_ok_and(|is_busy| is_busy == [false])
-    }
-
-    /// The first column of each row.
-    pub fn query<T>(&self, sql: &'static str) -> sqlx::Result<Vec<T>>
-    where
-        T: for<'r> sqlx::Decode<'r, sqlx::Sqlite> + sqlx::Type<sqlx::Sqlite> + Send + Unpin,
-    {
-        let options = SqliteConnectOptions::new().filename(self.user.paths().database());
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let mut database = options.busy_timeout(Duration::from_millis(200)).connect().await?;
-            let rows = sqlx::query_scalar(sql).fetch_all(&mut database).await;
-            database.close().await.and(rows)
-        })
+        query::<bool>(&self.user, "PRAGMA wal_checkpoint(TRUNCATE)").is_ok_and(|is_busy| is_busy == [false])
     }
 
     pub fn memories(&self) -> Vec<Value> {

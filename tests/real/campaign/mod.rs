@@ -6,11 +6,13 @@ mod audit;
 mod disk;
 mod faults;
 mod full_disk;
+mod land;
 mod load;
 mod machine;
 mod own_memnos;
 mod process;
 mod tally;
+mod undo;
 
 use std::thread;
 

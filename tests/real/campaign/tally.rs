@@ -16,7 +16,9 @@ pub const RUNS_DONE: &str = "runs seen to end as done";
 pub const RUNS_LOST: &str = "runs seen to end as lost";
 pub const TICKET_REFUSALS: &str = "launches refused because the ticket was held";
 pub const CONFIRMED_LEASES: &str = "sightings of a confirmed lease";
+pub const UNDOS: &str = "undos acknowledged";
 pub const SWARMS: &str = "swarms completed during the faults";
+pub const LANDINGS: &str = "landings during the faults";
 
 #[derive(Default)]
 pub struct Tally {
@@ -33,7 +35,17 @@ impl Tally {
 
     /// The kinds of fault and of progress that there have been none of.
     pub fn lacking(&self) -> Vec<&'static str> {
-        let progress = [NOTES, FULL_DISK_REFUSALS, RUNS_DONE, RUNS_LOST, TICKET_REFUSALS, CONFIRMED_LEASES, SWARMS];
+        let progress = [
+            NOTES,
+            FULL_DISK_REFUSALS,
+            RUNS_DONE,
+            RUNS_LOST,
+            TICKET_REFUSALS,
+            CONFIRMED_LEASES,
+            UNDOS,
+            SWARMS,
+            LANDINGS,
+        ];
         let counts = self.counts.lock().unwrap();
         let wanted = faults::KINDS.iter().map(|kind| kind.name).chain(progress);
         wanted.filter(|what| counts.get(what).is_none_or(|&count| count == 0)).collect()

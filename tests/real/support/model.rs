@@ -5,6 +5,7 @@ use std::{
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{Arc, Condvar, Mutex},
     thread,
+    time::UNIX_EPOCH,
 };
 
 use serde_json::{Value, json};
@@ -33,9 +34,12 @@ struct State {
     steps: Vec<Step>,
     requests: Vec<String>,
     side_requests: usize,
+    side_reply: Option<Step>,
     held: usize,
     released: usize,
     is_closed: bool,
+    /// The used percentage of a subscription's five-hour window, and the second at which it resets.
+    window: Option<(u8, i64)>,
 }
 
 /// One reply. A request uses up the first step that fits it, and is told "ok" if none does.
@@ -47,6 +51,7 @@ pub struct Step {
     when: Option<String>,
     repeats: bool,
     is_held: bool,
+    uses_up_for: Option<i64>,
 }
 
 impl Step {
@@ -62,6 +67,11 @@ impl Step {
     /// Fails this and every later request that fits. A 429 is a usage limit that ends in an hour.
     pub fn fail(status: u16) -> Self {
         Self { status: Some(status), repeats: true, ..Self::default() }
+    }
+
+    /// Uses up the subscription's window. This request and all others fail until it resets, in so many seconds.
+    pub fn use_up_quota(seconds: i64) -> Self {
+        Self { status: Some(429), uses_up_for: Some(seconds), ..Self::default() }
     }
 
     /// Puts a sentence before the text.
@@ -109,9 +119,19 @@ impl Model {
         self.shared.change(|state| state.steps.extend(steps));
     }
 
+    /// From now on, each reply says that this percentage of a five-hour window is used, and that it resets in an hour.
+    pub fn report_quota(&self, percent: u8) {
+        self.shared.change(|state| state.window = Some((percent, now() + 3600)));
+    }
+
     /// The JSON of each request of the conversation so far. Side requests, as for a title, are left out.
     pub fn requests(&self) -> Vec<String> {
         self.shared.state.lock().unwrap().requests.clone()
+    }
+
+    /// Gives this to a harness that asks for a title for its conversation.
+    pub fn suggest_title(&self, title: &str) {
+        self.shared.change(|state| state.side_reply = Some(Step::say(&json!({ "title": title }).to_string())));
     }
 
     /// How many requests `requests` leaves out.
@@ -160,7 +180,7 @@ impl Shared {
     fn serve(&self, stream: &TcpStream) -> io::Result<()> {
         let (path, raw) = read_request(stream)?;
         let (Ok(request), Some(protocol)) = (serde_json::from_str::<Value>(&raw), wire::protocol_at(&path)) else {
-            return respond(stream, 404, "application/json", r#"{"error":{"message":"no such route"}}"#);
+            return respond(stream, 404, "", "application/json", r#"{"error":{"message":"no such route"}}"#);
         };
         // Codex sends the tools of its newer models as an input item.
         let has_tools =
@@ -169,14 +189,23 @@ impl Shared {
         let is_for_title = request["text"]["format"]["schema"]["required"] == json!(["title"]);
         let is_conversation = (has_tools || path.contains(WITHOUT_TOOLS)) && !is_for_title;
         self.change(|state| state.side_requests += usize::from(!is_conversation));
-        let step = is_conversation.then(|| self.next_step(raw)).flatten().unwrap_or_else(|| Step::say("ok"));
+        let is_used_up = self.change(|state| state.window.is_some_and(|(used, reset)| used == 100 && reset > now()));
+        let step = match is_used_up {
+            true => Step::fail(429),
+            false if is_conversation => self.next_step(raw).unwrap_or_else(|| Step::say("ok")),
+            false => self.change(|state| state.side_reply.clone()).unwrap_or_else(|| Step::say("ok")),
+        };
+        let headers = &self.change(|state| {
+            state.window = step.uses_up_for.map(|seconds| (100, now() + seconds)).or(state.window);
+            limit_headers(state.window, step.status)
+        });
         if let Some(status) = step.status {
-            return respond(stream, status, "application/json", &error_body(status).to_string());
+            return respond(stream, status, headers, "application/json", &error_body(status).to_string());
         }
         let reply = protocol(&step, request["model"].as_str().unwrap_or("scripted"));
         match request["stream"] == true || path.contains(":stream") {
-            true => respond(stream, 200, "text/event-stream", &reply.events),
-            false => respond(stream, 200, "application/json", &reply.whole.to_string()),
+            true => respond(stream, 200, headers, "text/event-stream", &reply.events),
+            false => respond(stream, 200, headers, "application/json", &reply.whole.to_string()),
         }
     }
 
@@ -196,6 +225,27 @@ impl Shared {
         }
         Some(step)
     }
+}
+
+fn now() -> i64 {
+    UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
+}
+
+/// In both Anthropic's and OpenAI's names.
+fn limit_headers(window: Option<(u8, i64)>, status: Option<u16>) -> String {
+    let is_refused = status == Some(429);
+    let Some((used, reset)) = window else { return if is_refused { "retry-after: 3600\r\n" } else { "" }.into() };
+    let (used, reset) = if reset > now() || is_refused { (used, reset) } else { (1, reset + 18_000) };
+    let anthropic = [
+        format!("status: {}", if is_refused { "rejected" } else { "allowed" }),
+        format!("reset: {reset}"),
+        "representative-claim: five_hour".to_owned(),
+        format!("5h-utilization: {}", f64::from(used) / 100.0),
+        format!("5h-reset: {reset}"),
+    ];
+    let openai = [format!("used-percent: {used}"), "window-minutes: 300".to_owned(), format!("reset-at: {reset}")];
+    anthropic.map(|header| format!("anthropic-ratelimit-unified-{header}\r\n")).concat()
+        + &openai.map(|header| format!("x-codex-primary-{header}\r\n")).concat()
 }
 
 fn error_body(status: u16) -> Value {
@@ -220,8 +270,11 @@ fn read_request(stream: &TcpStream) -> io::Result<(String, String)> {
     Ok((path.to_owned(), String::from_utf8_lossy(&body).into_owned()))
 }
 
-fn respond(mut stream: &TcpStream, status: u16, kind: &str, body: &str) -> io::Result<()> {
-    let (length, retry) = (body.len(), if status == 429 { "retry-after: 3600\r\n" } else { "" });
-    let head = format!("content-type: {kind}\r\ncontent-length: {length}\r\nconnection: close\r\n{retry}");
+fn respond(mut stream: &TcpStream, status: u16, headers: &str, kind: &str, body: &str) -> io::Result<()> {
+    let length = body.len();
+    let id = fastrand::u64(..);
+    let head = format!(
+        "request-id: req_{id}\r\ncontent-type: {kind}\r\ncontent-length: {length}\r\nconnection: close\r\n{headers}"
+    );
     stream.write_all(format!("HTTP/1.1 {status} Scripted\r\n{head}\r\n{body}").as_bytes())
 }

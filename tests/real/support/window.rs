@@ -87,6 +87,15 @@ impl<'a> Window<'a> {
         }
     }
 
+    /// Codex refuses a slash command until its Stop hook has returned.
+    #[track_caller]
+    pub fn submit_when_idle(&mut self, command: &str) {
+        let user = self.user;
+        let is_working = || user.json(&["ps"]).as_array().unwrap().iter().any(|row| row["activity"] == "working");
+        self.until("the turn to end", |_| !is_working());
+        self.submit(command);
+    }
+
     /// Goes round these keys at a person's pace.
     #[track_caller]
     pub fn press_until(&mut self, keys: &[&str], what: &str, holds: impl Fn(&Terminal) -> bool) {

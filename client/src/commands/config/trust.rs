@@ -40,7 +40,8 @@ pub fn offer_trust(cli: &Cli) -> Result<()> {
     if !can_ask() || caller.session().is_some() || !may_have_yaml() {
         return Ok(());
     }
-    let state = cli.call(&GetTrust {})?;
+    // The launch itself reports a file that cannot be read.
+    let state = cli.client.call_quietly(&GetTrust {})?;
     if state.trusted || state.changes.is_empty() {
         return Ok(());
     }

@@ -9,10 +9,10 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tommy_proto::{
-    Code, Error, IoContext, Result,
+    Code, Error, IoContext, Op, Result,
     ops::{
         daemon::Notice,
-        journal::ImportHistory,
+        journal::{ImportGit, ImportHistory},
         kv::{ImportKeys, ImportThrenody},
         memory::{Import, Imported},
     },
@@ -35,21 +35,24 @@ const BATCH_BYTES: usize = 2 << 20;
 const BAD_LINES_LISTED: usize = 1000;
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 
-/// Add memories from JSON Lines, Threnody's cache.db, or your Claude Code and Codex history
+/// Add memories from JSON Lines, Threnody's cache.db, git, or your Claude Code and Codex history
 #[derive(clap::Args)]
 #[command(
     after_help = "Each line is an object such as {\"text\": \"…\", \"kind\": \"decision\"}. Known ids are skipped.\n\
                         Bad lines are reported, the rest are kept, and the exit code is then 1.\n\n\
                         Examples:\n  tommy import memories.jsonl\n  tommy import ~/.local/lib/threnody/cache.db\n  \
-                        tommy import --history"
+                        tommy import --history\n  tommy import --git"
 )]
 pub struct Args {
     /// The file, or - for standard input
-    #[arg(required_unless_present = "history")]
+    #[arg(required_unless_present_any = ["history", "git"])]
     file: Option<PathBuf>,
     /// Read this project's past Claude Code and Codex conversations instead
     #[arg(long, conflicts_with_all = ["file", "name"])]
     history: bool,
+    /// Read this checkout's commits instead, and keep up with new ones
+    #[arg(long, conflicts_with_all = ["file", "name", "history", "all_projects"])]
+    git: bool,
     /// With --history, read every project's conversations into that project
     #[arg(long, conflicts_with = "file")]
     all_projects: bool,
@@ -83,6 +86,9 @@ struct Batch {
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
+    if args.git {
+        return from_git(cli);
+    }
     let Some(file) = args.file else { return from_history(cli, args.all_projects) };
     let report = from_file(cli, &file, &args.namespace.name)?;
     cli.print(&report, describe)?;
@@ -100,9 +106,9 @@ fn describe(report: &Report) -> String {
     text
 }
 
-fn from_history(cli: &Cli, all_projects: bool) -> Result<ExitCode> {
+fn call_with_progress<O: Op>(cli: &Cli, op: &O) -> Result<O::Reply> {
     let bar = progress_bar(0);
-    let done = cli.call_with(&ImportHistory { all_projects }, |frame| {
+    let done = cli.call_with(op, |frame| {
         if let Ok(Notice::Progress { message, done, total }) = frame.parse() {
             bar.set_length(total.unwrap_or(done));
             bar.set_position(done);
@@ -111,7 +117,19 @@ fn from_history(cli: &Cli, all_projects: bool) -> Result<ExitCode> {
         Ok(())
     });
     bar.finish_and_clear();
-    cli.print(&done?, |done| {
+    done
+}
+
+fn from_git(cli: &Cli) -> Result<ExitCode> {
+    cli.print(&call_with_progress(cli, &ImportGit::default())?, |done| {
+        let commits = if done.imported == 1 { "commit" } else { "commits" };
+        let skipped = if done.skipped > 0 { format!(", skipped {}", done.skipped) } else { String::new() };
+        format!("Imported {} {commits}{skipped}. New ones will follow by themselves.", done.imported)
+    })
+}
+
+fn from_history(cli: &Cli, all_projects: bool) -> Result<ExitCode> {
+    cli.print(&call_with_progress(cli, &ImportHistory { all_projects })?, |done| {
         let mut said = format!("Imported {} turns from {} conversations", done.imported, done.sessions);
         if done.elsewhere > 0 {
             said += &format!("\n{} more belong to other projects; --all-projects imports those too", done.elsewhere);

@@ -2,6 +2,7 @@
 
 pub mod approvals;
 mod briefing;
+pub(super) mod curate;
 mod export;
 mod forget;
 mod import;

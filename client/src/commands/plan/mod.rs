@@ -1,10 +1,17 @@
 //! `tommy plan`, and the arguments that it shares with `tommy swarm run`.
 
+mod show;
+
 use std::{ffi::OsString, fs::File, os::unix::ffi::OsStringExt, path::Path, process::ExitCode};
 
+pub(crate) use show::outline;
 use tommy_proto::{
     Code, Error, IoContext, Result,
-    ops::plan::{MakePlan, PlanFile, Topology},
+    frame::Kind,
+    ops::{
+        daemon::Notice,
+        plan::{Author, MakePlan, PlanFile, Proposal, ProposePlan, Topology},
+    },
 };
 
 use crate::{
@@ -16,8 +23,9 @@ const PLAN_ENDINGS: [&str; 3] = ["json", "yaml", "yml"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Split a task into subtasks, from the repository and with no model, and print the plan file
+    /// Find a task's likely files, split it where that is clear, and print the plan file
     #[command(after_help = "Examples:\n  tommy plan \"rename get_user to fetch_user\" > plan.json\n  \
+                            tommy plan \"add invoices, and show them in the cart\" --with claude\n  \
                             tommy plan plan.yaml    check a plan file, and show its waves")]
     Plan(PlanArgs),
 }
@@ -33,10 +41,19 @@ pub struct PlanArgs {
     /// Join subtasks until there are no more than this many
     #[arg(long, value_name = "N")]
     max_agents: Option<usize>,
+    /// Have this harness write the plan, in a read-only session
+    #[arg(long, value_name = "HARNESS")]
+    with: Option<String>,
+    /// The most that a harness may spend on writing the plan, in US dollars [default: 1]
+    #[arg(long, value_name = "USD")]
+    plan_budget: Option<f64>,
 }
 
 pub fn run(cli: &Cli, Command::Plan(args): Command) -> Result<ExitCode> {
-    let planned = cli.call(&args.request()?)?;
+    let op = args.proposal_request()?;
+    let is_by_model = op.author == Author::Model;
+    let proposal = if is_by_model { propose(cli, &op)? } else { Proposal::new(cli.call(&op.make)?) };
+    let planned = &proposal.planned;
     let file = serde_json::to_string_pretty(&planned.plan)?;
     cli.print(&planned.plan, |_| file)?;
     if !cli.json {
@@ -44,8 +61,23 @@ pub fn run(cli: &Cli, Command::Plan(args): Command) -> Result<ExitCode> {
         for (number, ids) in (1..).zip(&planned.waves) {
             output::remark(format!("wave {number}: {}", ids.join(", ")));
         }
+        if is_by_model {
+            output::remark(show::cost(&proposal));
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says when a model starts to plan, since that takes a while and costs money.
+pub(crate) fn propose(cli: &Cli, op: &ProposePlan) -> Result<Proposal> {
+    cli.call_with(op, |frame| {
+        if frame.kind == Kind::Event
+            && let Ok(Notice::Progress { message, .. }) = frame.parse()
+        {
+            output::remark(message);
+        }
+        Ok(())
+    })
 }
 
 pub fn show_notes(notes: &[String]) {
@@ -53,6 +85,15 @@ pub fn show_notes(notes: &[String]) {
 }
 
 impl PlanArgs {
+    pub(crate) fn proposal_request(self) -> Result<ProposePlan> {
+        let mut op = ProposePlan::default();
+        op.author = if self.with.is_some() { Author::Model } else { Author::Code };
+        op.planner = self.with.clone();
+        op.budget_usd = self.plan_budget;
+        op.make = self.request()?;
+        Ok(op)
+    }
+
     pub fn request(self) -> Result<MakePlan> {
         let mut op = MakePlan { topology: self.topology, max_agents: self.max_agents, ..MakePlan::default() };
         let path = Path::new(&self.source);

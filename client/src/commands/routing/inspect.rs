@@ -16,6 +16,7 @@ use crate::{
         memory::approvals,
         spend,
     },
+    threnody::ThrenodyFields,
 };
 
 /// Look at readiness, a task, spend, drafted agents or delegated writes
@@ -54,9 +55,12 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
         Subject::Status { details } => {
             let pending_approvals = cli.call(&ListQueue::default())?.count;
             let status = Readiness { pending_approvals, ..cli.call(&InspectStatus::default())? };
-            cli.print(&status, |status| describe_status(status, details))
+            cli.print(&status.with_threnody_fields()?, |_| describe_status(&status, details))
         }
-        Subject::Task { id } => cli.print(&cli.call(&InspectTask { task_id: id })?, describe_task),
+        Subject::Task { id } => {
+            let task = cli.call(&InspectTask { task_id: id })?;
+            cli.print(&task.with_threnody_fields()?, |_| describe_task(&task))
+        }
         Subject::Approvals(args) => approvals::run(cli, args),
         Subject::Writes(args) => writes::run(cli, args),
         Subject::WriteAudit(args) => write_audit::run(cli, args),

@@ -1,5 +1,6 @@
 //! Commands that route a task, judge its result, and show or tune what routing does.
 
+pub(super) mod eval;
 mod inspect;
 mod outcome;
 mod route;

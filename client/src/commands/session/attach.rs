@@ -18,7 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tommy attach\n  tommy attach 3fa1c2d9")]
 pub struct Args {
-    /// The session's id, or its first four or more characters. The default is this project's latest
+    /// The session's id, or the start of its id or title. The default is this project's latest
     id: Option<String>,
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use tommy_proto::{
-    Code, Error, Result,
+    Code, Error, ErrorKind, Result,
     ops::harness::{DirectCommand, IsHarness, PlanDropIn},
 };
 
@@ -50,7 +50,8 @@ pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec
         return Err(Error::new(Code::Usage, format!("both {other} and {harness} are named as the harness"))
             .next("leave out --harness"));
     }
-    let is_session_needed = record || launch.ticket.is_some() || !launch.await_attach;
+    let is_session_needed =
+        record || launch.added.isolate == Some(true) || launch.ticket.is_some() || !launch.await_attach;
     launch.harness = Some(harness.clone());
     launch.added.lean = true;
     let request = PlanDropIn { launch, is_session_needed };
@@ -63,9 +64,9 @@ pub(crate) fn run(cli: &Cli, args: launch::Args, harness: String, forwarded: Vec
     if let Some(id) = attach::instead_of(cli, &launch)? {
         return attach::join(cli, &id);
     }
-    match cli.call(&launch) {
+    match launch::call(cli, &launch) {
         Ok(launched) => launch::join_or_print_id(cli, &launch, &launched),
-        Err(error) if has_choices(&request) => Err(error),
+        Err(error) if has_choices(&request) || error.kind() == Some(ErrorKind::NoWorktree) => Err(error),
         Err(error) => {
             mention_no_memory(&harness, &error);
             Ok(become_harness(&plan.direct))

@@ -22,7 +22,7 @@ const QUESTION_PREFIX: &str = "[blocked] asks";
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tommy logs\n  tommy logs -f 3fa1c2d9")]
 pub struct Args {
-    /// The session's id, or its first four or more characters. The default is this project's latest
+    /// The session's id, or the start of its id or title. The default is this project's latest
     id: Option<String>,
     /// Go on printing until the session ends
     #[arg(short, long)]

@@ -6,7 +6,10 @@ use signal_hook::{
 };
 use tommy_proto::{
     Result,
-    ops::session::{ExtendedLaunch, Mode, State, Stop},
+    ops::{
+        routing::Tier,
+        session::{ExtendedLaunch, Mode, State, Stop},
+    },
 };
 
 use super::{exit_code, launch, logs, outcome, questions, summary, wait};
@@ -36,10 +39,10 @@ pub struct Args {
 #[derive(clap::Args)]
 pub(super) struct Limits {
     /// Wrap up and stop after this long, in place of RUN_TIMEOUT; 0 means never
-    #[arg(long, value_name = "SECS")]
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
     timeout: Option<u64>,
     /// Wrap up and stop after this long with no output, in place of RUN_IDLE; 0 means never
-    #[arg(long, value_name = "SECS")]
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
     idle: Option<u64>,
     /// A command that checks the work, and that the agent may run too. If it fails, the run goes again on a higher tier
     #[arg(long, value_name = "CMD")]
@@ -50,9 +53,15 @@ pub(super) struct Limits {
     /// The harness's own name for a model, in place of the tier's. The run stays on it
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Start no further attempt once this much is spent
+    /// Stop once this much is spent: within a turn on Claude Code, and otherwise between attempts
     #[arg(long, value_name = "USD")]
     budget: Option<f64>,
+    /// Start even if the harness is low on quota, and fail at a usage limit instead of waiting for its reset
+    #[arg(long)]
+    no_wait: bool,
+    /// Have this tier read cheap work that passes the check, and go again on a higher tier if it objects
+    #[arg(long, value_name = "TIER")]
+    review: Option<Tier>,
 }
 
 impl Limits {
@@ -63,8 +72,15 @@ impl Limits {
         launch.budget_usd = self.budget;
         launch.added.allow = self.allow;
         launch.added.model = self.model;
+        launch.added.no_wait = self.no_wait;
+        launch.added.review = self.review;
         launch
     }
+}
+
+fn seconds(time: &str) -> Result<u64, &'static str> {
+    let with_unit = || u64::try_from(time.parse::<jiff::SignedDuration>().ok()?.as_secs()).ok().filter(|&it| it > 0);
+    time.parse().ok().or_else(with_unit).ok_or("give a number of seconds, or a time such as 90s, 5m or 2h")
 }
 
 /// A task may start with a dash, as a list does, but a mistyped flag must not become a paid prompt.
@@ -105,6 +121,7 @@ pub(super) fn headless(cli: &Cli, launch: &ExtendedLaunch, detach: bool) -> Resu
     }
     cli.print(&session, |_| String::new())?;
     outcome::print_notes(&session);
+    launch::mention_worktree(cli, &session.released);
     output::remark(outcome::last_line(cli, &session));
     Ok(exit_code(&session))
 }

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use tommy_proto::{
     Result,
-    ops::{check::WithCheck, session::Stop},
+    ops::{details::WithDetails, session::Stop},
 };
 
 use crate::cli::Cli;
@@ -11,11 +11,11 @@ use crate::cli::Cli;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tommy stop 3fa1c2d9")]
 pub struct Args {
-    /// The session's id, or its first four or more characters
+    /// The session's id, or the start of its id or title
     id: String,
 }
 
 pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
-    let stopped = cli.call(&WithCheck(Stop { id: args.id }))?;
+    let stopped = cli.call(&WithDetails(Stop { id: args.id }))?;
     cli.print(&stopped, |session| super::summary(session))
 }

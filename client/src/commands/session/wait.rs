@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use tommy_proto::{
     Result, SessionId,
     ops::{
-        check::{Checked, WithCheck},
+        details::{Detailed, WithDetails},
         session::{Get, Session, Wait},
     },
 };
@@ -15,7 +15,7 @@ use crate::{cli::Cli, connection::retry_across_restarts};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tommy wait \"$(tommy run --detach 'update the changelog')\"")]
 pub struct Args {
-    /// The session's id, or its first four or more characters
+    /// The session's id, or the start of its id or title
     id: String,
 }
 
@@ -25,6 +25,6 @@ pub(super) fn run(cli: &Cli, args: Args) -> Result<ExitCode> {
     cli.print(&session, |session| summary(session)).map(|_| exit_code(&session))
 }
 
-pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Checked<Session>> {
-    retry_across_restarts(&cli.client, id, || cli.call(&WithCheck(Wait { id: id.to_string() })))
+pub(super) fn until_ended(cli: &Cli, id: &SessionId) -> Result<Detailed<Session>> {
+    retry_across_restarts(&cli.client, id, || cli.call(&WithDetails(Wait { id: id.to_string() })))
 }

@@ -77,7 +77,7 @@ fn describe(report: &SetupReport, next: &str) -> String {
     parts.join("\n")
 }
 
-fn describe_host(host: &HostReport) -> String {
+pub(super) fn describe_host(host: &HostReport) -> String {
     let changes: String = host.files.iter().filter_map(describe_file).collect();
     let summary = match (&host.error, changes.is_empty(), host.files.is_empty()) {
         (Some(_), ..) => ": failed",

@@ -4,6 +4,7 @@ mod completions;
 mod doctor;
 mod hosts;
 mod service;
+pub(super) mod uninstall;
 mod units;
 mod upgrade;
 

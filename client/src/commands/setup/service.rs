@@ -122,7 +122,7 @@ fn write_private(file: &Path, text: &str) -> Result<()> {
     write().doing("write", file)
 }
 
-fn uninstall(cli: &Cli, manager: Manager) -> Result<()> {
+pub(super) fn uninstall(cli: &Cli, manager: Manager) -> Result<()> {
     let files: Vec<PathBuf> = own_unit_files(cli, manager)?.into_iter().filter(|file| file.exists()).collect();
     if files.is_empty() && Manager::in_charge(&cli.client.paths).is_none() {
         return Ok(());

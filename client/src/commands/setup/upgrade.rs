@@ -6,9 +6,9 @@ use std::{
     process::{Command, ExitCode},
 };
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tommy_proto::{Code, Error, IoContext, RELEASE, Result, sibling_binary};
-use url::Url;
 
 use crate::{cli::Cli, output};
 
@@ -44,12 +44,15 @@ pub fn upgrade(cli: &Cli) -> Result<ExitCode> {
 fn cargo_source(receipts: &Value) -> Option<Vec<String>> {
     let receipt = receipts["installs"].as_object()?.keys().find(|key| key.split(' ').next() == Some(PACKAGE))?;
     let (kind, url) = receipt.split_once(" (")?.1.strip_suffix(')')?.split_once('+')?;
+    let decoded = |part: &str| Some(percent_decode_str(part).decode_utf8().ok()?.into_owned());
     Some(match kind {
-        "path" => vec!["--path".into(), Url::parse(url).ok()?.to_file_path().ok()?.to_str()?.into()],
+        "path" => vec!["--path".into(), decoded(url.strip_prefix("file://")?)?],
         "git" => {
             let mut args = vec!["--git".into(), url.split(['?', '#']).next()?.into(), PACKAGE.into()];
-            if let Some((kind, name)) = Url::parse(url).ok()?.query_pairs().next() {
-                args.extend([format!("--{kind}"), name.into()]);
+            if let Some((kind, name)) =
+                url.split('#').next()?.split_once('?').and_then(|(_, query)| query.split_once('='))
+            {
+                args.extend([format!("--{kind}"), decoded(name)?]);
             }
             args
         }

@@ -1,5 +1,7 @@
 //! `tommy gain`, which is also `tommy inspect spend`.
 
+pub(super) mod usage;
+
 use std::process::ExitCode;
 
 use tommy_proto::{

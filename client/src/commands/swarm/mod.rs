@@ -1,6 +1,7 @@
 //! `tommy swarm`: plans that the daemon runs.
 
 mod follow;
+mod planning;
 mod show;
 
 use std::process::ExitCode;
@@ -26,6 +27,9 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Start a swarm, and show its progress. Ctrl-C cancels it, and keeps its work
+    ///
+    /// Your harness plans a task that has several parts, unless --plan-budget is 0. On a terminal, you are shown a
+    /// task's plan and its likely cost first.
     #[command(after_help = "Examples:\n  tommy swarm run plan.yaml --budget 5\n  \
                             tommy swarm run \"rename get_user to fetch_user\" --harness codex --detach")]
     Run {
@@ -48,6 +52,7 @@ pub enum Verb {
     Wait { id: String },
     /// Go on with a swarm that failed, was cancelled or was interrupted. Finished subtasks do not run again
     #[command(after_help = "Example:\n  tommy swarm resume 3fa1c2d9 --budget 10")]
+    #[command(mut_arg("yes", |yes| yes.hide(true)))]
     Resume {
         id: String,
         #[command(flatten)]
@@ -87,13 +92,19 @@ pub struct Going {
     /// Print the swarm's id, and leave it running
     #[arg(long)]
     detach: bool,
+    /// Start without asking, even on a terminal
+    #[arg(long, short)]
+    yes: bool,
 }
 
 pub fn run(cli: &Cli, Command::Swarm(verb): Command) -> Result<ExitCode> {
     match verb {
         Verb::Run { plan, harness, ticket, going } => {
+            let Some(make) = planning::agreed_plan(cli, plan, harness.as_deref(), &going)? else {
+                return Ok(ExitCode::FAILURE);
+            };
             let op = StartSwarm {
-                make: plan.request()?,
+                make,
                 runner: Some(Runner::Daemon),
                 harness,
                 ticket,

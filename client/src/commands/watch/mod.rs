@@ -1,8 +1,14 @@
-//! `tommy watch`: everything that is going on, on one screen.
+//! `tommy watch`: the board, from which every session can be seen, answered and steered.
 
-mod overview;
-mod screen;
-mod view;
+mod actions;
+mod board;
+mod draw;
+mod feeds;
+mod keys;
+pub(super) mod overview;
+mod plain;
+mod sections;
+pub(super) mod wording;
 
 use std::process::ExitCode;
 
@@ -13,7 +19,7 @@ use crate::{attach::terminal, cli::Cli};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Watch sessions, swarms and leases live, with whatever waits for you at the top
+    /// Open the board: see every session, and answer, message or attach to the one that needs you. `?` lists the keys
     #[command(after_help = "Examples:\n  tommy watch\n  tommy watch --once --json")]
     Watch {
         /// Print the present state and exit. --json, or having no terminal, does the same
@@ -24,13 +30,10 @@ pub enum Command {
 
 pub fn run(cli: &Cli, Command::Watch { once }: Command) -> Result<ExitCode> {
     const WIDTH_WITHOUT_A_TERMINAL: usize = 120;
-    let overview = Overview::read(cli.client.connect()?, &cli.client.caller)?;
     if !once && !cli.json && terminal::is_present() {
-        return screen::run(cli, overview).map(|()| ExitCode::SUCCESS);
+        return board::run(&cli.client).map(|()| ExitCode::SUCCESS);
     }
+    let overview = Overview::read(&mut cli.client.connect()?, &cli.client.caller)?;
     let width = terminal::size().map(|size| size.cols.into()).filter(|&cols| cols > 0);
-    cli.print(&overview, |overview| {
-        let lines = view::lines(overview, width.unwrap_or(WIDTH_WITHOUT_A_TERMINAL), usize::MAX, None);
-        lines.iter().map(|line| line.to_string().trim_end().to_owned() + "\n").collect()
-    })
+    cli.print(&overview, |overview| plain::text(overview, width.unwrap_or(WIDTH_WITHOUT_A_TERMINAL)))
 }

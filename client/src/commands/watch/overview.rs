@@ -1,34 +1,52 @@
-//! One reading of the daemon's state.
+//! Readings of the daemon's state.
+
+use std::collections::HashMap;
 
 use serde::Serialize;
 use tommy_proto::{
     Caller, Result, SessionId,
     ops::{
+        board::{ListRecent, ListUnmanaged, Row},
         delegate::HeldWrites,
         learning::Summary,
         lease::{Lease, ListLeases},
         memnos::{GetOutbox, Outbox},
-        session::{List, Mode, Session, State},
+        quota::{ListQuota, Quota},
+        session::Mode,
         spend::InspectSpend,
         swarm::{ListSwarms, Swarm},
     },
 };
 
+use super::wording;
 use crate::connection::Connection;
 
 /// Limit (command line): Finished sessions in `tommy watch`. Older ones are in `tommy ps --all`.
-const RECENT_SESSIONS: u32 = 8;
+pub(super) const RECENT_SESSIONS: u32 = 8;
 /// Enough to cover every attempt of what is shown.
 const RECEIPTS: usize = 1000;
 
+/// What `tommy watch --json` prints.
 #[derive(Serialize)]
 pub(super) struct Overview {
     pub waiting: Vec<Waiting>,
     /// The unfinished ones, and then the latest finished ones.
-    pub sessions: Vec<PricedSession>,
+    pub sessions: Vec<Row>,
+    #[serde(flatten)]
+    pub others: Others,
+}
+
+/// All but the sessions. It takes longer to read than they do, so the board never makes them wait for it.
+#[derive(Default, Serialize)]
+pub(super) struct Others {
+    #[serde(skip)]
+    pub waiting: Vec<Waiting>,
+    #[serde(skip)]
+    pub costs: Costs,
     pub swarms: Vec<Swarm>,
     pub leases: Vec<Lease>,
     pub outbox: Outbox,
+    pub quota: Vec<Quota>,
 }
 
 /// Something that waits for the user.
@@ -40,28 +58,31 @@ pub(super) struct Waiting {
     pub session: Option<SessionId>,
 }
 
-#[derive(Serialize)]
-pub(super) struct PricedSession {
-    #[serde(flatten)]
-    pub session: Session,
-    /// `None` while it is unknown.
-    pub cost_usd: Option<f64>,
-}
+/// What Tommy's own sessions have cost, by id.
+#[derive(Default)]
+pub(crate) struct Costs(HashMap<String, f64>);
 
 impl Overview {
-    pub(super) fn read(mut daemon: Connection, caller: &Caller) -> Result<Self> {
-        let mut sessions = daemon.call(caller, &List::default())?;
-        let latest = daemon.call(caller, &List { all: true, limit: Some(sessions.len() as u32 + RECENT_SESSIONS) })?;
-        let is_finished =
-            |session: &Session| sessions.iter().all(|shown| shown.id != session.id) && session.state.is_final();
-        let finished: Vec<Session> =
-            latest.into_iter().rev().filter(is_finished).take(RECENT_SESSIONS as usize).collect();
-        sessions.extend(finished);
-        let receipts = daemon.call(caller, &InspectSpend { since: None, receipts: Some(RECEIPTS) })?.receipts;
-        let outbox = daemon.call(caller, &GetOutbox {})?;
+    pub(super) fn read(daemon: &mut Connection, caller: &Caller) -> Result<Self> {
+        let mut sessions = recent_sessions(daemon, caller)?;
+        sessions.extend(daemon.call(caller, &ListUnmanaged::default())?);
+        sessions.sort_by_key(|row| row.session.state.is_final());
+        let mut others = Others::read(daemon, caller)?;
+        others.costs.fill_in(&mut sessions);
+        let mut waiting: Vec<Waiting> = sessions.iter().filter_map(|row| waiting_session(row, &sessions)).collect();
+        waiting.append(&mut others.waiting);
+        Ok(Self { waiting, sessions, others })
+    }
+}
 
-        let mut waiting: Vec<Waiting> =
-            sessions.iter().filter(|session| session.state == State::Blocked).map(blocked).collect();
+pub(super) fn recent_sessions(daemon: &mut Connection, caller: &Caller) -> Result<Vec<Row>> {
+    daemon.call(caller, &ListRecent { finished: RECENT_SESSIONS })
+}
+
+impl Others {
+    pub(super) fn read(daemon: &mut Connection, caller: &Caller) -> Result<Self> {
+        let outbox = daemon.call(caller, &GetOutbox {})?;
+        let mut waiting = Vec::new();
         let mut add = |what: String, next: &str| waiting.push(Waiting { what, next: next.into(), session: None });
         for write in daemon.call(caller, &HeldWrites::default())? {
             add(format!("a write to {} is held", write.path), "tommy inspect writes");
@@ -72,33 +93,45 @@ impl Overview {
         if outbox.parked > 0 {
             add(format!("memnos refused {} write(s)", outbox.parked), "tommy memnos parked");
         }
-
-        let priced = |session: Session| {
-            let attempts = receipts.iter().filter(|receipt| receipt.id == session.id.as_str());
-            PricedSession {
-                cost_usd: attempts.filter_map(|receipt| receipt.cost_usd).reduce(|sum, cost| sum + cost),
-                session,
-            }
-        };
         Ok(Self {
             waiting,
-            sessions: sessions.into_iter().map(priced).collect(),
+            costs: Costs::read(daemon, caller)?,
             swarms: daemon.call(caller, &ListSwarms { all: false })?,
             leases: daemon.call(caller, &ListLeases { team: false })?,
             outbox,
+            quota: daemon.call(caller, &ListQuota {})?,
         })
     }
 }
 
-fn blocked(session: &Session) -> Waiting {
-    let id = &session.id;
-    let next = match session.mode {
-        Mode::Interactive => format!("tommy attach {id}"),
-        Mode::Headless => format!("tommy steer {id} answer"),
-    };
-    Waiting {
-        what: format!("{id} {}", session.reason.as_deref().unwrap_or("is blocked")),
-        next,
-        session: Some(id.clone()),
+impl Costs {
+    pub(crate) fn read(daemon: &mut Connection, caller: &Caller) -> Result<Self> {
+        let mut costs = HashMap::new();
+        for receipt in daemon.call(caller, &InspectSpend { since: None, receipts: Some(RECEIPTS) })?.receipts {
+            if let Some(cost) = receipt.cost_usd {
+                *costs.entry(receipt.id).or_default() += cost;
+            }
+        }
+        Ok(Self(costs))
     }
+
+    pub(crate) fn fill_in(&self, rows: &mut [Row]) {
+        for row in rows {
+            row.cost_usd = self.0.get(row.session.id.as_str()).copied().or(row.cost_usd);
+        }
+    }
+}
+
+fn waiting_session(row: &Row, all: &[Row]) -> Option<Waiting> {
+    if !wording::needs_you(row) {
+        return None;
+    }
+    let id = &row.session.id;
+    let next = match row.session.mode {
+        _ if !row.details.managed => "in its own terminal".to_owned(),
+        _ if wording::answerable(row).is_some() => format!("tommy steer {id} answer"),
+        Mode::Interactive => format!("tommy attach {id}"),
+        Mode::Headless => format!("tommy logs {id}"),
+    };
+    Some(Waiting { what: format!("{id} {}", wording::note(row, all)), next, session: Some(id.clone()) })
 }

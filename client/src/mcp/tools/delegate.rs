@@ -10,7 +10,10 @@ use tommy_proto::{
     text,
 };
 
-use crate::mcp::{Answer, Confirmation, Group, Tool, ToolCall};
+use crate::{
+    mcp::{Answer, Confirmation, Group, Tool, ToolCall},
+    threnody::ThrenodyFields,
+};
 
 const GROUPS: &[Group] = &[Group::Delegate];
 /// A host's dialog has room for about this much of a diff.
@@ -26,8 +29,12 @@ pub(super) fn tools() -> Vec<Tool> {
              target_file. Otherwise it refuses, with a host_spawn for your own subagent.",
         )
         .destructive(),
-        Tool::op::<ListSubtasks>("list_subtasks", GROUPS, "This project's running subtasks by wave, and recent ones.")
-            .read_only(),
+        Tool::threnody_op::<ListSubtasks>(
+            "list_subtasks",
+            GROUPS,
+            "This project's running subtasks by wave, and recent ones.",
+        )
+        .read_only(),
         Tool::op::<StopSubtask>("stop_subtask", GROUPS, "Pause a running subtask and its timeout."),
         Tool::op::<ResumeSubtask>("resume_subtask", GROUPS, "Continue a paused subtask."),
         Tool::new(
@@ -67,5 +74,5 @@ fn apply_preview(call: &ToolCall, args: ApplyPreview) -> Result<Answer> {
             Confirmation::Unavailable => {}
         }
     }
-    Answer::json(&call.call(&decision)?)
+    call.call(&decision)?.with_threnody_fields().map(Answer::Json)
 }

@@ -7,17 +7,28 @@ use tommy_proto::{
     ops::learning::{AuditLog, Decide, Decision, ListQueue, PatternHealth, ShowDraft, Status, Summary},
 };
 
-use crate::mcp::{Answer, Confirmation, Group, Tool, ToolCall};
+use crate::{
+    mcp::{Answer, Confirmation, Group, Tool, ToolCall},
+    threnody::ThrenodyFields,
+};
 
 const GROUPS: &[Group] = &[Group::Learning];
 
 pub(super) fn tools() -> Vec<Tool> {
     let mut tools = vec![
-        Tool::op::<Summary>("learning_agent_summary", GROUPS, "List learned agents: active, pending and rejected.")
-            .read_only(),
-        Tool::op::<PatternHealth>("learning_pattern_health", GROUPS, "Count the patterns of work being tracked.")
-            .read_only(),
-        Tool::op::<AuditLog>("learning_audit_log", GROUPS, "Show what was drafted and decided, newest first.")
+        Tool::threnody_op::<Summary>(
+            "learning_agent_summary",
+            GROUPS,
+            "List learned agents: active, pending and rejected.",
+        )
+        .read_only(),
+        Tool::threnody_op::<PatternHealth>(
+            "learning_pattern_health",
+            GROUPS,
+            "Count the patterns of work being tracked.",
+        )
+        .read_only(),
+        Tool::threnody_op::<AuditLog>("learning_audit_log", GROUPS, "Show what was drafted and decided, newest first.")
             .read_only(),
     ];
     tools.extend(queue_tools(["agent_queue_list", "agent_queue_approve", "agent_queue_reject", "agent_queue_merge"]));
@@ -101,5 +112,6 @@ fn confirm(call: &ToolCall, draft: &Draft, question: &str) -> Result<bool> {
 fn decide(call: &ToolCall, args: Reasoned, decision: Decision, confirmed: bool) -> Result<Answer> {
     let Reasoned { draft: Draft { project_id, queue_id, operator_id }, reason } = args;
     let operator_id = Some(operator_id);
-    Answer::json(&call.call(&Decide { project_id, queue_id, decision, operator_id, reason, confirmed })?)
+    let agent = call.call(&Decide { project_id, queue_id, decision, operator_id, reason, confirmed })?;
+    agent.with_threnody_fields().map(Answer::Json)
 }

@@ -1,4 +1,4 @@
-//! plan_task, decompose_task and fleet_plan.
+//! tommy_likely_files, plan_task, decompose_task and fleet_plan.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,17 +6,26 @@ use serde_json::{Value, json};
 use tommy_proto::{
     Code, Error, Result,
     ops::{
-        plan::{MakePlan, Plan, Subtask, Topology, texts},
+        plan::{MakePlan, Plan, RankFiles, Subtask, Topology, texts},
         swarm::{Registered, Runner, SpawnWave, StartSwarm, Started},
     },
     text::one_line,
 };
 
-use crate::mcp::{Answer, Group, Tool, ToolCall};
+use crate::{
+    mcp::{Answer, Group, Tool, ToolCall},
+    threnody::CostReceipt,
+};
 
 pub(super) fn tools() -> Vec<Tool> {
     const GROUPS: &[Group] = &[Group::Swarm];
     vec![
+        Tool::op::<RankFiles>(
+            "tommy_likely_files",
+            &[Group::Core, Group::Swarm],
+            "Rank the repository's files for a task or bug report, each with its reason. Calls no model.",
+        )
+        .read_only(),
         Tool::new(
             "plan_task",
             GROUPS,
@@ -69,18 +78,33 @@ impl OwnPlan {
 }
 
 /// The fields that the replies of plans and swarms share.
-pub(super) fn describe(run: &Registered) -> Value {
+pub(super) fn describe(run: &Registered, tool: &str) -> Value {
     let planned = &run.planned;
     let agents = planned.plan.subtasks.len();
     let contract = "After each wave, call report_host_wave with each agent's task_id, success, touched_files and \
                     output_excerpt. After the last, call report_host_swarm_complete.";
+    let spawns = run.host_spawn_waves.iter().flat_map(|wave| &wave.agents).map(|agent| &agent.spawn);
+    let dearest = spawns.max_by_key(|spawn| spawn.tier);
+    let receipt = CostReceipt {
+        tool,
+        task: &planned.plan.goal,
+        agents,
+        tier: planned.plan.subtasks.iter().filter_map(|subtask| subtask.tier).max(),
+        model: dearest.and_then(|spawn| spawn.model.as_deref()),
+        provider: dearest.map(|spawn| spawn.caller.as_str()),
+        is_run_by_host: dearest.is_some(),
+        cost_usd: Some(run.cost_estimate.estimated),
+        high_tier_cost_usd: None,
+    };
     json!({
+        "cost_receipt": receipt.fields(),
         "plan_summary": {
             "text": format!("{agents} agent(s) in {} wave(s)", planned.waves.len()),
             "total_agents": agents,
             "total_waves": planned.waves.len(),
             "notes": planned.plan.notes,
         },
+        "likely_files": planned.plan.likely_files(),
         "topology": planned.topology,
         "waves": planned.waves,
         "total_agents": agents,
@@ -108,20 +132,26 @@ fn plan_task(call: &ToolCall, args: PlanTask) -> Result<Answer> {
 fn fleet_plan(call: &ToolCall, args: PlanTask) -> Result<Answer> {
     let run = register(call, args)?;
     let fleet_wave = |wave: &SpawnWave| {
-        let own =
-            run.planned.plan.subtasks.iter().filter(|subtask| wave.agents.iter().any(|agent| agent.id == subtask.id));
-        let order = |subtask: &Subtask| {
+        let fleet_agent = |subtask: &Subtask| {
+            let spawn = &wave.agents.iter().find(|agent| agent.id == subtask.id)?.spawn;
             let mut order = one_line(&subtask.description, 2000);
             if !subtask.target_files.is_empty() {
                 order += &format!(" Files: {}", subtask.target_files.join(", "));
             }
-            Value::from(order).to_string()
+            Some(json!({ "id": subtask.id, "tier": spawn.tier, "model": spawn.model, "prompt": order }))
         };
-        let command = format!("/fleet {}", own.map(order).collect::<Vec<_>>().join(" "));
-        json!({ "wave_number": wave.wave, "parallel": wave.parallel, "command": command, "agents": wave.spawn_batch })
+        let agents: Vec<Value> = run.planned.plan.subtasks.iter().filter_map(fleet_agent).collect();
+        let orders: Vec<String> = agents.iter().map(|agent| agent["prompt"].to_string()).collect();
+        let command = format!("/fleet {}", orders.join(" "));
+        json!({ "wave_number": wave.wave, "parallel": wave.parallel, "command": command, "agents": agents })
     };
     let fleet_waves: Vec<Value> = run.host_spawn_waves.iter().map(fleet_wave).collect();
-    Ok(Answer::Json(json!({ "plan": as_plan(&run), "host_run_id": run.swarm.swarm_id, "fleet_waves": fleet_waves })))
+    Ok(Answer::Json(json!({
+        "plan": as_plan(&run),
+        "host_run_id": run.swarm.swarm_id,
+        "fleet_waves": fleet_waves,
+        "execution_note": "Run each wave's command in turn, and wait for it to end.",
+    })))
 }
 
 fn register(call: &ToolCall, args: PlanTask) -> Result<Registered> {
@@ -167,5 +197,5 @@ fn as_plan(run: &Registered) -> Value {
         "sanitization": { "dropped_paths": run.planned.dropped_paths },
         "inline_files": [],
     });
-    merge_objects(own, describe(run))
+    merge_objects(own, describe(run, "plan_task"))
 }

@@ -7,16 +7,19 @@ use tommy_proto::{
     Result,
     ops::learning::ListQueue,
     ops::routing::{
-        CheckProviders, InspectStatus, InspectTask, Method, OutcomeStats, Readiness, RecordOutcome, RouteTask, Routed,
-        TuneShow, ValidateGuard,
+        CheckProviders, CoveredOutcomeStats, InspectStatus, InspectTask, Method, Readiness, RecordOutcome, RouteTask,
+        Routed, TuneShow, ValidateGuard,
     },
     ops::spend::InspectSpend,
 };
 
-use crate::mcp::{
-    Answer,
-    Group::{Core, Learning, Routing},
-    Tool, ToolCall,
+use crate::{
+    mcp::{
+        Answer,
+        Group::{Core, Learning, Routing},
+        Tool, ToolCall,
+    },
+    threnody::{CostReceipt, ThrenodyFields},
 };
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -60,19 +63,20 @@ pub(super) fn tools() -> Vec<Tool> {
             inspect_status,
         )
         .read_only(),
-        Tool::op::<InspectTask>(
+        Tool::threnody_op::<InspectTask>(
             "inspect_task",
             &[Routing],
             "Show how one task was routed, with each attempt's check, outcome and the cost.",
         )
         .read_only(),
-        Tool::op::<TuneShow>(
+        Tool::new(
             "tune_show",
             &[Routing],
             "Show a project's own limits and learned success rates. Only the user can change them, with `tommy tune`.",
+            tune_show,
         )
         .read_only(),
-        Tool::op::<OutcomeStats>(
+        Tool::threnody_op::<CoveredOutcomeStats>(
             "learning_outcome_stats",
             &[Learning],
             "Count the last hour's outcomes and check results, by tier and model.",
@@ -90,7 +94,16 @@ pub(super) fn tools() -> Vec<Tool> {
 
 fn inspect_status(call: &ToolCall, op: InspectStatus) -> Result<Answer> {
     let pending_approvals = call.call(&ListQueue { project_id: op.project_id.clone(), ..ListQueue::default() })?.count;
-    Answer::json(&Readiness { pending_approvals, ..call.call(&op)? })
+    Readiness { pending_approvals, ..call.call(&op)? }.with_threnody_fields().map(Answer::Json)
+}
+
+fn tune_show(call: &ToolCall, op: TuneShow) -> Result<Answer> {
+    let mut answer = serde_json::to_value(call.call(&op)?)?;
+    if let Some(key) = op.key.filter(|key| !key.is_empty()) {
+        answer["value"] = answer["settings"][&key].clone();
+        answer["key"] = key.into();
+    }
+    Ok(Answer::Json(answer))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -126,13 +139,25 @@ struct HostTask {
 }
 
 fn route_task(call: &ToolCall, args: HostTask) -> Result<Answer> {
-    let mut route = call.call(&RouteTask { task: args.task, cwd: args.cwd, for_host: true, ..RouteTask::default() })?;
+    let op = RouteTask { task: args.task, cwd: args.cwd, for_host: true, ..RouteTask::default() };
+    let mut route = call.call(&op)?;
     if route.host_spawn.as_ref().is_some_and(|spawn| spawn.caller == "unknown") {
         // An unknown host does not have the models of the user's usual harness, nor their prices.
         route.model = None;
         route.estimate = Default::default();
     }
     let (action, advice) = next_step(&route);
+    let receipt = CostReceipt {
+        tool: "route_task",
+        task: &op.task,
+        agents: 1,
+        tier: Some(route.tier),
+        model: route.model.as_deref(),
+        provider: Some(route.host_spawn.as_ref().map_or(&route.harness, |spawn| &spawn.caller)),
+        is_run_by_host: route.host_spawn.is_some(),
+        cost_usd: route.estimate.cost_usd,
+        high_tier_cost_usd: route.estimate.high_tier_cost_usd,
+    };
     Ok(Answer::Json(json!({
         "task_id": route.task_id,
         "tier": route.tier,
@@ -146,11 +171,7 @@ fn route_task(call: &ToolCall, args: HostTask) -> Result<Answer> {
         "cache_hit": false,
         "quick_action": action,
         "routing_guard": route.routing_guard,
-        "cost_receipt": {
-            "basis": "estimate",
-            "estimated_cost_usd": route.estimate.cost_usd,
-            "high_tier_cost_usd": route.estimate.high_tier_cost_usd,
-        },
+        "cost_receipt": receipt.fields(),
         "host_spawn": route.host_spawn,
         "execution_hint": execution_hint(&route, advice),
     })))

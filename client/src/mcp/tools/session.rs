@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use tommy_proto::{
     Code, Empty, Error, Result,
     ops::{
-        check::{CheckResult, WithCheck},
+        check::CheckResult,
         config::{ListProjects, ProjectEntry},
+        details::WithDetails,
         harness::ListHarnesses,
         routing::Tier,
         session::{Delivery, Launch, Session, Steer, Steering, Tail, Wait},
@@ -134,7 +135,7 @@ fn status(call: &ToolCall, args: Status) -> Result<Answer> {
 }
 
 fn with_output(call: &ToolCall, id: String, lines: u64) -> Result<Value> {
-    let tail = call.call(&WithCheck(Tail { id, lines: lines as usize }))?;
+    let tail = call.call(&WithDetails(Tail { id, lines: lines as usize }))?;
     let mut result = describe(&tail.session, tail.added.check.as_ref());
     result["output"] = tail.released.output.into();
     Ok(result)

@@ -18,7 +18,10 @@ use tommy_proto::{
 };
 
 use super::plan::{OwnPlan, describe, merge_objects};
-use crate::mcp::{Answer, Group, Tool, ToolCall};
+use crate::{
+    mcp::{Answer, Group, Tool, ToolCall},
+    threnody::ThrenodyFields,
+};
 
 pub(super) fn tools() -> Vec<Tool> {
     const GROUPS: &[Group] = &[Group::Swarm];
@@ -109,9 +112,14 @@ fn started(run: &Registered) -> Value {
         "host_execution_mode": swarm.host_execution_mode,
         "awaiting_host_execution": is_run_by_host,
         "branch": swarm.branch,
-        "lineage": swarm.lineage,
+        "lineage": lineage(run),
     });
-    json!({ "started": !is_run_by_host, "result": merge_objects(own, describe(run)) })
+    json!({ "started": !is_run_by_host, "result": merge_objects(own, describe(run, "execute_swarm")) })
+}
+
+fn lineage(run: &Registered) -> Option<Value> {
+    let lineage = run.swarm.lineage.as_ref()?;
+    Some(merge_objects(json!(lineage), json!({ "chosen_checkpoint_index": lineage.checkpoint_index })))
 }
 
 /// A run goes by several names.
@@ -135,15 +143,17 @@ impl Run {
 struct Wave {
     #[serde(flatten)]
     run: Run,
+    /// Only a report that closes the run may leave out wave and agents.
     #[schemars(range(min = 1))]
-    wave: usize,
-    agents: Vec<AgentReport>,
+    wave: Option<usize>,
+    agents: Option<Vec<AgentReport>>,
 }
 
 impl Wave {
     fn into_report(self) -> ReportWave {
         let (swarm_id, workspace) = self.run.id_and_workspace();
-        ReportWave { swarm_id, workspace, wave: self.wave, agents: self.agents, ..ReportWave::default() }
+        let wave = self.wave.unwrap_or_default();
+        ReportWave { swarm_id, workspace, wave, agents: self.agents.unwrap_or_default(), ..ReportWave::default() }
     }
 }
 
@@ -163,6 +173,9 @@ struct ReportHostWave {
 }
 
 fn report_wave(call: &ToolCall, args: ReportHostWave) -> Result<Answer> {
+    if !args.terminal && (args.wave.wave.is_none() || args.wave.agents.is_none()) {
+        return Err(Error::new(Code::Usage, "a report needs wave and agents, unless it closes the run"));
+    }
     let mut op = ReportWave { terminal: args.terminal, outcome: args.outcome, ..args.wave.into_report() };
     if args.expand_plan != Some(false) {
         op.discovered_files = args.discovered_files.unwrap_or_default();
@@ -183,9 +196,7 @@ fn report_complete(call: &ToolCall, args: ReportComplete) -> Result<Answer> {
 }
 
 fn report(call: &ToolCall, op: ReportWave) -> Result<Answer> {
-    let reported = call.call(&WithNotes(op))?;
-    let own = json!({ "run_id": reported.swarm_id, "deferred": false });
-    Ok(Answer::Json(merge_objects(own, serde_json::to_value(reported)?)))
+    call.call(&WithNotes(op))?.with_threnody_fields().map(Answer::Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -215,7 +226,7 @@ struct Inspect {
 fn inspect(call: &ToolCall, args: Inspect) -> Result<Answer> {
     let swarm =
         call.call(&WithNotes(GetSwarm { id: first_given([args.swarm_id, args.run_id]).unwrap_or_default() }))?;
-    Ok(Answer::Json(merge_objects(json!({ "status": swarm.state }), serde_json::to_value(swarm)?)))
+    swarm.with_threnody_fields().map(Answer::Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -240,7 +251,7 @@ struct Restart {
 fn restart(call: &ToolCall, Restart { failed, checkpoint_index }: Restart) -> Result<Answer> {
     let op = RestartSwarm { id: failed.failed_swarm_id, checkpoint_index, plan_revision: failed.plan_revision };
     let run = call.call(&op)?;
-    let own = json!({ "swarm_id": run.swarm.swarm_id, "lineage": run.swarm.lineage });
+    let own = json!({ "swarm_id": run.swarm.swarm_id, "lineage": lineage(&run) });
     Ok(Answer::Json(merge_objects(own, started(&run))))
 }
 

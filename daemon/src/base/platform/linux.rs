@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead},
+    io::{self, BufRead, Read},
     net::SocketAddr,
     os::fd::{AsFd, OwnedFd},
     path::{Path, PathBuf},
@@ -10,7 +10,7 @@ use std::{
 
 use nix::sys::{
     inotify::{AddWatchFlags, InitFlags, Inotify},
-    prctl,
+    prctl, statfs,
 };
 use tokio::io::unix::AsyncFd;
 
@@ -33,15 +33,22 @@ pub fn adopt_orphans(is_on: bool) -> io::Result<()> {
 }
 
 pub(super) fn entry(pid: i32) -> Option<Entry> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // Every keystroke comes through here, so it is one read. The fields that are needed end well within this.
+    let mut stat = [0; 1024];
+    let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+    let stat = &stat[..length];
     // The name before this bracket may hold anything, brackets included.
-    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', stat)? + 1..]).ok()?;
     let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
-    let [state, parent, _group, session, .., threads, _, started] = fields[..] else { return None };
+    let [state, parent, group, session, _terminal, foreground, .., threads, _, started] = fields[..] else {
+        return None;
+    };
     if matches!(state, "Z" | "X") && threads.parse::<u32>().ok()? <= 1 {
         return None;
     }
-    Some(Entry { pid, started: started.parse().ok()?, parent: parent.parse().ok()?, session: session.parse().ok()? })
+    let is_in_background = foreground != "-1" && foreground != group;
+    let [parent, session] = [parent, session].map(|number| number.parse().ok());
+    Some(Entry { pid, started: started.parse().ok()?, parent: parent?, session: session?, is_in_background })
 }
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -53,6 +60,30 @@ pub(super) fn is_tommyd(pid: i32) -> bool {
     let is_ours = program.file_name().is_some_and(|name| name == "tommyd" || name == "tommyd (deleted)");
     // Between fork and exec a harness is a copy of its keeper, but it leads no session.
     is_ours && entry(pid).is_some_and(|entry| entry.session == pid)
+}
+
+/// The environment that the process was started with, as entries that each end in a zero byte.
+pub(super) fn environment(pid: i32) -> Vec<u8> {
+    fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
+}
+
+/// Whether other machines may have the folder too. FUSE counts, since sshfs and its kin do not say what they are.
+pub(crate) fn is_on_network(dir: &Path) -> bool {
+    // These are NFS, SMB, CIFS, SMB2, FUSE, 9P, AFS, kAFS, Ceph, Lustre and GPFS.
+    const KINDS: [u32; 11] = [
+        0x6969,
+        0x517b,
+        0xff53_4d42,
+        0xfe53_4d42,
+        0x6573_5546,
+        0x0102_1997,
+        0x5346_414f,
+        0x6b41_4653,
+        0x00c3_6400,
+        0x0bd0_0bd0,
+        0x4750_4653,
+    ];
+    statfs::statfs(dir).is_ok_and(|found| KINDS.contains(&(found.filesystem_type().0 as u32)))
 }
 
 /// Whether one of `processes` holds the client's end of a loopback TCP connection.
@@ -103,4 +134,12 @@ impl RemovalWatch {
 pub fn session_of_keeper(pid: i32) -> Option<tommy_proto::SessionId> {
     let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
     arguments.strip_prefix("tommyd\0keep\0")?.trim_end_matches('\0').parse().ok()
+}
+
+pub(crate) fn desktop_notification(heading: &str, text: &str) -> tokio::process::Command {
+    // notify-send reads escapes in the text, and the desktop reads markup in it.
+    let text = text.replace('\\', r"\\").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let mut command = tokio::process::Command::new("notify-send");
+    command.args(["--app-name=Tommy", "--", heading, &text]);
+    command
 }

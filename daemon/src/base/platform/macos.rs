@@ -23,7 +23,7 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub(super) fn name_process() {}
 
-/// macOS has no subreaper. An orphan that stays in the keeper's session is still found by `started_by_keeper`.
+/// macOS has no subreaper. `started_by_keeper` finds an orphan by its session or its environment instead.
 pub fn adopt_orphans(_is_on: bool) -> io::Result<()> {
     Ok(())
 }
@@ -41,7 +41,8 @@ pub(super) fn entry(pid: i32) -> Option<Entry> {
     let info = info(pid).filter(|info| info.pbi_status != libc::SZOMB)?;
     let session = unistd::getsid(Some(unistd::Pid::from_raw(pid))).ok()?.as_raw();
     let started = info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec;
-    Some(Entry { pid, started, parent: info.pbi_ppid as i32, session })
+    let is_in_background = info.e_tpgid != 0 && info.e_tpgid != info.pbi_pgid;
+    Some(Entry { pid, started, parent: info.pbi_ppid as i32, session, is_in_background })
 }
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -55,6 +56,30 @@ pub(super) fn entries() -> Vec<Entry> {
 pub(super) fn is_tommyd(pid: i32) -> bool {
     let is_ours = info(pid).is_some_and(|info| info.pbi_comm.map(|c| c as u8).starts_with(b"tommyd\0"));
     is_ours && entry(pid).is_some_and(|entry| entry.session == pid)
+}
+
+/// The arguments and then the environment that the process was started with, as entries that each end in a zero byte.
+pub(super) fn environment(pid: i32) -> Vec<u8> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
+    // This is the system's `kern.argmax`.
+    let mut bytes = vec![0_u8; 1 << 20];
+    let mut length = bytes.len();
+    // SAFETY: the name and the buffer have the sizes that are passed, and nothing is set.
+    let failed =
+        unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut length, ptr::null_mut(), 0) };
+    bytes.truncate(if failed == 0 { length } else { 0 });
+    bytes
+}
+
+/// Whether other machines may have the folder too.
+pub(crate) fn is_on_network(dir: &Path) -> bool {
+    let Ok(folder) = File::open(dir) else { return false };
+    let mut found = MaybeUninit::<libc::statfs>::zeroed();
+    // SAFETY: the descriptor is open, and the call fills the whole structure when it succeeds.
+    unsafe {
+        libc::fstatfs(folder.as_raw_fd(), found.as_mut_ptr()) == 0
+            && found.assume_init().f_flags & libc::MNT_LOCAL as u32 == 0
+    }
 }
 
 /// Whether one of `processes` holds the client's end of a loopback TCP connection.
@@ -128,4 +153,11 @@ pub fn session_of_keeper(pid: i32) -> Option<tommy_proto::SessionId> {
     }
     let listing = Command::new("/bin/ps").args(["-o", "args=", "-p", &pid.to_string()]).output().ok()?;
     String::from_utf8(listing.stdout).ok()?.trim().strip_prefix("tommyd keep ")?.parse().ok()
+}
+
+pub(crate) fn desktop_notification(heading: &str, text: &str) -> tokio::process::Command {
+    let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+    let mut command = tokio::process::Command::new("osascript");
+    command.args(["-e", script, "--", heading, text]);
+    command
 }

@@ -10,6 +10,7 @@ use std::{
     fs::{self, File},
     io,
     os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
 };
 
 use daemonize::Daemonize;
@@ -27,9 +28,11 @@ use nix::{
     unistd,
 };
 pub use os::{RemovalWatch, adopt_orphans, own_program, session_of_keeper, tcp_peer_among};
+pub(crate) use os::{desktop_notification, is_on_network};
 use tokio::{io::unix::AsyncFd, process::Command};
-use tommy_proto::Process;
+use tommy_proto::{Env, Process};
 pub use tree::{ProcessId, ancestors, descendants, end_all, started_by_keeper};
+pub(crate) use tree::{is_in_background, mark_as_ours};
 
 /// Leaves the caller's session, folder and descriptors behind, and returns what was standard output.
 ///
@@ -111,4 +114,15 @@ pub fn ignore_terminal_signals() {
         // SAFETY: ignoring a signal installs no handler.
         let _ = unsafe { signal(each, SigHandler::SigIgn) };
     }
+}
+
+/// Looks on the caller's `PATH`, less its relative entries: those would let a repository supply the program.
+pub(crate) fn find_program(name: &str, env: &Env, dir: Option<&Path>) -> Option<PathBuf> {
+    let name = match (name.strip_prefix("~/"), env.get_os("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => PathBuf::from(name),
+    };
+    let folders = std::env::split_paths(env.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
+    let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok()?;
+    which::which_in(name, Some(path), dir.unwrap_or(Path::new("/"))).ok()
 }

@@ -1,6 +1,9 @@
 //! Finding and ending the processes of a session.
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use nix::{
     sys::signal::{Signal, kill},
@@ -14,6 +17,8 @@ use super::os;
 const POLL: Duration = Duration::from_millis(15);
 /// A process stuck in the kernel outlives even SIGKILL, and must not hold up its session for ever.
 const GIVE_UP: Duration = Duration::from_secs(10);
+/// Names the keeper in the environment of all that it starts.
+const KEEPER_VARIABLE: &str = "TOMMY_KEEPER";
 
 /// A pid with its start time, so that a reused pid is never signalled.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +33,7 @@ pub(super) struct Entry {
     pub started: u64,
     pub parent: i32,
     pub session: i32,
+    pub is_in_background: bool,
 }
 
 impl Entry {
@@ -41,8 +47,17 @@ impl ProcessId {
         os::entry(pid).map(|entry| entry.id())
     }
 
+    /// In the system's own unit: clock ticks since boot on Linux.
+    pub(crate) fn start_time(self) -> u64 {
+        self.started
+    }
+
     pub fn is_alive(self) -> bool {
         Self::of(self.pid) == Some(self)
+    }
+
+    fn as_mark(self) -> String {
+        format!("{}.{}", self.pid, self.started)
     }
 
     pub fn signal(self, signal: Signal) {
@@ -50,6 +65,11 @@ impl ProcessId {
             let _ = kill(Pid::from_raw(self.pid), signal);
         }
     }
+}
+
+/// Whether the process has a terminal, and another job is in its foreground.
+pub(crate) fn is_in_background(pid: i32) -> bool {
+    os::entry(pid).is_some_and(|entry| entry.is_in_background)
 }
 
 /// `pid`, its parent, and so on.
@@ -63,14 +83,28 @@ pub fn descendants(root: i32) -> Vec<ProcessId> {
     below(&os::entries(), |entry| entry.parent == root)
 }
 
+/// Lets `started_by_keeper` find what the command starts, even an orphan that has left the keeper's session.
+pub(crate) fn mark_as_ours(command: &mut Command) {
+    if let Some(keeper) = ProcessId::of(std::process::id() as i32) {
+        command.env(KEEPER_VARIABLE, keeper.as_mark());
+    }
+}
+
 /// Everything that a keeper started, even if the keeper is dead: its session's id is not reused while a member lives.
 pub fn started_by_keeper(keeper: ProcessId) -> Vec<ProcessId> {
     // Kernel threads, and processes from outside a container, have 0 as their parent and session.
     if keeper.pid <= 1 || ProcessId::of(keeper.pid).is_some_and(|present| present != keeper) {
         return Vec::new();
     }
-    let is_member = |entry: &Entry| entry.session == keeper.pid && entry.pid != keeper.pid;
-    below(&os::entries(), |entry| entry.parent == keeper.pid || (is_member(entry) && entry.started >= keeper.started))
+    let mark = format!("{KEEPER_VARIABLE}={}", keeper.as_mark());
+    let is_marked = |pid| os::environment(pid).split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes());
+    // A live keeper on Linux has adopted every orphan, so no environment needs reading.
+    let has_adopted_all = cfg!(target_os = "linux") && keeper.is_alive();
+    let is_orphan = |entry: &Entry| {
+        let is_younger = entry.pid != keeper.pid && entry.started >= keeper.started;
+        is_younger && (entry.session == keeper.pid || (!has_adopted_all && is_marked(entry.pid)))
+    };
+    below(&os::entries(), |entry| entry.parent == keeper.pid || is_orphan(entry))
 }
 
 fn below(table: &[Entry], is_top: impl Fn(&Entry) -> bool) -> Vec<ProcessId> {

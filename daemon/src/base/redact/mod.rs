@@ -141,7 +141,9 @@ fn render(text: &[u8], spans: &[Span], part: Span) -> String {
         clean.push_str(MARK);
         at = span.end.min(part.end);
     }
-    clean.push_str(&String::from_utf8_lossy(&text[at..part.end]));
+    // All of a session's output passes here, and the strict check is several times quicker.
+    let rest = &text[at..part.end];
+    clean.push_str(&str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Into::into));
     clean
 }
 

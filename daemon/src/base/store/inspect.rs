@@ -1,7 +1,7 @@
 //! Finds out, without writing to it, whether a database is whole and of a release that this one understands.
 //!
 //! That reads every page. So a daemon that stops cleanly saves the file's fingerprint in a `-seal` file, and the next
-//! one skips the inspection if the database still matches it.
+//! one skips the inspection if the database still matches it. After a crash, a large one is inspected while it is in use.
 
 use std::{
     fs,
@@ -21,6 +21,14 @@ const NOT_A_DATABASE: i32 = 26;
 /// The first start was killed as it made the file, and only a writer can undo that.
 const NEEDS_ROLLBACK: i32 = 776;
 const SMALLEST_PAGE: u64 = 512;
+/// Limit (daemon): Bytes of database that are inspected before the first answer after a crash. A larger one is inspected in use.
+const INSPECTED_AT_ONCE: u64 = 32 << 20;
+
+#[derive(PartialEq)]
+pub(super) enum Inspection {
+    Done,
+    Postponed,
+}
 
 /// The kind of one of SQLite's errors, from its result code.
 pub(super) fn kind_of(error: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
@@ -37,7 +45,7 @@ fn result_code(error: &dyn DatabaseError) -> Option<i32> {
 }
 
 /// Refuses a file that must not be written to. Otherwise it deletes the fingerprint, as the file is about to change.
-pub(super) async fn check_before_opening(path: &Path) -> Result<()> {
+pub(super) async fn check_before_opening(path: &Path) -> Result<Inspection> {
     let saved = fs::read_to_string(beside(path, "-seal")).ok();
     match fs::metadata(path).map(|file| file.len()) {
         Err(_) => {}
@@ -45,10 +53,35 @@ pub(super) async fn check_before_opening(path: &Path) -> Result<()> {
         // SQLite would take it for a new file, and delete its log.
         Ok(..SMALLEST_PAGE) => return Err(damaged(path, "it is cut short")),
         Ok(_) if saved.is_some() && saved == fingerprint(path) => {}
+        Ok(INSPECTED_AT_ONCE..) if saved.is_none() && has_todays_tables(path).await => {
+            return Ok(Inspection::Postponed);
+        }
         Ok(_) => inspect(path).await?,
     }
     let _ = fs::remove_file(beside(path, "-seal"));
-    Ok(())
+    Ok(Inspection::Done)
+}
+
+/// Leaves a fingerprint that nothing matches, so that the next daemon inspects the file before it opens it.
+pub(super) fn require_inspection(path: &Path) {
+    let _ = fs::write(beside(path, "-seal"), "damaged\n");
+}
+
+/// A database that needs migrating, or is of a newer release, is never opened on trust.
+async fn has_todays_tables(path: &Path) -> bool {
+    let Ok(mut db) = connect(path).await else { return false };
+    let applied = applied_migrations(&mut db).await;
+    let _ = db.close().await;
+    applied.is_ok_and(|applied| applied.into_iter().eq(MIGRATIONS.iter().map(|migration| migration.version)))
+}
+
+async fn connect(path: &Path) -> sqlx::Result<SqliteConnection> {
+    // A connection that can write would move the log into the file as it closes.
+    SqliteConnectOptions::new().filename(path).read_only(true).connect().await
+}
+
+async fn applied_migrations(db: &mut SqliteConnection) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar("SELECT version FROM _sqlx_migrations ORDER BY version").fetch_all(db).await
 }
 
 /// Call this once every connection is closed. If it fails, the next start is only slower.
@@ -60,8 +93,7 @@ pub(super) fn save_fingerprint(path: &Path) {
 
 pub(super) async fn inspect(path: &Path) -> Result<()> {
     let examined = async {
-        // A connection that can write would move the log into the file as it closes.
-        let mut db = SqliteConnectOptions::new().filename(path).read_only(true).connect().await?;
+        let mut db = connect(path).await?;
         let refusal = examine(&mut db, path).await;
         db.close().await.and(refusal)
     };
@@ -82,8 +114,7 @@ async fn examine(db: &mut SqliteConnection, path: &Path) -> sqlx::Result<Option<
     } else if !tables.iter().any(|table| table == "_sqlx_migrations") {
         return Ok(Some(damaged(path, "its tables are not Tommy's")));
     }
-    let applied: Vec<i64> = sqlx::query_scalar("SELECT version FROM _sqlx_migrations").fetch_all(&mut *db).await?;
-    if !applied.iter().all(|&version| MIGRATIONS.version_exists(version)) {
+    if !applied_migrations(db).await?.iter().all(|&version| MIGRATIONS.version_exists(version)) {
         let message = format!("{} was written by a release newer than {RELEASE}", path.display());
         return Ok(Some(Error::new(Code::Conflict, message).next("upgrade Tommy; the file has not been changed")));
     }

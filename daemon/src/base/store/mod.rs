@@ -14,6 +14,7 @@ use std::{
 };
 
 pub use full::{FULL_DISK_PAUSE, is_disk_full, retry_while_disk_full};
+use inspect::Inspection;
 use jiff::Timestamp;
 pub(crate) use row::impl_from_row;
 use serde::{Serialize, de::DeserializeOwned};
@@ -39,6 +40,8 @@ static MIGRATIONS: LazyLock<Migrator> = LazyLock::new(|| {
 pub struct Store {
     path: Arc<Path>,
     is_damaged: Arc<AtomicBool>,
+    /// It was too large to inspect before it was opened, and `finish_inspection` has not ended yet.
+    is_uninspected: Arc<AtomicBool>,
     writer: SqlitePool,
     readers: SqlitePool,
 }
@@ -47,20 +50,28 @@ impl Store {
     /// A file that is damaged, or of a newer release, is refused and left as it is.
     pub async fn open(path: &Path) -> Result<Self> {
         tommy_proto::classify_errors_with(inspect::kind_of);
-        inspect::check_before_opening(path).await?;
+        let is_uninspected = inspect::check_before_opening(path).await? == Inspection::Postponed;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             // An acknowledged write has to survive a power cut too.
             .synchronous(SqliteSynchronous::Full)
+            // On macOS a plain fsync leaves the data in the drive's cache.
+            .pragma("fullfsync", "on")
             // What the user forgets must leave the file too.
             .pragma("secure_delete", "on")
             .foreign_keys(true);
         let writer = pool(1).connect_with(options.clone()).await.map_err(|error| unreadable(path, &error))?;
         MIGRATIONS.run(&writer).await.map_err(|error| unreadable(path, &error))?;
         let readers = pool(4).connect_lazy_with(options.read_only(true));
-        Ok(Self { path: path.into(), is_damaged: Arc::default(), writer, readers })
+        Ok(Self {
+            path: path.into(),
+            is_damaged: Arc::default(),
+            is_uninspected: Arc::new(is_uninspected.into()),
+            writer,
+            readers,
+        })
     }
 
     /// The one connection that writes. Asking for it while holding a `Transaction` would wait for ever.
@@ -88,7 +99,7 @@ impl Store {
         if error.kind() == Some(ErrorKind::DatabaseDamaged)
             && let Err(damage) = inspect::inspect(&self.path).await
         {
-            self.is_damaged.store(true, Ordering::SeqCst);
+            self.note_damage();
             return damage;
         }
         error
@@ -99,7 +110,21 @@ impl Store {
         inspect::inspect(&self.path).await
     }
 
-    /// Whether `explain` has found damage. The daemon must then stop.
+    /// Makes the inspection that `open` put off, if it did.
+    pub(crate) async fn finish_inspection(&self) -> Result<()> {
+        if self.is_uninspected.load(Ordering::SeqCst) {
+            self.check_integrity().await.inspect_err(|_| self.note_damage())?;
+            self.is_uninspected.store(false, Ordering::SeqCst);
+        }
+        Ok(())
+    }
+
+    fn note_damage(&self) {
+        inspect::require_inspection(&self.path);
+        self.is_damaged.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether `explain` or `finish_inspection` has found damage. The daemon must then stop.
     pub fn is_damaged(&self) -> bool {
         self.is_damaged.load(Ordering::SeqCst)
     }
@@ -111,7 +136,9 @@ impl Store {
         }
         self.readers.close().await;
         self.writer.close().await;
-        inspect::save_fingerprint(&self.path);
+        if !self.is_uninspected.load(Ordering::SeqCst) {
+            inspect::save_fingerprint(&self.path);
+        }
     }
 }
 

@@ -66,6 +66,9 @@ impl Brief<'_> {
             (true, true) => "Change no files.".to_owned(),
             (true, false) => format!("Change no files. Look at: {files}."),
             (false, true) => "Stay inside the repository.".to_owned(),
+            (false, false) if self.plan.subtasks.len() == 1 => {
+                format!("Your files: {files}. Change or create others where the task needs it.")
+            }
             (false, false) => format!(
                 "Your files: {files}. Create new files where the task needs them, and leave the rest to other agents \
                  unless your change would break it."

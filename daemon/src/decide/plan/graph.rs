@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use fixedbitset::FixedBitSet;
 use tommy_proto::ops::{plan::Subtask, routing::Tier};
 
-use super::paths;
+use super::clash;
 
 pub struct Graph {
     /// For each subtask, those that must succeed first.
@@ -22,13 +23,22 @@ pub struct Graph {
 impl Graph {
     /// Unknown ids are passed over; `validate` reports them.
     pub fn of(subtasks: &[Subtask]) -> Self {
+        let clashes = clash::find(&Vec::from_iter(subtasks));
+        Self {
+            clashes: clashes.iter().map(|others| others.ones().collect()).collect(),
+            ..Self::without_clashes(subtasks)
+        }
+    }
+
+    /// For what depends on the order alone. Subtasks on one file have the square of their number in clashes.
+    pub(crate) fn without_clashes(subtasks: &[Subtask]) -> Self {
         let places: HashMap<&String, usize> = subtasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
         let place = |id: &String| places.get(id).copied();
         let follows: Vec<Vec<usize>> =
             subtasks.iter().map(|task| task.predecessors().filter_map(place).collect()).collect();
         Self {
             needs: subtasks.iter().map(|task| task.depends_on.iter().filter_map(place).collect()).collect(),
-            clashes: clashes(subtasks),
+            clashes: vec![BTreeSet::new(); subtasks.len()],
             order: stable_order(&follows),
             minutes: subtasks.iter().map(minutes).collect(),
             follows,
@@ -52,13 +62,12 @@ impl Graph {
 
     /// For each subtask, everything that comes before it, directly or not.
     pub fn ancestors(&self) -> Vec<Vec<bool>> {
-        let mut ancestors = vec![vec![false; self.follows.len()]; self.follows.len()];
+        let count = self.follows.len();
+        let mut ancestors = vec![FixedBitSet::with_capacity(count); count];
         for &at in &self.order {
-            for &before in self.follows[at].iter().rev() {
-                add_ancestor(&mut ancestors, at, before);
-            }
+            self.follows[at].iter().for_each(|&before| add_ancestor(&mut ancestors, at, before));
         }
-        ancestors
+        ancestors.iter().map(|own| (0..count).map(|other| own.contains(other)).collect()).collect()
     }
 
     /// The wave of each subtask, from 1, with at most `limit` in a wave.
@@ -72,12 +81,20 @@ impl Graph {
             slots.iter().map(|slot| if let Slot::At(wave) = slot { *wave } else { 0 }).collect();
         let mut sizes: HashMap<usize, usize> = HashMap::new();
         waves.iter().for_each(|&wave| *sizes.entry(wave).or_default() += 1);
+        // From a wave to a later one, where all from the first up to that one are full.
+        let mut full_until: HashMap<usize, usize> = HashMap::new();
         for &at in &self.order {
             let Slot::From(earliest) = slots[at] else { continue };
-            let mut wave = self.follows[at].iter().map(|&before| waves[before] + 1).fold(earliest, usize::max);
+            let first = self.follows[at].iter().map(|&before| waves[before] + 1).fold(earliest, usize::max);
+            let is_full = |wave: usize| sizes.get(&wave).is_some_and(|&size| size >= limit);
+            let mut wave = full_until.get(&first).copied().unwrap_or(first);
+            while is_full(wave) {
+                wave += 1;
+            }
+            full_until.insert(first, wave);
             let clashing_waves: HashSet<usize> =
                 self.clashes[at].iter().map(|&it| waves[it]).filter(|&it| it >= wave).collect();
-            while sizes.get(&wave).is_some_and(|&size| size >= limit) || clashing_waves.contains(&wave) {
+            while is_full(wave) || clashing_waves.contains(&wave) {
                 wave += 1;
             }
             *sizes.entry(wave).or_default() += 1;
@@ -106,29 +123,30 @@ pub fn ids_by_wave(subtasks: &[Subtask], waves: &[usize]) -> Vec<Vec<String>> {
 
 /// Puts subtasks that share a file one after the other, unless the plan has already.
 pub fn order_overlaps(subtasks: &mut [Subtask]) {
-    let graph = Graph::of(subtasks);
-    let mut ancestors = vec![vec![false; subtasks.len()]; subtasks.len()];
-    for (rank, &at) in graph.order.iter().enumerate() {
-        for &before in graph.follows[at].iter().rev() {
-            add_ancestor(&mut ancestors, at, before);
-        }
-        for &before in graph.order[..rank].iter().rev() {
-            if !ancestors[at][before] && graph.clashes[at].contains(&before) {
-                let id = subtasks[before].id.clone();
-                subtasks[at].after.push(id);
-                add_ancestor(&mut ancestors, at, before);
-            }
+    let Graph { order, follows, .. } = Graph::without_clashes(subtasks);
+    let mut ranks = vec![0; subtasks.len()];
+    order.iter().enumerate().for_each(|(rank, &at)| ranks[at] = rank);
+    // These sets go by rank in `order`, so that the highest member is the latest.
+    let clashes = clash::find(&order.iter().map(|&at| &subtasks[at]).collect::<Vec<_>>());
+    let mut ancestors = vec![FixedBitSet::with_capacity(order.len()); order.len()];
+    for (rank, (&at, mut unordered)) in order.iter().zip(clashes).enumerate() {
+        follows[at].iter().for_each(|&before| add_ancestor(&mut ancestors, rank, ranks[before]));
+        unordered.remove_range(rank..);
+        loop {
+            unordered.difference_with(&ancestors[rank]);
+            let Some(latest) = unordered.maximum() else { break };
+            let id = subtasks[order[latest]].id.clone();
+            subtasks[at].after.push(id);
+            add_ancestor(&mut ancestors, rank, latest);
         }
     }
 }
 
 /// Makes `from`, and all that comes before it, ancestors of `later`.
-fn add_ancestor(ancestors: &mut [Vec<bool>], later: usize, from: usize) {
-    if let Ok([later, theirs]) = ancestors.get_disjoint_mut([later, from])
-        && !later[from]
-    {
-        later.iter_mut().zip(theirs).for_each(|(own, inherited)| *own |= *inherited);
-        later[from] = true;
+fn add_ancestor(ancestors: &mut [FixedBitSet], later: usize, from: usize) {
+    if let Ok([later, theirs]) = ancestors.get_disjoint_mut([later, from]) {
+        later.union_with(theirs);
+        later.insert(from);
     }
 }
 
@@ -150,45 +168,6 @@ fn stable_order(follows: &[Vec<usize>]) -> Vec<usize> {
         }
     }
     order
-}
-
-fn clashes(subtasks: &[Subtask]) -> Vec<BTreeSet<usize>> {
-    let mut claimants: HashMap<String, Vec<usize>> = HashMap::new();
-    for (at, task) in subtasks.iter().enumerate() {
-        for path in &task.target_files {
-            let here = claimants.entry(claim(path)).or_default();
-            if here.last() != Some(&at) {
-                here.push(at);
-            }
-        }
-    }
-    // Many files have the same claimants, and each such pairing is worked out once.
-    let mut pairings = HashSet::new();
-    for (path, here) in &claimants {
-        let enclosing = paths::with_parent_folders(path).chain([""]).filter_map(|folder| claimants.get(folder));
-        pairings.extend(enclosing.map(|above| (here, above)));
-    }
-    let count = subtasks.len();
-    let reads = subtasks.iter().map(Subtask::is_read_only).collect::<Vec<_>>();
-    let mut share = vec![vec![false; count]; count];
-    let mut sharers = BTreeSet::<usize>::new();
-    for (here, above) in pairings.into_iter().filter(|(here, above)| here.len() > 1 || here != above) {
-        sharers.extend(here.iter().chain(above));
-        for &one in here {
-            for &other in above {
-                share[one][other] = true;
-                share[other][one] = true;
-            }
-        }
-    }
-    let clash = |one: usize, other: usize| share[one][other] && one != other && !(reads[one] && reads[other]);
-    (0..count).map(|one| sharers.iter().copied().filter(|&other| clash(one, other)).collect()).collect()
-}
-
-/// A glob claims its whole folder. Case is ignored, as macOS ignores it.
-fn claim(path: &str) -> String {
-    let parts = path.split('/').take_while(|part| !paths::is_glob(part)).filter(|part| !matches!(*part, "" | "."));
-    parts.collect::<Vec<_>>().join("/").to_lowercase()
 }
 
 fn minutes(task: &Subtask) -> f64 {

@@ -7,8 +7,8 @@ use tommy_proto::{
     ops::plan::{Plan, Topology},
 };
 
-pub(crate) use super::planner::invariants::task;
 use super::{Graph, arrange, check_goal, file, validate::validate};
+pub(crate) use super::{planner::invariants::task, rank::invariants::report};
 use crate::state::config::decode;
 
 pub(super) const ROOT: &str = "/nowhere/app";

@@ -1,15 +1,23 @@
 //! Plans: made from a sentence or checked as given, then ordered, shaped and routed. Running one is `swarm`'s job.
 
 pub(crate) mod brief;
+pub(crate) mod by_model;
+mod clash;
+mod definitions;
 mod file;
+mod file_kind;
 pub(crate) mod graph;
 pub(crate) mod grow;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
+mod listing;
 pub(crate) mod pack;
+mod parallel;
 pub(crate) mod paths;
 mod planner;
+pub(crate) mod rank;
 pub(crate) mod schedule;
+mod task_text;
 #[cfg(test)]
 mod tests;
 pub(crate) mod topology;
@@ -20,10 +28,11 @@ use std::path::Path;
 pub use graph::Graph;
 use tommy_proto::{
     Code, Error, Result,
-    ops::plan::{Adds, MakePlan, Plan, Planned, Subtask, Topology},
+    ops::plan::{Adds, LikelyFile, MakePlan, Plan, Planned, Subtask, Topology},
 };
 pub use validate::MAX_SUBTASKS;
 
+use self::{by_model::PlanReview, listing::Listing, paths::PathSet, rank::Ranking};
 use crate::{
     base::{
         redact::Redactor,
@@ -38,7 +47,7 @@ use crate::{
 const MAX_TASK_CHARS: usize = 10_000;
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(handle_make);
+    routes.add(handle_make).add(rank::handle_rank);
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -64,40 +73,89 @@ pub async fn limits(scope: &Scope, max_agents: Option<usize>) -> Result<Limits> 
 
 /// A valid plan, in which every subtask has a tier. Its texts are as they were written, secrets and all.
 pub async fn make(scope: &Scope, op: MakePlan) -> Result<Planned> {
-    let limits = limits(scope, op.max_agents).await?;
-    let mut plan = match &op.file {
-        Some(given) => parse_file(&given.name, given.content.0.as_encoded_bytes())?,
-        None => op.plan,
-    };
-    let is_callers_own = op.file.is_some() || !plan.subtasks.is_empty();
-    check_goal(&mut plan, is_callers_own)?;
-    let mut dropped_paths = Vec::new();
-    if !is_callers_own {
-        let drafted = planner::plan(scope, plan.goal.clone(), plan.do_not_touch).await?;
-        plan = Plan { verify: plan.verify, ..drafted.plan };
-        dropped_paths = drafted.dropped_paths;
-    }
-    let wanted = match op.topology {
-        Topology::Auto => topology::choose(&plan.subtasks, is_callers_own, op.urgency_hint.as_deref().unwrap_or("")),
-        chosen => chosen,
-    };
-    let root = scope.project.root.clone();
-    let arranging = move || arrange(&mut plan, &root, wanted, limits.in_all).map(|topology| (plan, topology));
-    let (mut plan, topology) = tokio::task::spawn_blocking(arranging).await??;
-    if !is_callers_own {
-        keep_secrets_out_of_ids(&mut plan, &secret::redactor(scope).await);
-    }
-    let router = Router::load(scope).await?;
-    for task in &mut plan.subtasks {
-        match task.tier {
-            Some(tier) if is_callers_own => router
-                .check_tier(&task.description, tier)
-                .map_err(|error| Error { message: format!("subtask {:?}: {}", task.id, error.message), ..error })?,
-            _ => task.tier = task.tier.max(Some(router.tier(&task.description)?)),
+    Draft::of(scope, op).await?.finish(scope).await
+}
+
+/// A plan that is still to be checked, ordered, shaped and routed.
+pub(crate) struct Draft {
+    /// Its `plan` is the draft.
+    op: MakePlan,
+    limits: Limits,
+    is_callers_own: bool,
+    dropped_paths: Vec<String>,
+    /// The task asks for several things, so a model may well split it better than its words do.
+    pub has_several_parts: bool,
+}
+
+impl Draft {
+    /// The caller's own plan, or else one from the words of the task.
+    pub(crate) async fn of(scope: &Scope, mut op: MakePlan) -> Result<Self> {
+        let limits = limits(scope, op.max_agents).await?;
+        if let Some(given) = &op.file {
+            op.plan = parse_file(&given.name, given.content.0.as_encoded_bytes())?;
         }
+        let is_callers_own = op.file.is_some() || !op.plan.subtasks.is_empty();
+        check_goal(&mut op.plan, is_callers_own)?;
+        if is_callers_own {
+            return Ok(Self { op, limits, is_callers_own, dropped_paths: Vec::new(), has_several_parts: false });
+        }
+        let drafted = planner::plan(scope, op.plan.goal, op.plan.do_not_touch).await?;
+        op.plan = Plan { verify: op.plan.verify, ..drafted.plan };
+        let has_several_parts = drafted.has_several_parts && limits.in_all > 1;
+        Ok(Self { op, limits, is_callers_own, dropped_paths: drafted.dropped_paths, has_several_parts })
     }
-    let waves = graph::ids_by_wave(&plan.subtasks, &Graph::of(&plan.subtasks).waves(limits.at_once));
-    Ok(Planned { plan, topology, waves, dropped_paths })
+
+    pub(crate) fn goal(&self) -> &str {
+        &self.op.plan.goal
+    }
+
+    pub(crate) async fn review(&self, scope: &Scope) -> Result<PlanReview> {
+        let listing = Listing::of(&scope.caller.process.env, &scope.project).await?;
+        Ok(PlanReview { by_words: self.op.plan.clone(), listing, max_agents: self.limits.in_all })
+    }
+
+    pub(crate) fn replace_plan(&mut self, plan: Plan) {
+        self.op.plan = plan;
+    }
+
+    pub(crate) async fn finish(self, scope: &Scope) -> Result<Planned> {
+        let Self { op, limits, is_callers_own, dropped_paths, .. } = self;
+        let mut plan = op.plan;
+        let urgency_hint = op.urgency_hint.unwrap_or_default();
+        let wanted = match op.topology {
+            Topology::Auto => topology::choose(&plan.subtasks, is_callers_own, &urgency_hint),
+            chosen => chosen,
+        };
+        let root = scope.project.root.clone();
+        let arranging = move || arrange(&mut plan, &root, wanted, limits.in_all).map(|topology| (plan, topology));
+        let (mut plan, topology) = tokio::task::spawn_blocking(arranging).await??;
+        if !is_callers_own {
+            keep_secrets_out_of_ids(&mut plan, &secret::redactor(scope).await);
+        }
+        if !plan.unknown.contains_key(Plan::LIKELY_FILES) {
+            let ranking = Ranking::of(scope, &plan.goal).await?;
+            set_likely_files(&mut plan, ranking.likely);
+        }
+        let router = Router::load(scope).await?;
+        for task in &mut plan.subtasks {
+            match task.tier {
+                Some(tier) if is_callers_own => router
+                    .check_tier(&task.description, tier)
+                    .map_err(|error| Error { message: format!("subtask {:?}: {}", task.id, error.message), ..error })?,
+                _ => task.tier = task.tier.max(Some(router.tier(&task.description)?)),
+            }
+        }
+        // `arrange` has put the subtasks that clash in order.
+        let waves = Graph::without_clashes(&plan.subtasks).waves(limits.at_once);
+        Ok(Planned { waves: graph::ids_by_wave(&plan.subtasks, &waves), plan, topology, dropped_paths })
+    }
+}
+
+fn set_likely_files(plan: &mut Plan, mut ranked: Vec<LikelyFile>) {
+    let protected = PathSet::new(&plan.do_not_touch);
+    ranked.retain(|file| !protected.holds(&file.path));
+    ranked.truncate(rank::MAX_LIKELY);
+    plan.set_likely_files(&ranked);
 }
 
 pub(crate) fn parse_file(name: &str, content: &[u8]) -> Result<Plan> {
@@ -157,7 +215,8 @@ fn arrange(plan: &mut Plan, root: &Path, wanted: Topology, max_agents: usize) ->
             workers.clone_from(&plan.subtasks);
             break Topology::Dag;
         }
-        let fewer = workers.len() - 1;
+        // A worker brings at most one coordinator or lead with it, so this many have to go.
+        let fewer = workers.len().saturating_sub((shaped.len() - max_agents).div_ceil(2));
         pack::down_to(&mut workers, fewer);
     };
     if workers.len() < planned {

@@ -49,11 +49,16 @@ pub fn free_id(subtasks: &[Subtask], wanted: &str) -> String {
 
 /// A coordinator judges each round of workers before the next round starts.
 fn star(subtasks: &mut Vec<Subtask>) {
-    let rounds = Graph::of(subtasks).waves(usize::MAX);
+    let mut rounds: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (at, round) in Graph::without_clashes(subtasks).waves(usize::MAX).into_iter().enumerate() {
+        rounds.entry(round).or_default().push(at);
+    }
+    // No two coordinators have one number, so only these can take the id that one of them wants.
+    let namesakes: Vec<Subtask> = subtasks.iter().filter(|task| task.id.starts_with("coordinator-")).cloned().collect();
     let mut verdict: Option<String> = None;
-    for round in 1..=rounds.iter().copied().max().unwrap_or(0) {
+    for (round, members) in rounds {
         let mut workers = Vec::new();
-        for at in (0..rounds.len()).filter(|&at| rounds[at] == round) {
+        for at in members {
             subtasks[at].after.extend(verdict.clone());
             workers.push(subtasks[at].id.clone());
         }
@@ -61,7 +66,7 @@ fn star(subtasks: &mut Vec<Subtask>) {
             "Judge round {round}: check that the work of {} is correct, complete and consistent with the goal.",
             workers.join(", ")
         );
-        let mut coordinator = supervising_subtask(subtasks, &format!("coordinator-{round}"), "review", description);
+        let mut coordinator = supervising_subtask(&namesakes, &format!("coordinator-{round}"), "review", description);
         coordinator.after = workers;
         coordinator.adds = Some(Adds::Rework);
         verdict = Some(coordinator.id.clone());

@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use serde_json::{Map, Value};
 use tommy_proto::{
     Code, Error, Result,
-    ops::plan::{self, Plan, Subtask},
+    ops::plan::{self, LikelyFile, Plan, Subtask},
     text::one_line,
 };
 
@@ -26,7 +26,7 @@ const MAX_PROTECTED_GLOBS: usize = 1000;
 /// Limit (plans): Problems named in a refusal. The rest are counted.
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
-const PLAN_FIELDS: [&str; 5] = ["goal", "verify", "do_not_touch", "notes", "subtasks"];
+const PLAN_FIELDS: [&str; 6] = [Plan::LIKELY_FILES, "goal", "verify", "do_not_touch", "notes", "subtasks"];
 const SUBTASK_FIELDS: [&str; 11] = [
     Subtask::MAY_CHANGE_NOTHING,
     "description",
@@ -53,8 +53,20 @@ pub(super) fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
         let message = format!("do_not_touch has over {MAX_PROTECTED_GLOBS} globs");
         return Err(Error::new(Code::TooLarge, message).next("name their folders instead"));
     }
+    let problems = shortened(problems(plan, root));
+    if problems.is_empty() { Ok(()) } else { Err(invalid(&problems.join("; ")).detail("problems", problems)) }
+}
+
+/// All that is wrong with a plan whose size is within the limits.
+pub(super) fn problems(plan: &mut Plan, root: &Path) -> Vec<String> {
     let mut validator = Validator { root, problems: Vec::new(), notes: Vec::new() };
+    let likely_files = plan.unknown.remove(Plan::LIKELY_FILES);
     validator.unknown_fields("the plan", std::mem::take(&mut plan.unknown), &PLAN_FIELDS);
+    match likely_files.map(serde_json::from_value::<Vec<LikelyFile>>) {
+        Some(Ok(files)) => plan.set_likely_files(&files),
+        Some(Err(error)) => validator.problems.push(format!("likely_files must list {{path, reason}}: {error}")),
+        None => {}
+    }
     validator.paths("do_not_touch", &mut plan.do_not_touch);
     if plan.subtasks.is_empty() {
         validator.problems.push("it has no subtasks".into());
@@ -66,15 +78,16 @@ pub(super) fn validate(plan: &mut Plan, root: &Path) -> Result<()> {
     }
     validator.links(&plan.subtasks);
     plan.notes.append(&mut validator.notes);
-    if validator.problems.is_empty() {
-        return Ok(());
-    }
-    let more = validator.problems.len().saturating_sub(MAX_PROBLEMS_SHOWN);
-    validator.problems.truncate(MAX_PROBLEMS_SHOWN);
+    validator.problems
+}
+
+pub(super) fn shortened(mut problems: Vec<String>) -> Vec<String> {
+    let more = problems.len().saturating_sub(MAX_PROBLEMS_SHOWN);
+    problems.truncate(MAX_PROBLEMS_SHOWN);
     if more > 0 {
-        validator.problems.push(format!("and {more} more"));
+        problems.push(format!("and {more} more"));
     }
-    Err(invalid(&validator.problems.join("; ")).detail("problems", validator.problems))
+    problems
 }
 
 pub(super) fn invalid(problem: &str) -> Error {
@@ -168,7 +181,7 @@ impl Validator<'_> {
                 self.problems.push(format!("subtask {:?} depends on the unknown id {:?}", task.id, one_line(id, 80)));
             }
         }
-        if let Some(cycle) = Graph::of(subtasks).cycle() {
+        if let Some(cycle) = Graph::without_clashes(subtasks).cycle() {
             let ids: Vec<&str> = cycle.into_iter().map(|at| subtasks[at].id.as_str()).collect();
             self.problems.push(format!("the dependencies form a cycle: {}", ids.join(" -> ")));
         }

@@ -1,8 +1,9 @@
 //! What a launch is told about its project: its memories, and the handoffs that wait for it.
 
 use tommy_proto::{
-    Result,
+    Extended, Result,
     ops::{
+        curate::{ExplainBriefing, Reasons},
         memory::{Brief, Briefing},
         session::{Mode, Session},
     },
@@ -23,13 +24,17 @@ pub(crate) async fn briefing(scope: &Scope, session: &Session, task: Option<&str
     Ok(joined(&memories, &offers))
 }
 
-pub(super) async fn show(cx: Context, op: Brief) -> Result<Briefing> {
+pub(super) async fn show(cx: Context, brief: Brief) -> Result<Briefing> {
+    Ok(explain(cx, ExplainBriefing { brief }).await?.released)
+}
+
+pub(super) async fn explain(cx: Context, op: ExplainBriefing) -> Result<Extended<Briefing, Reasons>> {
     let scope = Scope::of(&cx).await?;
-    let (memories, offers) = tokio::try_join!(
-        memory::preview_briefing(&scope, Mode::Headless, op.task.as_deref()),
+    let ((memories, reasons), offers) = tokio::try_join!(
+        memory::preview_briefing(&scope, op.brief.task.as_deref()),
         handoff::briefing(&scope, None, Mode::Headless),
     )?;
-    Ok(Briefing { briefing: joined(&memories, &offers) })
+    Ok(Extended { released: Briefing { briefing: joined(&memories, &offers) }, added: Reasons { reasons } })
 }
 
 fn joined(memories: &str, offers: &str) -> String {

@@ -25,7 +25,7 @@ const UNATTENDED: &str = "This run is unattended. Do not greet anyone, and do no
     where the task is unclear, take the most reasonable reading, and state that assumption in your report.";
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(briefing::show);
+    routes.add(briefing::show).add(briefing::explain);
 }
 
 pub struct Parts<'a> {

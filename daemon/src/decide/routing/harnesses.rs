@@ -1,25 +1,25 @@
 //! The choice of a harness, and which ones are resting after a usage limit.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 use tommy_proto::{Code, Error, Result, text::span};
 
-use super::router::Assessment;
+use super::{
+    room::{self, Pause, Pauses},
+    router::Assessment,
+};
 use crate::{
     base::{service::Core, store},
     harness::{Profile, Registry},
     state::config::Scope,
 };
 
-/// When each resting harness may be used again.
-pub(super) type Rests = HashMap<String, Timestamp>;
-
 pub(super) struct HarnessPicker<'a> {
     pub scope: &'a Scope,
     pub registry: &'a Registry,
     /// A launch needs an installed harness, whereas `tommy route` may advise one that is not installed.
     pub must_start: bool,
+    /// Headless work leaves the reserve of each window alone.
+    pub is_headless: bool,
 }
 
 impl<'a> HarnessPicker<'a> {
@@ -61,28 +61,25 @@ impl<'a> HarnessPicker<'a> {
         if fixed.is_some() || self.scope.config.routing.failover.is_empty() {
             return Ok(profile);
         }
-        let rests = rests(&self.scope.core).await?;
-        let Some(until) = rests.get(&profile.name) else { return Ok(profile) };
-        let stand_in = self.next_after(&profile.name, &rests, &[], task.sensitive.is_some());
-        reasons.push(format!("{} is resting after a usage limit for {} more", profile.name, time_left(*until)));
-        Ok(stand_in.unwrap_or(profile))
+        let pauses = self.pauses().await?;
+        let Some(pause) = pauses.get(&profile.name) else { return Ok(profile) };
+        let candidates = [profile].into_iter().chain(self.others(&profile.name, task.sensitive.is_some()));
+        // A harness with no pause comes first, and else the one that will have room soonest.
+        let chosen = candidates.min_by_key(|it| pauses.get(&it.name).map(|pause| pause.until)).unwrap_or(profile);
+        reasons.push(format!("{}, for {} more", pause.why, time_left(pause.until)));
+        Ok(chosen)
     }
 
-    /// The next harness of the failover list that can take the work.
-    pub(super) fn next_after(
-        &self,
-        limited: &str,
-        rests: &Rests,
-        tried: &[String],
-        is_sensitive: bool,
-    ) -> Option<&'a Profile> {
+    pub(super) async fn pauses(&self) -> Result<Pauses> {
+        room::pauses(self.scope, if self.is_headless { self.scope.config.quota.reserve } else { 0.0 }).await
+    }
+
+    /// The harnesses of the failover list that could take the work, from the one after `limited`.
+    pub(super) fn others(&self, limited: &str, is_sensitive: bool) -> impl Iterator<Item = &'a Profile> {
         let list = &self.scope.config.routing.failover;
         let start = list.iter().position(|name| name.eq_ignore_ascii_case(limited)).map_or(0, |at| at + 1);
-        let mut candidates = list[start..].iter().chain(&list[..start]).filter_map(|name| self.startable(name));
-        candidates.find(|profile| {
-            let is_free = !rests.contains_key(&profile.name) && !tried.contains(&profile.name);
-            is_free && profile.name != limited && (profile.local || !is_sensitive)
-        })
+        let candidates = list[start..].iter().chain(&list[..start]).filter_map(|name| self.startable(name));
+        candidates.filter(move |profile| profile.name != limited && (profile.local || !is_sensitive))
     }
 
     fn local(&self, chosen: Option<&'a Profile>, usual: &str, cause: &str) -> Result<&'a Profile> {
@@ -115,15 +112,20 @@ impl<'a> HarnessPicker<'a> {
     }
 }
 
-pub(super) async fn rests(core: &Core) -> Result<Rests> {
-    let query = sqlx::query_as("SELECT harness, until FROM resting_harnesses WHERE until > ?").bind(store::now());
-    let rows: Vec<(String, i64)> = query.fetch_all(core.store.reader()).await?;
-    Ok(rows.into_iter().map(|(harness, until)| (harness, store::timestamp(until))).collect())
+pub(super) async fn resting(core: &Core) -> Result<Vec<Pause>> {
+    let query = sqlx::query_as("SELECT harness, until, is_known FROM resting_harnesses WHERE until > ?");
+    let rows: Vec<(String, i64, bool)> = query.bind(store::now()).fetch_all(core.store.reader()).await?;
+    let pause = |(harness, until, is_known)| {
+        let why = format!("{harness} is resting after a usage limit");
+        Pause { harness, until: store::timestamp(until), is_known, why }
+    };
+    Ok(rows.into_iter().map(pause).collect())
 }
 
-pub(super) async fn rest(core: &Core, harness: &str, until: Timestamp) -> Result<()> {
-    let query = sqlx::query("INSERT OR REPLACE INTO resting_harnesses (harness, until) VALUES (?, ?)");
-    query.bind(harness).bind(until.as_millisecond()).execute(core.store.writer()).await?;
+/// `is_known` says that the harness named the time itself.
+pub(super) async fn rest(core: &Core, harness: &str, until: Timestamp, is_known: bool) -> Result<()> {
+    let query = sqlx::query("INSERT OR REPLACE INTO resting_harnesses (harness, until, is_known) VALUES (?, ?, ?)");
+    query.bind(harness).bind(until.as_millisecond()).bind(is_known).execute(core.store.writer()).await?;
     Ok(())
 }
 

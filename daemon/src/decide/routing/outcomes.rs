@@ -4,7 +4,8 @@ use tommy_proto::{
     Code, Error, Result, SessionId,
     ops::{
         routing::{
-            InspectTask, Outcome, OutcomeCount, OutcomeStats, OutcomeStored, RecentOutcomes, RecordOutcome, TaskRecord,
+            Coverage, CoveredOutcomeStats, CoveredOutcomes, InspectTask, Outcome, OutcomeCount, OutcomeStored,
+            RecentOutcomes, RecordOutcome, TaskRecord,
         },
         session::Session,
     },
@@ -95,18 +96,33 @@ pub(super) async fn handle_record(cx: Context, op: RecordOutcome) -> Result<Outc
     Ok(OutcomeStored { stored: true, task_id: op.task_id })
 }
 
-pub(super) async fn handle_stats(cx: Context, _: OutcomeStats) -> Result<RecentOutcomes> {
+pub(super) async fn handle_stats(cx: Context, _: CoveredOutcomeStats) -> Result<CoveredOutcomes> {
+    let since = store::now() - STATS_SECONDS * 1000;
     let query = sqlx::query_as(
         "SELECT tier, model, ifnull(outcome, iif(check_passed, 'check_passed', 'check_failed')), count(*)
          FROM routed_attempts WHERE judged_at >= ? GROUP BY 1, 2, 3",
     );
     let rows: Vec<(Option<String>, Option<String>, String, u32)> =
-        query.bind(store::now() - STATS_SECONDS * 1000).fetch_all(cx.core.store.reader()).await?;
+        query.bind(since).fetch_all(cx.core.store.reader()).await?;
     let counts = rows.into_iter().map(|(tier, model, outcome, count)| {
         Ok(OutcomeCount { tier: tier.as_deref().map(from_variant_name).transpose()?, model, outcome, count })
     });
     let outcomes = counts.collect::<Result<Vec<_>>>()?;
-    Ok(RecentOutcomes { window_seconds: STATS_SECONDS, total: outcomes.iter().map(|row| row.count).sum(), outcomes })
+    let total = outcomes.iter().map(|row| row.count).sum();
+    let released = RecentOutcomes { window_seconds: STATS_SECONDS, total, outcomes };
+    Ok(CoveredOutcomes { released, added: coverage_since(&cx.core, since).await? })
+}
+
+async fn coverage_since(core: &Core, since: i64) -> Result<Coverage> {
+    let query = sqlx::query_as(
+        "SELECT count(*), ifnull(sum(is_judged), 0), round(100 * avg(is_judged), 1) FROM (
+             SELECT EXISTS (SELECT 1 FROM routed_attempts WHERE task_id = id AND judged_at IS NOT NULL) AS is_judged
+             FROM routed_tasks WHERE created_at >= ? AND guess IS NOT NULL)",
+    );
+    let mut coverage = Coverage::default();
+    (coverage.total_tasks_in_window, coverage.tasks_with_feedback, coverage.coverage_percentage) =
+        query.bind(since).fetch_one(core.store.reader()).await?;
+    Ok(coverage)
 }
 
 pub(super) async fn handle_inspect(cx: Context, op: InspectTask) -> Result<TaskRecord> {

@@ -8,7 +8,7 @@ use tommy_proto::{
 
 use super::{
     Host, guard_is_on,
-    harnesses::{self, Rests},
+    room::{self, Pauses},
     tune,
 };
 use crate::{
@@ -65,12 +65,12 @@ pub(super) async fn handle_status(cx: Context, op: InspectStatus) -> Result<Read
 
 async fn providers(scope: &Scope) -> Result<Vec<Provider>> {
     let registry = Registry::load(&scope.core.paths)?;
-    let rests = harnesses::rests(&scope.core).await?;
+    let rests = room::pauses(scope, 0.0).await?;
     let endpoints = scope.config.spend.endpoint_providers.iter().map(|endpoint| of_endpoint(scope, endpoint));
     Ok(registry.profiles().map(|profile| of_harness(scope, profile, &rests)).chain(endpoints).collect())
 }
 
-fn of_harness(scope: &Scope, profile: &Profile, rests: &Rests) -> Provider {
+fn of_harness(scope: &Scope, profile: &Profile, rests: &Pauses) -> Provider {
     let host = Host::named(&profile.name);
     let delegation = &scope.config.spend;
     let name = host.map_or(profile.name.as_str(), |host| host.id);
@@ -80,7 +80,7 @@ fn of_harness(scope: &Scope, profile: &Profile, rests: &Rests) -> Provider {
     let router_only = host.is_some_and(|host| host.router_only);
     let is_utility =
         is_in(&delegation.delegation_utilities) && (!router_only || is_in(&delegation.router_only_allow_execution));
-    let resting_until = rests.get(&profile.name).copied();
+    let resting_until = rests.get(&profile.name).map(|pause| pause.until);
     let (detect_reason, health) = match (is_installed, routeable, resting_until) {
         (false, ..) => ("not on PATH", "missing"),
         (true, false, _) => ("installed, but Tommy cannot start it", "unsupported"),

@@ -41,7 +41,7 @@ pub struct Route {
     pub ladder: Vec<Tier>,
     /// A corpus rule allows no other harness.
     pub is_pinned: bool,
-    /// The harnesses that have reached a limit in this run.
+    /// The harnesses that have reached a limit in this run, once for each time.
     pub limited: Vec<String>,
     /// What the earlier attempts have cost.
     pub spent_usd: f64,

@@ -2,7 +2,10 @@
 
 use tommy_proto::{
     Code, Error, Result, SessionId,
-    ops::routing::{Estimate, HostSpawn, Kind, Method, RouteTask, Routed, Tier},
+    ops::{
+        routing::{Estimate, HostSpawn, Kind, Method, RouteTask, Routed, Tier},
+        session::Mode,
+    },
 };
 
 use super::{
@@ -38,7 +41,7 @@ struct Decision<'a> {
 }
 
 pub async fn for_launch(scope: &Scope, registry: &Registry, request: LaunchRequest<'_>) -> Result<Route> {
-    Ok(route_launch(scope, registry, request).await?.0)
+    Ok(route_launch(scope, registry, request, Mode::Headless).await?.0)
 }
 
 /// The route, and whether its tier is only the router's guess.
@@ -46,6 +49,7 @@ pub(crate) async fn route_launch(
     scope: &Scope,
     registry: &Registry,
     request: LaunchRequest<'_>,
+    mode: Mode,
 ) -> Result<(Route, bool)> {
     let task = RouteTask {
         task: request.task.unwrap_or_default().into(),
@@ -55,7 +59,7 @@ pub(crate) async fn route_launch(
         checked: request.has_check,
         ..RouteTask::default()
     };
-    let picker = HarnessPicker { scope, registry, must_start: true };
+    let picker = HarnessPicker { scope, registry, must_start: true, is_headless: mode == Mode::Headless };
     let decision = decide(&picker, &task, &scope.config.harness, Some(request.session)).await?;
     Ok((decision.route, decision.is_guess))
 }
@@ -91,7 +95,7 @@ pub(super) async fn handle_route(cx: Context, op: RouteTask) -> Result<Routed> {
     let host = if op.for_host { Some(Host::of(&cx.caller)) } else { None };
     let own_harness = host.and_then(|host| registry.get(host.harness)).map(|profile| profile.name.as_str());
     let usual = own_harness.unwrap_or(&scope.config.harness);
-    let picker = HarnessPicker { scope: &scope, registry: &registry, must_start: false };
+    let picker = HarnessPicker { scope: &scope, registry: &registry, must_start: false, is_headless: host.is_none() };
     let Decision { route, profile, kind, score, is_forced, .. } = decide(&picker, &op, usual, None).await?;
     scope.show_warnings(&cx);
     route.warnings.iter().for_each(|warning| cx.warn(warning));

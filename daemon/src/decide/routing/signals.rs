@@ -88,6 +88,7 @@ pub(super) fn tier_of(score: f64) -> Tier {
 }
 
 fn kind_of(headline: &Words, files: &[String]) -> Kind {
+    const ASKS_TO_SEE: &str = "me, us, where, which, what, how, why, who";
     let words: Vec<&str> = headline.iter().collect();
     let Some((at, kind)) = first_verb(&words) else { return Kind::Other };
     let object: Vec<&str> = words[at + 1..].iter().copied().take_while(|word| !is_in(PREPOSITIONS, word)).collect();
@@ -103,6 +104,10 @@ fn kind_of(headline: &Words, files: &[String]) -> Kind {
         Kind::Implement if ends_in(&object, TESTS) => Kind::Test,
         Kind::Design if headline.first(VISUAL).is_some() => Kind::Implement,
         Kind::Docs | Kind::Search if words[at + 1..].windows(2).any(asks_for_a_change) => Kind::Implement,
+        // "Show me the callers" asks to see something, and "show the price in the cart" asks for a feature.
+        Kind::Search if words[at] == "show" && !words.get(at + 1).is_some_and(|next| is_in(ASKS_TO_SEE, next)) => {
+            Kind::Implement
+        }
         Kind::Search if is_serious || headline.first("bug*, cause, why, crash*").is_some() => Kind::Investigate,
         kind => kind,
     }
@@ -175,6 +180,8 @@ mod tests {
             ("Fix the deadlock described in the docs", Kind::Fix),
             ("Write unit tests for the parser", Kind::Test),
             ("Find where passwords are hashed", Kind::Search),
+            ("Show me the callers of parse", Kind::Search),
+            ("Show the total price in the cart", Kind::Implement),
             ("Find the race condition", Kind::Investigate),
             ("Find the slow query and fix it", Kind::Implement),
             ("Design the billing service", Kind::Design),

@@ -28,6 +28,8 @@ pub(crate) struct Extras {
     pub added_dirs: Vec<PathBuf>,
     /// Codex: the values of `--image`.
     pub images: Vec<PathBuf>,
+    /// Codex: the content of `--output-schema`.
+    pub output_schema: Option<Value>,
     /// Codex: a file that a read-only run is denied, because one denial keeps all commands in the sandbox.
     pub denied_file: Option<PathBuf>,
     /// Codex: a hook carries these, unless the user has turned hooks off.

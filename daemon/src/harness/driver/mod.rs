@@ -82,7 +82,7 @@ impl Actions for Vec<Action> {
 }
 
 /// Reads a harness's JSON, in which any field may be missing or of another type.
-trait LenientJson {
+pub(super) trait LenientJson {
     fn text(&self) -> &str;
     fn string(&self) -> Option<String>;
     fn count(&self) -> u64;
@@ -129,7 +129,7 @@ fn text_and_options(questions: &Value) -> (String, Vec<String>) {
 }
 
 /// The part of a tool's input that says what it does.
-fn tool_target(input: &Value) -> String {
+pub(super) fn tool_target(input: &Value) -> String {
     let keys = ["command", "file_path", "filePath", "path", "notebook_path", "url", "pattern", "query", "description"];
     let whole = || input.as_object().filter(|fields| !fields.is_empty()).map(|_| input.to_string());
     keys.iter().find_map(|key| input[key].string()).or_else(whole).unwrap_or_default()

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Actions, LONGEST_SUMMARY, shorten};
-use crate::base::agent::{Action, Failure, FailureKind};
+use crate::base::agent::{Action, AgentEvent, Failure, FailureKind, Usage};
 
 const LONGEST_REASON: usize = 600;
 /// With the usual doubling from half a second, these take about 15 s. Harnesses would go on for minutes.
@@ -14,6 +14,9 @@ const MOST_RETRIES: u32 = 5;
 const MOST_RETRIES_WITH_A_BAD_KEY: u32 = 1;
 /// Limit (harnesses): Milliseconds until a harness's next retry. The run fails with the cause.
 const LONGEST_RETRY_DELAY_MS: u64 = 45_000;
+/// A key's rate limit ends in minutes. A longer delay with no window behind it is more likely a spent account.
+/// Limit (harnesses): Milliseconds of a rate limit that a run queues for, if it is no window's. The run fails.
+const LONGEST_AWAITED_DELAY_MS: u64 = 900_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Outcome {
@@ -50,6 +53,10 @@ impl Outcome {
     pub(super) fn retry(&mut self, failure: Failure, delay_ms: u64, actions: &mut Vec<Action>) {
         self.retries += 1;
         let most = if failure.kind == FailureKind::Authentication { MOST_RETRIES_WITH_A_BAD_KEY } else { MOST_RETRIES };
+        if (LONGEST_RETRY_DELAY_MS + 1..=LONGEST_AWAITED_DELAY_MS).contains(&delay_ms) {
+            let retry_at = Timestamp::from_millisecond(Timestamp::now().as_millisecond() + delay_ms as i64);
+            self.resets_at = self.resets_at.or(retry_at.ok());
+        }
         if self.retries > most || delay_ms > LONGEST_RETRY_DELAY_MS {
             return self.give_up(failure, actions);
         }
@@ -72,6 +79,13 @@ impl Outcome {
         if self.is_complete {
             let reason = format!("the harness exited while `{command}` was still running");
             self.failure.get_or_insert(Failure::new(FailureKind::Other, reason));
+        }
+    }
+
+    /// For a run that the model never answered. If a usage limit refused it, its cost is zero and not unknown.
+    pub(super) fn note_no_answer(&self, actions: &mut Vec<Action>) {
+        if self.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::UsageLimit) {
+            actions.emit(AgentEvent::Usage(Usage { cost_usd: Some(0.0), ..Usage::default() }));
         }
     }
 

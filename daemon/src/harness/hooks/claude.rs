@@ -2,13 +2,13 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-use serde_json::{Map, Value, json};
-use tommy_proto::{Code, Error, OsText, Result, slash_command};
+use serde_json::{Value, json};
+use tommy_proto::{Code, Error, OsText, Result, ops::hook::WAKE_HOOK, slash_command};
 
-use super::TIMEOUT;
+use super::{TIMEOUT, WAITING_TIMEOUT};
 use crate::{
     harness::{
-        Request,
+        Request, Style,
         template::{merge_json, parse_json},
     },
     state::config,
@@ -18,6 +18,7 @@ const PLUGIN: &str = "plugin";
 
 pub(super) fn install(
     commands: &[(&str, String)],
+    style: Style,
     request: &Request,
     forwarded: &mut Vec<OsText>,
     instructions: &mut String,
@@ -29,16 +30,28 @@ pub(super) fn install(
         Some(given) => read_settings(&given, request.dir)?,
         None => json!({}),
     };
-    let hooks = commands.iter().map(|(event, command)| {
-        ((*event).to_owned(), json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT }] }]))
-    });
-    let ours = json!({
-        "hooks": hooks.collect::<Map<_, _>>(),
-        "permissions": { "allow": ["mcp__tommy"] },
-    });
-    merge_json(&mut settings, ours);
+    for (event, command) in commands {
+        merge_json(&mut settings, json!({ "hooks": hooks_for(event, command) }));
+    }
+    merge_json(&mut settings, json!({ "permissions": { "allow": ["mcp__tommy"] } }));
+    super::status_line::install(&mut settings, style, request)?;
     let settings = request.write("settings.json", &settings.to_string())?;
     Ok(vec!["--plugin-dir".into(), write_slash_commands(request)?, "--settings".into(), settings.into()])
+}
+
+fn hooks_for(event: &str, command: &str) -> Value {
+    let waits = event == "PermissionRequest" || event == WAKE_HOOK;
+    let mut hook =
+        json!({ "type": "command", "command": command, "timeout": if waits { WAITING_TIMEOUT } else { TIMEOUT } });
+    if event != WAKE_HOOK {
+        return json!({ event: [{ "hooks": [hook] }] });
+    }
+    hook["asyncRewake"] = true.into();
+    hook["rewakeSummary"] = "A message has arrived through Tommy".into();
+    // The default would call the message an error.
+    hook["rewakeMessage"] = "Message:".into();
+    // Every turn begins with a prompt, even one that this hook started, so one of these is always waiting.
+    json!({ "SessionStart": [{ "hooks": [hook] }], "UserPromptSubmit": [{ "hooks": [hook] }] })
 }
 
 /// Writes `/remember` and `/recall` as a plugin, and gives its folder. A plugin's skill answers to its bare name only if

@@ -15,8 +15,8 @@ use crate::{
     },
 };
 
-/// Codex lowers a longer timeout to this, and then hashes the lower one.
-const SESSION_END_TIMEOUT: u32 = 3;
+/// For SessionEnd and Interrupt, Codex lowers a longer timeout to this, and then hashes the lower one.
+const SHORT_TIMEOUT: u32 = 3;
 
 /// The starts at which the conversation does not hold the instructions already.
 const FRESH_STARTS: &str = "startup|clear|compact";
@@ -40,7 +40,7 @@ pub(super) fn install(
 ) -> Result<Vec<OsText>> {
     let mut events: BTreeMap<&str, Vec<Hook>> = BTreeMap::new();
     for (event, command) in commands.iter().filter(|(event, _)| *event != "StopFailure") {
-        let timeout = if *event == "SessionEnd" { SESSION_END_TIMEOUT } else { TIMEOUT };
+        let timeout = if matches!(*event, "SessionEnd" | "Interrupt") { SHORT_TIMEOUT } else { TIMEOUT };
         events.insert(event, vec![Hook { matcher: None, command: command.clone(), timeout, is_unlimited: false }]);
     }
     if !instructions.is_empty() {

@@ -15,18 +15,18 @@ mod verdict;
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Mutex, Weak},
+    sync::Mutex,
     time::Instant,
 };
 
 pub use gate::{Gate, gate_for_launch, ingest_for_launch, on_launch, rules_for, rules_starting};
 use tommy_proto::SessionId;
 pub use tommy_proto::ops::corpus::{Rule, Verdict};
-pub(crate) use tree::changed_files;
+pub(crate) use tree::{Changed, changed_files, changes, patch};
 pub use tree::{snapshot_end, snapshot_start};
 pub use verdict::judge;
 
-use crate::base::service::Routes;
+use crate::base::{mutex::LocksByKey, service::Routes};
 
 #[derive(Default)]
 pub(crate) struct InMemory {
@@ -39,7 +39,7 @@ pub(crate) struct InMemory {
     /// Rules are sent to memnos by one call at a time, so that an older version cannot overtake a newer.
     sharing_lock: tokio::sync::Mutex<()>,
     /// A lock for each session whose snapshot is being taken.
-    snapshot_locks: Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>,
+    snapshot_locks: LocksByKey<SessionId>,
 }
 
 pub fn routes(routes: &mut Routes) {

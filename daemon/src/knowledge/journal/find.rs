@@ -8,7 +8,7 @@ use std::{
 use tommy_proto::{Result, ops::session::Mode};
 
 use super::{
-    Format, Run, Source, records,
+    Format, Run, Source, records, rollouts,
     transcript::{self, Listed, Transcript, first_records},
 };
 use crate::{base::disk, state::session};
@@ -30,7 +30,7 @@ pub(super) fn by_id(source: &Source, id: &str) -> Vec<Transcript> {
         Format::Copilot => vec![root.join(id).join("events.jsonl")],
         Format::Claude => in_each_folder(format!("{id}.jsonl")),
         Format::Cursor => in_each_folder(format!("agent-transcripts/{id}/{id}.jsonl")),
-        Format::Codex => Vec::from_iter(rollouts(root).find(|path| name_ends(path, &format!("-{id}.jsonl")))),
+        Format::Codex => rollouts::of_thread(root, id),
         Format::Gemini => {
             let ending = format!("-{}.jsonl", &id[..id.len().min(8)]);
             let chats = children(root).flat_map(|project| children(&project.join("chats")));
@@ -73,38 +73,14 @@ pub(super) fn subagents(main: &Path, format: Option<Format>) -> Vec<PathBuf> {
     use Format::*;
     match format {
         Some(Claude) => {
-            children(&main.with_extension("").join("subagents")).filter(|path| name_ends(path, ".jsonl")).collect()
+            let folder = main.with_extension("").join("subagents");
+            let workflows = children(&folder.join("workflows")).flat_map(|workflow| children(&workflow));
+            let is_transcript = |path: &PathBuf| name_ends(path, ".jsonl") && !path.ends_with("journal.jsonl");
+            children(&folder).chain(workflows).filter(is_transcript).collect()
         }
-        Some(Codex) => codex_subagents(main),
+        Some(Codex) => rollouts::subagents(main),
         Some(Gemini | Copilot | Cursor | Aider | Goose | Opencode | Hermes | Vibe) | None => Vec::new(),
     }
-}
-
-fn codex_subagents(main: &Path) -> Vec<PathBuf> {
-    let header = |path: &Path| first_records(path).next().unwrap_or_default()["payload"].take();
-    let mut family = vec![header(main)["id"].take()];
-    let root = main.ancestors().nth(4).filter(|root| root.ends_with("sessions") && family[0].is_string());
-    // Names sort by the second in which they were made, so a parent comes no later than its children.
-    let second =
-        |path: &Path| path.file_name().map(|name| name.as_encoded_bytes().iter().take(27).copied().collect::<Vec<_>>());
-    let later = root.into_iter().flat_map(rollouts).take_while(|path| second(path) >= second(main));
-    let mut later: Vec<PathBuf> = later.filter(|path| path != main).collect();
-    later.reverse();
-    later.retain(|path| {
-        let mut header = header(path);
-        let is_child = family.contains(&header["parent_thread_id"]);
-        if is_child && header["id"].is_string() {
-            family.push(header["id"].take());
-        }
-        is_child
-    });
-    later
-}
-
-/// Codex's files, newest first.
-pub(super) fn rollouts(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let days = children(root).flat_map(|year| children(&year)).flat_map(|month| children(&month));
-    days.flat_map(|day| children(&day)).filter(|path| name_ends(path, ".jsonl"))
 }
 
 /// In descending order of name.

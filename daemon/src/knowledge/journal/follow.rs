@@ -5,9 +5,12 @@ use std::{path::Path, sync::Arc, time::UNIX_EPOCH};
 use tommy_proto::{Result, ops::session::Mode, text};
 
 use super::{
-    Format, Run, find,
+    Format, Run,
+    filing::Filing,
+    find,
     recorder::Recorder,
     records::{self, Progress},
+    rollouts,
     transcript::{Item, Transcript},
 };
 use crate::{
@@ -81,6 +84,14 @@ impl Follower<'_> {
                 progress.follow(transcript);
             }
         }
+        // After a rewind, Codex goes on in a new file.
+        if let Some(Transcript { format, path, .. }) = progress.transcripts.last().cloned()
+            && rollouts::thread_of(&path).is_some()
+        {
+            for later in disk::read(&path.clone(), move || Ok(rollouts::continuations(&path)))? {
+                progress.follow(Transcript::file(format, later));
+            }
+        }
         Ok(())
     }
 
@@ -107,9 +118,10 @@ impl Follower<'_> {
                 return Ok(batch.cursor.format);
             }
             if transcript != main {
-                batch.items.retain(|it| !matches!(it, Item::Said { .. } | Item::Used { witness: Witness::Totals, .. }));
+                batch.items.retain(|it| !it.is_speech() && !matches!(it, Item::Used { witness: Witness::Totals, .. }));
             }
-            let turns = self.recorder.transcribed(&batch.items).await?;
+            let folder = before.as_ref().map_or("", |cursor| &cursor.folder);
+            let filing = Filing::of(self.run.core, &self.recorder, folder, &batch.items).await?;
 
             let mut tx = store.begin().await?;
             // Two sessions may have resumed one conversation.
@@ -117,16 +129,16 @@ impl Follower<'_> {
                 continue;
             }
             let mut progress = self.progress.clone();
-            progress.is_transcribed |= !turns.is_empty();
-            progress.has_spoken |= turns.iter().any(|turn| turn.speaker == "assistant");
+            progress.is_transcribed |= filing.turns().next().is_some();
+            progress.has_spoken |= filing.turns().any(|turn| turn.speaker == "assistant");
             progress.skipped += batch.skipped;
-            self.recorder.add(&mut tx, turns).await?;
-            self.recorder.note_edits(&mut tx, &batch.items).await?;
+            let filed = filing.store(&mut tx).await?;
             self.record_usage(&mut tx, main, &batch.items).await?;
             records::save_cursor(&mut tx, &session.project_id, &name, &batch.cursor).await?;
             records::save_progress(&mut *tx, &session.id, &progress).await?;
             tx.commit().await?;
             self.progress = progress;
+            filed.update_records(self.run.core).await?;
             if batch.skipped > 0 {
                 tracing::warn!("session {}: skipped {} unreadable lines of {name}", session.id, batch.skipped);
             }
@@ -147,11 +159,11 @@ impl Follower<'_> {
         let estimated = main.format == Some(Format::Aider) && session.mode == Mode::Interactive;
         let mut has_usage = false;
         for item in items {
-            let Item::Used { witness, key, usage, at } = item.clone() else { continue };
+            let Item::Used { witness, key, usage, terms, at } = item.clone() else { continue };
             let model = usage.model.as_ref().map(|model| text::one_line(&self.run.redactor.redact(model), 100));
             let usage = Usage { model, estimated, ..usage };
             let reading = Reading { conversation: main.name(), witness, key, usage, at };
-            spend::record(db, session.id.as_str(), attempt, &reading).await?;
+            spend::record_on(db, session.id.as_str(), attempt, &reading, terms).await?;
             is_continued |= at.is_some_and(|at| at >= began);
             has_usage = true;
         }

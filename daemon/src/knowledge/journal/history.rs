@@ -1,39 +1,38 @@
 //! Imports the Claude Code and Codex conversations that a user had without Tommy.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use tommy_proto::{
     Code, Env, Error, Result,
-    ops::journal::{HistoryImported, ImportHistory},
+    ops::{
+        journal::{HistoryImported, ImportHistory},
+        session::Session,
+    },
 };
 
 use super::{
-    Format, Source, find,
+    Conversation, Format, Source, conversations,
+    filing::Filing,
+    git,
+    record::{self, Closing},
     recorder::{Prompt, Recorder},
     records, summary,
-    transcript::{Cursor, Transcript, first_records},
+    transcript::{Cursor, Transcript},
 };
 use crate::{
     base::{
         redact::Redactor,
-        service::Context,
-        store::{self, Store},
+        service::{Context, Core},
+        store,
     },
     knowledge::memory::Collection,
-    state::{config::Scope, project},
+    state::{
+        config::Scope,
+        project::{self, Project},
+    },
 };
 
-struct Conversation {
-    transcript: Transcript,
-    id: String,
-    folder: PathBuf,
-}
-
-/// Nothing that is imported is sent to memnos, or counted as spend.
+/// Nothing that is imported is sent to memnos.
 pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImported> {
     let scope = Scope::of(&cx).await?;
     let env = cx.caller.process.env.clone();
@@ -41,99 +40,123 @@ pub(super) async fn import(cx: Context, op: ImportHistory) -> Result<HistoryImpo
     let conversations = tokio::task::spawn_blocking(move || list(&env)).await??;
     let mut report = HistoryImported::default();
     let mut projects = HashMap::new();
-    for (done, Conversation { transcript, id, folder }) in conversations.iter().enumerate() {
+    for (done, conversation) in conversations.iter().enumerate() {
+        let Conversation { id, folder, format, .. } = conversation;
         cx.progress("Reading history", done as u64, Some(conversations.len() as u64));
         if cx.cancelled.is_cancelled() {
             return Err(Error::new(Code::Cancelled, "the import was cancelled; run it again to go on"));
         }
         if !projects.contains_key(folder) {
-            let found = if folder.is_dir() { project::resolve(&cx.core.store, folder).await.ok() } else { None };
+            let found = project_of(&cx.core, folder).await;
             projects.insert(folder, found.filter(|project| op.all_projects || project.id == scope.project.id));
         }
         let Some(project) = &projects[folder] else {
             report.elsewhere += 1;
             continue;
         };
-        if records::cursor(cx.core.store.reader(), &project.id, &transcript.name()).await?.is_some() {
+        if was_followed(&cx.core, conversation).await? {
             continue;
         }
         let recorder = Recorder {
+            project_id: project.id.clone(),
             collection: Collection::of_project(&cx.core, &project.id),
             session: id.clone(),
-            harness: store::variant_name(&transcript.format),
+            harness: store::variant_name(format),
             workspace: project.root.clone(),
             redactor: redactor.clone(),
             prompt: Prompt::default(),
             is_off_record: false,
         };
-        if let Err(error) = import_one(&cx.core.store, Arc::new(recorder), transcript, &mut report).await {
+        if let Err(error) = import_one(&cx.core, &op, Arc::new(recorder), conversation, &mut report).await {
             cx.warn(error.message);
         }
     }
     Ok(report)
 }
 
+/// Whether one of Tommy's sessions has journalled it.
+pub(crate) async fn was_followed(core: &Core, conversation: &Conversation) -> Result<bool> {
+    let name = transcript(conversation, &conversation.path).name();
+    records::was_followed(core.store.reader(), &conversation.id, &name).await
+}
+
+/// Journals the conversation as this session's, so that another harness can be told of it.
+pub(crate) async fn import_as(core: &Core, session: &Session, from: &Conversation, redactor: Redactor) -> Result<()> {
+    let recorder = super::recorder(&super::Run { core, session, redactor: &redactor }).await?;
+    import_one(core, &ImportHistory::default(), recorder.into(), from, &mut HistoryImported::default()).await
+}
+
 async fn import_one(
-    store: &Store,
+    core: &Core,
+    op: &ImportHistory,
     recorder: Arc<Recorder>,
-    from: &Transcript,
+    conversation: &Conversation,
     report: &mut HistoryImported,
 ) -> Result<()> {
-    let mut cursor = Cursor::default();
     let mut added = 0;
     let mut unreadable = 0;
-    loop {
-        let batch = from.read(cursor, true).await?;
-        let turns = recorder.transcribed(&batch.items).await?;
-        let found = turns.len();
-        let mut tx = store.begin().await?;
-        let new = recorder.add(&mut tx, turns).await?;
-        recorder.note_edits(&mut tx, &batch.items).await?;
-        tx.commit().await?;
-        report.imported += new as u64;
-        report.skipped += (found - new) as u64 + batch.skipped;
-        cursor = batch.cursor;
-        added += new;
-        unreadable += batch.skipped;
-        if !batch.has_more {
-            break;
+    let mut began = None;
+    let mut ended_at = None;
+    for path in conversation.earlier_paths.iter().chain([&conversation.path]) {
+        let transcript = transcript(conversation, path);
+        let mut cursor = Cursor::default();
+        loop {
+            let folder = cursor.folder.clone();
+            let batch = transcript.read(cursor, true).await?;
+            let mut filing = Filing::of(core, &recorder, &folder, &batch.items).await?;
+            if !op.all_projects {
+                filing.keep_to_own_project();
+            }
+            let found = filing.turns().count();
+            began = began.or(filing.turns().find_map(|turn| turn.at));
+            let mut tx = core.store.begin().await?;
+            let filed = filing.store(&mut tx).await?;
+            tx.commit().await?;
+            filed.update_records(core).await?;
+            report.imported += filed.added as u64;
+            report.skipped += (found - filed.added) as u64 + batch.skipped;
+            added += filed.added;
+            unreadable += batch.skipped;
+            ended_at = batch.cursor.at.or(ended_at);
+            cursor = batch.cursor;
+            if !batch.has_more {
+                break;
+            }
         }
     }
     if added == 0 {
-        return Ok(());
+        // An earlier release may have made its record by other rules.
+        return record::rewrite(core, &recorder.project_id, &recorder.session).await;
     }
     report.sessions += 1;
-    let mut facts = recorder.facts(store).await?;
-    facts.left_out = summary::left_out(unreadable, None);
-    recorder.save_summary(store, facts, cursor.at).await
+    let closing = Closing { ending: None, left_out: summary::left_out(unreadable, None), began, at: ended_at };
+    git::look_again(core, &recorder.project_id);
+    record::close(core, &recorder, closing, Vec::new()).await
 }
 
-/// Oldest first, without subagents.
+fn transcript(conversation: &Conversation, path: &Path) -> Transcript {
+    Transcript::file(Some(conversation.format), path.to_owned())
+}
+
+/// A folder that is gone, as a worktree soon is, belongs to the repository that it was inside.
+async fn project_of(core: &Core, folder: &Path) -> Option<Project> {
+    let existing = folder.ancestors().find(|folder| folder.is_dir())?;
+    if existing != folder {
+        let around = project::locate(existing).ok()?;
+        // A home that is kept in git holds other projects too.
+        if around.common_dir.is_none() || core.paths.user_home().starts_with(&around.root) {
+            return None;
+        }
+    }
+    project::resolve(&core.store, existing).await.ok()
+}
+
 fn list(env: &Env) -> Result<Vec<Conversation>> {
-    let root = |format| Source::new(format, env).path.unwrap_or_default();
-    let claude = root(Format::Claude);
-    let codex = root(Format::Codex);
-    if !claude.is_dir() && !codex.is_dir() {
+    let found = conversations(env, 0);
+    let [claude, codex] = [Format::Claude, Format::Codex].map(|it| Source::new(it, env).path.unwrap_or_default());
+    if found.is_empty() && !claude.is_dir() && !codex.is_dir() {
         let problem = format!("there is no history in {} or {}", claude.display(), codex.display());
         return Err(Error::new(Code::NotFound, problem).next("if it is elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME"));
     }
-    let of_claude = find::children(&claude).flat_map(|project| find::children(&project));
-    let of_claude = of_claude.filter(|path| find::name_ends(path, ".jsonl")).map(|path| (Format::Claude, path));
-    let mut files: Vec<_> = of_claude.chain(find::rollouts(&codex).map(|path| (Format::Codex, path))).collect();
-    files.sort_by_cached_key(|(_, path)| path.metadata().and_then(|file| file.modified()).ok());
-    Ok(files.into_iter().filter_map(|(format, path)| identify(format, &path)).collect())
-}
-
-fn identify(format: Format, path: &Path) -> Option<Conversation> {
-    let mut headers = first_records(path).map(|record| record.get("payload").cloned().unwrap_or(record));
-    let header = headers.find(|header| header["cwd"].is_string())?;
-    if header["isSidechain"] == true || header["parent_thread_id"].is_string() {
-        return None;
-    }
-    let id = if format == Format::Codex { header["id"].as_str() } else { None };
-    Some(Conversation {
-        transcript: Transcript::file(Some(format), path.to_owned()),
-        id: id.or(path.file_stem()?.to_str())?.to_owned(),
-        folder: header["cwd"].as_str()?.into(),
-    })
+    Ok(found)
 }

@@ -2,18 +2,33 @@
 //!
 //! Every function here may be called again with the same arguments, as it is after a crash, and then adds nothing.
 
+mod conversations;
+mod distill;
+mod filing;
 mod find;
 mod follow;
+mod git;
 mod history;
+mod observed;
+mod record;
 mod recorder;
 mod records;
+mod rollouts;
 mod source;
-mod summary;
+pub(crate) mod summary;
+mod title;
 pub(crate) mod transcript;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub(crate) use conversations::{Conversation, conversations};
+pub(crate) use distill::Distillation;
 use follow::{Follower, Pass};
+pub(crate) use git::{follow_checkout, follow_commits, note_changes};
+pub(crate) use history::{import_as, was_followed};
+pub(crate) use observed::{Observation, observe, whole_reverts};
+pub use record::digest;
+pub(crate) use record::{on_note, record_text, rewrite_all};
 use recorder::{Prompt, Recorder};
 use records::Progress;
 pub use records::edited_files;
@@ -41,14 +56,17 @@ use crate::{
 /// How much of the raw output is kept as the answer of a harness that has no transcript and reports no text.
 /// Limit (journal): Bytes of output journalled for a harness with no transcript. The rest is in `tommy logs`.
 const OUTPUT_BYTES: usize = 8000;
-/// Limit (journal): Bytes of earlier turns given to a resumed or retried session. It gets the latest.
-const DIGEST_BYTES: usize = 12_000;
-/// Limit (journal): Bytes of one earlier turn given to a resumed or retried session. It is cut.
-const DIGEST_TURN_BYTES: usize = 1500;
 /// Starts the lines that a keeper adds to the output.
 const KEEPERS_MARK: &str = "[tommy] ";
 /// Stands for the tool call of every edit that the keeper saw.
 const LIVE_CALL: &str = "live";
+
+#[derive(Default)]
+pub(crate) struct InMemory {
+    /// Held while a record is made and stored, so that an older reading cannot overwrite a newer one.
+    writing_record: tokio::sync::Mutex<()>,
+    git: git::InMemory,
+}
 
 pub struct Run<'a> {
     pub core: &'a Core,
@@ -57,7 +75,7 @@ pub struct Run<'a> {
 }
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(history::import);
+    routes.add(history::import).add(git::import);
 }
 
 /// Begins the journal of the session's current attempt.
@@ -146,7 +164,9 @@ pub async fn on_event(run: &Run<'_>, key: u64, event: &AgentEvent) -> Result<()>
 
 /// Journals the turns that have ended since the last call.
 pub async fn catch_up(run: &Run<'_>) -> Result<()> {
-    let follower = follow(run, Pass::AfterTurn).await?;
+    // A session that has no title yet may have a transcript that only the slower searches find.
+    let pass = if title::is_missing(run).await? { Pass::OnDetach } else { Pass::AfterTurn };
+    let follower = follow(run, pass).await?;
     if follower.progress.source.format.is_none() && follower.progress.transcripts.is_empty() {
         release_held(&follower).await?;
     }
@@ -188,35 +208,10 @@ pub async fn consolidate(run: &Run<'_>, final_output: &str) -> Result<()> {
         tx.commit().await?;
     }
 
-    let mut facts = recorder.facts(store).await?;
-    facts.turns.extend(output);
-    facts.task = session.task.as_deref().map(|task| memory::strip_recalled(task).into_owned());
-    facts.ending = summary::ending(session);
-    facts.left_out = summary::left_out(progress.skipped, progress.problem.as_deref());
-    recorder.save_summary(store, facts, None).await
-}
-
-/// What another harness needs in order to go on with this session: its record and its last turns.
-pub async fn digest(core: &Core, session: &Session) -> Result<String> {
-    let run = Run { core, session, redactor: &Redactor::default() };
-    let mut facts = recorder(&run).await?.facts(&core.store).await?;
-    facts.task = session.task.clone();
-    facts.ending = summary::ending(session);
-    let said = |turn: &memory::Turn| format!("{}: {}", turn.speaker, summary::shorten(&turn.text, DIGEST_TURN_BYTES));
-    let mut bytes = 0;
-    let fits = |line: &String| {
-        bytes += line.len();
-        bytes < DIGEST_BYTES
-    };
-    let mut latest: Vec<String> = facts.turns.iter().rev().map(said).take_while(fits).collect();
-    latest.reverse();
-    let record = tokio::task::spawn_blocking(move || summary::write(&facts)).await?;
-    let Session { id, harness, .. } = session;
-    let latest = latest.join("\n");
-    // Memory's frame keeps it from being journalled again.
-    Ok(memory::framed_lines(&format!(
-        "The work that you are continuing, from session {id} on {harness}:\n{record}\n\nIts last turns:\n{latest}"
-    )))
+    let ending = summary::ending(session);
+    let left_out = summary::left_out(progress.skipped, progress.problem.as_deref());
+    let began = Some(session.created_at.as_millisecond());
+    record::close(run.core, &recorder, record::Closing { ending, left_out, began, at: None }, output).await
 }
 
 /// The harness's id for the conversation, which for some harnesses is only known from their store.
@@ -235,6 +230,7 @@ async fn recorder(run: &Run<'_>) -> Result<Recorder> {
     let Run { core, session, redactor } = *run;
 
     Ok(Recorder {
+        project_id: session.project_id.clone(),
         is_off_record: session::is_off_record(core, &session.id).await?,
         collection: Collection::of_session(core, session).await?,
         session: session.id.to_string(),
@@ -248,6 +244,7 @@ async fn recorder(run: &Run<'_>) -> Result<Recorder> {
 async fn follow<'a>(run: &'a Run<'a>, pass: Pass) -> Result<Follower<'a>> {
     let mut follower = Follower { run, recorder: Arc::new(recorder(run).await?), progress: progress(run).await?, pass };
     follower.catch_up().await?;
+    title::fill_in(&follower).await?;
     Ok(follower)
 }
 

@@ -3,7 +3,6 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use sha2::{Digest, Sha256};
@@ -11,33 +10,27 @@ use tommy_proto::{Result, text};
 
 use super::{
     records,
-    summary::{self, SessionFacts},
     transcript::{Item, Speaker},
 };
 use crate::{
-    base::{
-        redact::Redactor,
-        store::{Store, Transaction},
-    },
+    base::{redact::Redactor, store::Transaction},
     knowledge::memory::{self, Collection, Turn},
 };
 
 /// A longer turn is stored in pieces, and a very long one loses its middle.
 /// Limit (journal): Bytes in a turn. It is stored in pieces.
-const PIECE_BYTES: usize = 16_000;
+pub(super) const PIECE_BYTES: usize = 16_000;
 /// Limit (journal): Pieces of a turn. The middle is dropped.
 const MOST_PIECES: usize = 8;
-
-/// A record is made from this many of a session's turns at most.
-/// Limit (journal): Turns in a session. All are stored, but the record's decisions come from the later ones.
-const MOST_TURNS: usize = 1200;
 
 /// A text repeats the prompt if it has this many of the prompt's lines that are too long to match by chance.
 const ECHOED_LINES: usize = 3;
 const LONG_LINE_BYTES: usize = 30;
 
 /// Journals one session, or one imported conversation.
+#[derive(Clone)]
 pub(super) struct Recorder {
+    pub project_id: String,
     pub collection: Collection,
     pub session: String,
     pub harness: String,
@@ -50,7 +43,7 @@ pub(super) struct Recorder {
 }
 
 /// The lines that Tommy gave the harness.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Prompt {
     instructions: HashSet<String>,
     task: HashSet<String>,
@@ -100,17 +93,10 @@ impl Recorder {
         pieces(own.trim()).into_iter().enumerate().map(turn).collect()
     }
 
-    /// The turns among a transcript's items. Redacting them is slow, so it is done on a blocking thread.
-    pub(super) async fn transcribed(self: &Arc<Self>, items: &[Item]) -> Result<Vec<Turn>> {
-        let recorder = self.clone();
-        let turns_of = move |item: Item| {
-            let Item::Said { speaker, id, text, at } = item else { return Vec::new() };
-            // With its id and time, a turn is the same in a resumed or forked copy of the conversation.
-            let identity = at.map_or_else(|| format!("{id}@{}", recorder.session), |at| format!("{id}@{at}"));
-            recorder.turns(speaker, &identity, &text, at)
-        };
-        let items = items.to_vec();
-        Ok(tokio::task::spawn_blocking(|| items.into_iter().flat_map(turns_of).collect()).await?)
+    /// With its id and time, a transcript's turn is the same in a resumed or forked copy of the conversation.
+    pub(super) fn transcribed(&self, speaker: Speaker, id: &str, said: &str, at: Option<i64>) -> Vec<Turn> {
+        let identity = at.map_or_else(|| format!("{id}@{}", self.session), |at| format!("{id}@{at}"));
+        self.turns(speaker, &identity, said, at)
     }
 
     /// How many of the turns were new.
@@ -128,30 +114,10 @@ impl Recorder {
                     records::add_edit(tx, &self.session, call, &shown).await?;
                 }
                 Item::CallFailed { call } => records::drop_edits(tx, &self.session, call).await?,
-                Item::Said { .. } | Item::Used { .. } => {}
+                Item::Said { .. } | Item::Unsaid { .. } | Item::Moved { .. } | Item::Used { .. } => {}
             }
         }
         Ok(())
-    }
-
-    /// What the journal holds so far.
-    pub(super) async fn facts(&self, store: &Store) -> Result<SessionFacts> {
-        let turns = memory::session_turns(store, &self.collection, &self.session, MOST_TURNS).await?;
-        let gap = (turns.len() >= MOST_TURNS).then_some(MOST_TURNS / 2);
-        let files = records::edited_files(store.reader(), &self.session).await?;
-        Ok(SessionFacts { turns, gap, files, ..SessionFacts::default() })
-    }
-
-    /// Replaces the session's record.
-    pub(super) async fn save_summary(&self, store: &Store, facts: SessionFacts, at: Option<i64>) -> Result<()> {
-        let record = tokio::task::spawn_blocking(move || summary::write(&facts)).await?;
-        if record.is_empty() || self.is_off_record {
-            return Ok(());
-        }
-        let mut tx = store.begin().await?;
-        let record = self.redactor.redact(&record);
-        memory::set_summary(&mut tx, &self.collection, &self.session, &self.harness, &record, at).await?;
-        Ok(tx.commit().await?)
     }
 }
 

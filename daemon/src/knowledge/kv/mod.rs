@@ -1,6 +1,7 @@
 //! Key/value memory in global, project and task scope, as Threnody's memory tools have it.
 
 mod place;
+mod reindex;
 mod search;
 mod threnody;
 mod transfer;
@@ -15,6 +16,7 @@ use tommy_proto::{
 };
 
 use self::place::ResolvedPlace;
+pub(crate) use self::reindex::reindex;
 use crate::{
     base::{
         redact::Redactor,
@@ -111,10 +113,14 @@ impl Row<'_> {
              ON CONFLICT DO UPDATE SET value_type = ?4, updated_at = ?5, terms = ?6, value = ?7 WHERE updated_at < ?8",
         );
         let upsert = upsert.bind(self.owner).bind(self.task_id).bind(self.key).bind(value_type(self.value));
-        let terms = terms::for_index(&format!("{} {}", self.key, words_of(self.value)));
+        let terms = terms_of(self.key, self.value);
         let upsert = upsert.bind(self.updated_at).bind(terms).bind(self.value.to_string()).bind(unless_since);
         Ok(upsert.execute(db).await?.rows_affected() > 0)
     }
+}
+
+fn terms_of(key: &str, value: &Value) -> String {
+    terms::for_index(&format!("{key} {}", words_of(value)))
 }
 
 fn value_type(value: &Value) -> &'static str {

@@ -12,7 +12,7 @@ use tommy_proto::{
     text,
 };
 
-use super::{key::Key, prose, rank::Statistics, terms};
+use super::{compact, key::Key, prose, rank::Statistics, terms};
 use crate::{
     base::{
         service::{Context, Core},
@@ -31,7 +31,7 @@ const OTHER_NAMESPACE: &str = "namespace:";
 #[derive(Clone)]
 pub struct Collection {
     pub(super) core: Core,
-    name: String,
+    pub(super) name: String,
     /// Where on memnos new memories are also sent.
     pub(super) destination: Option<Destination>,
     /// Whether turns and summaries are sent too. They stay out of a namespace that other people read.
@@ -120,6 +120,10 @@ impl Collection {
         let mut info = self.open(tx).await?;
         let mut taken = taken_ids(tx, info.number, &entries).await?;
         entries.retain(|entry| taken.insert(entry.id.clone()));
+        let forgotten = forgotten_sessions(tx, info.number, &entries).await?;
+        entries.retain(|entry| {
+            entry.is_deliberate() || !entry.record.session.as_ref().is_some_and(|it| forgotten.contains(it))
+        });
         if entries.is_empty() {
             return Ok(entries);
         }
@@ -136,6 +140,7 @@ impl Collection {
         for entry in &entries {
             self.queue_for_memnos(tx, entry).await?;
         }
+        compact::note_added(&self.core, entries.len());
         Ok(entries)
     }
 
@@ -179,6 +184,11 @@ impl Entry {
             record,
         }
     }
+
+    /// Someone chose to keep it, which still counts in a session that was forgotten.
+    fn is_deliberate(&self) -> bool {
+        kind::is_note(&self.kind) && !self.record.extra.contains_key("inferred")
+    }
 }
 
 fn namespaces_of_project(scope: &Scope) -> [&str; 3] {
@@ -193,6 +203,17 @@ async fn taken_ids(tx: &mut Transaction, collection: i64, entries: &[Entry]) -> 
             OR EXISTS (SELECT 1 FROM forgotten_ids WHERE shelf = ?1 AND forgotten_ids.id = value)",
     );
     Ok(query.bind(collection).bind(Json(ids)).fetch_all(&mut **tx).await?.into_iter().collect())
+}
+
+async fn forgotten_sessions(tx: &mut Transaction, collection: i64, entries: &[Entry]) -> Result<Vec<String>> {
+    let sessions: HashSet<&str> = entries.iter().filter_map(|entry| entry.record.session.as_deref()).collect();
+    if sessions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_scalar(
+        "SELECT session FROM forgotten_sessions WHERE shelf = ? AND session IN (SELECT value FROM json_each(?))",
+    );
+    Ok(query.bind(collection).bind(Json(sessions)).fetch_all(&mut **tx).await?)
 }
 
 /// The entries' threads by session, in one statement however many there are.

@@ -8,7 +8,7 @@ use tommy_proto::{
     ops::memory::{Hit, Sequel, kind},
 };
 
-use super::{prose, query::Query, search::Found, terms};
+use super::{aftermath, freshness, prose, query::Query, search::Found, terms};
 use crate::{
     base::{
         store::{self, Store, impl_from_row},
@@ -79,9 +79,15 @@ pub(super) async fn hits(scope: &Scope, found: &[Found], query: &Query) -> Resul
     let mut hits = Vec::new();
     let mut room = WHOLE_TEXT_BYTES;
     let mut later = later(store, found).await?;
-    for row in rows(store, &keys).await? {
+    let rows = rows(store, &keys).await?;
+    let aftermath = aftermath::of_turns(store, &rows).await?;
+    for row in rows {
+        let key = row.key;
+        let files = row.watched_files(&scope.project.root);
         let followed_by = sequels(&row, later.extract_if(.., |later| later.hit == row.key).collect());
         let mut hit = Hit { followed_by, ..row.into_hit(&scope.project.root) };
+        aftermath::attach(&mut hit, key, &aftermath);
+        freshness::attach(scope, &mut hit, key, files).await?;
         if hit.text.len() > room.max(CUT_TEXT_BYTES) {
             hit.text = prose::excerpt(&hit.text, query, CUT_TEXT_BYTES);
             hit.truncated = true;
@@ -110,16 +116,19 @@ impl Row {
     }
 
     fn missing_files(&self, root: &Path) -> Vec<String> {
-        let is_gone = |file: &&str| root.join(file).symlink_metadata().is_err();
+        self.watched_files(root).into_iter().filter(|file| root.join(file).symlink_metadata().is_err()).collect()
+    }
+
+    fn watched_files(&self, root: &Path) -> Vec<String> {
         // Nobody saw which files an imported note meant, so only a path into a folder of this project counts.
         let is_ours = |path: &&str| {
             let folder = path.split_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
             Path::new(path).extension().is_some() && folder.is_some_and(|folder| root.join(folder).is_dir())
         };
         match &self.files {
-            Some(files) => files.iter().map(String::as_str).filter(is_gone).map(Into::into).collect(),
+            Some(files) => files.0.clone(),
             None if kind::is_note(&self.kind) => {
-                prose::possible_paths(&self.text).filter(is_ours).filter(is_gone).map(Into::into).collect()
+                prose::possible_paths(&self.text).filter(is_ours).map(Into::into).collect()
             }
             None => Vec::new(),
         }
@@ -138,11 +147,11 @@ async fn later(store: &Store, found: &[Found]) -> Result<Vec<LaterMemory>> {
              WHERE thread IS NOT NULL AND kind != 'summary'
          ), sequel AS (
              SELECT hit.key AS hit, m.key, TRUE AS is_close FROM hit CROSS JOIN memories AS m ON m.key IN (
-                 SELECT key FROM memories WHERE thread = hit.thread AND position > hit.position ORDER BY position LIMIT ?2
+                 SELECT key FROM memories WHERE thread = hit.thread AND position > hit.position ORDER BY position LIMIT ?2 + 0
              )
              UNION ALL SELECT key, last_word, TRUE FROM hit
              UNION ALL SELECT hit.key, m.key, FALSE FROM hit CROSS JOIN memories AS m ON m.key IN (
-                 SELECT key FROM memories WHERE thread = hit.thread AND is_correction AND key > hit.key ORDER BY key LIMIT ?3
+                 SELECT key FROM memories WHERE thread = hit.thread AND is_correction AND key > hit.key ORDER BY key LIMIT ?3 + 0
              )
          )
          SELECT hit, key, id, speaker, is_correction, is_close, terms, text

@@ -1,5 +1,6 @@
 //! Remembering a note, and retiring the ones that it supersedes.
 
+use sqlx::types::Json;
 use tommy_proto::{
     Code, Error, Result, Via,
     ops::memory::{MAX_RECORD_BYTES, Record, Remember, Remembered, kind},
@@ -9,17 +10,21 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     collection::{Collection, Entry},
+    decisions,
     frame::strip_recalled,
-    prose,
+    freshness, ids, prose,
 };
 use crate::{
     base::{service::Context, store::Transaction},
+    knowledge::journal,
     state::{config::Scope, session},
     team::{memnos, secret},
 };
 
 /// Limit (memory): Bytes in a note's kind or subject. It is cut.
 const MAX_LABEL_BYTES: usize = 200;
+/// The source of a note that a person wrote.
+const USER: &str = "user";
 const USUAL_KINDS: [&str; 4] = [kind::FACT, kind::DECISION, kind::CONSTRAINT, "learning"];
 
 pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
@@ -34,6 +39,8 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     let mut entry = tokio::task::spawn_blocking(|| Entry::new(record)).await?;
     let kind = entry.kind.clone();
     let subject = entry.record.subject.clone();
+    let text = entry.record.text.clone();
+    let files = entry.record.files.clone().unwrap_or_default();
 
     collection.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
@@ -41,7 +48,10 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     let known = same_note(&mut tx, number, &entry).await?;
     let id = known.clone().unwrap_or_else(|| entry.id.clone());
     let mut replaced = Vec::new();
-    if let Some(old) = op.replaces.as_deref().map(bare_id).filter(|old| !old.is_empty() && *old != id) {
+    let given = ids::bare(op.replaces.as_deref().unwrap_or_default());
+    let whole = ids::resolve(&mut tx, &[number], given).await?;
+    let old = whole.as_ref().map_or(given, |(_, whole)| whole.as_str());
+    if !old.is_empty() && old != id {
         // The new note takes over the subject, so that the next note on it supersedes this one.
         let inherited = retire(&mut tx, number, old, &id).await?;
         entry.record.subject = subject.clone().or(inherited);
@@ -52,14 +62,29 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
     }
     if known.is_none() {
         collection.add(&mut tx, vec![entry]).await?;
+    } else if entry.record.source.as_deref() == Some(USER) {
+        decisions::confirm(&mut *tx, number, &id).await?;
     }
+    let has_unpinned = kind != kind::CONSTRAINT && has_constraint(&mut tx, number, &replaced).await?;
+    let outdated = decisions::sessions_of(&mut tx, number, &replaced).await?;
     tx.commit().await?;
 
+    freshness::take_baseline(&scope, &collection, &id, &files).await?;
+    if collection.name == Collection::named(&scope, "").name {
+        journal::rewrite_all(&cx.core, &scope.project.id, outdated).await?;
+        journal::on_note(&cx.core, &scope.project.id, &id, &text).await?;
+    }
     for old in &replaced {
         memnos::forget(&cx.core, old).await?;
     }
     if let Some(destination) = &collection.destination {
         memnos::warn_if_parked(&cx, destination).await;
+    }
+    if has_unpinned {
+        cx.warn(format!(
+            "it supersedes a constraint, but as a {kind} it is not in every briefing\n  \
+             next: to keep it there, remember it again with `--kind constraint --replaces {id}`"
+        ));
     }
     if let Some(warning) = misspelt_kind(&kind) {
         cx.warn(format!("{warning}\n  next: to correct it, remember it again with that kind and `--replaces {id}`"));
@@ -70,11 +95,6 @@ pub(super) async fn remember(cx: Context, op: Remember) -> Result<Remembered> {
         None => namespace.to_owned(),
     };
     Ok(Remembered { id, kind, namespace, replaced, already_known: known.is_some() })
-}
-
-/// An id as a person or a model copies it from an entry.
-pub(super) fn bare_id(id: &str) -> &str {
-    id.trim().strip_prefix("mem:").unwrap_or(id.trim())
 }
 
 /// A kind or subject in the one spelling that is stored. None if it is blank.
@@ -90,11 +110,12 @@ pub(super) fn misspelt_kind(kind: &str) -> Option<String> {
     Some(format!("the kind {kind:?} means nothing to Tommy; did you mean {meant:?}?"))
 }
 
-async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
+/// A note's text without secrets or repeated memories.
+pub(super) async fn storable_text(cx: &Context, scope: &Scope, given: &str) -> Result<String> {
     let redactor = secret::redactor(scope).await;
-    let own_words = strip_recalled(op.content.trim());
+    let own_words = strip_recalled(given.trim());
     if own_words.is_empty() {
-        let cause = if op.content.trim().is_empty() { "is empty" } else { "only repeats recalled memories" };
+        let cause = if given.trim().is_empty() { "is empty" } else { "only repeats recalled memories" };
         return Err(Error::new(Code::Usage, format!("the note {cause}")).next("say what should be remembered"));
     }
     let text = redactor.redact(&own_words).into_owned();
@@ -105,6 +126,12 @@ async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
     if text != own_words {
         cx.warn("something that looks like a secret was removed from the note");
     }
+    Ok(text)
+}
+
+async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
+    let redactor = secret::redactor(scope).await;
+    let text = storable_text(cx, scope, &op.content).await?;
     let kind = label(&redactor.redact(&op.kind)).unwrap_or_else(|| kind::FACT.into());
     if !kind::is_note(&kind) {
         return Err(Error::new(Code::Usage, format!("the kind {kind:?} is kept for journals"))
@@ -118,7 +145,7 @@ async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
     let source = match (running, &cx.caller.via) {
         (Some(running), _) => running.harness,
         (_, Via::Mcp { host, .. }) if !host.is_empty() => text::one_line(&redactor.redact(host), 40),
-        (_, Via::Cli) if session.is_none() => "user".into(),
+        (_, Via::Cli) if session.is_none() => USER.into(),
         _ => "agent".into(),
     };
     Ok(Record {
@@ -133,7 +160,7 @@ async fn note(cx: &Context, scope: &Scope, op: &Remember) -> Result<Record> {
 }
 
 /// Relative to the project's root, so that they mean the same in every worktree.
-fn existing_files(scope: &Scope, text: &str) -> Vec<String> {
+pub(super) fn existing_files(scope: &Scope, text: &str) -> Vec<String> {
     let root = &scope.project.root;
     let inside = |word: &str| {
         let path = [root.join(word), scope.dir.join(word)].into_iter().find(|path| path.exists())?;
@@ -153,6 +180,14 @@ async fn same_note(tx: &mut Transaction, collection: i64, entry: &Entry) -> Resu
     );
     let query = query.bind(collection).bind(entry.digest).bind(&entry.kind).bind(&entry.record.subject);
     Ok(query.fetch_optional(&mut **tx).await?)
+}
+
+async fn has_constraint(tx: &mut Transaction, collection: i64, ids: &[String]) -> Result<bool> {
+    let query = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT 1 FROM json_each(?2) CROSS JOIN memories AS m
+                        ON shelf = ?1 AND m.id = value WHERE kind = 'constraint')",
+    );
+    Ok(query.bind(collection).bind(Json(ids)).fetch_one(&mut **tx).await?)
 }
 
 /// Gives the old note's subject.

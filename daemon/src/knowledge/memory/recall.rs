@@ -1,6 +1,6 @@
 //! Answering a query: for a person, for a model that asks, and unasked with each prompt.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tommy_proto::{
     Code, Error, Result,
@@ -14,13 +14,13 @@ use tommy_proto::{
 use super::{
     collection::Collection,
     frame::{self, strip_recalled},
-    hits, prose,
+    hits, marks, offer, prose,
     query::Query,
     remote,
-    search::best,
+    search::{Found, best},
     seen,
 };
-use crate::{base::service::Context, state::config::Scope, team::secret};
+use crate::{base::service::Context, knowledge::journal, state::config::Scope, team::secret};
 
 /// Limit (memory): Hits of one recall. A larger `--limit` gives this many.
 const MAX_LIMIT: usize = 1000;
@@ -47,6 +47,7 @@ pub(super) async fn recall(cx: Context, op: Recall) -> Result<Recalled> {
     let limit = MAX_LIMIT.min(op.limit as usize);
     let collection = Collection::named(&scope, namespace);
     collection.warn_if_misspelt(&cx, &scope).await?;
+    journal::follow_commits(&scope).await;
     let text = secret::redactor(&scope).await.redact(&op.query).into_owned();
     let ask = async {
         match text.trim() {
@@ -88,25 +89,47 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
     }
     let Some(prompt) = hook.prompt.as_deref() else { return Ok(Vec::new()) };
     let mut query = Query::parse(&strip_recalled(prompt));
-    let mut found = best(&Collection::named(scope, ""), &mut query, OFFER_DEPTH).await?;
-    found.retain(|found| found.is_strong);
-
-    let seen = seen::by(&scope.core, &session.id);
-    let own = [Some(&session.id), session.resumed_from.as_ref()].map(|id| id.map(|id| id.to_string()));
-    let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
-    let rows = hits::rows(&scope.core.store, &keys).await?;
-    let is_new = |row: &&hits::Row| {
-        !seen.contains(&row.id) && (row.session.is_none() || !own.contains(&row.session)) && row.text != prompt.trim()
-    };
-    let offered: Vec<i64> = rows.iter().filter(is_new).take(OFFERED).map(|row| row.key).collect();
-    found.retain(|found| offered.contains(&found.key));
-
-    let (context, shown) = for_model(&hits::hits(scope, &found, &query).await?, &query, OFFER_ENTRY_BYTES, OFFER_BYTES);
+    if !offer::names_a_subject(&query) {
+        return Ok(Vec::new());
+    }
+    let collection = Collection::named(scope, "");
+    let found = best(&collection, &mut query, OFFER_DEPTH).await?;
+    let offered = worth_offering(scope, session, prompt, found).await?;
+    let (context, shown) =
+        for_model(&hits::hits(scope, &offered, &query).await?, &query, OFFER_ENTRY_BYTES, OFFER_BYTES);
+    marks::count_as_briefed(&collection, &shown);
     seen::mark(&scope.core, &session.id, shown);
     Ok(if context.is_empty() { Vec::new() } else { vec![context] })
 }
 
-pub(super) async fn local(scope: &Scope, collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Hit>> {
+/// The hits that stand out, and are news to the session.
+async fn worth_offering(scope: &Scope, session: &Session, prompt: &str, found: Vec<Found>) -> Result<Vec<Found>> {
+    if found.iter().all(|found| found.strength == 0.0) {
+        return Ok(Vec::new());
+    }
+    let keys: Vec<i64> = found.iter().map(|found| found.key).collect();
+    let rows = hits::rows(&scope.core.store, &keys).await?;
+    let own = [Some(&session.id), session.resumed_from.as_ref()].map(|id| id.map(|id| id.to_string()));
+    let seen = seen::by(&scope.core, &session.id);
+    // Notes and journals each have their own best, so that talk about a subject cannot hide the note on it.
+    let mut best_scores = HashMap::new();
+    let mut offered = Vec::new();
+    for hit in &found {
+        let Some(row) = rows.iter().find(|row| row.key == hit.key) else { continue };
+        let is_own = row.session.is_some() && own.contains(&row.session);
+        let is_echo = row.kind == kind::TURN && prompt.contains(&row.text);
+        if is_own || is_echo {
+            continue;
+        }
+        let best = *best_scores.entry(kind::is_note(&row.kind)).or_insert(hit.score);
+        if offer::stands_out(hit, best, &found) && !seen.contains(&row.id) && offered.len() < OFFERED {
+            offered.push(*hit);
+        }
+    }
+    Ok(offered)
+}
+
+async fn local(scope: &Scope, collection: &Collection, query: &mut Query, limit: usize) -> Result<Vec<Hit>> {
     let found = best(collection, query, limit).await?;
     hits::hits(scope, &found, query).await
 }

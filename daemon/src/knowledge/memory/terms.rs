@@ -6,6 +6,7 @@ use std::{borrow::Cow, collections::HashSet};
 
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
+use super::korean;
 use crate::base::words;
 
 /// Longer runs are hashes or encoded data, whose start identifies them.
@@ -27,7 +28,7 @@ pub enum Form {
     Identifier,
     /// Two characters of a script without spaces. They may well straddle two words.
     Pair,
-    /// Too vague to search for when the query has anything else: a ticket key's parts, kana endings, one character.
+    /// Too vague to search for when the query has anything else: a ticket key's parts, a word's ending, one character.
     Fallback,
 }
 
@@ -84,7 +85,8 @@ enum Script {
     Spaced,
     Han,
     Hiragana,
-    /// Katakana, Hangul, Thai, Lao, Burmese and Khmer.
+    Hangul,
+    /// Katakana, Thai, Lao, Burmese and Khmer.
     OtherUnspaced,
     Separator,
 }
@@ -95,7 +97,8 @@ fn script(c: char) -> Script {
         '\0'..='\u{7f}' | '・' => Script::Separator,
         '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{323af}' | '々' => Script::Han,
         '\u{3041}'..='\u{309f}' => Script::Hiragana,
-        '\u{30a1}'..='\u{30ff}' | '\u{ac00}'..='\u{d7a3}' | '\u{e00}'..='\u{eff}' => Script::OtherUnspaced,
+        '\u{ac00}'..='\u{d7a3}' => Script::Hangul,
+        '\u{30a1}'..='\u{30ff}' | '\u{e00}'..='\u{eff}' => Script::OtherUnspaced,
         '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' => Script::OtherUnspaced,
         _ if c.is_alphanumeric() || is_combining_mark(c) => Script::Spaced,
         _ => Script::Separator,
@@ -105,14 +108,21 @@ fn script(c: char) -> Script {
 fn scan(text: &str, emit: &mut dyn FnMut(String, Form)) {
     let text = without_accents(text);
     let mut rest = &*text;
+    let mut previous = Script::Separator;
     while let Some(first) = rest.chars().next() {
         let kind = script(first);
         let (run, after) = rest.split_at(rest.find(|c| script(c) != kind).unwrap_or(rest.len()));
         match kind {
             Script::Separator => {}
             Script::Spaced => dotted_names(run).into_iter().for_each(|name| scan_name(name, emit)),
+            // As in `API는`.
+            Script::Hangul if previous != Script::Separator && korean::is_only_particles(run) => {
+                scan_unspaced(run, kind, &mut |term, _| emit(term, Form::Fallback));
+            }
+            Script::Hangul => scan_korean(run, emit),
             _ => scan_unspaced(run, kind, emit),
         }
+        previous = kind;
         rest = after;
     }
 }
@@ -165,6 +175,19 @@ fn name_parts(name: &str) -> Vec<&str> {
     parts
 }
 
+/// Pairs find a noun of two syllables or more inside any word, but one of a single syllable needs a term of its own.
+fn scan_korean(word: &str, emit: &mut dyn FnMut(String, Form)) {
+    let stem = korean::stem(word);
+    let syllables = stem.chars().count();
+    if syllables == 1 {
+        emit(stem.to_owned(), Form::Pair);
+    }
+    let pairs_in_stem = (syllables - 1).max(korean::may_start_a_noun(word).into());
+    for (at, pair) in words::character_pairs(word).enumerate() {
+        emit(pair.to_owned(), if at < pairs_in_stem { Form::Pair } else { Form::Fallback });
+    }
+}
+
 fn scan_unspaced(run: &str, kind: Script, emit: &mut dyn FnMut(String, Form)) {
     let form = if kind == Script::Hiragana { Form::Fallback } else { Form::Pair };
     words::character_pairs(run).for_each(|pair| emit(pair.to_owned(), form));
@@ -193,6 +216,7 @@ mod tests {
             ("APP-142 in 1.95.0", "app 142 app142 1.95.0"),
             ("Dana: Café ＡＰＩ", "dana: cafe api"),
             ("数据库", "数据 据库 数 据 库"),
+            ("큐에서 메일을", "큐 큐에 에서 메일 일을"),
         ] {
             assert_eq!(for_index(text), terms, "{text}");
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::TryStreamExt;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sqlx::{Row, types::Json};
 use tommy_proto::{
     Code, Error, Result,
@@ -13,6 +13,7 @@ use tommy_proto::{
 use super::{
     collection::{Collection, Entry},
     key::Key,
+    marks,
     notes::{label, misspelt_kind, retire_subject},
 };
 use crate::{
@@ -25,6 +26,8 @@ use crate::{
     team::secret,
 };
 
+/// The field of a record that says that its owner pinned it.
+const PINNED: &str = "pinned";
 const PAGE_ROWS: i64 = 2000;
 /// A page ends before the record that would take it past this, unless that is its first.
 const PAGE_TEXT_BYTES: usize = 1 << 20;
@@ -38,7 +41,12 @@ pub(super) async fn import(cx: Context, op: Import) -> Result<Imported> {
     let offered = op.records.len() as u64;
     let redactor = secret::redactor(&scope).await;
     let entries = op.records.into_iter().map(move |record| Entry::new(cleaned(record, &redactor)));
-    let entries = tokio::task::spawn_blocking(|| entries.collect()).await?;
+    let mut entries: Vec<Entry> = tokio::task::spawn_blocking(|| entries.collect()).await?;
+    let mut pinned = BTreeSet::new();
+    for entry in entries.iter_mut().filter(|entry| entry.record.extra.get(PINNED) == Some(&Value::Bool(true))) {
+        entry.record.extra.remove(PINNED);
+        pinned.insert(entry.id.clone());
+    }
 
     collection.warn_if_misspelt(&cx, &scope).await?;
     let mut tx = cx.core.store.begin().await?;
@@ -47,6 +55,9 @@ pub(super) async fn import(cx: Context, op: Import) -> Result<Imported> {
     let subjects: BTreeSet<&str> = added.iter().filter_map(|entry| entry.record.subject.as_deref()).collect();
     for subject in subjects {
         keep_newest(&mut tx, number, subject).await?;
+    }
+    for entry in added.iter().filter(|entry| pinned.contains(&entry.id)) {
+        marks::set_pinned(&mut *tx, number, &entry.id, true).await?;
     }
     tx.commit().await?;
     let kinds: BTreeSet<&str> = added.iter().map(|entry| entry.kind.as_str()).collect();
@@ -92,6 +103,8 @@ pub(super) async fn export(cx: Context, op: Export) -> Result<Page> {
     let mut page = Page::default();
     let Some(info) = Collection::named(&scope, op.namespace.trim()).info(reader).await? else { return Ok(page) };
     let range = Key::range(info.number);
+    let pinned: BTreeSet<i64> =
+        marks::pinned(reader, info.number, i64::MAX).await?.into_iter().map(|(key, _)| key).collect();
     let query = sqlx::query(
 "SELECT key, id, text, kind, session, speaker, source, created_at, subject, replaced_by, files, accepted, extra,
                 octet_length(text) + ifnull(octet_length(extra), 0) AS bytes
@@ -105,6 +118,11 @@ pub(super) async fn export(cx: Context, op: Export) -> Result<Page> {
             break;
         }
         page.next = row.try_get("key")?;
+        let mut extra: Map<String, Value> =
+            row.try_get::<Option<Json<_>>, _>("extra")?.map(|Json(it)| it).unwrap_or_default();
+        if page.next.is_some_and(|key| pinned.contains(&key)) {
+            extra.insert(PINNED.into(), true.into());
+        }
         page.records.push(Record {
             id: row.try_get("id")?,
             text: row.try_get("text")?,
@@ -117,7 +135,7 @@ pub(super) async fn export(cx: Context, op: Export) -> Result<Page> {
             replaced_by: row.try_get("replaced_by")?,
             files: row.try_get::<Option<Json<_>>, _>("files")?.map(|Json(files)| files),
             accepted: row.try_get("accepted")?,
-            extra: row.try_get::<Option<Json<_>>, _>("extra")?.map(|Json(extra)| extra).unwrap_or_default(),
+            extra,
         });
     }
     Ok(page)

@@ -59,6 +59,27 @@ pub async fn add_turns(
     Ok(collection.add(tx, entries).await?.len())
 }
 
+/// Deletes turns that the user has rewound, and keeps any copy of their transcript from adding them again. Gives the
+/// id and session of those that were stored.
+pub(crate) async fn remove_turns(
+    tx: &mut Transaction,
+    collection: &Collection,
+    turns: &[Turn],
+) -> Result<Vec<(String, String)>> {
+    if turns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let number = collection.open(tx).await?.number;
+    let ids: Vec<String> = turns.iter().map(|turn| id_of(&turn.key)).collect();
+    let insert = sqlx::query("INSERT OR IGNORE INTO forgotten_ids SELECT ?, value FROM json_each(?)");
+    insert.bind(number).bind(Json(&ids)).execute(&mut **tx).await?;
+    let delete = sqlx::query_as(
+        "DELETE FROM memories WHERE shelf = ? AND id IN (SELECT value FROM json_each(?))
+         RETURNING id, ifnull((SELECT session FROM memory_threads WHERE number = thread), '')",
+    );
+    Ok(delete.bind(number).bind(Json(&ids)).fetch_all(&mut **tx).await?)
+}
+
 /// Replaces the session's summary. Lines that repeat something forgotten are left out.
 pub async fn set_summary(
     tx: &mut Transaction,
@@ -74,7 +95,9 @@ pub async fn set_summary(
     let text = text.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
     let key = format!("summary of {session}");
     let entry = journalled(&key, kind::SUMMARY, session, source, &text, at).map(Entry::new);
-    let delete = sqlx::query("DELETE FROM memories WHERE shelf = ? AND id = ? AND digest IS NOT ?");
+    let delete = sqlx::query(
+        "DELETE FROM memories WHERE shelf = ? AND id = ? AND digest IS NOT ? AND extra ->> 'edited' IS NULL",
+    );
     delete.bind(number).bind(id_of(&key)).bind(entry.as_ref().map(|new| new.digest)).execute(&mut **tx).await?;
     collection.add(tx, entry.into_iter().collect()).await.map(drop)
 }
@@ -127,12 +150,12 @@ fn journalled(key: &str, kind: &str, session: &str, source: &str, text: &str, at
 }
 
 /// Shaped like a ULID, which memnos's redaction leaves alone.
-fn id_of(key: &str) -> String {
+pub(super) fn id_of(key: &str) -> String {
     let hash = Sha256::digest(key);
     ulid::Ulid::from_bytes(std::array::from_fn(|at| hash[at])).to_string()
 }
 
-async fn forgotten_among(tx: &mut Transaction, collection: i64, digests: Vec<i64>) -> Result<HashSet<i64>> {
+pub(super) async fn forgotten_among(tx: &mut Transaction, collection: i64, digests: Vec<i64>) -> Result<HashSet<i64>> {
     let query = sqlx::query_scalar(
         "SELECT digest FROM forgotten_digests WHERE shelf = ? AND digest IN (SELECT value FROM json_each(?))",
     );

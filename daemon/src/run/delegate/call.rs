@@ -7,7 +7,7 @@ use tommy_proto::{
     ops::{
         delegate::{Answered, Subtask, UsageEstimate},
         routing::Tier,
-        session::Launch,
+        session::{ExtendedLaunch, Launch},
     },
 };
 
@@ -132,7 +132,10 @@ impl Call<'_> {
             ..Launch::default()
         };
         let extras = launch::Extras { id: Some(id.clone()), skip_verify: true, read_only: true, ..Default::default() };
-        let model = launch::start(self.cx, launch, extras).await?.session.model;
+        let mut launch = ExtendedLaunch { released: launch, added: Default::default() };
+        // The caller is waiting for the answer, and the next backend may have it.
+        launch.added.no_wait = true;
+        let model = launch::start_extended(self.cx, launch, extras).await?.session.model;
         let waited = async {
             let note_session = |subtask: &mut Subtask| {
                 subtask.session = Some(id.clone());

@@ -3,11 +3,13 @@
 mod backend;
 mod call;
 mod diff;
+pub(crate) mod distill;
 mod edit;
 mod endpoint;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
 mod refusal;
+mod structured;
 mod subtasks;
 mod target;
 mod utility;
@@ -19,6 +21,7 @@ use backend::Backend;
 use call::{Call, Reply};
 use jiff::Timestamp;
 use refusal::Refusal;
+pub(crate) use structured::{JsonRequest, ask_for_json};
 use subtasks::Tracked;
 use target::Target;
 use tommy_proto::{

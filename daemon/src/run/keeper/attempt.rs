@@ -1,18 +1,22 @@
 //! Runs a session's attempts. Each is one run of a harness, from its start to the check of its work.
 
-use std::{io, time::Duration};
+use std::{io, process::Command, time::Duration};
 
 use jiff::Timestamp;
 use nix::sys::signal::Signal;
 use tokio::{
+    net::UnixListener,
     task::{JoinSet, spawn_local},
     time::{sleep, timeout},
 };
-use tommy_proto::ops::session::{Mode, State, Steering};
+use tommy_proto::{
+    ops::session::{Mode, State, Steering},
+    socket,
+};
 
 use super::{
     Keeper,
-    conversation::{Channels, Progress, control, headless, screen_dialogs},
+    conversation::{Channels, Progress, claude_status, codex_relay, control, headless, screen_dialogs, without_hooks},
     events::{Ending, Event},
     process::{self, Child, Exit},
     protocol::Attempt,
@@ -23,7 +27,7 @@ use crate::{
         agent::{Failure, FailureKind},
         platform::ProcessId,
     },
-    harness::driver,
+    harness::{Interface, driver},
 };
 
 /// A launching client attaches within milliseconds. One that has not after this long was killed.
@@ -41,6 +45,7 @@ pub(super) async fn run_all(keeper: &'static Keeper) -> Ending {
     if timeout(ATTACH_DEADLINE, attached).await.is_err() {
         state.stop("the client that launched it never attached");
     }
+    deadlines.start_clock();
     spawn_local(deadlines.enforce());
     let mut ending = Ending::new(State::Stopped, None);
     while let Some(attempt) = orders.next_attempt.take()
@@ -48,12 +53,16 @@ pub(super) async fn run_all(keeper: &'static Keeper) -> Ending {
     {
         let failure;
         (ending, failure) = run(keeper, &attempt).await;
-        let may_retry = attempt.may_retry && !state.is_interrupted() && !deadlines.is_wrapping_up();
-        if may_retry && let Some(failure) = failure {
-            state.needs_daemon.set(true);
-            keeper.events.append(Event::AttemptFailed { attempt: attempt.number, failure });
-            until(|| orders.has_attempt() || orders.has_given_up.get() || state.is_interrupted()).await;
-            state.needs_daemon.set(false);
+        let is_limited = failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::UsageLimit);
+        let may_wait = is_limited && work.added.waits_for_quota;
+        let may_retry = (attempt.may_retry || may_wait) && !state.is_interrupted() && !deadlines.is_wrapping_up();
+        match failure {
+            Some(failure) if may_retry => {
+                keeper.events.append(Event::AttemptFailed { attempt: attempt.number, failure });
+                await_order(keeper).await;
+            }
+            None if may_retry && work.added.has_review => await_order(keeper).await,
+            _ => {}
         }
     }
     let timed_out = deadlines.timeout.get().map(|reason| (State::Failed, reason.clone()));
@@ -61,6 +70,15 @@ pub(super) async fn run_all(keeper: &'static Keeper) -> Ending {
         Some((state, reason)) => Ending { state, reason: Some(reason), ..ending },
         None => ending,
     }
+}
+
+async fn await_order(Keeper { state, deadlines, orders, .. }: &Keeper) {
+    state.needs_daemon.set(true);
+    wake();
+    deadlines
+        .off_the_clock(until(|| orders.has_attempt() || orders.has_given_up.get() || state.is_interrupted()))
+        .await;
+    state.needs_daemon.set(false);
 }
 
 async fn run(keeper: &Keeper, attempt: &Attempt) -> (Ending, Option<Failure>) {
@@ -88,14 +106,28 @@ async fn run(keeper: &Keeper, attempt: &Attempt) -> (Ending, Option<Failure>) {
 async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<Exit>, Option<Failure>)> {
     let Keeper { work, state, output, children, console, conversation, .. } = *keeper;
     let invocation = &attempt.invocation;
-    let mut command = children.command(&invocation.program);
-    command.args(&invocation.args).current_dir(&work.dir);
-    command.envs(attempt.env.iter().chain(&invocation.env).map(|(name, value)| (name, value)));
-    command.env_remove(driver::Extras::VARIABLE);
-    command.envs(work.secrets.iter().cloned());
+    let mut command = harness_command(keeper, attempt);
+    command.args(&invocation.args);
+    let socket = keeper.paths.control_socket(&keeper.id);
     let listeners = match invocation.control_channel {
-        true => Some(control::listen(&keeper.paths.control_socket(&keeper.id), &mut command)?),
+        true => Some(control::listen(&socket, &mut command)?),
         false => None,
+    };
+    let mut relays = JoinSet::new();
+    let codex = match &work.added.interface {
+        Interface::Codex { server_args, .. } => Some((UnixListener::from_std(socket::listen(&socket)?)?, server_args)),
+        _ => None,
+    };
+    let relay_codex = async {
+        let Some((listener, server_args)) = &codex else { return std::future::pending().await };
+        let _ = console.hidden.set(Interface::untrue_last_words(&socket));
+        let server = || {
+            let mut server = harness_command(keeper, attempt);
+            server.args(*server_args);
+            console.ssh_agent.give_to(&mut server);
+            server
+        };
+        codex_relay::accept(conversation, children, listener, server, &mut relays).await
     };
 
     state.is_harness_gone.set(false);
@@ -110,13 +142,18 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
     };
     if work.terminal.is_some() {
         spawn_local(screen_dialogs::watch(conversation, console));
+        spawn_local(without_hooks::watch(conversation));
     }
     keeper.events.append(Event::Started { harness: ProcessId::of(child.0.as_raw()), at: Timestamp::now() });
     conversation.open(channels);
+    if matches!(work.added.interface, Interface::Claude { .. }) {
+        spawn_local(claude_status::watch(conversation));
+    }
 
     let exited_by_itself = tokio::select! {
         exited_by_itself = await_exit(keeper, child) => exited_by_itself,
         never = control::accept(conversation, console, listeners.as_ref()) => match never {},
+        never = relay_codex => match never {},
     };
     if work.mode == Mode::Headless || state.is_interrupted() {
         process::end_all().await;
@@ -124,6 +161,7 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
         // A closing terminal sends the same signal, so what was started with nohup or setsid lives on.
         child.signal_group(Signal::SIGHUP);
     }
+    relays.join_all().await;
     children.reap();
     control::drain(conversation, console, listeners).await;
     state.is_harness_gone.set(true);
@@ -134,6 +172,16 @@ async fn run_harness(keeper: &Keeper, attempt: &Attempt) -> io::Result<(Option<E
     output.finish();
     let own_code = if exited_by_itself { exit.map(|exit| exit.code) } else { None };
     Ok((exit, conversation.close(own_code, &output.error_tail.take())))
+}
+
+/// The harness's program, in its folder and environment.
+fn harness_command(keeper: &Keeper, attempt: &Attempt) -> Command {
+    let mut command = keeper.children.command(&attempt.invocation.program);
+    command.current_dir(&keeper.work.dir);
+    command.envs(attempt.env.iter().chain(&attempt.invocation.env).map(|(name, value)| (name, value)));
+    command.env_remove(driver::Extras::VARIABLE);
+    command.envs(keeper.work.secrets.iter().cloned());
+    command
 }
 
 /// Returns when the harness has exited (true), or has to be ended (false).

@@ -25,6 +25,8 @@ pub(super) struct Deadlines {
     conversation: &'static Conversation,
     /// When a wrap-up's budget ends.
     wrap_up_by: Cell<Option<Instant>>,
+    /// When the wall-clock limit is counted from. `None` while the run is not working.
+    clock_start: Cell<Option<Instant>>,
     /// The limit that the run has passed. It fails the session even if the agent then finishes.
     pub timeout: OnceCell<String>,
 }
@@ -49,7 +51,16 @@ impl Deadlines {
         console: &'static Console,
         conversation: &'static Conversation,
     ) -> Self {
-        Self { work, state, output, console, conversation, wrap_up_by: Cell::new(None), timeout: OnceCell::new() }
+        Self {
+            work,
+            state,
+            output,
+            console,
+            conversation,
+            wrap_up_by: Cell::new(None),
+            clock_start: Cell::new(None),
+            timeout: OnceCell::new(),
+        }
     }
 
     pub(super) fn is_wrapping_up(&self) -> bool {
@@ -63,9 +74,21 @@ impl Deadlines {
         wake();
     }
 
+    pub(super) fn start_clock(&self) {
+        self.clock_start.set(Some(Instant::now()));
+    }
+
+    /// The time that this takes does not count towards the wall-clock limit.
+    pub(super) async fn off_the_clock(&self, waiting: impl Future<Output = ()>) {
+        let start = self.clock_start.take();
+        let stopped = Instant::now();
+        waiting.await;
+        self.clock_start.set(start.map(|start| start + stopped.elapsed()));
+        wake();
+    }
+
     pub(super) async fn enforce(&self) {
-        let began = Instant::now();
-        let next = || self.next_due(began);
+        let next = || self.next_due();
         while !self.state.is_interrupted() && !self.state.has_ended.get() {
             // Activity only ever moves a deadline later, so it is enough to look again when the timer fires.
             match next() {
@@ -79,7 +102,7 @@ impl Deadlines {
         }
     }
 
-    fn next_due(&self, began: Instant) -> Option<(Instant, Due)> {
+    fn next_due(&self) -> Option<(Instant, Due)> {
         let limits = self.work.limits;
         let after = |start: Option<Instant>, seconds: Option<u64>| start?.checked_add(Duration::from_secs(seconds?));
         let has_timed_out = self.timeout.get().is_some();
@@ -88,7 +111,7 @@ impl Deadlines {
         let asked_at = if self.work.mode == Mode::Headless { self.conversation.oldest_question_at() } else { None };
         let background = self.conversation.background.borrow();
         let deadlines = [
-            (if has_timed_out { None } else { after(Some(began), limits.wall_clock) }, Due::WallClock),
+            (if has_timed_out { None } else { after(self.clock_start.get(), limits.wall_clock) }, Due::WallClock),
             (if has_timed_out || asked_at.is_some() { None } else { after(quiet_since, limits.idle) }, Due::Idle),
             (after(abandoned_since, limits.abandoned), Due::Abandoned),
             (background.reminder_due(self.work.added.background_timeout), Due::Reminder),

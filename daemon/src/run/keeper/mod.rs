@@ -31,8 +31,8 @@ use deadlines::Deadlines;
 use events::{Ending, Event, EventLog};
 use process::Children;
 use protocol::{ExtendedWork, Spec};
-pub(crate) use record::events;
 use record::output::Recorder;
+pub(crate) use record::{event_files, events};
 use state::{RunState, until};
 use terminal::{Console, ssh_agent::AgentLink};
 use tokio::{
@@ -82,7 +82,7 @@ fn leak<T>(part: T) -> &'static T {
 async fn keep(paths: Paths, id: SessionId, mut report: File) -> Result<()> {
     let prepared = Keeper::prepare(paths, id);
     let readiness = prepared.as_ref().map(|_| ProcessId::of(std::process::id() as i32));
-    report.write_all(&serde_json::to_vec(&readiness)?)?;
+    report.write_all((serde_json::to_string(&readiness)? + "\n").as_bytes())?;
     drop(report);
     let (keeper, listener) = prepared?;
     let Keeper { id, paths, state, children, orders, watchdog, .. } = keeper;
@@ -135,7 +135,7 @@ impl Keeper {
         let output = leak(Recorder::new(&dir, redactor));
         let children = leak(Children::new(caller.process.clone()));
         let console = leak(Console::new(work, AgentLink::new(&paths, &id), state, events, output, children)?);
-        let conversation = leak(Conversation::new(id.clone(), work, state, events, output));
+        let conversation = leak(Conversation::new(id.clone(), work, state, events, output, console));
         let keeper = Self {
             hooks: Hooks::new(conversation),
             deadlines: Deadlines::new(work, state, output, console, conversation),

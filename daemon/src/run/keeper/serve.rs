@@ -8,23 +8,26 @@ use tommy_proto::{
     Call, Code, Empty, Error, Op, Result,
     frame::{Frame, Kind},
     ops::{
+        board::FollowScreen,
         hook::Hook,
         keeper::{Attach, AwaitDaemon, Exec, Origin},
+        message::Receipt,
         session::{Mode, Steering},
     },
 };
 
 use super::{
     Keeper,
+    conversation::hooks::Reply,
     daemon::watchdog::Watchdog,
     events::EventLog,
-    protocol::{Follow, Order, SecretValues},
+    protocol::{Announce, Follow, GetAudience, Order, SecretValues},
     state::until,
 };
 use crate::{
     base::wire::Wire,
     state::session::{
-        Goodbye, SteerKeeper,
+        AnswerAtKeeper, Goodbye, SendToKeeper, SteerKeeper,
         output::{AwaitOutput, Pending},
     },
 };
@@ -62,9 +65,30 @@ async fn answer(keeper: &Keeper, wire: &mut Wire, frame: &Frame) -> Result<Optio
         }
         Attach::NAME => console.attach(wire, id, &caller, serde_json::from_str(args)?).await.map(|()| None),
         Follow::NAME => follow(keeper.events, watchdog, wire, id).await.map(|()| None),
-        Hook::NAME => reply(id, keeper.hooks.answer(serde_json::from_str(args)?)),
+        Hook::NAME => match keeper.hooks.answer(serde_json::from_str(args)?) {
+            Reply::Now(answer) => reply(id, answer),
+            Reply::Later(wait) => {
+                let _ = wire.sender.send(Frame::json(Kind::Event, id, &Empty {})?).await;
+                keeper.hooks.await_reply(wait, hung_up(wire)).await.map_or(Ok(None), |answer| reply(id, answer))
+            }
+        },
+        SendToKeeper::NAME => {
+            let SendToKeeper { text, by_person } = serde_json::from_str(args)?;
+            reply(id, keeper.conversation.send(text, by_person).await)
+        }
+        AnswerAtKeeper::NAME => {
+            let AnswerAtKeeper { question, answer, by_person } = serde_json::from_str(args)?;
+            reply(id, Receipt::new(keeper.conversation.answer_by_id(&question, &answer, by_person)?, None))
+        }
+        FollowScreen::NAME => console.follow_screen(wire, id).await,
+        GetAudience::NAME => reply(id, console.audience()),
         Order::NAME => {
             keeper.orders.receive(serde_json::from_str(args)?);
+            reply(id, Empty {})
+        }
+        Announce::NAME => {
+            let Announce { line } = serde_json::from_str(args)?;
+            output.record_line(&format!("[tommy] {line}"));
             reply(id, Empty {})
         }
         Origin::NAME => reply(id, &keeper.caller),

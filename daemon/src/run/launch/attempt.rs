@@ -6,14 +6,18 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use tommy_proto::{IoContext, OsText, Paths, Result, SessionId, ops::session::Session};
+use tommy_proto::{
+    IoContext, OsText, Paths, Result, SessionId,
+    ops::session::{Mode, Session},
+};
 
 use crate::{
     base::service::Context,
     decide::prompt,
-    harness::{self, Registry, Style},
+    harness::{self, Interface, Registry, Style},
     knowledge::journal,
     run::keeper::protocol::Attempt,
+    run::workspace::Workspace,
     state::{
         check::{self, Check, Place},
         config::Scope,
@@ -24,7 +28,6 @@ use crate::{
 
 /// What every attempt of a session is made from. It holds the task unredacted, so it lives with the run's files.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(super) struct Recipe {
     pub task: Option<String>,
     pub args: Vec<OsText>,
@@ -36,12 +39,18 @@ pub(super) struct Recipe {
     pub check_folder: Option<PathBuf>,
     pub may_retry: bool,
     pub budget_usd: Option<f64>,
+    /// What the earlier attempts have cost, if there is a budget.
+    #[serde(skip)]
+    pub spent_usd: f64,
     /// The harness's own id for the conversation to continue.
     pub resume: Option<String>,
+    #[serde(default)]
     pub barred_harnesses: Vec<String>,
+    #[serde(default)]
     pub is_lean: bool,
     pub start_dir: Option<OsText>,
     /// Nothing of the user's asked for the tier, so their own model comes first.
+    #[serde(default)]
     pub tier_is_guess: bool,
 }
 
@@ -97,6 +106,9 @@ pub(super) async fn prepare(
     }
     variables.extend(session.tier.map(|tier| ("TOMMY_TIER".into(), tier.as_str().into())));
     variables.extend(memnos::harness_env(scope).into_iter().map(|(name, value)| (name, value.into())));
+    let isolated = Workspace::load(paths, id)?.filter(|workspace| workspace.worktree.is_some());
+    let ports: Vec<(String, String)> = isolated.iter().flat_map(Workspace::variables).collect();
+    variables.extend(ports.iter().map(|(name, port)| (name.clone(), port.as_str().into())));
     if session.attempt == 1 {
         write(&files, "recipe.json", &serde_json::to_vec(recipe)?)?;
     }
@@ -124,13 +136,17 @@ pub(super) async fn prepare(
     let timeout_seconds = scope.config.session.verify_timeout.as_secs();
     let check = match recipe.check(session) {
         Some(check) => {
-            let place = Place::in_checkout(&scope.project.root);
-            Some(check::exec(scope, &Check { timeout_seconds, ..check }, &place).await?)
+            let mut place = Place::in_checkout(&scope.project.root);
+            place.work = isolated.map_or(place.work, |workspace| workspace.workdir);
+            let mut exec = check::exec(scope, &Check { timeout_seconds, ..check }, &place).await?;
+            ports.iter().for_each(|(name, port)| check::set_variable(&mut exec, name, Path::new(port)));
+            Some(exec)
         }
         None => None,
     };
     let style = if recipe.is_lean { Style::Lean } else { Style::Full };
-    let (invocation, mut extras) = harness::prepare_as(style, profile, request)?;
+    let budget = recipe.budget_usd.or(scope.config.routing.budget_usd).map(|budget| budget - recipe.spent_usd);
+    let (invocation, mut extras) = harness::prepare_as(style, profile, request, budget)?;
     if invocation.driver.is_some() {
         // A slash command can allow tools and run commands, so only a person may name one.
         if session.depth == 0 && session.parent.is_none() && !session.read_only {
@@ -150,6 +166,24 @@ pub(super) async fn prepare(
         check,
         may_retry: recipe.may_retry,
     })
+}
+
+/// It may change the attempt's command line. Only a headless run has further attempts, and it has no interface.
+pub(super) fn choose_interface(
+    scope: &Scope,
+    registry: &Registry,
+    session: &Session,
+    recipe: &Recipe,
+    first: &mut Attempt,
+) -> Result<Interface> {
+    let start = harness::Start {
+        users_args: &recipe.args,
+        has_terminal: recipe.has_terminal && session.mode == Mode::Interactive,
+        dir: recipe.dir(session),
+        socket: &scope.core.paths.control_socket(&session.id),
+    };
+    let profile = registry.pick(&session.harness, &scope.caller.process.env)?;
+    Ok(Interface::choose(profile, &start, &mut first.invocation))
 }
 
 /// An account of the session that the harness is asked to resume, in case it turns out that it cannot.

@@ -96,7 +96,7 @@ async fn one_shot(cx: &Context, scope: &Scope, profile: &Profile, launch: &Exten
 }
 
 async fn prepare(scope: &Scope, profile: &Profile, launch: &ExtendedLaunch, id: &SessionId) -> Result<Invocation> {
-    let briefing = memory::preview_briefing(scope, Mode::Interactive, launch.task.as_deref()).await?;
+    let briefing = memory::briefing_for_one_call(scope, launch.task.as_deref()).await?;
     let files = scope.core.paths.run_files(id);
     tokio::fs::create_dir_all(&files).await.doing("create", &files)?;
     tokio::fs::write(files.join("prompt.md"), &briefing).await.doing("write to", &files)?;
@@ -116,7 +116,7 @@ async fn prepare(scope: &Scope, profile: &Profile, launch: &ExtendedLaunch, id: 
         resume: None,
         title: "",
     };
-    let (invocation, _) = harness::prepare_as(Style::OneShot, profile, request)?;
+    let (invocation, _) = harness::prepare_as(Style::OneShot, profile, request, None)?;
     Ok(invocation)
 }
 

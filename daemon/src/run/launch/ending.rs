@@ -17,13 +17,15 @@ use super::{
 };
 use crate::{
     base::{disk, service::Context},
-    decide::learning,
+    decide::{learning, routing},
     harness::run_files,
     knowledge::{
         corpus::{self, review},
         journal,
     },
+    run::delegate,
     run::keeper::{events::Ending, protocol::Order},
+    run::workspace::{checks, turns},
     state::{session, spend},
     team::{lease, memnos},
 };
@@ -32,6 +34,11 @@ impl Supervisor {
     /// Whoever sees the final state can rely on the journal being written and the lease free.
     pub(super) async fn finish(&mut self, ending: Ending) -> Result<()> {
         let mut ended = ending.applied_to(&self.session);
+        self.abandon_review().await?;
+        if ended.state == State::Done && self.stands_rejected() {
+            ended.state = State::Failed;
+            ended.reason = Some(routing::REJECTED.into());
+        }
         if ended.state == State::Failed
             && let Some(refusal) = &self.supervision.retry_refusal
         {
@@ -40,22 +47,36 @@ impl Supervisor {
         let core = &self.core;
         let id = &self.session.id;
         lease::release_session(core, id).await?;
+        if let Some(following) = self.following.take() {
+            let _ = following.await;
+        }
+        // A keeper that died on a full disk may have started the harness, and been unable to record that.
+        if ended.started_at.is_some() || self.may_have_begun && ended.state == State::Lost {
+            log_failure("the last snapshot", turns::on_end(&self.context(), &ended).await)?;
+        }
         if ended.started_at.is_some() {
             self.consolidate(&ended).await?;
             self.snapshot_end(&ended).await;
             if let Some(why) = self.why_not_done(&ended).await {
                 ended.state = State::Failed;
                 ended.reason = Some(why);
+                // The record that was just written says that it is done.
+                self.consolidate(&ended).await?;
             }
             log_failure("learning from the work", self.learn_from(&ended).await)?;
             if let Some(check) = self.supervision.check.clone() {
-                self.supervision.check = Some(CheckResult { notes: self.notes_on_check().await, ..check });
+                let mut notes = self.notes_on_check().await;
+                notes.extend(self.note_on_review());
+                self.supervision.check = Some(CheckResult { notes, ..check });
             }
             ended.native_id = ended.native_id.or(journal::native_id(core, id).await?);
         }
         log_failure("telling memnos of the end", memnos::on_end(core, &ended).await)?;
         self.delete_files(&ended).await?;
         session::save(core, &ended, &self.supervision).await?;
+        crate::run::notify::on_end(core, &ended, self.supervision.check.as_ref(), &self.caller);
+        log_failure("following up the last turn", checks::on_end(&self.context(), id).await)?;
+        delegate::distill::after_session(core, &self.caller, &ended);
         tracing::debug!(state = ended.state.as_str(), "ended");
         self.place = None;
         if self.link().call(&Order::Release).await.is_err() && !self.supervision.keeper.is_alive() {
@@ -109,7 +130,12 @@ impl Supervisor {
         let core = self.core.clone();
         let caller = self.caller.clone();
         let session = ended.clone();
-        let snapshot = async move { corpus::snapshot_end(&core, &caller.process.env, &session).await };
+        let snapshot = async move {
+            corpus::snapshot_end(&core, &caller.process.env, &session).await;
+            if let Err(error) = journal::note_changes(&core, &caller.process.env, &session).await {
+                tracing::warn!("noting what the session changed failed: {error}");
+            }
+        };
         let snapshot = tokio::spawn(disk::may_block(snapshot.in_current_span()));
         // The user's next command waits for an interactive session's end, and should not wait for git too.
         if ended.mode == Mode::Headless {

@@ -8,7 +8,7 @@ use tommy_proto::{
     },
 };
 
-use super::attempt::Recipe;
+use super::{attempt::Recipe, workspace};
 use crate::{
     base::service::Context,
     decide::routing,
@@ -22,6 +22,15 @@ pub(super) async fn handle(cx: Context, hook: ExtendedHook) -> Result<HookReply>
         Some(id) => session::get_unfinished(&cx.core, &id).await?,
         None => None,
     };
+    let follow_turn = workspace::follow_hook(&cx, session.as_ref(), &hook);
+    // Whatever a Stop hook is told makes the agent go on.
+    let reply = async {
+        if hook.event.carries_context() { answer(&cx, session.as_ref(), &hook).await } else { Ok(HookReply::default()) }
+    };
+    tokio::join!(follow_turn, reply).1
+}
+
+async fn answer(cx: &Context, session: Option<&Session>, hook: &ExtendedHook) -> Result<HookReply> {
     let is_edit = hook.event == HookEvent::PreToolUse && !hook.edits.is_empty();
     let is_subagent_start = hook.event == HookEvent::SessionStart && hook.agent_id.is_some();
     let mut reply = HookReply::default();
@@ -29,24 +38,25 @@ pub(super) async fn handle(cx: Context, hook: ExtendedHook) -> Result<HookReply>
         return Ok(reply);
     }
     // The agent may have moved to any folder, but the session's project has not changed.
-    let workspace = session.as_ref().map(|session| session.workspace.to_string_lossy()).unwrap_or_default();
-    let scope = Scope::at(&cx, &workspace).await?;
-    if let Some(session) = &session {
-        reply = or_default(lease::on_hook(&scope, session, &hook).await);
+    let workspace = session.map(|session| session.workspace.to_string_lossy()).unwrap_or_default();
+    let scope = Scope::at(cx, &workspace).await?;
+    if let Some(session) = session {
+        reply = or_default(lease::on_hook(&scope, session, hook).await);
     }
-    if !session::is_caller_off_record(&cx).await? {
+    if !session::is_caller_off_record(cx).await? {
         if is_subagent_start {
             reply.context.push(or_default(memory::constraints::for_subagent(&scope).await));
-        } else if let Some(session) = &session {
+        } else if let Some(session) = session {
             // These come first, since memnos would otherwise tell some of them as well.
-            reply.context.push(or_default(missing_constraints(&scope, session, &hook).await));
-            reply.context.extend(or_default(memnos::on_hook(&scope, session, &hook).await));
-            reply.context.extend(or_default(memory::on_hook(&scope, session, &hook).await));
+            reply.context.push(or_default(missing_constraints(&scope, session, hook).await));
+            let (from_team, recalled) =
+                tokio::join!(memnos::on_hook(&scope, session, hook), memory::on_hook(&scope, session, hook));
+            reply.context.extend(or_default(from_team).into_iter().chain(or_default(recalled)));
         }
         reply.context.retain(|passage| !passage.is_empty());
     }
     if is_edit && reply.deny.is_none() {
-        reply.deny = or_default(routing::on_hook(&scope, &hook).await).deny;
+        reply.deny = or_default(routing::on_hook(&scope, hook).await).deny;
     }
     Ok(reply)
 }

@@ -6,15 +6,19 @@ mod drop_in;
 mod ending;
 mod find;
 mod hooks;
+mod moving;
 mod pending_exits;
 mod queue;
+mod quota_wait;
 mod recovery;
 mod request;
 mod retention;
 mod retry;
+mod review;
 mod start;
 mod supervisor;
 mod swarm_keeper;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -22,6 +26,7 @@ pub use claim::inherit_from_session;
 pub use pending_exits::await_pending_exits;
 pub use retention::DailySweep;
 pub use start::start;
+pub(crate) use start::{start_as, start_extended};
 pub use swarm_keeper::{start_swarm_keeper, stop_swarm_keeper};
 use tommy_proto::{
     Result, SessionId,
@@ -41,6 +46,7 @@ pub(crate) struct InMemory {
 pub fn routes(routes: &mut Routes) {
     routes.add(find::handle_latest).add(find::handle_find_continued).add(ending::handle_summarise);
     routes.add(handle_launch).add(pending_exits::handle_list).add(hooks::handle).on_start(recovery::resume_supervision);
+    routes.add(moving::handle);
     routes.add(drop_in::is_harness).add(drop_in::plan);
 }
 

@@ -7,7 +7,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tommy_proto::{
     Result, SessionId,
     ops::{
-        check::{Checked, WithCheck},
+        details::{Detailed, WithDetails},
         session::{List, Session},
     },
 };
@@ -60,7 +60,7 @@ pub async fn await_pending_exits(core: &Core) {
 }
 
 /// A session whose harness has exited is listed as ended, even if its journal is still being written.
-pub(super) async fn handle_list(cx: Context, WithCheck(op): WithCheck<List>) -> Result<Vec<Checked<Session>>> {
+pub(super) async fn handle_list(cx: Context, WithDetails(op): WithDetails<List>) -> Result<Vec<Detailed<Session>>> {
     // These come first, since a supervisor drops its log as soon as it has saved the end.
     let endings = cx.core.in_memory.launch.pending_exits.endings();
     let mut sessions = match op.all {
@@ -73,7 +73,7 @@ pub(super) async fn handle_list(cx: Context, WithCheck(op): WithCheck<List>) -> 
         }
     }
     sessions.retain(|session| op.all || !session.state.is_final());
-    session::with_checks(&cx.core, sessions).await
+    session::with_details(&cx.core, sessions).await
 }
 
 impl PendingExits {

@@ -36,6 +36,7 @@ pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>>
             claim.held_calls = Some(core.in_memory.launch.pending_exits.hold_calls());
             Supervisor {
                 core: core.clone(),
+                may_have_begun: session.state != State::Queued,
                 session,
                 supervision,
                 caller,
@@ -43,6 +44,7 @@ pub(super) fn resume_supervision(core: Core) -> impl Future<Output = Result<()>>
                 place,
                 claim,
                 is_unsaved: false,
+                following: None,
             }
             .spawn();
         }

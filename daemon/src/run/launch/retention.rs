@@ -13,6 +13,7 @@ use crate::{
         store,
     },
     harness::run_files,
+    run::workspace::clean,
     state::session,
 };
 
@@ -52,6 +53,7 @@ async fn sweep(core: Core, cutoff: i64) -> Result<()> {
                 .and_then(|at| at.try_into().ok()),
         };
         if ended_at.is_some_and(|time| time.as_millisecond() < cutoff)
+            && !clean::is_still_needed(&core.paths, &id)
             && !run_files::are_needed(&core.paths, &id)
             && let Err(error) = tokio::fs::remove_dir_all(core.paths.session(&id)).await
         {

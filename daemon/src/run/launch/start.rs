@@ -4,7 +4,8 @@ use std::{num::NonZeroU64, sync::Arc};
 
 use jiff::Timestamp;
 use tommy_proto::{
-    Caller, Code, Error, Result, SessionId,
+    Caller, Code, Error, ErrorKind, Result, SessionId,
+    ops::details::Details,
     ops::{
         check::{CheckResult, CheckState},
         routing::Tier,
@@ -19,8 +20,11 @@ use super::{
     attempt::{self, Recipe},
     claim::Claim,
     queue::{self, Place},
+    quota_wait::QuotaWait,
     request, retention,
+    review::Review,
     supervisor::{Supervision, Supervisor},
+    workspace,
 };
 use crate::{
     base::{
@@ -28,13 +32,14 @@ use crate::{
         service::{Context, Core, spawn_logged},
         store,
     },
-    decide::{learning, routing},
-    harness::Registry,
+    decide::{learning, plan::rank, routing},
+    harness::{self, Registry},
     knowledge::{corpus, journal},
     run::keeper::{
         Starting,
         protocol::{AllowedCommands, Spec, Work, WorkAdditions},
     },
+    run::workspace::{Planned, missed_notices, outcome, show_place},
     state::{
         check::{self, Check},
         config::Scope,
@@ -53,7 +58,18 @@ pub async fn start(cx: &Context, op: Launch, extras: Extras) -> Result<Launched>
     start_extended(cx, ExtendedLaunch { released: op, added: Default::default() }, extras).await
 }
 
-pub(super) async fn start_extended(cx: &Context, mut op: ExtendedLaunch, extras: Extras) -> Result<Launched> {
+pub(crate) async fn start_extended(cx: &Context, op: ExtendedLaunch, extras: Extras) -> Result<Launched> {
+    start_as(cx, op, extras, None).await
+}
+
+/// `chore` names a job of Tommy's own whose task only quotes other work. It is routed and listed by that name, so that
+/// the quoted words raise no tier. It takes no ticket, and leaves no record that would pass for that work being done.
+pub(crate) async fn start_as(
+    cx: &Context,
+    mut op: ExtendedLaunch,
+    extras: Extras,
+    chore: Option<String>,
+) -> Result<Launched> {
     request::validate(&op)?;
     let enclosing = session::enclosing(cx).await?;
     let depth = request::depth(&cx.caller, enclosing.as_ref())?;
@@ -74,10 +90,14 @@ pub(super) async fn start_extended(cx: &Context, mut op: ExtendedLaunch, extras:
         Some(id) => id,
         None => session::new_id(&cx.core).await?,
     };
-    let launch = Launching { cx, op, extras, scope, id: id.clone(), depth, enclosing, earlier };
+    let mut planned = workspace::plan(cx, &scope, &id, &op, &extras, earlier.as_ref(), enclosing.is_some()).await?;
+    let launch = Launching { cx, op, extras, chore, scope, id: id.clone(), depth, enclosing, earlier };
     let span = tracing::error_span!("session", %id);
-    let launched = launch.run().instrument(span.clone()).await;
+    let launched = launch.run(planned.as_mut()).instrument(span.clone()).await;
     if launched.is_err() && session::get(&cx.core, &id).await?.is_none() {
+        if let Some(planned) = &planned {
+            planned.abandon(cx).await.unwrap_or_else(|error| cx.warn(error.to_string()));
+        }
         let _ = std::fs::remove_dir_all(cx.core.paths.session(&id));
         // The caller hears at once, and the ticket is given back as soon as that can be recorded.
         if lease::release_session(&cx.core, &id).await.is_err() {
@@ -98,7 +118,6 @@ async fn resumed(core: &Core, op: &mut ExtendedLaunch) -> Result<Option<Session>
         return Err(Error::new(Code::Conflict, format!("session {id} is still {}", earlier.state.as_str()))
             .next(format!("`tommy {way_back} {id}` returns to it, and `tommy stop {id}` ends it")));
     }
-    op.workspace.get_or_insert_with(|| earlier.workspace.display().to_string());
     op.harness.get_or_insert_with(|| earlier.harness.clone());
     op.ticket = op.ticket.take().or(earlier.ticket.clone());
     if op.added.model.is_none() {
@@ -110,6 +129,8 @@ async fn resumed(core: &Core, op: &mut ExtendedLaunch) -> Result<Option<Session>
     }
     op.sensitive |= routing::was_sensitive(core, id).await?;
     let supervision: Supervision = session::supervision(core, &earlier.id).await?;
+    let folder = workspace::folder_to_resume(core, &earlier, supervision.config_dir.clone())?;
+    op.workspace.get_or_insert_with(|| folder.display().to_string());
     op.added.no_memory |= supervision.is_off_record;
     op.added.lean |= supervision.is_lean;
     if op.mode == Mode::Headless && op.task.as_ref().is_none_or(|task| task.trim().is_empty()) {
@@ -122,6 +143,7 @@ struct Launching<'a> {
     cx: &'a Context,
     op: ExtendedLaunch,
     extras: Extras,
+    chore: Option<String>,
     scope: Scope,
     id: SessionId,
     depth: u32,
@@ -130,11 +152,14 @@ struct Launching<'a> {
 }
 
 impl Launching<'_> {
-    async fn run(self) -> Result<Launched> {
+    async fn run(self, planned: Option<&mut Planned>) -> Result<Launched> {
         let Self { cx, op, scope, id, .. } = &self;
         let core = &cx.core;
         let claim = Claim::take(core, id).ok_or_else(|| Error::new(Code::Conflict, format!("{id} is in use")))?;
-        let starting = Starting::spawn(&core.paths, id)?;
+        let starting = match op.added.starts_keeper {
+            true => Starting::through_caller(cx, id).await?,
+            false => Starting::spawn(&core.paths, id)?,
+        };
         let registry = Registry::load(&core.paths)?;
         registry.warnings().iter().for_each(|warning| cx.warn(warning));
         let check = match op.mode == Mode::Headless && !self.extras.skip_verify {
@@ -144,9 +169,19 @@ impl Launching<'_> {
         if let Some(check) = &check {
             check::start::require(scope, check, op.task.as_deref().unwrap_or_default()).await?;
         }
+        if op.added.review.is_some() && check.is_none() {
+            return Err(Error::new(Code::Usage, "a review follows a check, and this run has none").next("add --verify"));
+        }
+        let review = check.as_ref().and(op.added.review.or(scope.config.review)).map(Review::Due);
         let allowed = self.allowed_commands(check.as_ref().map(|check| check.command.as_str())).await?;
         let ingested = corpus::ingest_for_launch(cx, scope, op.mode).await;
+        if op.mode == Mode::Headless {
+            harness::quota::refresh_for_launch(core, &cx.caller.process.env).await?;
+        }
         let (route, tier_is_guess) = self.route(&registry, check.is_some()).await?;
+        let waits_for_quota = op.mode == Mode::Headless && !op.added.no_wait;
+        let pause = if waits_for_quota { routing::pause_before_start(scope, &route.harness).await? } else { None };
+        let quota_wait = pause.map(|pause| QuotaWait { pause, failure: None });
         let secrets = secret::resolve(scope).await?;
         let redactor = Redactor::for_env(&cx.caller.process.env).with(secrets.iter().map(|(_, value)| value.clone()));
         let mut session = self.new_session(&route, &redactor);
@@ -163,7 +198,8 @@ impl Launching<'_> {
             local: op.local_lease,
             mode: op.mode,
         };
-        session.ticket = match lease::claim(cx, scope, wanted).await {
+        let claimed = if self.chore.is_some() { Ok(None) } else { lease::claim(cx, scope, wanted).await };
+        session.ticket = match claimed {
             // The user asked for no ticket, and the bare harness would start on this branch.
             Err(held) if op.added.lean && op.ticket.is_none() && held.code == Code::TicketHeld => {
                 cx.warn(held.message);
@@ -173,9 +209,15 @@ impl Launching<'_> {
         };
 
         let mut recipe = self.recipe(&registry, &route, tier_is_guess, check).await?;
+        if let Some(planned) = planned {
+            planned.prepare(cx, scope).await.map_err(|error| error.with_kind(ErrorKind::NoWorktree))?;
+            session.workspace = planned.counterpart(&session.workspace);
+            recipe.layers.extend(planned.briefing().map(|text| ("worktree".into(), text)));
+        }
         let gate = corpus::gate_for_launch(scope, &session, ingested).await;
         recipe.layers.extend(gate.prompt.map(|rules| ("corpus-gate".into(), rules)));
-        let first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
+        let mut first = attempt::prepare(cx, scope, &registry, &session, &recipe, None).await?;
+        let interface = attempt::choose_interface(scope, &registry, &session, &recipe, &mut first)?;
         let journal = first.invocation.journal.clone();
         let secrets_resolved: Vec<String> = secrets.iter().map(|(name, _)| name.clone()).collect();
         let work = Work {
@@ -189,8 +231,21 @@ impl Launching<'_> {
             first: Some(first),
         };
         let background_timeout = NonZeroU64::new(scope.config.background_timeout.as_secs()).map(u64::from);
-        let added = WorkAdditions { allowed, background_timeout };
-        if !op.added.no_memory {
+        let earlier = match &self.earlier {
+            Some(earlier) => session::detailed(core, earlier.clone()).await?.added,
+            None => Default::default(),
+        };
+        let is_off_record = op.added.no_memory || self.chore.is_some();
+        let added = WorkAdditions {
+            waits_for_quota,
+            has_review: review.is_some(),
+            interface,
+            earlier,
+            is_off_record,
+            allowed,
+            background_timeout,
+        };
+        if !is_off_record {
             memnos::register_session(scope, id).await?;
         }
         // This is the caller as the session's own calls will inherit it.
@@ -207,10 +262,19 @@ impl Launching<'_> {
         if place.as_ref().is_some_and(|place| !place.is_admitted()) {
             session.state = State::Queued;
         }
+        if let Some(wait) = &quota_wait {
+            session.state = State::Queued;
+            session.reason = Some(wait.reason());
+            let hint = if routing::may_fail_over(scope) { "" } else { ", and FAILOVER lets it use another harness" };
+            cx.warn(format!("{} (--no-wait starts a run at once{hint})", wait.announcement()));
+        }
         let supervision = Supervision {
             keeper,
+            waits_for_quota,
+            quota_wait,
+            review,
             check: unverified,
-            is_off_record: op.added.no_memory,
+            is_off_record,
             route,
             journal,
             wave,
@@ -219,7 +283,9 @@ impl Launching<'_> {
             config_dir: scope.dir.clone(),
             ..Default::default()
         };
-        if let Err(error) = session::insert(core, &session, &supervision).await {
+        let mut details = Details::default();
+        show_place(&mut details, &session.workspace, &cx.caller.process.env);
+        if let Err(error) = session::insert_with_details(core, &session, &supervision, &details).await {
             keeper.signal(nix::sys::signal::Signal::SIGKILL);
             let _ = std::fs::remove_file(core.paths.keeper_socket(id));
             return Err(error);
@@ -240,8 +306,16 @@ impl Launching<'_> {
             place,
             claim,
             is_unsaved: false,
+            may_have_begun: false,
+            following: None,
         }
         .spawn();
+        if self.extras.id.is_none() && self.extras.parent.is_none() && op.verify.is_none() {
+            check::offer_detected(cx, scope)
+                .await
+                .unwrap_or_else(|error| tracing::warn!("cannot offer a check: {error}"));
+        }
+        spawn_logged("noting reverted work", outcome::note_reverts(scope.clone()));
         retention::sweep_daily(core, scope.config.session.keep_output_days);
 
         // Through the alias, a detached session is only mentioned to a launch that would continue it.
@@ -268,7 +342,7 @@ impl Launching<'_> {
         let harness = harness.as_deref().filter(|name| !name.is_empty());
         let wish = routing::LaunchRequest {
             session: &self.id,
-            task: task.as_deref(),
+            task: self.chore.as_deref().or(task.as_deref()),
             harness,
             tier: *tier,
             sensitive: *sensitive,
@@ -279,7 +353,7 @@ impl Launching<'_> {
         // The launch has just ingested the project's documents, so routing need not.
         scope.config.auto_ingest = false;
         request::exclude_from_failover(&mut scope.config, barred);
-        let (mut route, tier_is_guess) = routing::route_launch(&scope, registry, wish).await?;
+        let (mut route, tier_is_guess) = routing::route_launch(&scope, registry, wish, self.op.mode).await?;
         if barred.contains(&route.harness) {
             let message = format!("the task was routed to {}, which may not be started for it", route.harness);
             return Err(Error::new(Code::Refused, message).next("name another harness"));
@@ -316,7 +390,11 @@ impl Launching<'_> {
             reason: None,
             mode: self.op.mode,
             attached: self.op.await_attach,
-            task: self.op.task.as_ref().map(|task| text::clip(&redactor.redact(task), TASK_EXCERPT)),
+            task: self
+                .chore
+                .as_ref()
+                .or(self.op.task.as_ref())
+                .map(|task| text::clip(&redactor.redact(task), TASK_EXCERPT)),
             tier: route.tier,
             model: route.model.clone(),
             project_id: self.scope.project.id.clone(),
@@ -356,6 +434,7 @@ impl Launching<'_> {
             start_dir: op.added.start_dir.clone(),
             may_retry: check.is_some() || may_fail_over,
             budget_usd: op.budget_usd,
+            spent_usd: 0.0,
             resume: None,
             tier_is_guess,
             barred_harnesses: extras.barred_harnesses.clone(),
@@ -369,11 +448,19 @@ impl Launching<'_> {
             let guidance = learning::guidance(&scope.core, &scope.project.id, task).await?;
             recipe.layers.extend(guidance.map(|guidance| ("learned-agent".into(), guidance)));
         }
+        if let Some(task) = &op.task
+            && op.mode == Mode::Headless
+            && !(op.added.lean || op.skip_briefing || self.earlier.is_some())
+        {
+            recipe.layers.extend(rank::hints_for(scope, task).await.map(|hints| ("likely-files".into(), hints)));
+        }
         if let Some(earlier) = &self.earlier {
             let profile = registry.pick(&route.harness, &scope.caller.process.env)?;
             if earlier.harness == route.harness && profile.can_resume(op.mode) {
                 recipe.resume = earlier.native_id.clone();
             }
+            let undos = missed_notices(self.cx, earlier).await.unwrap_or_default();
+            recipe.layers.extend(undos.into_iter().map(|notice| ("undo".into(), notice)));
             if recipe.resume.is_none() {
                 recipe.layers.push(("resumed-session".into(), journal::digest(&scope.core, earlier).await?));
             }

@@ -18,6 +18,8 @@ use super::{
     attempt::Recipe,
     claim::Claim,
     queue::{Place, Wave},
+    quota_wait::QuotaWait,
+    review::Review,
 };
 use crate::{
     base::{
@@ -31,11 +33,14 @@ use crate::{
     decide::routing::{self, Route},
     knowledge::{corpus, journal},
     run::keeper::{
-        events::{self, Ending, Event, Status},
-        protocol::{Follow, Order, SecretValues},
+        event_files,
+        events::{self, Ending, Event, LiveDetails, Status},
+        protocol::{Announce, Follow, Order, SecretValues},
     },
+    run::workspace::checks,
     state::{
         config::Scope,
+        quota,
         session::{self, Link},
     },
 };
@@ -56,12 +61,16 @@ pub(super) struct Supervision {
     pub check: Option<CheckResult>,
     pub journal: Option<journal::Source>,
     pub wave: Option<Wave>,
+    /// It is queued when its harness is out of quota, instead of starting or failing.
+    pub waits_for_quota: bool,
+    pub quota_wait: Option<QuotaWait>,
+    pub review: Option<Review>,
     /// Whose settings apply. A swarm's subtask works elsewhere.
     pub config_dir: PathBuf,
     pub has_secrets: bool,
     /// It was started as `tommy HARNESS`, and is resumed in the same way.
     pub is_lean: bool,
-    /// It was started with `--no-memory`. Other layers read this through `session::is_off_record`.
+    /// It is a chore, or was started with `--no-memory`. Other layers read this through `session::is_off_record`.
     pub is_off_record: bool,
     /// Why there was no further attempt.
     #[serde(rename = "barred")]
@@ -79,6 +88,10 @@ pub(super) struct Supervisor {
     pub claim: Claim,
     /// Events have taken effect that the stored record does not show yet.
     pub is_unsaved: bool,
+    /// The keeper may have been told to start the harness. On a full disk its event log would not show that.
+    pub may_have_begun: bool,
+    /// The last of the tasks that follow its turns, each of which waits for the one before.
+    pub following: Option<tokio::task::JoinHandle<()>>,
 }
 
 impl Supervisor {
@@ -118,11 +131,14 @@ impl Supervisor {
         {
             wire.begin(&Follow {}).await?;
             loop {
+                self.start_review().await?;
                 tokio::select! {
                     biased;
-                    () = Place::await_turn(self.place.as_ref()), if !is_started => {
+                    () = self.await_turn(), if !is_started || self.supervision.quota_wait.is_some() => {
                         is_started = true;
-                        self.begin().await?;
+                        if self.leave_queue().await? {
+                            self.begin().await?;
+                        }
                     }
                     notice = wire.reader.next() => {
                         if self.catch_up().await? {
@@ -131,6 +147,10 @@ impl Supervisor {
                         if !matches!(notice, Ok(Some(_))) {
                             break;
                         }
+                    }
+                    ended = self.await_reviewer() => {
+                        ended?;
+                        self.follow_verdict().await?;
                     }
                 }
             }
@@ -145,6 +165,11 @@ impl Supervisor {
         Ok(true)
     }
 
+    async fn await_turn(&self) {
+        Place::await_turn(self.place.as_ref()).await;
+        QuotaWait::await_end(self.supervision.quota_wait.as_ref()).await;
+    }
+
     async fn begin(&mut self) -> Result<()> {
         if self.session.state == State::Queued {
             if let Ok(scope) = Scope::of(&self.context()).await {
@@ -154,6 +179,8 @@ impl Supervisor {
             session::save(&self.core, &running, &self.supervision).await?;
             self.session = running;
         }
+        self.await_first_snapshot().await;
+        self.may_have_begun = true;
         self.link().call(&Order::Start).await.map(drop)
     }
 
@@ -188,22 +215,47 @@ impl Supervisor {
             if batch.is_empty() && !self.is_unsaved {
                 return Ok(false);
             }
-            self.is_unsaved = true;
+            let last_status_end = batch.iter().rfind(|(_, event)| event.added.live.is_some()).map(|(end, _)| *end);
             for (end, Extended { released: event, added }) in batch {
                 if added.own_model.is_some() {
                     self.session.model = added.own_model;
                     self.session.tier = None;
                 }
+                if let Some(reading) = &added.quota {
+                    quota::record(&self.core, &self.session.harness, &reading.windows, reading.at.as_millisecond())
+                        .await?;
+                }
                 if let Event::Ended(ending) = event {
                     return self.finish(ending).await.map(|()| true);
                 }
+                self.is_unsaved = true;
                 self.apply(end, event).await?;
+                let activity = added.live.as_ref().and_then(|live| live.activity.zip(live.activity_since));
                 self.supervision.offset = end;
+                // The board should not have to wait while the next event has a transcript read.
+                if Some(end) == last_status_end {
+                    self.save(added.live).await?;
+                }
+                if let Some((activity, since)) = activity {
+                    self.follow_activity(activity, since);
+                }
             }
-            session::save(&self.core, &self.session, &self.supervision).await?;
-            self.claim.note_saved(&self.session, self.supervision.offset);
-            self.is_unsaved = false;
+            if self.is_unsaved {
+                self.save(None).await?;
+            }
+            event_files::delete_before(&dir, self.supervision.offset);
         }
+    }
+
+    async fn save(&mut self, live: Option<LiveDetails>) -> Result<()> {
+        let Self { core, session, supervision, .. } = &*self;
+        match live {
+            Some(live) => session::save_with_details(core, session, supervision, |all| live.write_to(all)).await?,
+            None => session::save(core, session, supervision).await?,
+        }
+        self.claim.note_saved(&self.session, self.supervision.offset);
+        self.is_unsaved = false;
+        Ok(())
     }
 
     async fn apply(&mut self, key: u64, event: Event) -> Result<()> {
@@ -226,6 +278,7 @@ impl Supervisor {
                 journal::on_event(&self.journal_run(&self.redactor()), key, &what).await?;
             }
             Event::TurnEnded if self.may_read_transcript() => {
+                self.read_quota_after_turn();
                 log_failure("reading the transcript", journal::catch_up(&self.journal_run(&self.redactor())).await)?;
             }
             Event::Status(status) => self.apply_status(status).await?,
@@ -233,7 +286,11 @@ impl Supervisor {
                 if let Some(check) = &mut self.supervision.check {
                     check.state = if passed { CheckState::Passed } else { CheckState::Failed };
                 }
-                routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?
+                log_failure("noting the check", checks::on_own_check(&self.core, &self.session.id, passed).await)?;
+                routing::record_check(&self.core, &self.session, &self.supervision.route, passed).await?;
+                if passed {
+                    self.after_passed_check().await?;
+                }
             }
             Event::AttemptFailed { attempt, failure } if attempt == self.session.attempt => {
                 self.retry_or_give_up(failure).await?
@@ -247,8 +304,8 @@ impl Supervisor {
         let has_detached = self.session.attached && !attached;
         if self.session.state != State::Queued {
             self.session.state = if blocked_on.is_some() { State::Blocked } else { State::Running };
+            self.session.reason = blocked_on;
         }
-        self.session.reason = blocked_on;
         self.session.attached = attached;
         self.session.queued_messages = queued_messages;
         if has_detached { self.consolidate(&self.session).await } else { Ok(()) }
@@ -280,6 +337,11 @@ impl Supervisor {
 
     pub(super) fn context(&self) -> Context {
         Context::background(self.core.clone(), Caller::clone(&self.caller))
+    }
+
+    /// Adds a line to the session's output. Nothing depends on it, so a keeper that cannot show it does no harm.
+    pub(super) async fn announce(&self, line: String) {
+        let _ = self.link().call(&Announce { line }).await;
     }
 
     pub(super) fn link(&self) -> Link {

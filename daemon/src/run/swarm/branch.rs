@@ -9,12 +9,14 @@ use tommy_proto::{
 use super::{
     daemon_run,
     record::{Record, Stage},
-    repo::Repo,
     storage,
-    worktree::{self, Worktree},
 };
 use crate::{
-    base::{git, service::Context},
+    base::service::Context,
+    run::workspace::{
+        repo::Repo,
+        worktree::{self, Worktree},
+    },
     state::{project, session},
 };
 
@@ -46,11 +48,8 @@ pub(super) async fn handle_merge(cx: Context, WithNotes(op): WithNotes<MergeSwar
         Some(repo.commit(&merged.tree, &[&head, &tip], &message).await?)
     };
     if let Some(commit) = &merged_commit {
-        let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
-        let moved = git::text(git::with_umask_of(&mut repo.command(&repo.root, args), &cx.caller.process)).await;
-        moved.map_err(|error| {
-            Error { code: Code::Conflict, ..error }.next("commit or move those changes, and merge again")
-        })?;
+        let moved = repo.fast_forward(&repo.root, commit, &cx.caller.process).await;
+        moved.map_err(|error| error.next("commit or move those changes, and merge again"))?;
     }
     Ok(record.with_notes(Merged { swarm: record.view(), checkout: repo.root, merged_commit }))
 }

@@ -4,21 +4,18 @@
 mod branch;
 mod briefing;
 mod budget;
-mod capture;
 mod checkpoints;
 mod daemon_run;
 mod expansion;
 mod gate;
 mod harnesses;
 mod host_run;
+mod planning;
 mod record;
-mod repo;
 mod retention;
 mod secrets;
 mod start;
 mod storage;
-mod worktree;
-mod worktree_setup;
 
 use std::time::Duration;
 
@@ -53,6 +50,7 @@ pub(crate) struct InMemory {
 const PAUSE_PER_SUBTASK: Duration = Duration::from_millis(2);
 
 pub fn routes(routes: &mut Routes) {
+    routes.add(planning::handle_propose);
     routes.add(start::handle_start).add(handle_list).add(handle_get).add(handle_follow);
     routes.add(host_run::handle_report).add(host_run::handle_expand);
     routes.add(checkpoints::handle_list).add(checkpoints::handle_restart);

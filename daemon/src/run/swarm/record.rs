@@ -8,21 +8,18 @@ use tommy_proto::{
     Extended, SessionId,
     ops::{
         plan::{Plan, Topology},
-        swarm::{
-            Caveats, Checkpoint, Lineage, Noted, Notes, Runner, SubtaskState, SubtaskStatus, Swarm, SwarmState,
-            VerifyReport,
-        },
+        swarm::{Checkpoint, Lineage, Noted, Notes, Runner, SubtaskState, SubtaskStatus, Swarm, SwarmState},
     },
     text::one_line,
 };
 
-use super::worktree_setup::WorktreeSetup;
 use crate::{
     decide::plan::{
         Graph,
         graph::{self, Slot},
         schedule::{self, Progress},
     },
+    run::workspace::{gate::GateReport, worktree_setup::WorktreeSetup},
     state::check::Check,
 };
 
@@ -31,8 +28,6 @@ pub(super) const CHANGED_NOTHING: &str = "it changed nothing";
 /// How much of an agent's answer is kept for those that follow it.
 /// Limit (swarms): Bytes of an agent's answer that later agents see. They get the end.
 pub(super) const MAX_RESULT_BYTES: usize = 4000;
-
-pub(super) type GateReport = Extended<VerifyReport, Caveats>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {

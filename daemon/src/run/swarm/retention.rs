@@ -7,13 +7,15 @@ use tommy_proto::{Env, Result, SessionId, ops::swarm::Runner};
 use super::{
     branch,
     record::{Record, Stage},
-    repo::Repo,
     storage,
-    worktree::{self, Worktree},
 };
 use crate::{
     base::service::{Core, spawn_logged},
     decide::routing,
+    run::workspace::{
+        repo::Repo,
+        worktree::{self, Worktree},
+    },
     state::config::Scope,
 };
 

@@ -14,13 +14,14 @@ use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 use tommy_proto::{Code, Env, Error, Result, ops::plan::Plan, text::one_line};
 
-use super::record::{GateReport, Record};
+use super::record::Record;
 use crate::{
     base::{
         redact::{MARK, Redactor},
         service::{Core, lock},
     },
     decide::plan,
+    run::workspace::gate::GateReport,
     state::{check::Check, config::Scope},
     team::secret,
 };

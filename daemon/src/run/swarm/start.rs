@@ -14,13 +14,14 @@ use super::{
     budget::{self, CostEstimator},
     daemon_run, gate, harnesses, host_run,
     record::{Options, Record, Stage, Task},
-    repo::Repo,
     retention,
     secrets::{self, Secrets},
 };
 use crate::{
     base::service::Context,
     decide::plan::{self, pack},
+    harness::Registry,
+    run::workspace::repo::Repo,
     state::{config::Scope, session, spend},
 };
 
@@ -73,10 +74,15 @@ pub(super) async fn register(
     dropped_paths: Vec<String>,
 ) -> Result<Registered> {
     record.id = session::new_id(&cx.core).await?;
-    let (host_spawn_waves, routing_guard) = match record.runner {
-        Runner::Host => host_run::open(scope, &record).await?,
-        Runner::Daemon => daemon_run::begin(cx, scope, &mut record).await.map(|()| (Vec::new(), None))?,
+    let opened = match record.runner {
+        Runner::Host => host_run::open(scope, &record).await,
+        Runner::Daemon => daemon_run::begin(cx, scope, &mut record).await.map(|()| (Vec::new(), None)),
     };
+    if opened.is_err() {
+        // The folder reserved the id, which nothing has now.
+        let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
+    }
+    let (host_spawn_waves, routing_guard) = opened?;
     retention::sweep_daily(scope);
     let swarm = record.view();
     let unfinished = record.plan.subtasks.iter().zip(&record.tasks).filter(|(_, task)| task.stage == Stage::Pending);
@@ -130,15 +136,26 @@ async fn base(cx: &Context, scope: &Scope, runner: Runner) -> Result<Option<Stri
         return Ok(repo.resolve("HEAD").await);
     }
     let repo = repo?;
-    let status = repo.text(["status", "--porcelain", "--untracked-files=normal"]);
-    let (version, head, status) = tokio::join!(repo.check_version(), repo.resolve("HEAD"), status);
-    version?;
-    let head = head.ok_or_else(|| {
-        Error::new(Code::Usage, "the repository has no commit for a swarm to start from").next("commit the files first")
-    })?;
+    let (head, status) = tokio::join!(head(&repo), repo.text(["status", "--porcelain", "--untracked-files=normal"]));
+    let head = head?;
     let changed = status?.lines().count();
     if changed > 0 {
         cx.warn(format!("the checkout is dirty: the swarm starts from HEAD, without {changed} uncommitted change(s)"));
     }
     Ok(Some(head))
+}
+
+/// Fails as the start of a swarm here would, for want of a repository, a commit or the harness.
+pub(super) async fn check_can_start(scope: &Scope, harness: Option<&str>) -> Result<()> {
+    let env = &scope.caller.process.env;
+    Registry::load(&scope.core.paths)?.pick(harness.unwrap_or(&scope.config.harness), env)?;
+    head(&Repo::open(env, &scope.project.root)?).await.map(drop)
+}
+
+async fn head(repo: &Repo) -> Result<String> {
+    let (version, head) = tokio::join!(repo.check_version(), repo.resolve("HEAD"));
+    version?;
+    head.ok_or_else(|| {
+        Error::new(Code::Usage, "the repository has no commit for a swarm to start from").next("commit the files first")
+    })
 }

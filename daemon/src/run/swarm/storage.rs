@@ -1,20 +1,12 @@
 //! Saves and loads swarms' records, in the `swarms` and `swarm_parts` tables, and locks them.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, Weak},
-};
-
 use serde::Serialize;
 use sqlx::types::Json;
 use tokio::sync::OwnedMutexGuard;
 use tommy_proto::{Code, Error, Result, SessionId, text::one_line};
 
 use super::record::Record;
-use crate::base::{
-    service::{self, Core},
-    store,
-};
+use crate::base::{mutex::LocksByKey, service::Core, store};
 
 /// A host that has said nothing of a plan for this long has probably moved on.
 const QUIET_MILLIS: i64 = 3_600_000;
@@ -39,18 +31,11 @@ macro_rules! select {
     };
 }
 
-pub(super) type Locks = Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>;
+pub(super) type Locks = LocksByKey<SessionId>;
 
 /// Held while starting, ending or otherwise changing a swarm from outside. A running driver saves its steps without it.
 pub(super) async fn lock(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
-    let lock = {
-        let mut locks = service::lock(&core.in_memory.swarm.record_locks);
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(id).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(id.clone(), Arc::downgrade(&lock));
-        lock
-    };
-    lock.lock_owned().await
+    core.in_memory.swarm.record_locks.lock(id.clone()).await
 }
 
 /// Locks the swarm, and then reads it again, since it may have changed during the wait.

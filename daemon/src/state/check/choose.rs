@@ -59,6 +59,28 @@ pub(crate) fn for_plan(scope: &Scope, wanted: &[String]) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
+/// The checks of a session's turns.
+pub(crate) fn for_turns(scope: &Scope) -> Result<Vec<Check>> {
+    scope.check_trust_holds()?;
+    Ok(if scope.config.trusted { of_project(scope) } else { Vec::new() })
+}
+
+/// The checks of a landing, which may not go without one that the project names.
+pub(crate) fn for_landing(scope: &Scope) -> Result<Vec<Check>> {
+    scope.config.check_readable()?;
+    let checks = for_turns(scope)?;
+    if scope.config.ignores("tommy.verify") {
+        return Err(Error::new(Code::Refused, "tommy.yaml names a check, but is not trusted")
+            .next("read it, then run `tommy trust` in that folder"));
+    }
+    Ok(checks)
+}
+
+/// The commands that have to pass, on one line.
+pub(crate) fn summary(checks: &[Check]) -> String {
+    checks.iter().filter(|check| check.required).map(Check::shown_from_top).collect::<Vec<_>>().join("; ")
+}
+
 /// Whether the project's files imply any checks, trusted or not.
 pub(crate) fn has_detected(scope: &Scope) -> bool {
     !detect(&scope.project.root).is_empty()

@@ -34,7 +34,7 @@ pub(crate) async fn exec(scope: &Scope, check: &Check, place: &Place) -> Result<
 }
 
 /// Adds a variable to what `exec` gave.
-pub(super) fn set_variable(exec: &mut Exec, name: &str, value: &Path) {
+pub(crate) fn set_variable(exec: &mut Exec, name: &str, value: &Path) {
     exec.argv.insert(1, assignment(name, value));
 }
 

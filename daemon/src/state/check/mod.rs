@@ -10,6 +10,7 @@ mod files;
 mod judge;
 mod lines;
 mod node_links;
+mod offer;
 mod reports;
 mod runner;
 mod shell;
@@ -18,12 +19,13 @@ pub(crate) mod unread_work;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use choose::{configured, folder, for_plan, for_run, has_detected};
-pub(crate) use environment::exec;
+pub(crate) use choose::{configured, folder, for_landing, for_plan, for_run, for_turns, has_detected, summary};
+pub(crate) use environment::{exec, set_variable};
 pub(crate) use judge::{Judgement, Outcome, judge};
 pub(crate) use node_links::point_links_at_work;
+pub(crate) use offer::offer_detected;
 use regex::Regex;
-pub(crate) use runner::{run, run_under_daemon};
+pub(crate) use runner::{Runner, run, run_under_daemon};
 use serde::{Deserialize, Serialize};
 
 /// The first run in a new worktree builds everything from nothing.

@@ -13,23 +13,62 @@ use nix::{
 };
 use tempfile::NamedTempFile;
 use tokio::{process::Command, task::spawn_blocking};
+use tokio_util::sync::CancellationToken;
 use tommy_proto::{
-    IoContext, Result,
+    Code, Error, IoContext, OsText, Result,
     ops::keeper::{Exec, Executed},
 };
 
 use super::{Check, Outcome, Place, environment};
 use crate::{
     base::platform,
-    state::{config::Scope, session::Link},
+    state::{
+        config::Scope,
+        session::{Link, ProjectCommand},
+    },
 };
 
 /// Runs its arguments, and kills its process group when standard input closes, as it does even if the daemon is killed.
 const KILL_ON_EOF: &str = r#"exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) & ); exec "$@" 3<&-"#;
-const OUTPUT_READ: u64 = 64 << 10;
+/// As much as a keeper keeps.
+const OUTPUT_READ: u64 = 256 << 10;
 
-/// Runs a check under a keeper, and reads what it reported.
-pub(crate) async fn run(scope: &Scope, keeper: &Link, check: &Check, place: &Place) -> Result<Outcome> {
+/// Who runs checks and set-up commands.
+#[derive(Clone)]
+pub(crate) enum Runner {
+    Keeper(Link),
+    Daemon { scope: Box<Scope>, cancelled: CancellationToken, is_low_priority: bool },
+}
+
+impl Runner {
+    /// Once `cancelled` is, the command in progress is killed and each `exec` fails.
+    pub(crate) fn daemon(scope: &Scope, cancelled: CancellationToken) -> Self {
+        Self::Daemon { scope: Box::new(scope.clone()), cancelled, is_low_priority: false }
+    }
+
+    /// `daemon`, for commands that nobody is waiting for.
+    pub(crate) fn background(scope: &Scope, cancelled: CancellationToken) -> Self {
+        Self::Daemon { scope: Box::new(scope.clone()), cancelled, is_low_priority: true }
+    }
+
+    pub(crate) async fn exec(&self, exec: &Exec) -> Result<Executed> {
+        match self {
+            Self::Keeper(link) => link.exec(exec).await,
+            Self::Daemon { scope, cancelled, is_low_priority } => {
+                let mut exec = exec.clone();
+                if *is_low_priority {
+                    exec.argv.insert(0, OsText::from("nice"));
+                }
+                let running = run_under_daemon(scope, &exec, Duration::from_secs(exec.timeout_seconds));
+                let done = cancelled.run_until_cancelled(running).await;
+                done.ok_or_else(|| Error::new(Code::Cancelled, "the command was cancelled"))?
+            }
+        }
+    }
+}
+
+/// Runs a check, and reads what it reported.
+pub(crate) async fn run(scope: &Scope, runner: &Runner, check: &Check, place: &Place) -> Result<Outcome> {
     let mut exec = environment::exec(scope, check, place).await?;
     let state = scope.core.paths.state();
     // The Python hook writes to this file. Its time is also the start, by the clock that dates the check's reports.
@@ -40,7 +79,7 @@ pub(crate) async fn run(scope: &Scope, keeper: &Link, check: &Check, place: &Pla
     })
     .await??;
     environment::set_variable(&mut exec, "TOMMY_CHECK_MARK", mark.path());
-    let done = keeper.exec(&exec).await?;
+    let done = runner.exec(&exec).await?;
     let check = check.clone();
     let work = place.work.clone();
     let outcome = spawn_blocking(move || {
@@ -64,6 +103,7 @@ pub(crate) async fn run_under_daemon(scope: &Scope, exec: &Exec, limit: Duration
     // `wait` would close standard input, which kills the command.
     let _stdin = child.stdin.take();
     let _group = child.id().map(|pid| KillGroupOnDrop(Pid::from_raw(pid as i32)));
+    let _no_person = child.id().map(|pid| ProjectCommand::note(&scope.core, pid as i32));
     let status = tokio::time::timeout(limit, child.wait()).await.ok().transpose()?;
     let tail = spawn_blocking(move || -> Result<Vec<u8>> {
         let skipped = log.metadata()?.len().saturating_sub(OUTPUT_READ);

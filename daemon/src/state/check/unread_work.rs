@@ -85,6 +85,18 @@ pub(crate) async fn outdated_builds(env: &Env, checkout: &Path, changes: Vec<Cha
     Ok(notes)
 }
 
+/// Whether the paths `kept` in `work` hold something built from a source that has since been changed or removed.
+pub(crate) fn has_stale_output(work: &Path, kept: &[String], changes: &[Change]) -> bool {
+    let is_kept = |built: &Path| kept.iter().any(|path| built.starts_with(path));
+    let is_gone = |change: &&Change| change.new.is_none() || change.path != change.old_path;
+    let gone = changes.iter().filter(is_gone).filter(|change| files::is_code(&change.old_path));
+    let gone: HashSet<&OsStr> = gone.map(|change| files::stem(Path::new(&change.old_path))).collect();
+    let folders = kept.iter().map(|path| work.join(path)).filter(|path| !gone.is_empty() && !path.ends_with("target"));
+    let mut built = folders.filter(|path| !files::is_dependencies(path)).flat_map(|path| files::under(&path));
+    built.any(|file| gone.contains(files::stem(&file)))
+        || !kept.is_empty() && outdated_output(work, changes).iter().any(|(built, _)| is_kept(built))
+}
+
 /// Each built file that is older than its source, with that source.
 fn outdated_output(checkout: &Path, changes: &[Change]) -> Vec<(PathBuf, String)> {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();

@@ -88,15 +88,26 @@ pub struct Config {
     pub handoff_hop_limit: u32,
     /// Each check's name and command. A lone command is named `default`.
     pub checks: Vec<(String, String)>,
+    pub(crate) check_turns: sections::checks::CheckTurns,
     pub setup: Option<String>,
     pub copy: Vec<String>,
     /// How long a rule's command may run.
     pub rule_timeout: Duration,
     /// How long a headless run waits for a command that its agent left running. 0 means no limit.
     pub(crate) background_timeout: Duration,
+    /// A model turns each finished session into notes.
+    pub(crate) distill: bool,
+    /// `off`, `auto` or a command.
+    pub(crate) notify: String,
+    /// How long a turn has to take for its end to be notified.
+    pub(crate) notify_after: Duration,
+    pub(crate) isolate: sections::workspace::Isolate,
     pub session: sections::session::Settings,
     pub team: sections::team::Settings,
     pub routing: sections::routing::Settings,
+    /// The tier that reviews cheap work which has passed its check.
+    pub(crate) review: Option<tommy_proto::ops::routing::Tier>,
+    pub(crate) quota: sections::quota::Settings,
     pub spend: sections::spend::Settings,
     pub swarm: sections::swarm::Settings,
     /// A malformed `SECRET_ENV`, which stops launches and nothing else.

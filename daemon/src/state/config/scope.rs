@@ -87,6 +87,15 @@ impl Scope {
         dir.and_then(|dir| dir.strip_prefix(&self.project.root).ok()).unwrap_or(Path::new(""))
     }
 
+    /// The same, with more in the caller's environment.
+    pub(crate) fn with_variables(&self, variables: Vec<(String, String)>) -> Self {
+        let mut caller = Caller::clone(&self.caller);
+        for (name, value) in variables {
+            caller.process.env.set(name, value);
+        }
+        Self { caller: Arc::new(caller), ..self.clone() }
+    }
+
     /// The `PROJECTS` entry that the caller selected.
     pub fn active_project(&self) -> Option<&ProjectEntry> {
         let key = self.caller.project.as_ref()?;

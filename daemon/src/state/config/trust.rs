@@ -12,7 +12,12 @@ use super::{
 use crate::{base::service::Context, state::session::refuse_inside_session};
 
 pub(super) async fn handle_get(cx: Context, _: GetTrust) -> Result<TrustState> {
-    Ok(state(Scope::of(&cx).await?))
+    let scope = Scope::of(&cx).await?;
+    // The state of a file that cannot be read would say that nothing in it needs trust.
+    if let Some(error) = &scope.config.yaml_error {
+        cx.warn(error.to_string());
+    }
+    Ok(state(scope))
 }
 
 pub(super) async fn handle_trust(cx: Context, op: Trust) -> Result<TrustState> {

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tommy_proto::{IoContext, Result};
+use tommy_proto::{Env, IoContext, Result};
 
-use crate::base::disk;
+use crate::base::{disk, git};
 
 #[derive(Debug)]
 pub struct Location {
@@ -32,6 +32,17 @@ impl Location {
     pub fn branch(&self) -> Option<String> {
         let head = fs::read_to_string(self.git_dir.as_ref()?.join("HEAD")).ok()?;
         head.trim().strip_prefix("ref: refs/heads/").map(str::to_owned)
+    }
+
+    /// `branch`, in a repository with a reftable too. There the HEAD file has a placeholder, and only git knows the name.
+    pub(crate) fn real_branch(&self, env: &Env) -> Option<String> {
+        let branch = self.branch()?;
+        if branch != ".invalid" {
+            return Some(branch);
+        }
+        let mut ask = git::command(env, &self.root, ["branch", "--show-current"]);
+        let answer = disk::in_place(|| ask.as_std_mut().output()).ok()?;
+        String::from_utf8_lossy(&answer.stdout).lines().next().map(str::to_owned)
     }
 }
 

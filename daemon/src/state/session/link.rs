@@ -11,7 +11,7 @@ use tommy_proto::{
     },
 };
 
-use super::records;
+use super::{project_command::is_in_project_command, records};
 use crate::base::{
     platform,
     service::{Context, Core},
@@ -90,7 +90,12 @@ pub async fn enclosing(cx: &Context) -> Result<Option<Session>> {
 
 /// Guards what only a person may do. `action` completes "Only a person may …".
 pub async fn refuse_inside_session(cx: &Context, action: &str) -> Result<()> {
-    if !cx.caller.is_mcp() && cx.caller.session().is_none() && enclosing(cx).await?.is_none() {
+    let is_outside = !cx.caller.is_mcp()
+        && cx.caller.session().is_none()
+        && !is_in_project_command(cx)
+        && enclosing(cx).await?.is_none();
+    // A caller that has exited has no ancestors left to show where it came from. One outside a container has the id 0.
+    if is_outside && cx.peer_pid.is_none_or(|pid| pid == 0 || platform::ProcessId::of(pid).is_some()) {
         return Ok(());
     }
     Err(Error::new(Code::Refused, format!("only a person may {action}, and this call comes from an agent's session"))

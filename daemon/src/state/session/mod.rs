@@ -1,20 +1,35 @@
 //! The record of every session, and the ways to reach one that is running. Starting one is `launch`'s job.
 
+mod details;
+mod find;
 mod link;
+mod messages;
+pub(crate) mod notices;
 pub(crate) mod outcome;
 pub(crate) mod output;
+mod project_command;
 mod records;
 
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+    time::Duration,
+};
 
+pub(crate) use details::{LONGEST_TITLE, detailed, save_with_details, update_details, with_details};
+pub use find::find;
+pub(crate) use find::{Candidate, choose, note_unmanaged};
 pub use link::{Goodbye, Link, SteerKeeper, enclosing, refuse_inside_session};
-pub(crate) use records::is_off_record;
-pub use records::{find, get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
+pub(crate) use messages::{AnswerAtKeeper, SendToKeeper, wake_with};
+pub(crate) use project_command::ProjectCommand;
+pub(crate) use records::{end_of_conversation, insert_with_details, is_off_record};
+pub use records::{get, get_unfinished, in_project, insert, list, new_id, save, supervision, unfinished};
 use tommy_proto::{
-    Code, Empty, Error, Result, SessionId,
+    Empty, Result, SessionId,
     ops::{
-        check::{Checked, LatestCheck, WithCheck},
-        session::{Get, Logs, Output, Session, Steer, Steered, Steering, Stop, Tail, Wait},
+        board::{ListRecent, Row},
+        details::{Detailed, WithDetails},
+        session::{Get, Logs, Output, Session, Steered, Steering, Stop, Tail, Wait},
     },
 };
 
@@ -27,11 +42,15 @@ use crate::base::{
 pub(crate) struct InMemory {
     /// The unfinished sessions that this daemon has written, as it wrote them.
     unfinished: Mutex<HashMap<SessionId, Session>>,
+    project_commands: Mutex<HashSet<i32>>,
+    /// The latest list of sessions that Tommy did not start.
+    unmanaged: Mutex<Vec<Candidate>>,
 }
 
 pub fn routes(routes: &mut Routes) {
-    routes.add(handle_get).add(handle_wait).add(handle_stop).add(handle_steer);
-    routes.add(handle_tail).add(handle_logs);
+    routes.add(handle_get).add(handle_wait).add(handle_stop);
+    routes.add(messages::handle_steer).add(messages::handle_send).add(messages::handle_answer);
+    routes.add(handle_tail).add(handle_logs).add(handle_list_recent);
 }
 
 /// Whether the call comes from a session that was started with `--no-memory`.
@@ -84,53 +103,37 @@ pub fn keepers(core: &Core) -> Vec<SessionId> {
     of_keepers.filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".sock")?.parse().ok()).collect()
 }
 
-pub(crate) async fn with_checks(core: &Core, sessions: Vec<Session>) -> Result<Vec<Checked<Session>>> {
-    let ids: Vec<SessionId> = sessions.iter().map(|session| session.id.clone()).collect();
-    let mut checks = records::checks(core, &ids).await?;
-    let add = |session: Session| Checked { added: LatestCheck::new(checks.remove(&session.id)), released: session };
-    Ok(sessions.into_iter().map(add).collect())
-}
-
-async fn with_check(core: &Core, session: Session) -> Result<Checked<Session>> {
-    Ok(with_checks(core, vec![session]).await?.remove(0))
-}
-
 async fn handle_get(cx: Context, op: Get) -> Result<Session> {
     find(&cx.core, &op.id).await
 }
 
-async fn handle_wait(cx: Context, WithCheck(op): WithCheck<Wait>) -> Result<Checked<Session>> {
+async fn handle_list_recent(cx: Context, op: ListRecent) -> Result<Vec<Row>> {
+    let mut sessions = unfinished(&cx.core).await?;
+    let ended = records::last_ended(&cx.core, op.finished).await?;
+    // One may have ended between the two readings.
+    sessions.retain(|session| ended.iter().all(|other| other.id != session.id));
+    sessions.extend(ended);
+    let sessions = with_details(&cx.core, sessions).await?;
+    Ok(sessions.into_iter().filter(|session| session.added.managed).map(Row::from).collect())
+}
+
+async fn handle_wait(cx: Context, WithDetails(op): WithDetails<Wait>) -> Result<Detailed<Session>> {
     let id = find(&cx.core, &op.id).await?.id;
     let ended = cx.unless_cancelled(wait(&cx.core, &id)).await??;
-    with_check(&cx.core, ended).await
+    detailed(&cx.core, ended).await
 }
 
-async fn handle_stop(cx: Context, WithCheck(op): WithCheck<Stop>) -> Result<Checked<Session>> {
+async fn handle_stop(cx: Context, WithDetails(op): WithDetails<Stop>) -> Result<Detailed<Session>> {
     let id = find(&cx.core, &op.id).await?.id;
     let ended = cx.unless_cancelled(stop(&cx.core, &id)).await??;
-    with_check(&cx.core, ended).await
+    detailed(&cx.core, ended).await
 }
 
-async fn handle_steer(cx: Context, op: Steer) -> Result<Steered> {
-    let session = find(&cx.core, &op.id).await?;
-    if session.state.is_final() {
-        let message = format!("session {} is already {}", session.id, session.state.as_str());
-        return Err(Error::new(Code::Conflict, message).next(format!("`tommy resume {}` continues it", session.id)));
-    }
-    if let Steering::Pivot { message } | Steering::Answer { message } | Steering::Inform { message } = &op.steering
-        && message.trim().is_empty()
-    {
-        return Err(Error::new(Code::Usage, "this action needs a message"));
-    }
-    let by_person = refuse_inside_session(&cx, "answer").await.is_ok();
-    Link::new(&cx.core, &session.id).steer(op.steering, by_person).await
-}
-
-async fn handle_tail(cx: Context, WithCheck(op): WithCheck<Tail>) -> Result<Checked<Output>> {
+async fn handle_tail(cx: Context, WithDetails(op): WithDetails<Tail>) -> Result<Detailed<Output>> {
     let session = find(&cx.core, &op.id).await?;
     let output = output::tail(&cx.core, &session, op.lines).await?;
-    let Checked { released: session, added } = with_check(&cx.core, session).await?;
-    Ok(Checked { released: Output { session, output }, added })
+    let Detailed { released: session, added } = detailed(&cx.core, session).await?;
+    Ok(Detailed { released: Output { session, output }, added })
 }
 
 async fn handle_logs(cx: Context, op: Logs) -> Result<Empty> {

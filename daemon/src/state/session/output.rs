@@ -153,10 +153,5 @@ fn stored_length(dir: &Path) -> u64 {
 
 /// Oldest first.
 fn segments(dir: &Path) -> Vec<(u64, PathBuf)> {
-    let numbered = |path: PathBuf| {
-        Some((path.file_name()?.to_str()?.strip_prefix("output-")?.strip_suffix(".log")?.parse().ok()?, path))
-    };
-    let mut found: Vec<_> = disk::entries(dir).filter_map(numbered).collect();
-    found.sort();
-    found
+    disk::numbered_files(dir, "output-", ".log")
 }

@@ -1,14 +1,8 @@
 //! The `sessions` table.
 
-use std::collections::HashMap;
-
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::types::Json;
-use tommy_proto::{
-    Code, Error, IoContext, Result, SessionId,
-    ops::{check::CheckResult, session::Session},
-    text::one_line,
-};
+use sqlx::{SqliteExecutor, types::Json};
+use tommy_proto::{IoContext, Result, SessionId, ops::details::Details, ops::session::Session};
 
 use crate::base::{
     platform::ProcessId,
@@ -28,8 +22,18 @@ pub async fn new_id(core: &Core) -> Result<SessionId> {
 }
 
 pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serialize + Sync)) -> Result<()> {
+    insert_with_details(core, session, supervision, &Details::default()).await
+}
+
+pub(crate) async fn insert_with_details(
+    core: &Core,
+    session: &Session,
+    supervision: &(impl Serialize + Sync),
+    details: &Details,
+) -> Result<()> {
     sqlx::query(
-        "INSERT INTO sessions (id, project_id, state, record, supervision, created_at) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO sessions (id, project_id, state, record, supervision, created_at, details, ended_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     )
     .bind(session.id.as_str())
     .bind(&session.project_id)
@@ -37,6 +41,8 @@ pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serializ
     .bind(Json(session))
     .bind(Json(supervision))
     .bind(session.created_at.as_millisecond())
+    .bind(Json(details))
+    .bind(session.ended_at.map(|time| time.as_millisecond()))
     .execute(core.store.writer())
     .await?;
     note_saved(core, session);
@@ -45,19 +51,28 @@ pub async fn insert(core: &Core, session: &Session, supervision: &(impl Serializ
 
 /// Replaces the whole record, so only the session's supervisor may call this.
 pub async fn save(core: &Core, session: &Session, supervision: &(impl Serialize + Sync)) -> Result<()> {
+    write(core.store.writer(), session, supervision).await?;
+    note_saved(core, session);
+    Ok(())
+}
+
+pub(super) async fn write(
+    database: impl SqliteExecutor<'_>,
+    session: &Session,
+    supervision: &(impl Serialize + Sync),
+) -> Result<()> {
     sqlx::query("UPDATE sessions SET state = ?, record = ?, supervision = ?, ended_at = ? WHERE id = ?")
         .bind(session.state.as_str())
         .bind(Json(session))
         .bind(Json(supervision))
         .bind(session.ended_at.map(|time| time.as_millisecond()))
         .bind(session.id.as_str())
-        .execute(core.store.writer())
+        .execute(database)
         .await?;
-    note_saved(core, session);
     Ok(())
 }
 
-fn note_saved(core: &Core, session: &Session) {
+pub(super) fn note_saved(core: &Core, session: &Session) {
     let written = &core.in_memory.session.unfinished;
     match session.state.is_final() {
         true => lock(written).remove(&session.id),
@@ -95,31 +110,28 @@ pub(super) async fn keeper(core: &Core, id: &SessionId) -> Result<ProcessId> {
     Ok(supervision::<Supervision>(core, id).await?.keeper)
 }
 
-/// A session's supervisor keeps the state of its check, which is not part of the released `Session`.
-pub(super) async fn checks(core: &Core, ids: &[SessionId]) -> Result<HashMap<SessionId, CheckResult>> {
-    let sql = "SELECT id, supervision ->> 'check' AS result FROM sessions
-               WHERE id IN (SELECT value FROM json_each(?)) AND result IS NOT NULL";
-    let rows: Vec<(String, Json<CheckResult>)> =
-        sqlx::query_as(sql).bind(Json(ids)).fetch_all(core.store.reader()).await?;
-    rows.into_iter().map(|(id, Json(check))| Ok((serde_json::from_value(id.into())?, check))).collect()
-}
-
 pub async fn get(core: &Core, id: &SessionId) -> Result<Option<Session>> {
     let query = sqlx::query_scalar("SELECT record FROM sessions WHERE id = ?").bind(id.as_str());
     Ok(records(query.fetch_all(core.store.reader()).await?)?.pop())
 }
 
-/// The session with this id, or the only one whose id starts with these four or more characters.
-pub async fn find(core: &Core, id: &str) -> Result<Session> {
-    let end = if id.len() < 4 { id.to_owned() } else { format!("{id}~") };
-    let query = sqlx::query_scalar("SELECT record FROM sessions WHERE id BETWEEN ? AND ? LIMIT 2").bind(id).bind(end);
-    let mut found = records(query.fetch_all(core.store.reader()).await?)?;
-    let problem = match (found.pop(), found.pop()) {
-        (Some(only), None) => return Ok(only),
-        (None, _) => format!("there is no session {:?}", one_line(id, 60)),
-        _ => format!("more than one session starts with {id:?}"),
-    };
-    Err(Error::new(Code::NotFound, problem).next("`tommy ps --all` lists the sessions"))
+/// At most two, which is enough to show whether there is only one.
+pub(super) async fn with_id_between(core: &Core, first: &str, last: &str) -> Result<Vec<Session>> {
+    let query = sqlx::query_scalar("SELECT record FROM sessions WHERE id BETWEEN ? AND ? LIMIT 2");
+    records(query.bind(first).bind(last).fetch_all(core.store.reader()).await?)
+}
+
+/// When the last session that Tommy started with this conversation of a harness's ended, in milliseconds.
+pub(crate) async fn end_of_conversation(core: &Core, native_id: &str) -> Result<Option<i64>> {
+    let sql = "SELECT max(ifnull(ended_at, ?)) FROM sessions \
+        WHERE record ->> 'native_id' = ? AND details ->> 'managed' IS NOT false";
+    Ok(sqlx::query_scalar(sql).bind(i64::MAX).bind(native_id).fetch_one(core.store.reader()).await?)
+}
+
+/// The sessions of all projects that ended last, latest first.
+pub(super) async fn last_ended(core: &Core, limit: u32) -> Result<Vec<Session>> {
+    let sql = "SELECT record FROM sessions WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?";
+    records(sqlx::query_scalar(sql).bind(limit).fetch_all(core.store.reader()).await?)
 }
 
 /// The unfinished sessions of all projects, oldest first.

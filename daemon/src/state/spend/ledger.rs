@@ -1,10 +1,12 @@
 //! The record of attempts and of the tokens that they used.
 
 use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
-use tommy_proto::{Result, ops::routing::Tier};
+use tommy_proto::{Result, SessionId, ops::routing::Tier};
 
+use super::{Prices, Terms};
 use crate::base::{
     agent::Usage,
+    service::Core,
     store::{self, Store},
 };
 
@@ -73,8 +75,20 @@ pub async fn set_failed(db: &mut SqliteConnection, work_id: &str, attempt: u32, 
 }
 
 pub async fn record(db: &mut SqliteConnection, work_id: &str, attempt: u32, reading: &Reading) -> Result<()> {
+    record_on(db, work_id, attempt, reading, Terms::default()).await
+}
+
+pub(crate) async fn record_on(
+    db: &mut SqliteConnection,
+    work_id: &str,
+    attempt: u32,
+    reading: &Reading,
+    terms: Terms,
+) -> Result<()> {
     // A call is often written down before it has finished, so the larger count is the later one.
-    let sql = "INSERT INTO spend_readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    let sql = "INSERT INTO spend_readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET is_fast = max(is_fast, excluded.is_fast),
+        hour_cache_write_tokens = max(hour_cache_write_tokens, excluded.hour_cache_write_tokens),
         input_tokens = max(input_tokens, excluded.input_tokens),
         cache_read_tokens = max(cache_read_tokens, excluded.cache_read_tokens),
         cache_write_tokens = max(cache_write_tokens, excluded.cache_write_tokens),
@@ -96,6 +110,8 @@ pub async fn record(db: &mut SqliteConnection, work_id: &str, attempt: u32, read
         .bind(usage.cost_usd.filter(|cost| (0.0..1e9).contains(cost)))
         .bind(usage.estimated)
         .bind(reading.at)
+        .bind(count(terms.hour_cache_write_tokens))
+        .bind(terms.is_fast)
         .execute(db)
         .await?;
     Ok(())
@@ -108,30 +124,55 @@ pub async fn drop_inherited(db: &mut SqliteConnection, work_id: &str, attempt: u
     Ok(())
 }
 
-/// An attempt with its readings, added up for each conversation, witness and model.
-pub(super) type Entry = (Attempt, Vec<Reading>);
+/// Makes a review's usage attempt 0 of the work that it reviewed, so that it counts against that work's budget and
+/// savings. Repeating it changes nothing.
+pub(crate) async fn charge_review(core: &Core, review: &SessionId, work: &SessionId) -> Result<()> {
+    let statements = [
+        "INSERT OR IGNORE INTO spend_attempts
+         SELECT ?2, 0, project_id, ticket, harness, tier, model, failed, started_at FROM spend_attempts WHERE work_id = ?1",
+        "UPDATE spend_readings SET work_id = ?2, attempt = 0, key = 'review ' || key WHERE work_id = ?1",
+        "DELETE FROM spend_attempts WHERE work_id = ?1 AND work_id != ?2",
+    ];
+    let mut tx = core.store.begin().await?;
+    for sql in statements {
+        sqlx::query(sql).bind(review.as_str()).bind(work.as_str()).execute(&mut *tx).await?;
+    }
+    Ok(tx.commit().await?)
+}
+
+/// An attempt with its readings, added up for each conversation, witness and model. A call that may have a
+/// long-context rate stays apart.
+pub(super) type Entry = (Attempt, Vec<(Reading, Terms)>);
 
 macro_rules! entries_where {
     ($condition:literal) => {
         concat!(
             "SELECT a.*, conversation, witness, r.model AS used_model, sum(input_tokens) AS input,
                 sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
-                sum(output_tokens) AS output, sum(cost_usd) AS cost, max(estimated) AS estimated
+                sum(output_tokens) AS output, sum(cost_usd) AS cost, max(estimated) AS estimated,
+                sum(hour_cache_write_tokens) AS hour_cache_write, is_fast, witness = 'calls' AND count(*) = 1 AS is_one_call
              FROM spend_attempts a LEFT JOIN spend_readings r USING (work_id, attempt) WHERE ",
             $condition,
-            " GROUP BY work_id, attempt, conversation, witness, r.model, cost_usd IS NULL ORDER BY work_id, attempt"
+            " GROUP BY work_id, attempt, conversation, witness, r.model, cost_usd IS NULL, is_fast,
+                iif(witness = 'calls' AND input_tokens + cache_read_tokens + cache_write_tokens > ?, key, '')
+             ORDER BY work_id, attempt"
         )
     };
 }
 
 /// All attempts of the work that began an attempt at or after `since`.
-pub(super) async fn since(store: &Store, since: i64) -> Result<Vec<Entry>> {
+pub(super) async fn since(store: &Store, since: i64, prices: &Prices) -> Result<Vec<Entry>> {
     let sql = entries_where!("work_id IN (SELECT work_id FROM spend_attempts WHERE started_at >= ?)");
-    entries(sqlx::query(sql).bind(since).fetch_all(store.reader()).await?)
+    entries(sqlx::query(sql).bind(since).bind(long_context(prices)).fetch_all(store.reader()).await?)
 }
 
-pub(super) async fn of_work(store: &Store, work_id: &str) -> Result<Vec<Entry>> {
-    entries(sqlx::query(entries_where!("work_id = ?")).bind(work_id).fetch_all(store.reader()).await?)
+pub(super) async fn of_work(store: &Store, work_id: &str, prices: &Prices) -> Result<Vec<Entry>> {
+    let query = sqlx::query(entries_where!("work_id = ?")).bind(work_id).bind(long_context(prices));
+    entries(query.fetch_all(store.reader()).await?)
+}
+
+fn long_context(prices: &Prices) -> i64 {
+    prices.shortest_long_context().min(MOST_TOKENS) as i64
 }
 
 fn entries(rows: Vec<SqliteRow>) -> Result<Vec<Entry>> {
@@ -164,7 +205,7 @@ fn attempt_in(row: &SqliteRow) -> Result<Attempt> {
 }
 
 /// `None` for the one row of an attempt that has no readings.
-fn reading_in(row: &SqliteRow, attempt: &Attempt) -> Result<Option<Reading>> {
+fn reading_in(row: &SqliteRow, attempt: &Attempt) -> Result<Option<(Reading, Terms)>> {
     let Some(witness) = row.try_get::<Option<&str>, _>("witness")? else { return Ok(None) };
     let usage = Usage {
         model: row.try_get::<Option<String>, _>("used_model")?.or_else(|| attempt.model.clone()),
@@ -176,5 +217,11 @@ fn reading_in(row: &SqliteRow, attempt: &Attempt) -> Result<Option<Reading>> {
         estimated: row.try_get("estimated")?,
     };
     let witness = store::from_variant_name(witness)?;
-    Ok(Some(Reading { conversation: row.try_get("conversation")?, witness, key: String::new(), usage, at: None }))
+    let terms = Terms {
+        hour_cache_write_tokens: row.try_get("hour_cache_write")?,
+        is_fast: row.try_get("is_fast")?,
+        is_one_call: row.try_get("is_one_call")?,
+    };
+    let reading = Reading { conversation: row.try_get("conversation")?, witness, key: String::new(), usage, at: None };
+    Ok(Some((reading, terms)))
 }

@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use tommy_proto::ops::routing::Tier;
 
-use super::{Attempt, Prices, Reading, Witness, ledger::Entry, prices::Price};
+use super::{Attempt, Price, Prices, Reading, Terms, Witness, ledger::Entry};
 use crate::base::agent::Usage;
 
 /// What one attempt used of one model. An attempt that reported nothing has one line, of unknown cost.
 pub(super) struct Line<'a> {
     pub attempt: &'a Attempt,
     pub usage: Usage,
+    terms: Terms,
     pub cost: Option<f64>,
     /// What it would have cost on the high tier alone, if its task can be compared.
     pub always_high: Option<f64>,
@@ -29,11 +30,11 @@ pub(super) fn lines<'a>(entries: &'a [Entry], prices: &Prices) -> Vec<Line<'a>> 
         let usages = best_readings(readings);
         if usages.is_empty() {
             let usage = Usage { model: attempt.model.clone(), ..Usage::default() };
-            lines.push(Line { attempt, usage, cost: None, always_high: None });
+            lines.push(Line { attempt, usage, terms: Terms::default(), cost: None, always_high: None });
         }
-        lines.extend(usages.into_iter().map(|usage| {
-            let cost = usage.cost_usd.or_else(|| Some(prices.of(usage.model.as_deref()?)?.cost(usage)));
-            Line { attempt, usage: usage.clone(), cost, always_high: None }
+        lines.extend(usages.into_iter().map(|(Reading { usage, .. }, terms)| {
+            let cost = usage.cost_usd.or_else(|| Some(prices.of(usage.model.as_deref()?)?.cost_on(usage, *terms)));
+            Line { attempt, usage: usage.clone(), terms: *terms, cost, always_high: None }
         }));
     }
     compare_with_high_tier(&mut lines, prices);
@@ -45,15 +46,14 @@ pub(super) fn lines<'a>(entries: &'a [Entry], prices: &Prices) -> Vec<Line<'a>> 
 /// A transcript's running total also covers side calls, but is missing after a crash, so the larger of it and the
 /// calls is right. Live reports may undercount too, and so may a store that the harness had no time to finish: again
 /// the larger is right, except in a resumed conversation.
-fn best_readings(readings: &[Reading]) -> Vec<&Usage> {
-    let of = |witness: Witness, conversation: &str| -> Vec<&Usage> {
-        let matching = readings.iter().filter(|it| it.witness == witness && it.conversation == conversation);
-        matching.map(|reading| &reading.usage).collect()
+fn best_readings(readings: &[(Reading, Terms)]) -> Vec<&(Reading, Terms)> {
+    let of = |witness: Witness, conversation: &str| -> Vec<_> {
+        readings.iter().filter(|(it, _)| it.witness == witness && it.conversation == conversation).collect()
     };
-    let size = |usages: &[&Usage]| usages.iter().map(|usage| tokens(usage)).sum::<u64>();
-    let rank = |usages: &[&Usage]| (size(usages), usages.iter().any(|usage| usage.cost_usd.is_some()));
+    let size = |some: &[&(Reading, Terms)]| some.iter().map(|(it, _)| tokens(&it.usage)).sum::<u64>();
+    let rank = |some: &[&(Reading, Terms)]| (size(some), some.iter().any(|(it, _)| it.usage.cost_usd.is_some()));
     let mut written = Vec::new();
-    for conversation in readings.iter().map(|reading| reading.conversation.as_str()).collect::<BTreeSet<_>>() {
+    for conversation in readings.iter().map(|(it, _)| it.conversation.as_str()).collect::<BTreeSet<_>>() {
         let calls = of(Witness::Calls, conversation);
         let totals = of(Witness::Totals, conversation);
         written.extend(if rank(&totals) > rank(&calls) { totals } else { calls });
@@ -85,7 +85,7 @@ fn compare_with_high_tier(lines: &mut [Line], prices: &Prices) {
             (cost, _) if tier == Tier::High => Some(cost),
             _ if last.failed => Some(0.0),
             _ if tokens(&line.usage) == 0 => None,
-            (_, Some(HighRate::Listed(price))) => Some(price.cost(&line.usage)),
+            (_, Some(HighRate::Listed(price))) => Some(price.cost_on(&line.usage, line.terms)),
             (_, Some(HighRate::PerToken(rate))) => Some(rate * tokens(&line.usage) as f64),
             (_, None) => None,
         };
@@ -124,8 +124,9 @@ mod tests {
             usage: Usage { output_tokens, ..Usage::default() },
             at: None,
         };
-        let readings = [(live, "", said), (Witness::Calls, "transcript", written)].map(reading);
-        best_readings(&readings).into_iter().map(tokens).sum()
+        let readings =
+            [(live, "", said), (Witness::Calls, "transcript", written)].map(|it| (reading(it), Terms::default()));
+        best_readings(&readings).into_iter().map(|(it, _)| tokens(&it.usage)).sum()
     }
 
     #[test]

@@ -15,7 +15,7 @@ const DISCLAIMER: &str = "Costs are as a harness reported them, or else measured
     host does in its own subagents is not measured, and saves nothing here.";
 
 /// The window's length in milliseconds, or `None` for all time.
-pub(super) fn window(since: &str) -> Result<Option<i64>> {
+pub(crate) fn window(since: &str) -> Result<Option<i64>> {
     let since = since.trim().to_lowercase();
     let units = [("m", 60_000), ("h", 3_600_000), ("d", 86_400_000), ("w", 604_800_000)];
     let length = units.into_iter().find_map(|(unit, millis)| {
@@ -124,6 +124,6 @@ fn cost(lines: &[&Line]) -> Option<f64> {
 }
 
 /// Removes the noise of adding binary fractions, and the sign of a zero.
-fn round(dollars: f64) -> f64 {
+pub(crate) fn round(dollars: f64) -> f64 {
     (dollars * 1e9).round() / 1e9 + 0.0
 }

@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     base::{
-        git,
         platform::ProcessId,
         service::{Context, Core},
         store,
@@ -220,12 +219,7 @@ async fn infer(scope: &Scope, task: Option<&str>) -> Option<String> {
     if prefixes.is_empty() {
         return None;
     }
-    let mut branch = own.as_ref().and_then(project::Location::branch);
-    // This is all that the HEAD file of a repository with a reftable says. Only git can read the real name.
-    if branch.as_deref() == Some(".invalid") {
-        let mut ask = git::command(&scope.caller.process.env, &scope.dir, ["branch", "--show-current"]);
-        branch = git::text(&mut ask).await.ok();
-    }
+    let branch = own.and_then(|own| own.real_branch(&scope.caller.process.env));
     let mut texts = task.into_iter().chain(branch.as_deref());
     texts.find_map(|text| prefixes.iter().find_map(|prefix| ticket::infer(prefix, text)))
 }

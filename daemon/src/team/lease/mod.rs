@@ -19,9 +19,10 @@ pub use claim::{Claim, claim};
 pub use commands::LOCK_PREFIX;
 pub use holder::{person, unique_id};
 use model::{Lease, Standing, Who};
+pub(crate) use ticket::infer as infer_ticket;
 use tokio::sync::{Notify, OnceCell};
 use tommy_proto::{
-    Result, SessionId,
+    Code, Error, Result, SessionId,
     ops::{
         hook::{Hook, HookEvent, HookReply},
         lease::LeaseState,
@@ -77,6 +78,16 @@ pub async fn is_confirmed(core: &Core, session: &SessionId) -> bool {
         LeaseState::Lost => false,
     };
     table::all(core).await.is_ok_and(|leases| leases.iter().filter(|lease| lease.has(&who)).all(is_sure))
+}
+
+/// Waits for the lease to be confirmed, for at most its lifetime, within which it is either renewed or lost.
+pub(crate) async fn await_confirmed(scope: &Scope, session: &SessionId, ticket: &str) -> Result<()> {
+    let mut changes = scope.core.changes();
+    let confirmed = async { while !is_confirmed(&scope.core, session).await && changes.changed().await.is_ok() {} };
+    tokio::time::timeout(scope.config.team.lease_ttl, confirmed).await.map_err(|_| {
+        Error::new(Code::TicketHeld, format!("the lease on {ticket} is not confirmed, so nothing may merge"))
+            .next("`tommy lease list` shows who holds it")
+    })
 }
 
 /// Denies the edits of a session whose ticket someone else now holds.

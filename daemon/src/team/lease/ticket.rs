@@ -29,7 +29,7 @@ pub(super) fn of_key(key: &str) -> &str {
 }
 
 /// The first `PREFIX-123` that stands as a word of its own, in any case.
-pub(super) fn infer(prefix: &str, text: &str) -> Option<String> {
+pub(crate) fn infer(prefix: &str, text: &str) -> Option<String> {
     if prefix.trim().is_empty() {
         return None;
     }

@@ -33,7 +33,8 @@ pub async fn on_hook(scope: &Scope, session: &Session, hook: &Hook) -> Result<Ve
     let shared = names.searched.iter().filter(|name| **name == names.notes || Some(*name) != names.journal.as_ref());
     // Context that is added before a tool call reaches the model only after the call, so it is not worth a wait.
     if hook.event != HookEvent::PreToolUse {
-        futures_util::future::join_all(shared.map(|namespace| refresh::for_hook(core, &client, namespace))).await;
+        futures_util::future::join_all(shared.map(|namespace| refresh::for_hook(core, &client, namespace, hook.event)))
+            .await;
     }
 
     let query = sqlx::query_scalar("SELECT id FROM memnos_told WHERE session_id = ?").bind(session.id.as_str());

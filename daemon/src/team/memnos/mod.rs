@@ -38,6 +38,7 @@ pub use lifecycle::{harness_env, on_end, on_launch, register_session};
 pub use namespaces::{check_namespace, team_namespace};
 pub use outbox::warn_if_parked;
 pub use recall::{Query, Recalled, recall};
+pub(crate) use records::forget_all;
 pub use records::{forget, is_remote_id};
 pub use rows::Remote;
 use sha2::{Digest, Sha256};

@@ -7,6 +7,7 @@ use crate::{base::service::Core, state::config::Scope};
 
 /// Marks the id of a memory that only memnos holds.
 const REMOTE: &str = "memnos:";
+const HIDDEN: &str = "and cannot delete a single memory. It is hidden from your recall, but not from other people's.";
 
 pub fn is_remote_id(id: &str) -> bool {
     id.strip_prefix(REMOTE).is_some_and(piece::is_word)
@@ -36,11 +37,25 @@ pub async fn forget(core: &Core, id: &str) -> Result<Option<String>> {
         tx.commit().await?;
         core.announce_change();
     }
-    Ok(keeps.map(|keeps| {
-        format!(
-            "{keeps}, and cannot delete a single memory. It is hidden from your recall, but not from other people's."
-        )
-    }))
+    Ok(keeps.map(|keeps| format!("{keeps}, {HIDDEN}")))
+}
+
+/// `forget` for many of this store's own records, most of which were usually never sent.
+pub(crate) async fn forget_all(core: &Core, ids: &[String]) -> Result<Option<String>> {
+    let tagged_ids: Vec<String> = ids.iter().map(|id| piece::word(id)).collect();
+    let tagged_ids = serde_json::to_string(&tagged_ids)?;
+    let mut tx = core.store.begin().await?;
+    let hide = sqlx::query(
+        "INSERT OR IGNORE INTO memnos_hidden SELECT id FROM memnos_records WHERE id IN (SELECT value FROM json_each(?))",
+    );
+    if hide.bind(&tagged_ids).execute(&mut *tx).await?.rows_affected() == 0 {
+        return Ok(None);
+    }
+    let cancel = sqlx::query("DELETE FROM memnos_outbox WHERE record_id IN (SELECT value FROM json_each(?))");
+    cancel.bind(&tagged_ids).execute(&mut *tx).await?;
+    tx.commit().await?;
+    core.announce_change();
+    Ok(Some(format!("memnos keeps whatever it has received, {HIDDEN}")))
 }
 
 /// Drops what the user has forgotten, and gives this project's own records their local ids back.

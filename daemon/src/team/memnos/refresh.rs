@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::json;
+use tokio::{sync::oneshot, time::timeout};
+use tommy_proto::ops::hook::HookEvent;
 
 use super::{Client, constraints, recall, rows::Row};
 use crate::base::{
@@ -17,6 +19,9 @@ use crate::base::{
 /// A hook holds up the agent. A later reply is not lost: the next hook passes it on.
 /// Limit (teams): Time that a hook waits for memnos. A new constraint comes a hook later.
 const HOOK_WAIT: Duration = Duration::from_millis(500);
+/// A person is waiting at a prompt, so that hook waits longer than this only if memnos has said that there is news.
+/// Limit (teams): Time that a typed prompt waits to hear of new constraints. They come a hook later.
+const PROMPT_WAIT: Duration = Duration::from_millis(15);
 /// A search is made this often anyway, because a listing does not show what a namespace inherits, or what was retired.
 const BETWEEN_SEARCHES: Duration = Duration::from_secs(300);
 /// The most that memnos lists.
@@ -32,7 +37,7 @@ pub(super) struct State {
 }
 
 /// Once memnos has been late, hooks ask without waiting, one request at a time, until it is quick again.
-pub(super) async fn for_hook(core: &Core, client: &Client, namespace: &str) {
+pub(super) async fn for_hook(core: &Core, client: &Client, namespace: &str, event: HookEvent) {
     let (was_late, is_catching_up) = with_state(core, client.url(), namespace, |state| {
         let was_catching_up = state.is_catching_up;
         state.is_catching_up = state.was_late;
@@ -42,8 +47,11 @@ pub(super) async fn for_hook(core: &Core, client: &Client, namespace: &str) {
         return;
     }
     let began = Instant::now();
-    let mut request = tokio::spawn(refresh(core.clone(), client.clone(), namespace.to_owned()));
-    if !was_late && tokio::time::timeout(HOOK_WAIT, &mut request).await.is_ok() {
+    let (on_news, news) = oneshot::channel();
+    let mut request = tokio::spawn(refresh(core.clone(), client.clone(), namespace.to_owned(), on_news));
+    let is_worth_a_wait =
+        !was_late && (event != HookEvent::UserPromptSubmit || timeout(PROMPT_WAIT, news).await.is_ok());
+    if is_worth_a_wait && timeout(HOOK_WAIT, &mut request).await.is_ok() {
         return;
     }
     with_state(core, client.url(), namespace, |state| {
@@ -62,7 +70,8 @@ pub(super) async fn for_hook(core: &Core, client: &Client, namespace: &str) {
     });
 }
 
-async fn refresh(core: Core, client: Client, namespace: String) {
+/// `on_news` is sent if the listing shows something new, and is otherwise dropped at the end.
+async fn refresh(core: Core, client: Client, namespace: String, on_news: oneshot::Sender<()>) {
     #[derive(Deserialize)]
     struct Listing {
         memories: Vec<Row>,
@@ -77,6 +86,9 @@ async fn refresh(core: Core, client: Client, namespace: String) {
             !listed.iter().map(|row| redact::text(&row.content)).all(|text| copy.iter().any(|row| row.content == text))
         }
     };
+    if has_news {
+        let _ = on_news.send(());
+    }
     if has_news || searched_at.is_none_or(|at| at.elapsed() > BETWEEN_SEARCHES) {
         let only_pinned = json!({ "query": "constraints", "raw_quota": 0, "fact_quota": 0, "deadline_ms": 1 });
         let _ = recall::fetch(&core, &client, &namespace, only_pinned).await;

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use tommy_proto::ops::plan::{Adds, Plan, Subtask};
+use tommy_proto::ops::plan::{Plan, Subtask};
 
 use super::{
-    file_kind,
     finder::{Finder, Found},
     fullstack, layout,
-    steps::{Link, ParsedTask, Step},
+    steps::{Form, Link, ParsedTask, Step},
     words::listed,
 };
 use crate::decide::plan::{
-    Graph, MAX_SUBTASKS, pack,
+    Graph, MAX_SUBTASKS, file_kind, pack,
     paths::{self, PathSet},
     topology::free_id,
 };
@@ -28,6 +27,8 @@ const PRONOUNS: &str = "it them its their this that these those";
 pub(crate) struct Drafted {
     pub plan: Plan,
     pub dropped_paths: Vec<String>,
+    /// The task asks for several things, whether or not their files are known.
+    pub has_several_parts: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,10 +46,25 @@ struct Work {
     kind: Kind,
 }
 
+impl Work {
+    fn new(found: Found, step: Step) -> Self {
+        Self { kind: kind_of(&step, &found), step, found }
+    }
+}
+
 pub(super) fn draft(goal: &str, parsed: ParsedTask, mut do_not_touch: Vec<String>, finder: &Finder) -> Drafted {
     do_not_touch.extend(parsed.protected.iter().flat_map(|mention| finder.protected(mention)));
     let mut plan = Plan { goal: goal.to_owned(), do_not_touch, ..Plan::default() };
-    let mut works = find_files(parsed.steps, finder);
+    let is_request = parsed.form == Form::Request;
+    let mut works = match is_request {
+        true => parsed.steps.into_iter().map(|step| Work::new(finder.files_of(&step), step)).collect(),
+        false => named_work(parsed.steps, &parsed.title_paths, parsed.form, finder),
+    };
+    let count = |kinds: &[Kind]| works.iter().filter(|it| !it.step.verb.is_empty() && kinds.contains(&it.kind)).count();
+    let has_several_steps = count(&[Kind::Code]) > 1 || count(&[Kind::Code, Kind::Tests, Kind::Docs]) > 2;
+    let has_long_list = works.iter().any(|work| work.kind == Kind::Code && lists_three_things(goal, &work.step));
+    let mut has_several_parts = parsed.form != Form::Report && (has_several_steps || has_long_list);
+    works = join_continuations(works);
     let named: Vec<String> =
         works.iter().flat_map(|work| &work.step.paths).flat_map(|path| finder.protected(path)).collect();
     let cited: Vec<String> =
@@ -56,7 +72,9 @@ pub(super) fn draft(goal: &str, parsed: ParsedTask, mut do_not_touch: Vec<String
     let protected = PathSet::new(&plan.do_not_touch);
     let cited = PathSet::new(&cited);
     let mut dropped_paths = Vec::new();
-    retarget_tests_and_docs(&mut works, finder, &protected);
+    if is_request {
+        retarget_tests_and_docs(&mut works, finder, &protected);
+    }
     for Work { found, kind, .. } in &mut works {
         let must_not_change = |path: &String| protected.holds(path) || !found.changes_every_use && cited.holds(path);
         found.files.retain(|path| *kind == Kind::ReadOnly || !must_not_change(path));
@@ -65,11 +83,15 @@ pub(super) fn draft(goal: &str, parsed: ParsedTask, mut do_not_touch: Vec<String
     }
     plan.notes.extend(dropped_paths.iter().map(|path| format!("{path} is outside the workspace, and was dropped.")));
     let steps: Vec<_> = works.iter().map(|work| (&work.step, &work.found)).collect();
-    match fullstack::subtasks(goal, &steps, finder.index, &protected) {
-        Some(subtasks) => plan.subtasks = subtasks,
-        None => add_subtasks(&mut plan, &works, finder.index.sources().next().is_some()),
+    if is_request && let Some(subtasks) = fullstack::subtasks(goal, &steps, finder.listing, &protected) {
+        plan.subtasks = subtasks;
+        has_several_parts = true;
+    } else if is_request && is_clear_split(&works) {
+        add_subtasks(&mut plan, &works);
+    } else {
+        plan.subtasks.push(whole_goal(goal, &works));
     }
-    Drafted { plan, dropped_paths }
+    Drafted { plan, dropped_paths, has_several_parts }
 }
 
 /// Subtasks for one change to these files, whose ids differ from those in `existing`. Tests follow their code.
@@ -97,12 +119,37 @@ pub(crate) fn split_among_agents(existing: &[Subtask], description: &str, files:
     all.split_off(existing.len())
 }
 
-/// Finds each step's files. A clause with none of its own is taken as more about its neighbour.
-fn find_files(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
+/// As "add a model, a route and a page" does.
+fn lists_three_things(goal: &str, step: &Step) -> bool {
+    let text = goal.get(step.span.clone()).unwrap_or_default();
+    let has_item_after = |link: &str| ["a", "an"].iter().any(|article| text.contains(&format!("{link} {article} ")));
+    has_item_after(",") && has_item_after(" and")
+}
+
+/// The work in a task that is not all instructions. It has only the files that are named, and asked to be changed.
+fn named_work(steps: Vec<Step>, title_paths: &[String], form: Form, finder: &Finder) -> Vec<Work> {
+    // "Why does it crash?" asks for a fix here, and so does a remark such as "Review is welcome".
+    let asks_to_read = |step: &Step| {
+        step.starts_the_task && listed("review audit explain investigate diagnose analyse analyze", &step.verb)
+    };
+    let is_work = |step: &Step| asks_to_read(step) || !step.verb.is_empty() && !step.is_read_only();
+    let work = |step: Step| {
+        let assigns = step.starts_the_task || step.surely_edits();
+        Work::new(finder.existing(if assigns { &step.paths } else { &[] }), step)
+    };
+    let mut works: Vec<Work> = steps.into_iter().filter(is_work).map(work).collect();
+    // A report asks for more than its passing remarks, such as "Add a test", do.
+    let has_unstated_work = form == Form::Report && !works.iter().any(|work| work.step.starts_the_task);
+    if works.is_empty() || has_unstated_work || !title_paths.is_empty() {
+        works.push(Work { step: Step::default(), found: finder.existing(title_paths), kind: Kind::Code });
+    }
+    works
+}
+
+/// A clause with no files of its own is taken as more about its neighbour.
+fn join_continuations(separate: Vec<Work>) -> Vec<Work> {
     let mut works: Vec<Work> = Vec::new();
-    for step in steps {
-        let found = finder.files_of(&step);
-        let work = Work { kind: kind_of(&step, &found), step, found };
+    for work in separate {
         match works.last_mut().filter(|last| last.kind == work.kind && continues(last, &work)) {
             Some(last) => {
                 last.step.span.end = work.step.span.end;
@@ -110,29 +157,18 @@ fn find_files(steps: Vec<Step>, finder: &Finder) -> Vec<Work> {
                 last.step.paths.extend(work.step.paths);
                 last.found.files.extend(work.found.files);
                 last.found.changes_every_use |= work.found.changes_every_use;
-                last.found.is_guess |= work.found.is_guess;
-                last.found.candidates.extend(work.found.candidates);
                 last.found.outside.extend(work.found.outside);
                 last.found.notes.extend(work.found.notes);
             }
             None => works.push(work),
         }
     }
-    let wants_tests = |work: &Work| {
-        let pairs = work.step.words.windows(2);
-        let mut before_tests = pairs.filter(|pair| pair[1] == "tests").map(|pair| &pair[0]);
-        work.kind == Kind::Code && before_tests.any(|word| listed("with and plus including unit integration its", word))
-    };
-    let has_tests =
-        |work: &Work| work.kind == Kind::Tests || work.found.files.iter().any(|path| file_kind::is_test(path));
-    if works.iter().any(wants_tests) && !works.iter().any(has_tests) {
-        works.push(Work { step: Step::default(), found: Found::default(), kind: Kind::Tests });
-    }
     works
 }
 
 fn continues(last: &Work, next: &Work) -> bool {
     match next.step.link {
+        _ if last.found.files == next.found.files => true,
         Link::And => last.found.files.is_empty() || next.found.files.is_empty(),
         Link::Sentence => next.found.files.is_empty() && next.step.has(PRONOUNS),
         Link::Then => false,
@@ -172,43 +208,60 @@ fn retarget_tests_and_docs(works: &mut [Work], finder: &Finder, protected: &Path
                 std::mem::take(&mut found.files).into_iter().partition(|path| file_kind::is_test(path));
             found.files = tests;
             if found.files.is_empty() {
-                let all_tests = finder.index.files.iter().filter(|path| file_kind::is_test(path));
+                let all_tests = finder.listing.files.iter().filter(|path| file_kind::is_test(path));
                 let existing: Vec<&String> = all_tests.filter(|path| !file_kind::is_vendored(path)).collect();
                 let subjects = if subjects.is_empty() { &changed } else { &subjects };
                 let sources = subjects.iter().filter(|path| file_kind::is_code(path) && !file_kind::is_test(path));
                 let sources = sources.take(FILES_PER_AGENT * MAX_AGENTS_PER_STEP);
-                found.files.extend(sources.flat_map(|source| layout::tests_for(finder.index, &existing, source)));
+                found.files.extend(sources.flat_map(|source| layout::tests_for(finder.listing, &existing, source)));
             }
         }
     }
 }
 
-fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
-    let has = |kind: Kind| works.iter().any(|work| work.kind == kind);
-    // One guess is cheap to correct, but a chain of them sends several agents astray.
-    let has_many_guesses = works.iter().filter(|work| work.kind == Kind::Code && work.found.is_guess).count() > 2;
-    let is_unsure = |work: &&Work| {
-        let needs_files = work.kind == Kind::Code || work.kind == Kind::Tests && !has(Kind::Code);
-        has_code && needs_files && (work.found.files.is_empty() || work.found.is_guess && has_many_guesses)
+/// Only files that are known to differ show that steps can go to different agents.
+fn is_clear_split(works: &[Work]) -> bool {
+    let main = || works.iter().filter(|work| work.kind <= Kind::Code);
+    let is_wide = works.iter().any(|work| work.found.files.len() > FILES_PER_AGENT);
+    // The tests and docs of one change are part of it.
+    let is_one_change = main().count() == 1 && main().all(|work| work.kind == Kind::Code);
+    main().all(|work| !work.found.files.is_empty()) && (is_wide || works.len() > 1 && !is_one_change)
+}
+
+/// One subtask for all of the work.
+fn whole_goal(goal: &str, works: &[Work]) -> Subtask {
+    let is_read_only = works.iter().all(|work| work.kind == Kind::ReadOnly);
+    // With the code still to be found, a list of its tests and docs would seem to be all that may change.
+    let is_unsure = works.iter().any(|work| work.kind == Kind::Code && work.found.files.is_empty());
+    let counts = |work: &&Work| match work.kind {
+        Kind::ReadOnly => is_read_only,
+        Kind::Code => true,
+        Kind::Tests | Kind::Docs => !is_unsure,
     };
-    let unsure: Vec<&Work> = works.iter().filter(is_unsure).collect();
-    if !unsure.is_empty() && !has(Kind::ReadOnly) {
-        // With one thing to do, the search's findings become the plan. With several, they guide the steps as written.
-        let is_whole_plan = works.iter().all(|work| work.step.link != Link::Then && work.found.files.is_empty());
-        plan.notes.push("Unsure which files this concerns, so the plan starts with a read-only look.".to_owned());
-        plan.subtasks.push(file_search(&plan.goal, &unsure, is_whole_plan));
-        if is_whole_plan {
-            return;
-        }
+    let files: BTreeSet<&String> = works.iter().filter(counts).flat_map(|work| &work.found.files).collect();
+    let target_files: Vec<String> = files.into_iter().cloned().collect();
+    let mut subtask =
+        Subtask { id: name_for(&target_files, goal), description: goal.to_owned(), target_files, ..Subtask::default() };
+    if is_read_only {
+        subtask.purpose = works.first().map(|work| reading_purpose(&work.step).to_owned());
     }
+    subtask
+}
+
+fn reading_purpose(step: &Step) -> &'static str {
+    match step.verb.as_str() {
+        "review" | "audit" => "review",
+        "find" | "locate" | "search" | "where" => "search",
+        _ => "investigate",
+    }
+}
+
+fn add_subtasks(plan: &mut Plan, works: &[Work]) {
     let mut places = Vec::new();
     for (number, work) in works.iter().enumerate() {
         let mut added = subtasks_of(plan, work, works.len() == 1);
         for task in &mut added {
             task.together = work.found.changes_every_use.then(|| format!("step-{}", number + 1));
-            if is_unsure(&work) && !has(Kind::ReadOnly) {
-                task.depends_on.push("look".to_owned());
-            }
         }
         places.push(plan.subtasks.len()..plan.subtasks.len() + added.len());
         plan.subtasks.append(&mut added);
@@ -230,20 +283,11 @@ fn add_subtasks(plan: &mut Plan, works: &[Work], has_code: bool) {
 
 fn subtasks_of(plan: &Plan, work: &Work, is_whole_goal: bool) -> Vec<Subtask> {
     let own_words = plan.goal[work.step.span.clone()].trim().trim_end_matches([',', ';']);
-    let description = match own_words {
-        "" if work.kind == Kind::Tests => format!("Write the tests for this change: {}", plan.goal),
-        _ if is_whole_goal || own_words.is_empty() => plan.goal.clone(),
-        _ => own_words.to_owned(),
-    };
+    let description = if is_whole_goal || own_words.is_empty() { &plan.goal } else { own_words };
     let files: Vec<String> = work.found.files.iter().cloned().collect();
-    let mut added = split_among_agents(&plan.subtasks, &description, &files);
+    let mut added = split_among_agents(&plan.subtasks, description, &files);
     if work.kind == Kind::ReadOnly {
-        let purpose = match work.step.verb.as_str() {
-            "review" | "audit" => "review",
-            "find" | "locate" | "search" | "where" => "search",
-            _ => "investigate",
-        };
-        added.iter_mut().for_each(|task| task.purpose = Some(purpose.to_owned()));
+        added.iter_mut().for_each(|task| task.purpose = Some(reading_purpose(&work.step).to_owned()));
     }
     added
 }
@@ -258,12 +302,8 @@ fn must_follow(works: &[Work], later: usize, earlier: usize, last_then: usize) -
     }
     let shares_a_symbol =
         this.step.symbols.iter().any(|own| that.step.symbols.iter().any(|other| other.name == own.name));
-    // Only files that are known to differ show that two steps are independent.
-    let is_vague = |work: &Work| work.kind == Kind::Code && (work.found.is_guess || work.found.files.is_empty());
     rank(earlier).0 < rank(later).0
         || earlier < last_then
-        || is_vague(this) && that.kind == Kind::Code
-        || is_vague(that)
         || shares_a_symbol
         || earlier + 1 == later && this.step.has(PRONOUNS)
 }
@@ -278,25 +318,14 @@ fn give_each_file_one_owner(subtasks: &mut Vec<Subtask>) {
     }
 }
 
-/// The read-only first subtask, which finds the files that the planner could not.
-fn file_search(goal: &str, unsure: &[&Work], is_whole_plan: bool) -> Subtask {
-    let candidates: BTreeSet<&str> =
-        unsure.iter().flat_map(|work| &work.found.candidates).map(String::as_str).collect();
-    let mut description =
-        format!("Find the files that must change for this task, and what must change in each: {goal}");
-    if !candidates.is_empty() {
-        description += &format!("\n\nThese may be relevant: {}", Vec::from_iter(candidates).join(", "));
-    }
-    let purpose = Some("investigate".to_owned());
-    let adds = is_whole_plan.then_some(Adds::Files);
-    Subtask { id: "look".to_owned(), description, purpose, adds, ..Subtask::default() }
-}
-
 fn name_for(files: &[String], description: &str) -> String {
     let name = match files {
         [] => paths::slug(description, 3),
         [only] => paths::slug(file_kind::stem(only.trim_end_matches('/')), 3),
-        [first, ..] => paths::slug(paths::split(paths::area(first)).1, 3),
+        [first, ..] => {
+            let main = files.iter().find(|path| file_kind::is_source(path)).unwrap_or(first);
+            paths::slug(paths::split(paths::area(main)).1, 3)
+        }
     };
     if name.is_empty() { "change".to_owned() } else { name }
 }

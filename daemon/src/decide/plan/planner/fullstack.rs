@@ -2,8 +2,12 @@
 
 use tommy_proto::ops::{plan::Subtask, routing::Tier};
 
-use super::{file_kind, finder::Found, index::Index, layout, steps::Step, words::listed};
-use crate::decide::plan::paths::{self, PathSet};
+use super::{finder::Found, layout, steps::Step, words::listed};
+use crate::decide::plan::{
+    file_kind,
+    listing::Listing,
+    paths::{self, PathSet},
+};
 
 const FRONTEND_WORDS: &str = "frontend front-end react vue svelte angular next.js ui page screen form component";
 const BACKEND_WORDS: &str = "backend back-end api endpoint endpoints server fastapi django flask express rails axum";
@@ -12,7 +16,7 @@ const BACKEND_WORDS: &str = "backend back-end api endpoint endpoints server fast
 pub(super) fn subtasks(
     goal: &str,
     steps: &[(&Step, &Found)],
-    index: &Index,
+    listing: &Listing,
     protected: &PathSet,
 ) -> Option<Vec<Subtask>> {
     let says = |any_of: &str| steps.iter().any(|(step, _)| step.has(any_of));
@@ -24,7 +28,7 @@ pub(super) fn subtasks(
     if !steps.iter().any(|(step, _)| builds(step)) || !is_declared && !spans_both {
         return None;
     }
-    let (frontend, backend) = layout::frontend_and_backend(index);
+    let (frontend, backend) = layout::frontend_and_backend(listing);
     let names_both = says("frontend front-end react vue svelte angular")
         && says("backend back-end fastapi django flask express rails");
     if !is_declared && !names_both && (frontend.is_none() || backend.is_none()) {
@@ -40,7 +44,7 @@ pub(super) fn subtasks(
         }
         files
     };
-    let contract = layout::contract(index);
+    let contract = layout::contract(listing);
     let subtask = |id: &str, work: &str, depends_on: &[&str], files: Vec<String>| Subtask {
         id: id.to_owned(),
         description: format!("{work}, for: {goal}"),

@@ -2,18 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{
-    draft,
-    finder::Finder,
-    index::{Index, Occurrences},
-    steps,
-};
+use super::{draft, finder::Finder, steps, symbols::Occurrences};
 use crate::decide::plan::{
     invariants::{ROOT, can_be_run},
+    listing::Listing,
     validate::validate,
 };
 
-/// Sorted, as an index is.
+/// Sorted, as a listing is.
 const FILES: [&str; 8] = [
     "README.md",
     "api/user.go",
@@ -36,11 +32,11 @@ pub(crate) fn task(bytes: &[u8]) {
     assert!(parsed.steps.iter().all(|step| goal.get(step.span.clone()).is_some()));
     assert!(parsed.steps.is_sorted_by(|a, b| a.span.end <= b.span.start), "{parsed:#?}");
 
-    let index = Index { root: ROOT.into(), files: FILES.map(str::to_owned).into() };
+    let listing = Listing { root: ROOT.into(), files: FILES.map(str::to_owned).into() };
     let defined_in = vec![FILES[3].to_owned()];
-    let used_in = index.files[3..6].to_vec();
+    let used_in = listing.files[3..6].to_vec();
     let symbols = &HashMap::from([("get_user".to_owned(), Occurrences { defined_in, used_in })]);
-    let mut plan = draft::draft(goal, parsed, Vec::new(), &Finder { index: &index, symbols, here: "" }).plan;
-    assert_eq!(validate(&mut plan, &index.root), Ok(()));
+    let mut plan = draft::draft(goal, parsed, Vec::new(), &Finder { listing: &listing, symbols, here: "" }).plan;
+    assert_eq!(validate(&mut plan, &listing.root), Ok(()));
     can_be_run(&plan);
 }

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{
+use crate::decide::plan::{
     file_kind::{extension, is_frontend_file, is_test, is_vendored, stem, tested_stem},
-    index::Index,
+    listing::Listing,
+    paths::{self, split},
 };
-use crate::decide::plan::paths::{self, split};
 
 /// The existing tests of `source`, or else the file that the project's habits would put them in.
-pub(super) fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<String> {
+pub(super) fn tests_for(listing: &Listing, tests: &[&String], source: &str) -> Vec<String> {
     let folder = split(source).0;
     let name = stem(source);
     let kind = extension(source);
@@ -31,7 +31,7 @@ pub(super) fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<S
         "py" => format!("tests/test_{name}.py"),
         "rs" => {
             let package =
-                paths::with_parent_folders(folder).filter(|dir| index.has(&format!("{dir}/Cargo.toml"))).last();
+                paths::with_parent_folders(folder).filter(|dir| listing.has(&format!("{dir}/Cargo.toml"))).last();
             beside(package.unwrap_or(""), format!("tests/{name}.rs"))
         }
         "js" | "jsx" | "mjs" | "ts" | "tsx" => {
@@ -45,10 +45,10 @@ pub(super) fn tests_for(index: &Index, tests: &[&String], source: &str) -> Vec<S
 }
 
 /// The areas that hold most of the interface and most of the other code.
-pub(super) fn frontend_and_backend(index: &Index) -> (Option<&str>, Option<&str>) {
+pub(super) fn frontend_and_backend(listing: &Listing) -> (Option<&str>, Option<&str>) {
     let busiest = |weight: &dyn Fn(&str) -> usize| {
         let mut totals: HashMap<&str, usize> = HashMap::new();
-        for path in index.sources().filter(|path| !paths::area(path).is_empty() && weight(path) > 0) {
+        for path in listing.sources().filter(|path| !paths::area(path).is_empty() && weight(path) > 0) {
             *totals.entry(paths::area(path)).or_default() += weight(path);
         }
         totals.into_iter().max_by_key(|&(area, total)| (total, area)).map(|(area, _)| area)
@@ -64,11 +64,11 @@ pub(super) fn frontend_and_backend(index: &Index) -> (Option<&str>, Option<&str>
 }
 
 /// The project's API contract, or a name for one that fits any stack.
-pub(super) fn contract(index: &Index) -> String {
+pub(super) fn contract(listing: &Listing) -> String {
     let is_contract = |path: &&String| {
         matches!(stem(path), "openapi" | "swagger") && matches!(extension(path), "yaml" | "yml" | "json")
             || split(path).1 == "schema.graphql"
     };
-    let own = index.files.iter().filter(is_contract).filter(|path| !is_vendored(path)).min_by_key(|path| path.len());
+    let own = listing.files.iter().filter(is_contract).filter(|path| !is_vendored(path)).min_by_key(|path| path.len());
     own.cloned().unwrap_or_else(|| "openapi.yaml".to_owned())
 }

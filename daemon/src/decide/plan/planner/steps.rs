@@ -2,18 +2,29 @@
 
 use std::ops::Range;
 
-use super::words::{Gap, Word, is_identifier, listed, words};
+use super::{
+    sentences,
+    words::{Gap, Word, is_identifier, listed, words},
+};
+use crate::decide::plan::task_text;
 
 const EDIT_VERBS: &str = "add adjust backfill build bump change clean convert correct cover create delete deprecate \
     document drop edit expose extend extract fix handle implement improve introduce make merge migrate modify move \
     optimise optimize patch port refactor register remove rename replace rewrite simplify speed split switch test \
-    update upgrade wire write call use allow disable display enable ensure generate prevent render show validate";
+    update upgrade wire write call use allow disable display enable ensure generate prevent render show validate \
+    tidy paginate export send enforce integrate configure rework redesign restructure reorganise reorganize translate \
+    reduce increase hide describe put give turn revert restore combine decouple append insert emit teach \
+    set install support scaffold";
+/// In a report, these tell how the product is used more often than what to change in it.
+const USAGE_VERBS: &str =
+    "call use create write test generate render show display enable disable build validate set install";
 const READ_VERBS: &str =
     "analyse analyze audit diagnose explain find how investigate locate review search what where why";
 const SEQUENCE_WORDS: &str = "then afterwards finally lastly";
 const OPENERS: &str = "and also please first next now only but so just instead";
 const NEGATIONS: &str = "not don't dont never without avoid no";
-const TOUCH_STEMS: [&str; 9] = ["touch", "chang", "modif", "edit", "alter", "updat", "delet", "remov", "rewrit"];
+const TOUCH_STEMS: [&str; 10] =
+    ["touch", "add", "chang", "modif", "edit", "alter", "updat", "delet", "remov", "rewrit"];
 /// Words that may stand inside a list of files without ending it.
 const FILLERS: &str =
     "the a any anything everything file files folder directory dir existing in under inside to or nor and for";
@@ -34,12 +45,28 @@ pub(super) struct ParsedTask {
     pub protected: Vec<String>,
     /// Paths that are given as examples or background.
     pub cited: Vec<String>,
+    pub form: Form,
+    /// The paths in a first sentence that is no instruction, such as "Crash in cart.py".
+    pub title_paths: Vec<String>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    /// Nothing but instructions.
+    #[default]
+    Request,
+    /// Mostly instructions, with some background.
+    Explained,
+    /// It describes or quotes, and leaves the work to be found out.
+    Report,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Step {
     pub span: Range<usize>,
     pub link: Link,
+    /// Its verb is in the task's first sentence.
+    pub starts_the_task: bool,
     /// In lower case. Of "find and fix", the one that edits.
     pub verb: String,
     pub paths: Vec<String>,
@@ -62,6 +89,8 @@ pub(super) struct Symbol {
     pub name: String,
     /// The verb acts on it, as in "remove X", and not on something in it, as in "remove the retry from X".
     pub is_object: bool,
+    /// A search for the name finds its uses and little else, as one for the `local` of `py.path.local` would not.
+    pub is_distinct: bool,
 }
 
 /// What the task means by a word: a thing to change, an example, or a thing to leave alone.
@@ -82,17 +111,40 @@ impl Step {
     pub(super) fn is_read_only(&self) -> bool {
         listed(READ_VERBS, &self.verb)
     }
+
+    pub(super) fn surely_edits(&self) -> bool {
+        listed(EDIT_VERBS, &self.verb) && !listed(USAGE_VERBS, &self.verb)
+    }
+
+    /// "All callers" says so, but "all" alone is just a word.
+    pub(super) fn applies_everywhere(&self) -> bool {
+        let covers_all = |pair: &[String]| {
+            listed("all every each", &pair[0]) && listed("use uses call calls caller file files modules", &pair[1])
+        };
+        self.has("everywhere throughout callers usages occurrences codebase")
+            || self.verb == "change" && self.has("signature")
+            || self.words.windows(2).any(covers_all)
+    }
 }
 
 pub(super) fn parse(text: &str) -> ParsedTask {
-    let words = words(text);
+    let prose = task_text::prose(text);
+    let words = words(&prose);
     let roles = roles(&words);
-    let mut parsed = ParsedTask::default();
+    let are_instructions = sentences::instructions(&words);
+    let title_length = words.iter().skip(1).take_while(|word| word.gap < Gap::Sentence).count() + 1;
+    let mut parsed = ParsedTask { form: form(prose != text, &are_instructions), ..ParsedTask::default() };
     let mut step = Step::default();
     // The wanted words since the step's verb.
     let mut since_verb: Vec<&str> = Vec::new();
     for (at, word) in words.iter().enumerate() {
-        if roles[at] == Role::Wanted && starts_step(&words, at) {
+        if !are_instructions[at] {
+            match roles[at] {
+                Role::Protected => parsed.protected.extend(word.path().map(str::to_owned)),
+                Role::Wanted if at < title_length => parsed.title_paths.extend(word.path().map(str::to_owned)),
+                _ => {}
+            }
+        } else if roles[at] == Role::Wanted && starts_step(&words, at) {
             // In "find and fix the bug", the first verb has no object of its own.
             if !step.verb.is_empty() && since_verb.iter().any(|word| !listed(OPENERS, word)) {
                 let (link, start) = link_before(&words, at);
@@ -102,6 +154,7 @@ pub(super) fn parse(text: &str) -> ParsedTask {
             }
             if step.verb.is_empty() || step.is_read_only() {
                 step.verb.clone_from(&word.lower);
+                step.starts_the_task = at < title_length;
             }
             since_verb.clear();
         } else if roles[at] == Role::Wanted {
@@ -118,6 +171,23 @@ pub(super) fn parse(text: &str) -> ParsedTask {
     parsed
 }
 
+fn form(has_quotations: bool, are_instructions: &[bool]) -> Form {
+    let described = are_instructions.iter().filter(|&&is_instruction| !is_instruction).count();
+    if has_quotations || described * 2 > are_instructions.len() {
+        Form::Report
+    } else if described > 0 {
+        Form::Explained
+    } else {
+        Form::Request
+    }
+}
+
+/// Whether it protects or cites a file, as "api.py must not change" does.
+pub(super) fn sets_a_condition(sentence: &[Word]) -> bool {
+    let mut cues = PROTECTED_AFTER.split(", ").chain(CITED_AFTER.split(", "));
+    cues.any(|cue| (0..sentence.len()).any(|at| phrase(sentence, at, cue)))
+}
+
 fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
     let passed = |any_of: &str| since_verb.iter().any(|word| listed(any_of, word));
     let is_new_name = listed("rename replace migrate switch convert", &step.verb) && passed("to with by");
@@ -131,25 +201,33 @@ fn note_wanted(step: &mut Step, word: &Word, since_verb: &[&str]) {
         && step.symbols.is_empty()
         && is_identifier(replaced)
     {
-        step.symbols.push(Symbol { name: (*replaced).to_owned(), is_object: true });
+        step.symbols.push(Symbol { name: (*replaced).to_owned(), is_object: true, is_distinct: true });
     }
-    if !is_new_name && let Some(name) = symbol {
-        step.symbols.push(Symbol { name: name.to_owned(), is_object: !passed("from in inside within of on") });
+    // "Use X in the parser" changes the parser, and not X.
+    let preposition = since_verb.iter().rev().find(|word| listed("from in inside within of on to for using via", word));
+    let is_means = preposition.map_or(listed("use call", &step.verb), |word| listed("using via", word));
+    if !is_new_name
+        && !is_means
+        && let Some(name) = symbol
+    {
+        let is_object = !passed("from in inside within of on");
+        let is_distinct = word.text.starts_with(name) || !name.chars().all(char::is_lowercase);
+        step.symbols.push(Symbol { name: name.to_owned(), is_object, is_distinct });
     } else if !word.is_path_or_symbol() && !word.is_quoted {
         step.words.push(word.lower.clone());
     }
 }
 
-fn is_connective(word: &Word) -> bool {
+pub(super) fn is_connective(word: &Word) -> bool {
     [OPENERS, SEQUENCE_WORDS, "after that"].iter().any(|list| listed(list, &word.lower))
 }
 
-fn is_verb(word: &Word) -> bool {
+pub(super) fn is_verb(word: &Word) -> bool {
     !word.is_quoted && (listed(EDIT_VERBS, &word.lower) || listed(READ_VERBS, &word.lower))
 }
 
 /// No list holds every verb, but a numbered item or a "then" starts a step whatever its first word is.
-fn starts_step(words: &[Word], at: usize) -> bool {
+pub(super) fn starts_step(words: &[Word], at: usize) -> bool {
     let word = &words[at];
     let is_announced = word.gap == Gap::Number || at > 0 && listed(SEQUENCE_WORDS, &words[at - 1].lower);
     let may_be_verb = !word.is_path_or_symbol() && !is_connective(word);
@@ -158,7 +236,13 @@ fn starts_step(words: &[Word], at: usize) -> bool {
 
 fn opens_clause(words: &[Word], at: usize) -> bool {
     let leads_in = |word: &Word| listed(OPENERS, &word.lower) || listed(SEQUENCE_WORDS, &word.lower);
-    words[at].gap > Gap::Space || at == 0 || leads_in(&words[at - 1]) || at >= 2 && phrase(words, at - 2, "after that")
+    let follows_request = at > 0 && listed("you let's", &words[at - 1].lower)
+        || at >= 2 && ["you to", "need to", "we should"].iter().any(|text| phrase(words, at - 2, text));
+    follows_request
+        || words[at].gap > Gap::Space
+        || at == 0
+        || leads_in(&words[at - 1])
+        || at >= 2 && phrase(words, at - 2, "after that")
 }
 
 /// The link before the verb at `at`, and the first of the words that make it.
@@ -207,7 +291,7 @@ fn roles(words: &[Word]) -> Vec<Role> {
     roles
 }
 
-fn phrase(words: &[Word], at: usize, text: &str) -> bool {
+pub(super) fn phrase(words: &[Word], at: usize, text: &str) -> bool {
     text.split(' ').enumerate().all(|(offset, part)| words.get(at + offset).is_some_and(|word| word.lower == part))
 }
 
@@ -215,7 +299,9 @@ fn phrase(words: &[Word], at: usize, text: &str) -> bool {
 fn prohibition(words: &[Word], at: usize) -> Option<usize> {
     let touches =
         |word: &Word| !word.is_path_or_symbol() && TOUCH_STEMS.iter().any(|stem| word.lower.starts_with(stem));
-    if !listed(NEGATIONS, &words[at].lower) {
+    // "It does not update X" is a complaint.
+    let is_statement = at > 0 && listed("does did is are was were will can i", &words[at - 1].lower);
+    if !listed(NEGATIONS, &words[at].lower) || is_statement {
         return None;
     }
     let rest = &words[at + 1..];
@@ -238,8 +324,10 @@ fn cites(words: &[Word], at: usize) -> bool {
 
 /// The "from" of "use the helper from X".
 fn is_source_of_import(words: &[Word], at: usize) -> bool {
-    let borrows = |word: &Word| listed("use using reuse import importing", &word.lower);
-    words[at].lower == "from" && words[at.saturating_sub(4)..at].iter().any(borrows)
+    // In "remove its import from X" the word is a noun, and X is to be changed.
+    let is_noun = |at: usize| at > 0 && listed("the an its their this that unused old", &words[at - 1].lower);
+    let borrows = |at: usize| listed("use using reuse import importing", &words[at].lower) && !is_noun(at);
+    words[at].lower == "from" && (at.saturating_sub(4)..at).any(borrows)
 }
 
 fn ends_clause(words: &[Word], at: usize) -> bool {

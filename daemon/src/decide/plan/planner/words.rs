@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::file_kind;
 pub(super) use crate::base::words::listed;
+use crate::decide::plan::file_kind;
 
 /// Names that are shaped like a symbol or a file, but are neither.
 const PRODUCTS: &str = "next.js node.js vue.js nuxt.js react.js express.js nest.js three.js d3.js chart.js alpine.js \
@@ -48,14 +48,18 @@ pub(super) fn words(text: &str) -> Vec<Word<'_>> {
             gap = Gap::Number;
             continue;
         }
-        if matches!(raw, "-" | "*" | "•" | "—" | "–") {
+        if matches!(raw, "-" | "*" | "•" | "—" | "–" | "#" | "[" | "]") {
             // A list of files belongs to the sentence that introduces it.
             let lists_a_file =
                 text[at..].split_whitespace().next().is_some_and(|item| without_punctuation(item).contains(['/', '.']));
             gap = gap.max(if starts_line && !lists_a_file { Gap::Sentence } else { Gap::Pause });
             continue;
         }
-        if space.matches('\n').count() > 1 {
+        // A title has no full stop.
+        let starts_sentence = starts_line && gap == Gap::Space && raw.starts_with(char::is_uppercase);
+        if space.matches('\n').count() > 1
+            || starts_sentence && !file_kind::has_file_extension(without_punctuation(raw))
+        {
             gap = gap.max(Gap::Sentence);
         } else if raw.starts_with('(') {
             gap = gap.max(Gap::Pause);

@@ -48,7 +48,10 @@ pub async fn on_hook(scope: &Scope, hook: &Hook) -> Result<HookReply> {
     }
     let editor = if hook.agent_id.is_some() { Editor::Subagent } else { Editor::Main };
     let mut denials = judge(scope, &hook.edits, editor).await?.into_iter().filter(|verdict| !verdict.allows);
-    Ok(HookReply { deny: denials.next().map(|verdict| verdict.reason), ..HookReply::default() })
+    Ok(HookReply {
+        deny: denials.next().map(|verdict| format!("Routing is guarded. {}", verdict.reason)),
+        ..HookReply::default()
+    })
 }
 
 /// Gives `files` to the subagents of a plan. It takes the place of the caller's routes, and of the run's earlier guard.

@@ -50,12 +50,12 @@ pub(super) fn judge(file: &Path, root: &Path, guards: &[LiveGuard], editor: Edit
             (false, Some(guard), format!("{name} belongs to a plan. Start the plan's subagents, and let them edit it."))
         } else if let Some(guard) = in_folder().next() {
             let covered = clip(&guard.file_hints.join(", "), 400);
-            (false, Some(guard), format!("Routing is guarded, and the routed work covers only {covered}. {reroute}"))
+            (false, Some(guard), format!("The routed work covers only {covered}. {reroute}"))
         } else if file.starts_with(root) {
-            (false, None, format!("Routing is guarded, and no task has been routed here in the last hour. {reroute}"))
+            (false, None, format!("No task has been routed here in the last hour. {reroute}"))
         } else {
             let way = "Call route_task with its project as cwd, or ask the user to add it to routing_exceptions.paths.";
-            (false, None, format!("Routing is guarded, and {name} is outside this project. {way}"))
+            (false, None, format!("{name} is outside this project. {way}"))
         };
     Verdict { allows, reason, guard: guard.cloned() }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tommy_proto::ops::session::Delivery;
+use tommy_proto::ops::{quota::Window, session::Delivery};
 
 use self::{background::Background, opening::Opening};
 use super::{
@@ -42,7 +42,9 @@ pub(super) struct Claude {
     opening: Opening,
     background: Background,
     has_asked_the_model: bool,
+    has_answered: bool,
     totals: BTreeMap<String, Usage>,
+    quota: Vec<Window>,
     is_closed: bool,
 }
 
@@ -102,6 +104,7 @@ impl Claude {
         if !message["error"].is_null() {
             return;
         }
+        self.has_answered = true;
         self.outcome.recover();
         for block in message["message"]["content"].items() {
             match (block["type"].text(), block["name"].text()) {
@@ -138,6 +141,18 @@ impl Claude {
         actions.emit(AgentEvent::Question(Question { id: id.to_owned(), text, options, is_permission }));
     }
 
+    fn on_rate_limit(&mut self, info: &Value) {
+        let is_rejected = info["status"] == "rejected";
+        self.outcome.note_limit_reset(if is_rejected { info["resetsAt"].as_i64() } else { None });
+        let percent = |window: &Value| match window["status"].text() {
+            "rejected" => Some(100.0),
+            _ => Some((window["utilization"].as_f64()? * 1000.0).round() / 10.0),
+        };
+        // Earlier releases describe only the window that is nearest to its limit.
+        let nearest = json!({ info["rateLimitType"].text(): info });
+        self.quota = Window::of_claude(info.get("unifiedWindows").unwrap_or(&nearest), percent);
+    }
+
     fn on_result(&mut self, result: &Value, actions: &mut Vec<Action>) {
         self.record_usage(result, actions);
         for denial in result["permission_denials"].items() {
@@ -148,14 +163,23 @@ impl Claude {
         }
         let was_interrupted = result["terminal_reason"].text().starts_with("aborted");
         self.outcome.is_complete = !was_interrupted;
-        self.outcome.failure = (result["is_error"] == true && !was_interrupted).then(|| failure_in(result));
+        // Claude calls it an error even if only its closing answer took it past the budget.
+        let is_just_over_budget = result["terminal_reason"] == "budget_exhausted"
+            && result["stop_reason"] == "end_turn"
+            && !self.background.was_used
+            && self.unechoed.is_empty();
+        let has_failed = result["is_error"] == true && !was_interrupted && !is_just_over_budget;
+        self.outcome.failure = has_failed.then(|| failure_in(result));
         self.has_asked_the_model |= result["num_turns"] != 0;
         if self.outcome.is_complete && !self.has_asked_the_model {
             let said = shorten(result["result"].text(), LONGEST_QUESTION);
             let reason = format!("Claude Code ended without asking the model. {said}");
             self.outcome.failure.get_or_insert(Failure::new(FailureKind::Other, reason.trim_end()));
         }
-        if self.outcome.failure.is_none()
+        if let Some(answer) = result.get("structured_output").filter(|answer| !answer.is_null()) {
+            // With `--json-schema`, the answer is a tool's input, and no message has it.
+            actions.emit(AgentEvent::Text { text: answer.to_string() });
+        } else if self.outcome.failure.is_none()
             && let Some(text) = result["result"].string()
         {
             actions.emit(AgentEvent::Result { text });
@@ -227,9 +251,7 @@ impl Driver for Claude {
                 let withdrawn = self.requests.remove_entry(message["request_id"].text());
                 actions.extend(withdrawn.map(|(id, _)| Action::Emit(AgentEvent::Withdrawn { id })));
             }
-            "rate_limit_event" if message["rate_limit_info"]["status"] == "rejected" => {
-                self.outcome.note_limit_reset(message["rate_limit_info"]["resetsAt"].as_i64());
-            }
+            "rate_limit_event" => self.on_rate_limit(&message["rate_limit_info"]),
             "result" => self.on_result(&message, actions),
             _ => {}
         }
@@ -280,7 +302,14 @@ impl Driver for Claude {
         self.opening.own_model.clone()
     }
 
-    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
+    fn take_quota(&mut self) -> Vec<Window> {
+        std::mem::take(&mut self.quota)
+    }
+
+    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {
+        if !self.has_answered {
+            self.outcome.note_no_answer(actions);
+        }
         if let Some(command) = self.background.running_command() {
             self.outcome.note_killed_command(command);
         }

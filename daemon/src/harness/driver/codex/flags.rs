@@ -34,6 +34,7 @@ pub(crate) fn translate(args: &mut Vec<OsText>, extras: &mut Extras, dir: &Path,
             "--profile" | "-p" => extras.profile = read_profile(&value()?, env)?,
             "--add-dir" => extras.added_dirs.push(dir.join(value()?)),
             "--image" | "-i" => extras.images.extend(value()?.split(',').map(|name| dir.join(name))),
+            "--output-schema" => extras.output_schema = Some(read_schema(&dir.join(value()?))?),
             // The app-server makes no such check.
             "--skip-git-repo-check" => {}
             _ => args.push(arg),
@@ -52,6 +53,12 @@ fn split_flag(word: &str) -> (&str, Option<&str>) {
         Some((flag, value)) if !value.is_empty() => (flag, Some(value.strip_prefix('=').unwrap_or(value))),
         _ => (word, None),
     }
+}
+
+fn read_schema(path: &Path) -> Result<Value> {
+    serde_json::from_str(&config::read_text(path)?).map_err(|error| {
+        Error::new(Code::Usage, format!("{} is not JSON: {error}", path.display())).next("correct that schema")
+    })
 }
 
 /// A profile may hold keys, so it travels in the protocol, and not on the command line that other users can see.

@@ -1,7 +1,9 @@
 //! Codex's app-server. `codex exec` takes no message once it has started, and cannot ask for permission.
 
 mod background;
+pub(crate) mod corrections;
 pub(crate) mod flags;
+pub(crate) mod observer;
 mod request;
 mod thread;
 
@@ -9,7 +11,10 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tommy_proto::{RELEASE, ops::session::Delivery};
+use tommy_proto::{
+    RELEASE,
+    ops::{quota::Window, session::Delivery},
+};
 
 use self::{background::Background, request::Request};
 use super::{
@@ -52,6 +57,7 @@ pub(super) struct Codex {
     last_message: Option<String>,
     background: Background,
     own_model: Option<String>,
+    quota: Vec<Window>,
     /// The instructions, if hooks are off and so they have to go before the first message.
     preface: Option<String>,
 }
@@ -147,7 +153,10 @@ impl Codex {
         input.extend(
             self.extras.images.drain(..).map(|path| json!({ "type": "localImage", "path": path.to_string_lossy() })),
         );
-        let params = json!({ "threadId": self.thread, "input": input });
+        let mut params = json!({ "threadId": self.thread, "input": input });
+        if let Some(schema) = &self.extras.output_schema {
+            params["outputSchema"] = schema.clone();
+        }
         self.rpc.request(Purpose::StartTurn, "turn/start", params, actions);
         actions.emit(AgentEvent::Prompt { text });
     }
@@ -205,6 +214,7 @@ impl Codex {
                 let windows = ["primary", "secondary"].map(|name| &params["rateLimits"][name]);
                 let spent = windows.iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
                 self.outcome.note_limit_reset(spent.filter_map(|window| window["resetsAt"].as_i64()).max());
+                self.quota = windows_in(&params["rateLimits"]);
             }
             _ => {}
         }
@@ -292,6 +302,21 @@ impl Codex {
     }
 }
 
+/// A window that is null has not changed.
+fn windows_in(limits: &Value) -> Vec<Window> {
+    let models =
+        limits["limitId"].string().filter(|id| id != "codex").map(|id| limits["limitName"].string().unwrap_or(id));
+    let read = |window: &Value| {
+        Some(Window {
+            minutes: window["windowDurationMins"].as_u64()?.try_into().ok()?,
+            models: models.clone(),
+            used_percent: window["usedPercent"].as_f64()?,
+            resets_at: window["resetsAt"].as_i64().and_then(|second| jiff::Timestamp::from_second(second).ok()),
+        })
+    };
+    ["primary", "secondary"].iter().filter_map(|name| read(&limits[name])).collect()
+}
+
 fn may_write(opened: &Value) -> bool {
     opened["sandbox"]["type"].as_str().is_some_and(|sandbox| sandbox != "readOnly")
 }
@@ -375,7 +400,14 @@ impl Driver for Codex {
         self.own_model.clone()
     }
 
-    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, _: &mut Vec<Action>) -> Option<Failure> {
+    fn take_quota(&mut self) -> Vec<Window> {
+        std::mem::take(&mut self.quota)
+    }
+
+    fn finish(&mut self, exit_code: Option<i32>, stderr_tail: &str, actions: &mut Vec<Action>) -> Option<Failure> {
+        if self.totals.is_empty() {
+            self.outcome.note_no_answer(actions);
+        }
         if let Some(command) = self.background.commands().first() {
             self.outcome.note_killed_command(command);
         }

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use crate::{
     base::agent::{Answer, Question},
-    harness::driver::{LenientJson, as_request, text_and_options},
+    harness::{
+        dialog::{Part, answer_text},
+        driver::{LenientJson, as_request, text_and_options},
+    },
 };
 
 pub(super) struct Request {
@@ -42,23 +45,51 @@ impl Request {
 
     /// `running` says what each running tool call does, by item id.
     pub(super) fn question(&self, running: &BTreeMap<String, String>) -> Question {
+        let (_, options) = text_and_options(&self.params["questions"]);
+        let text = as_request(&self.text(running));
+        Question { id: self.id.to_string(), text, options, is_permission: self.is_permission() }
+    }
+
+    /// What a dialog asks about it, one question at a time.
+    pub(super) fn parts(&self, running: &BTreeMap<String, String>) -> Vec<Part> {
+        let asks_for_fields =
+            self.params["requestedSchema"]["properties"].as_object().is_some_and(|all| !all.is_empty());
+        match self.kind {
+            Kind::UserInput => Part::questions(&self.params["questions"]),
+            Kind::McpApproval if asks_for_fields => vec![Part::form(self.text(running))],
+            _ => vec![Part::permission(self.text(running))],
+        }
+    }
+
+    pub(super) fn tool(&self) -> &'static str {
+        match self.kind {
+            Kind::Approval if self.params["command"].is_string() => "Bash",
+            Kind::Approval => "apply_patch",
+            Kind::WiderSandbox => "a wider sandbox",
+            Kind::McpApproval | Kind::UserInput => "a tool",
+        }
+    }
+
+    fn text(&self, running: &BTreeMap<String, String>) -> String {
         let params = &self.params;
-        let (asked, options) = text_and_options(&params["questions"]);
-        let mut text = match self.kind {
+        let text = match self.kind {
             Kind::Approval if let Some(command) = params["command"].string() => format!("shell {command}"),
             Kind::Approval => running.get(params["itemId"].text()).cloned().unwrap_or_default(),
             Kind::WiderSandbox => params["permissions"].to_string(),
             Kind::McpApproval => params["message"].text().to_owned(),
-            Kind::UserInput => asked,
+            Kind::UserInput => text_and_options(&params["questions"]).0,
         };
-        if let Some(reason) = params["reason"].string() {
-            text += &format!(" ({reason})");
-        }
-        Question { id: self.id.to_string(), text: as_request(&text), options, is_permission: self.is_permission() }
+        let gap = if text.contains('\n') { '\n' } else { ' ' };
+        params["reason"].string().map_or(text.clone(), |reason| format!("{text}{gap}({reason})"))
     }
 
     pub(super) fn result(&self, answer: &Answer) -> Value {
-        let is_allowed = *answer == Answer::Allow;
+        self.result_of_parts(std::slice::from_ref(answer))
+    }
+
+    /// A single answer stands for all the questions.
+    pub(super) fn result_of_parts(&self, answers: &[Answer]) -> Value {
+        let is_allowed = answers == [Answer::Allow];
         let decision = if is_allowed { "accept" } else { "decline" };
         match self.kind {
             Kind::Approval => json!({ "decision": decision }),
@@ -66,9 +97,8 @@ impl Request {
             Kind::WiderSandbox if is_allowed => json!({ "permissions": self.params["permissions"], "scope": "turn" }),
             Kind::WiderSandbox => json!({ "permissions": {} }),
             Kind::UserInput => {
-                let text = if let Answer::Deny(text) | Answer::Text(text) = answer { text.as_str() } else { "yes" };
-                let questions = self.params["questions"].items().iter();
-                let answers = questions.map(|question| (question["id"].text(), json!({ "answers": [text] })));
+                let questions = self.params["questions"].items().iter().zip(answers.iter().cycle().map(answer_text));
+                let answers = questions.map(|(question, text)| (question["id"].text(), json!({ "answers": [text] })));
                 json!({ "answers": answers.collect::<Value>() })
             }
         }

@@ -2,7 +2,7 @@
 
 use tommy_proto::{Result, ops::corpus::Check, text::one_line};
 
-use super::{Draft, check, check_size, wording};
+use super::{Draft, check, check_size, decision_record, wording};
 
 /// Limit (rules): Bytes in a rule from a document. It is cut.
 const LONGEST_RULE: usize = 2000;
@@ -16,7 +16,9 @@ pub(crate) fn rules(text: &str) -> Result<Vec<Draft>> {
     let mut reader = Reader::default();
     let mut fence = None::<&str>;
     let mut comment = None::<String>;
+    let is_unaccepted = decision_record::unaccepted_lines(text);
     for (line, number) in text.lines().zip(1..).skip(front_matter(text)) {
+        let line = if is_unaccepted[number as usize - 1] { "" } else { line };
         let bare = line.trim_start_matches(|c: char| c.is_whitespace() || c == '>');
         match (fence, fence_of(bare)) {
             (Some(open), Some(close)) if close.starts_with(open) && bare.trim_end() == close => fence = None,
@@ -279,6 +281,42 @@ mod tests {
     fn code_comments_questions_and_history_are_not_rules() {
         check("---\nstatus: required\n---\n```\nyou MUST not\n```\n<!-- it MUST\ngo -->", &[]);
         check("Should we shard? It never worked. We have never tried. Set `required`. Mustard.", &[]);
+    }
+
+    #[test]
+    fn a_decision_record_gives_only_the_rules_that_it_accepted() {
+        let record = |status: &str| {
+            format!(
+                "{status}\n\n## Context\nToday users must sign in again.\n\n## Decision Outcome\n\
+                 Chosen option: \"A table\", because we have one. Sessions must be in Postgres.\n\n\
+                 ### Logging context\nLogs must name the session.\n\n## Pros and Cons of the Options\n\n\
+                 ### Sticky sessions\nSessions must be in memory.\n\n### A table\nRows must expire.\n\n\
+                 ## Consequences\nBackups must cover it.\n"
+            )
+        };
+        let accepted = [
+            "Sessions must be in Postgres.",
+            "Logs must name the session.",
+            "Rows must expire.",
+            "Backups must cover it.",
+        ];
+        for status in
+            ["# Session options", "---\nstatus: accepted\n---\n# Sessions", "# Sessions\n## Status\n\nAccepted", ""]
+        {
+            check(&record(status), &accepted);
+        }
+        for status in [
+            "---\nstatus: rejected\n---\n# Sessions",
+            "# Sessions\n* **Status:** Superseded by ADR-9",
+            "Sessions\n========\n\n## Status\n\nProposed",
+            "# Sessions\n| Status | deprecated |",
+        ] {
+            check(&record(status), &[]);
+        }
+        let log = "# Log\n## One\nStatus: rejected\n### Decision\nIds must be numbers.\n\
+                   ## Two\nStatus: accepted\n### Decision\nIds must be ULIDs.\n### Alternatives\nIds must be short.";
+        check(log, &["Ids must be ULIDs."]);
+        check("# Tool\nStatus: draft\n## Options\nFlags must be long.", &["Flags must be long."]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Taking rules from text, and keeping them in the embedded store and on memnos.
 
 pub(super) mod check;
+mod decision_record;
 pub(super) mod documents;
 pub(super) mod extract;
 pub(super) mod records;

@@ -2,8 +2,8 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek, Write},
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -16,7 +16,10 @@ use tempfile::TempDir;
 use tommy_proto::{Code, Error, IoContext, Result};
 
 use super::repository::{Repository, not_a_repository};
-use crate::{base::git, state::project};
+use crate::{
+    base::{git, git_index},
+    state::project,
+};
 
 /// Data that lies about in a checkout is not worth copying at every launch, and is remembered by size and time.
 /// Limit (rules): Bytes in an uncommitted file at a task's start. If it changes, all of it counts as new.
@@ -88,7 +91,7 @@ impl Capture {
             let this = capture.clone();
             let earlier = earlier.cloned();
             let (paths, left_out) = tokio::task::spawn_blocking(move || this.choose(&dirty, earlier.as_ref())).await?;
-            let updated = capture.update_index(&paths).await;
+            let updated = git_index::update(|| capture.git([]), &capture.root, &paths, capture.scratch.path()).await;
             if paths.iter().any(|path| capture.changed_since_began(path)) {
                 continue;
             }
@@ -110,12 +113,8 @@ impl Capture {
 
     fn copy_index(&self) -> io::Result<()> {
         let path = self.scratch.path().join("index");
-        let Some(mut index) = self.index.as_ref() else { return fs::remove_file(path).or(Ok(())) };
-        let mut copy = File::create(path)?;
-        index.rewind()?;
-        io::copy(&mut index, &mut copy)?;
-        // git rereads files that are as new as the index, since their times prove nothing.
-        copy.set_modified(index.metadata()?.modified()?)
+        let Some(index) = &self.index else { return fs::remove_file(path).or(Ok(())) };
+        git_index::copy(index, &path)
     }
 
     /// The paths to take from the disk, and those to leave out.
@@ -144,28 +143,6 @@ impl Capture {
     fn changed_since_began(&self, path: &Path) -> bool {
         let nearest = || self.root.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
         self.may_be_changing.load(Ordering::SeqCst) && nearest().is_some_and(|found| changed_at(&found) >= self.began)
-    }
-
-    async fn update_index(&self, paths: &[PathBuf]) -> Result<()> {
-        let (displaced, plain): (Vec<_>, Vec<_>) = paths.iter().partition(|path| self.is_displaced(path));
-        for (removal, paths) in [("--force-remove", displaced), ("--remove", plain)] {
-            if paths.is_empty() {
-                continue;
-            }
-            let entries: Vec<&[u8]> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
-            let mut list = tempfile::tempfile_in(self.scratch.path())?;
-            list.write_all(&entries.concat())?;
-            list.rewind()?;
-            git::output(self.git(["update-index", "--add", removal, "--replace", "-z", "--stdin"]).stdin(list)).await?;
-        }
-        Ok(())
-    }
-
-    /// A folder has taken the file's place, or a link has taken its folder's. git refuses to look at either.
-    fn is_displaced(&self, path: &Path) -> bool {
-        let kind = |path: &Path| self.root.join(path).symlink_metadata().ok().map(|found| found.file_type());
-        kind(path).is_some_and(|kind| kind.is_dir()) && kind(&path.join(".git")).is_none()
-            || path.ancestors().skip(1).any(|folder| kind(folder).is_some_and(|kind| kind.is_symlink()))
     }
 }
 

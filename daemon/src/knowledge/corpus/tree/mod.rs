@@ -6,7 +6,8 @@ mod repository;
 mod snapshots;
 
 pub(super) use capture::{Capture, Snapshot};
-pub(super) use repository::{Changed, Repository};
-pub(crate) use snapshots::changed_files;
+pub(crate) use repository::Changed;
+pub(super) use repository::Repository;
 pub(super) use snapshots::{Record, of_session};
+pub(crate) use snapshots::{changed_files, changes, patch};
 pub use snapshots::{snapshot_end, snapshot_start};

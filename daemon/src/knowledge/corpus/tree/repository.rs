@@ -106,6 +106,10 @@ impl Repository {
         git::text(&mut self.reading(["hash-object", "-t", "tree", "/dev/null"])).await
     }
 
+    pub(super) async fn patch(&self, from: &str, to: &str) -> Result<String> {
+        git::text(&mut self.reading(["diff-tree", "-p", "-M", from, to])).await
+    }
+
     pub(crate) async fn changed(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
         let args = ["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none", from, to];
         let listing = git::output(&mut self.reading(args)).await?;

@@ -1,9 +1,6 @@
 //! The snapshots at a session's start and end, in the `corpus_snapshots` table.
 
-use std::{
-    sync::{Arc, Weak, atomic::Ordering},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::atomic::Ordering, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
@@ -13,10 +10,10 @@ use tommy_proto::{
     ops::session::{Mode, Session},
 };
 
-use super::{Capture, Repository, Snapshot, repository::week_now};
+use super::{Capture, Changed, Repository, Snapshot, repository::week_now};
 use crate::{
     base::{
-        service::{Core, lock, spawn_logged},
+        service::{Core, spawn_logged},
         store,
     },
     state::config::Scope,
@@ -48,14 +45,7 @@ impl Record {
 }
 
 async fn lock_session(core: &Core, id: &SessionId) -> OwnedMutexGuard<()> {
-    let mutex = {
-        let mut locks = lock(&core.in_memory.corpus.snapshot_locks);
-        locks.retain(|_, mutex| mutex.strong_count() > 0);
-        let mutex = locks.get(id).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(id.clone(), Arc::downgrade(&mutex));
-        mutex
-    };
-    mutex.lock_owned().await
+    core.in_memory.corpus.snapshot_locks.lock(id.clone()).await
 }
 
 /// Call it just before the harness first starts. A failure shows in the verdict, and does not stop the launch.
@@ -113,6 +103,13 @@ pub(crate) async fn of_session(core: &Core, id: &SessionId) -> Result<Option<Rec
     load(core, id).await
 }
 
+/// What a session changed, as a unified diff. `None` if a snapshot is missing.
+pub(crate) async fn patch(core: &Core, env: &Env, id: &SessionId) -> Result<Option<String>> {
+    let Some(record) = of_session(core, id).await? else { return Ok(None) };
+    let Record { start: Ok(start), end: Some(Ok(end)), .. } = &record else { return Ok(None) };
+    record.repository(core, env)?.patch(&start.tree, &end.tree).await.map(Some)
+}
+
 /// The files that a session changed, from the repository's top. `None` if a snapshot is missing, as outside git.
 pub(crate) async fn changed_files(core: &Core, env: &Env, id: &SessionId) -> Result<Option<Vec<String>>> {
     let Some(record) = of_session(core, id).await? else { return Ok(None) };
@@ -126,6 +123,19 @@ pub(crate) async fn changed_files(core: &Core, env: &Env, id: &SessionId) -> Res
     files.sort();
     files.dedup();
     Ok(Some(files))
+}
+
+/// The same with the files' contents, and the top of the checkout. It leaves out files that were too large.
+pub(crate) async fn changes(
+    core: &Core,
+    env: &Env,
+    id: &SessionId,
+) -> Result<Option<(Repository, PathBuf, Vec<Changed>)>> {
+    let Some(record) = of_session(core, id).await? else { return Ok(None) };
+    let Record { start: Ok(start), end: Some(Ok(end)), .. } = &record else { return Ok(None) };
+    let repository = record.repository(core, env)?;
+    let changed = if start.tree == end.tree { Vec::new() } else { repository.changed(&start.tree, &end.tree).await? };
+    Ok(Some((repository, record.root.as_path().to_owned(), changed)))
 }
 
 async fn load(core: &Core, id: &SessionId) -> Result<Option<Record>> {

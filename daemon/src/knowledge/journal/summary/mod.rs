@@ -1,67 +1,138 @@
 //! A session's short record, made with no model: what was asked, what was decided, the files, and the outcome.
 //!
-//! It only quotes. A reader may be shown some of its lines and not others, so whatever took a sentence back later is
-//! quoted on that sentence's own line.
+//! It only quotes, and it prefers silence to a guess. What was taken back is left out, or is on one line with the words
+//! that took it back.
 
 mod cues;
+mod decisions;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
+mod overturn;
+mod principle;
+mod stance;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod wording;
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{collections::HashMap, ops::Range};
 
-use statement::{Disagreement, Statement, Weight};
+pub(super) use overturn::{overturned_by, reversed_by};
+use statement::Statement;
+pub(super) use statement::without_marked_pastes;
 use tommy_proto::{
     ops::session::{Mode, Session, State},
     text,
 };
 
-use crate::knowledge::memory::{self, Turn};
+use super::{observed::Observed, recorder::PIECE_BYTES};
+use crate::knowledge::memory::{self, Belief, DECIDED, Inferred, REVERSED, Turn};
 
 const SENTENCE_BYTES: usize = 360;
 const ASKED_BYTES: usize = 400;
 const FOLLOW_UPS: usize = 3;
 const FOLLOW_UP_BYTES: usize = 200;
-const DECISIONS_BYTES: usize = 2000;
-/// Mere hints are added only while the decisions take less than this.
-const HINTS_BYTES: usize = 700;
+/// Limit (journal): Decisions inferred from one session. The user's are kept, and then the latest.
+const MOST_DECISIONS: usize = 20;
 const FILES_BYTES: usize = 400;
 const OUTCOME_BYTES: usize = 500;
-const MOST_CORRECTIONS: usize = 3;
-/// A correction with no words in common, such as "Scratch that", reaches back this many turns.
-const NEARBY_TURNS: usize = 2;
+const NOT_LANDED: &str = "It worked on a branch of its own, which Tommy has not landed.";
+const MAY_BE_MERGED: &str = "It worked in a worktree, so the checkout has its changes only if they were merged.";
+const UNANSWERED: &str = "The last request has no answer. Before it:";
+const OVERTAKEN: &str = "A decision that it rested on has since been replaced.";
 
-/// What a summary is made from.
+/// What a record is made from.
 #[derive(Default)]
 pub(super) struct SessionFacts {
+    pub session: String,
     pub task: Option<String>,
+    /// When the task was given, in milliseconds.
+    pub began: Option<i64>,
+    /// Its prompts come from another agent or from a swarm, and not from a person.
+    pub is_delegated: bool,
+    /// It worked in a worktree of Tommy's.
+    pub is_isolated: bool,
     pub turns: Vec<Turn>,
-    /// Turns are missing before this one, and may have taken back what came earlier.
-    pub gap: Option<usize>,
     pub files: Vec<String>,
     pub ending: Option<String>,
     pub left_out: Option<String>,
+    pub observed: Observed,
+    /// The decisions of other sessions, oldest first.
+    pub beliefs: Vec<Belief>,
 }
 
-/// Empty if nothing happened.
-pub(super) fn write(facts: &SessionFacts) -> String {
-    let conversation = Conversation::new(facts);
-    let decisions = conversation.decisions(facts.gap.unwrap_or(0));
-    let mut lines: Vec<String> = conversation.requests().into_iter().map(|asked| format!("Asked: {asked}")).collect();
-    lines.extend(decisions.iter().map(|(_, decision)| format!("Decided: {decision}")));
-    if !facts.files.is_empty() {
-        lines.push(format!("Files: {}", listed(&facts.files)));
+/// A record whose decisions are found. Its text also depends on which of them the store has since retired.
+pub(super) struct Draft {
+    pub inferred: Vec<Inferred>,
+    /// The id of each decision that no longer holds, and that of its successor.
+    pub replaced: Vec<(String, String)>,
+    /// The statement that each of `inferred` comes from.
+    sources: Vec<usize>,
+    conversation: Conversation,
+    facts: SessionFacts,
+}
+
+impl Draft {
+    pub(super) fn new(facts: SessionFacts) -> Self {
+        let conversation = Conversation::new(&facts);
+        let mut decisions = decisions::find(&conversation);
+        decisions.retain(|it| {
+            let at = facts.time_of(conversation.statements[it.index].turn);
+            it.kind == wording::Kind::Rule || !facts.observed.is_gone(at, it.by_user)
+        });
+        while decisions.len() > MOST_DECISIONS {
+            decisions.remove(decisions.iter().position(|it| !it.by_user).unwrap_or(0));
+        }
+        let overturn::Outcome { inferred, replaced } = overturn::settle(&conversation, decisions, &facts);
+        let (sources, inferred) = inferred.into_iter().unzip();
+        Self { inferred, replaced, sources, conversation, facts }
     }
-    let answer = conversation.answer(&decisions.iter().map(|(index, _)| *index).collect::<Vec<_>>());
-    if lines.is_empty() && answer.is_none() && facts.left_out.is_none() {
-        return String::new();
+
+    /// Empty if nothing happened. `retired` is what `memory::retired_among` gives.
+    pub(super) fn text(&self, retired: &HashMap<String, Option<String>>) -> String {
+        let Self { conversation, facts, .. } = self;
+        let is_gone =
+            |it: &Inferred| retired.contains_key(&it.id) || self.replaced.iter().any(|(old, _)| *old == it.id);
+        let is_reversal = |it: &Inferred| it.text.starts_with(REVERSED);
+        let with_sources = || self.sources.iter().copied().zip(&self.inferred);
+        let taken_back: Vec<usize> =
+            with_sources().filter(|(_, it)| is_gone(it) || is_reversal(it)).map(|it| it.0).collect();
+
+        let requests = conversation.requests(&taken_back, &self.sources);
+        let mut lines: Vec<String> = requests.into_iter().map(|asked| format!("Asked: {asked}")).collect();
+        let line = |it: &Inferred| if is_reversal(it) { it.text.clone() } else { format!("{DECIDED} {}", it.text) };
+        lines.extend(self.inferred.iter().filter(|it| !is_gone(it)).map(line));
+        if !facts.files.is_empty() {
+            lines.push(format!("Files: {}", listed(&facts.files, FILES_BYTES)));
+        }
+        let answer = conversation.answer(&self.sources, facts);
+        let answer =
+            answer.map(|answer| if self.is_overtaken(&answer, retired) { OVERTAKEN.to_owned() } else { answer });
+        if !lines.is_empty() || answer.is_some() || facts.left_out.is_some() {
+            // A run that was done once is not to be read as done now.
+            let ending =
+                facts.ending.clone().filter(|ending| !(facts.observed.is_lost() && ending.starts_with("done")));
+            let is_apart = facts.is_isolated && !facts.files.is_empty() && facts.observed.landed.is_none();
+            let apart = is_apart.then(|| if facts.is_delegated { MAY_BE_MERGED } else { NOT_LANDED }.to_owned());
+            let outcome: Vec<String> =
+                ending.into_iter().chain(facts.observed.remarks()).chain(apart).chain(answer).collect();
+            if !outcome.is_empty() {
+                lines.push(format!("Outcome: {}", outcome.join(" ")));
+            }
+        }
+        lines.extend(facts.left_out.iter().map(|left_out| format!("Skipped: {left_out}")));
+        lines.iter().map(|line| text::one_line(line, usize::MAX)).collect::<Vec<_>>().join("\n")
     }
-    let outcome: Vec<&str> = [&facts.ending, &answer].into_iter().flatten().map(String::as_str).collect();
-    if !outcome.is_empty() {
-        lines.push(format!("Outcome: {}", outcome.join(" ")));
+
+    /// Whether the agent's last words are about a decision that something after this session overturned.
+    fn is_overtaken(&self, answer: &str, retired: &HashMap<String, Option<String>>) -> bool {
+        self.inferred.iter().any(|decision| {
+            let new = self.replaced.iter().find(|(old, _)| *old == decision.id).map(|(_, new)| new);
+            let belief = self.facts.beliefs.iter().find(|belief| Some(&belief.id) == new).map(|belief| &belief.text);
+            let successor = retired.get(&decision.id).and_then(Option::as_ref).or(belief);
+            successor.is_some_and(|successor| overturn::rests_on(answer, &decision.text, successor))
+        })
     }
-    lines.extend(facts.left_out.iter().map(|left_out| format!("Skipped: {left_out}")));
-    lines.iter().map(|line| text::one_line(line, usize::MAX)).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn ending(session: &Session) -> Option<String> {
@@ -99,11 +170,23 @@ pub(super) fn shorten(said: &str, max_bytes: usize) -> String {
     }
 }
 
+impl SessionFacts {
+    /// Statements count their turns from 1, since the task comes first.
+    fn turn(&self, number: usize) -> Option<&Turn> {
+        self.turns.get(number.checked_sub(1)?)
+    }
+
+    fn time_of(&self, number: usize) -> Option<i64> {
+        self.turn(number).map_or(self.began, |turn| turn.at)
+    }
+}
+
 /// A conversation, sentence by sentence.
 struct Conversation {
     statements: Vec<Statement>,
-    /// The statements that could overturn an earlier one.
-    corrections: Vec<usize>,
+    /// The statements of each turn that has any.
+    turns: Vec<Range<usize>>,
+    is_delegated: bool,
 }
 
 impl Conversation {
@@ -115,95 +198,108 @@ impl Conversation {
         };
         let task = facts.task.as_ref().filter(|task| !is_said(task));
         let mut statements = task.map(|task| statement::split(0, true, task)).unwrap_or_default();
-        for (index, turn) in facts.turns.iter().enumerate() {
-            statements.extend(statement::split(index + 1, turn.speaker == "user", &turn.text));
+        let mut number = 1;
+        // A long turn is stored in pieces, and a paste or a code block may span them.
+        let goes_on = |piece: &Turn, next: &Turn| piece.speaker == next.speaker && piece.text.len() > PIECE_BYTES / 2;
+        for pieces in facts.turns.chunk_by(goes_on) {
+            let text = pieces.iter().map(|piece| piece.text.as_str()).collect::<Vec<_>>().join("\n");
+            statements.extend(statement::split(number, pieces[0].speaker == "user", &text));
+            number += pieces.len();
         }
-        let corrections = (1..statements.len())
-            .filter(|&index| statements[index].disagreement.is_some() || statements[index].weight.is_some())
-            .collect();
-        Self { statements, corrections }
-    }
-
-    /// The first request, and the last few that say more than yes or no.
-    fn requests(&self) -> Vec<String> {
-        let mut asked = self.turns().filter(|turn| self.statements[turn[0]].by_user);
-        let first = asked.next().map(|turn| self.quote(&self.excerpt(&turn, ASKED_BYTES), false));
-        let later: Vec<_> = asked.filter(|turn| !self.is_reply(turn)).collect();
-        let latest = later[later.len().saturating_sub(FOLLOW_UPS)..].iter();
-        first.into_iter().chain(latest.map(|turn| self.quote(&self.excerpt(turn, FOLLOW_UP_BYTES), false))).collect()
-    }
-
-    /// The agent's last words, less those that are quoted as decisions, and less its reply to a mere thanks.
-    fn answer(&self, decided: &[usize]) -> Option<String> {
-        let mut turns: Vec<Vec<usize>> = self.turns().collect();
-        if let [_, .., thanks, last] = &turns[..]
-            && self.is_reply(thanks)
-            && self.is_reply(last)
-        {
-            turns.truncate(turns.len() - 2);
-        }
-        let mut last = turns.into_iter().rfind(|turn| !self.statements[turn[0]].by_user)?;
-        last.retain(|index| !decided.contains(index));
-        (!last.is_empty()).then(|| self.quote(&self.excerpt(&last, OUTCOME_BYTES), true))
-    }
-
-    /// The decisions, in order. If not all fit, the most explicit are kept, then the user's, then the latest.
-    fn decisions(&self, after_turn: usize) -> Vec<(usize, String)> {
-        let stated = self.statements.iter().enumerate().filter_map(|(index, it)| Some((it.weight?, vec![index])));
-        let mut candidates: Vec<(Weight, Vec<usize>)> = stated.chain(self.settled_questions()).collect();
-        candidates.retain(|(_, parts)| self.statements[parts[0]].turn > after_turn || after_turn == 0);
-        candidates.sort_by_key(|(weight, parts)| {
-            Reverse((*weight, self.statements[parts[parts.len() - 1]].by_user, parts.len(), parts[0]))
-        });
-        let mut kept = Vec::new();
-        let mut seen = HashSet::new();
-        let mut bytes = 0;
-        for (weight, parts) in candidates {
-            if bytes >= if weight == Weight::Hinted { HINTS_BYTES } else { DECISIONS_BYTES } {
-                break;
-            }
-            let texts = parts.iter().map(|&index| self.statements[index].text.to_lowercase());
-            if texts.filter(|text| seen.insert(text.clone())).count() > 0 {
-                let line = self.quote(&parts, true);
-                let labels = ["Decided: ", "Decision: ", "DECISION: "];
-                let line = labels.iter().find_map(|label| line.strip_prefix(label)).unwrap_or(&line);
-                bytes += line.len();
-                kept.push((parts[0], line.to_owned()));
-            }
-        }
-        kept.sort();
-        kept
-    }
-
-    /// What the agent asked or proposed, with the user's short reply.
-    fn settled_questions(&self) -> Vec<(Weight, Vec<usize>)> {
-        let turns: Vec<Vec<usize>> = self.turns().collect();
-        let settled = |pair: &[Vec<usize>]| {
-            let reply = &self.statements[pair[1][0]];
-            let mut open: Vec<usize> = pair[0].iter().rev().take(4).copied().collect();
-            open.retain(|&index| !self.statements[index].by_user && self.statements[index].is_open_question());
-            let picks = |&index: &usize| !self.statements[index].topics.is_disjoint(&reply.topics);
-            let is_answer = reply.is_verdict() || (reply.text.len() < 60 && open.iter().any(picks));
-            (reply.by_user && !open.is_empty() && is_answer && !reply.is_open_question())
-                .then(|| (Weight::Committed, open.into_iter().take(2).rev().chain([pair[1][0]]).collect()))
+        let mut end = 0;
+        let range = |turn: &[Statement]| {
+            end += turn.len();
+            end - turn.len()..end
         };
-        turns.windows(2).filter_map(settled).collect()
+        let turns = statements.chunk_by(|a, b| a.turn == b.turn).map(range).collect();
+        Self { statements, turns, is_delegated: facts.is_delegated }
     }
 
-    fn turns(&self) -> impl Iterator<Item = Vec<usize>> {
-        let mut next = 0;
-        self.statements.chunk_by(|a, b| a.turn == b.turn).map(move |turn| {
-            next += turn.len();
-            (next - turn.len()..next).collect()
+    /// The first request, and the last few that say something which is not `quoted` elsewhere in the record.
+    fn requests(&self, taken_back: &[usize], quoted: &[usize]) -> Vec<String> {
+        let without = |turn: &Range<usize>, left_out: &[usize]| -> Vec<usize> {
+            turn.clone().filter(|index| !left_out.contains(index)).collect()
+        };
+        let mut asked = self.turns.iter().filter(|turn| self.statements[turn.start].by_user);
+        let first = asked.next().map(|turn| without(turn, taken_back)).unwrap_or_default();
+        let later: Vec<Vec<usize>> =
+            asked.map(|turn| without(turn, quoted)).filter(|turn| !self.is_reply(turn)).collect();
+        let latest = later[later.len().saturating_sub(FOLLOW_UPS)..].iter();
+        let latest = latest.filter_map(|turn| self.excerpt(turn, FOLLOW_UP_BYTES));
+        self.excerpt(&first, ASKED_BYTES).into_iter().chain(latest).collect()
+    }
+
+    /// What the user last said before the turn that has this statement, and in that turn up to it.
+    fn request_before(&self, index: usize) -> &[Statement] {
+        let request = self.turns.iter().rfind(|turn| turn.start < index && self.statements[turn.start].by_user);
+        request.map_or(&[], |turn| &self.statements[turn.start..turn.end.min(index)])
+    }
+
+    /// Whether the user has not yet replied to the agent when this statement is made.
+    fn is_in_first_exchange(&self, index: usize) -> bool {
+        !self.statements[..=index].iter().skip_while(|it| it.by_user).any(|it| it.by_user)
+    }
+
+    /// The agent's last words, less its reply to a mere thanks, and less what Tommy or the agent knows better by now.
+    fn answer(&self, quoted: &[usize], facts: &SessionFacts) -> Option<String> {
+        let mut turns = &self.turns[..];
+        if let [earlier @ .., thanks, last] = turns
+            && !earlier.is_empty()
+            && cues::THANKS.is_match(&self.statements[thanks.start].words)
+            && self.statements[thanks.start].words.starts_with(" thank")
+            && thanks.len() == 1
+            && last.len() == 1
+        {
+            turns = earlier;
+        }
+        // A rule that is laid down at the end gets a mere acknowledgement, so the outcome is in the turn before.
+        if let [earlier @ .., rule, last] = turns
+            && rule.clone().all(|index| quoted.contains(&index))
+            && last.len() == 1
+            && cues::ACKNOWLEDGING.is_match(&self.statements[last.start].words)
+            && !self.statements[rule.clone()].iter().any(wording::is_reversal)
+        {
+            turns = earlier;
+        }
+        let last = turns.iter().rfind(|turn| !self.statements[turn.start].by_user)?;
+        let first = &self.statements[last.start];
+        if decisions::is_plan(first) || facts.observed.outdates_answer(facts.time_of(first.turn)) {
+            return None;
+        }
+        let concedes = |index: &usize| cues::CONCEDING.is_match(&self.statements[*index].words);
+        let is_claim =
+            |index: &usize| facts.observed.check.is_some() && cues::CLAIMING.is_match(&self.statements[*index].words);
+        let start = last.clone().rfind(concedes).unwrap_or(last.start);
+        let is_told = |index: &usize| quoted.contains(index) || self.statements[*index].is_heading;
+        let kept: Vec<usize> = (start..last.end).filter(|index| !is_told(index) && !is_claim(index)).collect();
+        let answer = self.excerpt(&kept, OUTCOME_BYTES)?;
+        // The user had the last word, and it was to disagree.
+        let objection =
+            (last.end..self.statements.len()).find(|index| self.statements[*index].by_user && concedes(index));
+        let later =
+            objection.map(|index| format!(" [Later: {}]", shorten(&self.statements[index].text, SENTENCE_BYTES)));
+        let after: Vec<usize> = (last.end..self.statements.len()).filter(|index| !quoted.contains(index)).collect();
+        let is_unanswered = after.iter().all(|&index| self.statements[index].by_user) && !self.is_reply(&after);
+        Some(match later {
+            Some(later) => answer + &later,
+            None if is_unanswered => format!("{UNANSWERED} {answer}"),
+            None => answer,
         })
     }
 
+    /// Whether the sentences say no more than yes, no, thanks or something for the moment.
     fn is_reply(&self, turn: &[usize]) -> bool {
-        matches!(turn, &[only] if self.statements[only].text.len() < 24 && self.statements[only].is_verdict())
+        let is_empty = |statement: &Statement| {
+            decisions::is_approval(statement)
+                || cues::NO.is_match(&statement.words)
+                || cues::THANKS.is_match(&statement.words)
+                || cues::PASSING.is_match(&statement.words)
+        };
+        turn.iter().all(|&index| is_empty(&self.statements[index]))
     }
 
     /// The first sentences and the last, as far as they fit.
-    fn excerpt(&self, turn: &[usize], max_bytes: usize) -> Vec<usize> {
+    fn excerpt(&self, turn: &[usize], max_bytes: usize) -> Option<String> {
         let fitting = |indexes: &mut dyn Iterator<Item = &usize>, mut room: usize| {
             let fits = |index: &&usize| {
                 room = room.saturating_sub(self.statements[**index].text.len().min(SENTENCE_BYTES));
@@ -211,100 +307,31 @@ impl Conversation {
             };
             indexes.take_while(fits).count()
         };
+        // What was typed around a paste is the request.
+        let typed: Vec<usize> = turn.iter().copied().filter(|&index| !self.statements[index].may_be_pasted).collect();
+        let turn = if typed.is_empty() { turn } else { &typed };
         let head = fitting(&mut turn.iter(), max_bytes * 2 / 3).max(1);
-        let tail = fitting(&mut turn[head..].iter().rev(), max_bytes / 3);
-        [&turn[..head], &turn[turn.len() - tail..]].concat()
-    }
-
-    /// The sentences, and after them whatever may have taken them back. A request is only corrected by name, or by
-    /// the user, since what the agent finds wrong is usually the code.
-    fn quote(&self, parts: &[usize], is_claim: bool) -> String {
+        let tail = fitting(&mut turn.get(head..)?.iter().rev(), max_bytes / 3);
         let mut line = String::new();
-        for (position, &index) in parts.iter().enumerate() {
-            line += match position.checked_sub(1).map(|before| parts[before]) {
+        let mut previous = None;
+        for &index in turn[..head].iter().chain(&turn[turn.len() - tail..]) {
+            line += match previous.replace(index) {
                 None => "",
-                Some(before) if self.statements[before].turn != self.statements[index].turn => " User: ",
                 Some(before) if before + 1 < index => " … ",
                 Some(_) if line.ends_with(char::is_alphanumeric) => "; ",
                 Some(_) => " ",
             };
             line += &shorten(&self.statements[index].text, SENTENCE_BYTES);
         }
-        let mut later: Vec<_> = parts.iter().flat_map(|&index| self.corrections_of(index, is_claim)).collect();
-        later.retain(|(_, index)| !parts.contains(index));
-        later.sort_by_key(|&found| Reverse(found));
-        let mut quoted = std::collections::BTreeSet::new();
-        let mut seen = HashSet::new();
-        for (_, index) in later.into_iter().filter(|(_, index)| seen.insert(*index)).take(MOST_CORRECTIONS) {
-            // "I was wrong." needs the sentence after it.
-            let goes_on = self.statements.get(index + 1).is_some_and(|next| next.turn == self.statements[index].turn);
-            let is_short = self.statements[index].text.len() < 80;
-            quoted.insert(index);
-            if goes_on && is_short {
-                quoted.insert(index + 1);
-            }
-        }
-        if !quoted.is_empty() {
-            let texts: Vec<_> =
-                quoted.iter().map(|&index| text::clip(&self.statements[index].text, 2 * SENTENCE_BYTES)).collect();
-            line += &format!(" [Later: {}]", texts.join(" "));
-        }
-        line
-    }
-
-    /// Each with a rank that is higher the surer it is to be about `claim`. In doubt, a sentence counts.
-    fn corrections_of(&self, claim: usize, is_claim: bool) -> Vec<(usize, usize)> {
-        let said = &self.statements[claim];
-        let mut found = Vec::new();
-        let mut is_latest = true;
-        for &index in self.corrections.iter().filter(|&&index| index > claim) {
-            let later = &self.statements[index];
-            let shared = later.topics.intersection(&said.topics).count();
-            let is_near = later.turn - said.turn <= NEARBY_TURNS;
-            let is_afterwards = later.turn > said.turn;
-            let takes_its_place = later.weight.is_some() || (later.by_user && is_afterwards) || said.is_finding;
-            let is_unnamed_target = (later.refers_back() && (is_near || is_latest)) || (is_near && takes_its_place);
-            let is_about_it = match later.disagreement {
-                Some(Disagreement::Corrects) => {
-                    shared > 0 || (is_unnamed_target && !self.is_about_something_else(claim, index))
-                }
-                Some(Disagreement::Replaces) => {
-                    shared > 1
-                        || (shared == 1 && (is_afterwards || said.is_finding))
-                        || (is_near && is_latest && later.refers_back())
-                }
-                Some(Disagreement::Denies) => is_afterwards && shared >= if said.is_finding { 1 } else { 2 },
-                None => false,
-            };
-            // Two diagnoses of one problem need have no word in common.
-            let is_rival = said.is_finding && later.is_finding && is_afterwards;
-            let may_correct =
-                is_claim || later.by_user || (later.disagreement >= Some(Disagreement::Replaces) && shared > 1);
-            if (is_about_it || is_rival) && may_correct {
-                let plainness = later.disagreement.map_or(0, |disagreement| 2 * disagreement as usize);
-                found.push((plainness + shared + usize::from(is_near) + usize::from(later.refers_back()), index));
-            }
-            is_latest &= later.weight < Some(Weight::Committed) || later.disagreement == Some(Disagreement::Corrects);
-        }
-        found
-    }
-
-    /// For a correction that shares no word with `claim`: the agent cannot take back what the user laid down, and a
-    /// correction that names a finding leaves the decisions around it standing.
-    fn is_about_something_else(&self, claim: usize, correction: usize) -> bool {
-        let said = &self.statements[claim];
-        let later = &self.statements[correction];
-        let is_named = |other: &Statement| other.is_finding && !other.topics.is_disjoint(&later.topics);
-        let is_users_word = said.by_user && !later.by_user;
-        !said.is_finding && (is_users_word || self.statements[claim..correction].iter().any(is_named))
+        Some(line)
     }
 }
 
-fn listed(files: &[String]) -> String {
+pub(super) fn listed(files: &[String], max_bytes: usize) -> String {
     let mut bytes = 0;
     let fits = |file: &&String| {
         bytes += file.len() + 2;
-        bytes <= FILES_BYTES
+        bytes <= max_bytes
     };
     let shown = files.iter().take_while(fits).count().max(1);
     let names = files[..shown].join(", ");

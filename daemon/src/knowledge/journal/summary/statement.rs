@@ -1,146 +1,143 @@
-//! Cuts turns into sentences, and judges from their wording what each one does.
+//! Cuts turns into sentences, and leaves out what the speaker did not write: code, quotations and pastes.
 
-use std::collections::HashSet;
+use super::cues;
+use crate::base::words;
 
-use super::cues::{self, Cues};
-use crate::{base::words, knowledge::memory};
+/// A paragraph of this size is taken for a paste, where the harness does not mark one.
+const PASTED_LINES: usize = 6;
+const PASTED_BYTES: usize = 450;
+/// So is the middle of a message of this size.
+const LONG_MESSAGE_BYTES: usize = 1500;
+const LONGEST_QUOTATION_BYTES: usize = 400;
+/// What is shorter, such as "OK", only leads into a sentence.
+const LEAD_BYTES: usize = 12;
+const PASTE_START: &str = "<pasted_content";
+const PASTE_END: &str = "</pasted_content";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Weight {
-    Hinted,
-    Committed,
-    Declared,
-}
-
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Statement {
     pub turn: usize,
     pub by_user: bool,
     pub text: String,
-    /// How plainly it decides something.
-    pub weight: Option<Weight>,
-    /// How plainly it goes against something earlier.
-    pub disagreement: Option<Disagreement>,
-    /// It says why something happens.
-    pub is_finding: bool,
-    /// The starts of the words that say what it is about.
-    pub topics: HashSet<String>,
-    /// Lower case, with a space on each side of every word.
-    words: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Disagreement {
-    /// It denies or limits something, which matters only if it is about the same thing.
-    Denies,
-    /// It changes course.
-    Replaces,
-    /// It calls something wrong.
-    Corrects,
+    /// In lower case, with a space on each side of every word, and a `,` or `:` between clauses.
+    pub words: String,
+    /// It may have been pasted, so it is part of a request but decides nothing.
+    pub may_be_pasted: bool,
+    /// The heading of the list in which it starts an item.
+    pub heading: Option<String>,
+    /// The number of the item that it starts.
+    pub number: Option<String>,
+    pub is_heading: bool,
 }
 
 impl Statement {
-    pub(super) fn is_open_question(&self) -> bool {
-        self.text.ends_with(['?', '？']) || self.has(&cues::PROPOSING)
+    pub(super) fn new(by_user: bool, text: &str) -> Self {
+        let lower = text.to_lowercase().replace('’', "'").replace(": ", " : ").replace([';', '—', '(', ')'], ",");
+        let spaced = lower.replace(" - ", ",").replace(',', " , ");
+        let runs = words::runs(&spaced, |c| c.is_alphanumeric() || "',:._/-+#".contains(c));
+        let trimmed = runs.map(|word| if word == ":" { word } else { word.trim_matches(['.', '\'', '-', ':']) });
+        let words = words::padded(trimmed.filter(|word| !word.is_empty()));
+        Self { by_user, text: text.to_owned(), words, ..Self::default() }
     }
 
-    /// Whether it reads as a yes, a no or a pick.
-    pub(super) fn is_verdict(&self) -> bool {
-        self.starts(&cues::VERDICTS) || self.words.trim().len() == 1
-    }
-
-    /// Whether its subject is something that was said, which it need not name.
-    pub(super) fn refers_back(&self) -> bool {
-        self.topics.len() <= 2 || self.has(&cues::REFERRING)
-    }
-
-    fn new(turn: usize, by_user: bool, text: &str, is_listed_decision: bool) -> Self {
-        let lower = text.to_lowercase().replace('’', "'");
-        let words = words::padded(words::split_keeping_apostrophes(&lower));
-        let topic_words = words.split([' ', '\'']).filter(|word| word.len() > 2 && !cues::FILLER.holds(word));
-        let topics = topic_words.map(|word| word.trim_end_matches('s').chars().take(4).collect()).collect();
-        let text = text.to_owned();
-        let mut it = Self { turn, by_user, text, weight: None, disagreement: None, is_finding: false, topics, words };
-        it.is_finding = it.has(&cues::FINDINGS);
-        it.weight = if is_listed_decision { Some(Weight::Declared) } else { it.weigh() };
-        it.disagreement = if memory::is_correction(&it.text) || it.has(&cues::CONCEDING) {
-            Some(Disagreement::Corrects)
-        } else if it.has(&cues::REPLACING) {
-            Some(Disagreement::Replaces)
-        } else {
-            (it.has(&cues::DENYING) || it.words.contains("n't ")).then_some(Disagreement::Denies)
-        };
-        it
-    }
-
-    fn weigh(&self) -> Option<Weight> {
-        if self.starts(&cues::LABELS) {
-            return Some(Weight::Declared);
-        }
-        if self.is_open_question() || self.has(&cues::UNSURE) || self.words.starts_with(" if ") {
-            return None;
-        }
-        let is_order = self.starts(&cues::ORDERS) || self.has(&cues::RULES) || self.words.ends_with(" it is ");
-        let sets_a_figure = self.words.split(" is ").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        if self.has(&cues::DECLARED) {
-            Some(Weight::Declared)
-        } else if self.is_finding || self.has(&cues::COMMITTED) || (self.by_user && (is_order || sets_a_figure)) {
-            Some(Weight::Committed)
-        } else {
-            (is_order || sets_a_figure || self.has(&cues::HINTED)).then_some(Weight::Hinted)
-        }
-    }
-
-    fn has(&self, cues: &Cues) -> bool {
-        cues.is_in(&self.words)
-    }
-
-    fn starts(&self, cues: &Cues) -> bool {
-        let after_lead = self.words[1..].split_once(' ').filter(|(lead, _)| cues::LEADS.holds(lead));
-        cues.starts(&self.words[1..]) || after_lead.is_some_and(|(_, rest)| cues.starts(rest))
+    pub(super) fn is_question(&self) -> bool {
+        self.text.trim_end_matches(['!', ')', '"', '*', '_']).ends_with(['?', '？'])
     }
 }
 
-/// The sentences of one turn, without its code blocks.
+/// The sentences of one turn.
 pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
+    let text = without_marked_pastes(text);
+    let paragraphs = paragraphs(&text);
+    let mut pasted = if by_user { pasted(&paragraphs) } else { 0..0 };
+    // A message that opens with "Decisions:" is the user's own list, however long.
+    let opening = paragraphs.first().map(|lines| lines[0].trim_matches(['#', '*', ':', ' ']).to_lowercase());
+    if opening.is_some_and(|opening| cues::DECISIONS_HEADING.is_match(&opening)) {
+        pasted = 0..0;
+    }
     let mut statements = Vec::new();
-    let mut under_decisions = false;
-    let mut in_list = false;
-    for line in prose_lines(text) {
-        let item = without_bullet(&line);
-        let plain = item.trim_start_matches(['#', '>', ' ']).replace("**", "");
-        if line.starts_with('#') || plain.ends_with(':') {
-            let heading = Statement::new(turn, by_user, &plain, false);
-            under_decisions = heading.weight >= Some(Weight::Committed);
-            let is_bare_label = (under_decisions || line.starts_with('#')) && plain.split(' ').count() <= 2;
-            in_list = false;
-            if !is_bare_label {
-                statements.push(heading);
+    let mut heading = None::<String>;
+    for (index, paragraph) in paragraphs.iter().enumerate() {
+        for line in unwrapped(paragraph) {
+            let (number, item) = without_bullet(&line);
+            let plain = item.trim_start_matches(['#', ' ']).replace("**", "");
+            let is_item = item.len() < line.len();
+            let is_bold = line.starts_with("**") && line.ends_with("**") && !plain.ends_with('.');
+            let is_heading = line.starts_with('#') || plain.ends_with(':') || is_bold;
+            if !is_item {
+                heading = is_heading.then(|| plain.trim_end_matches(':').to_lowercase());
             }
-            continue;
+            for (position, sentence) in sentences(&plain).enumerate() {
+                let starts_item = is_item && position == 0;
+                statements.push(Statement {
+                    turn,
+                    may_be_pasted: pasted.contains(&index),
+                    heading: if starts_item { heading.clone() } else { None },
+                    number: if starts_item { number.map(String::from) } else { None },
+                    is_heading: is_heading && sentence.len() == plain.len(),
+                    ..Statement::new(by_user, sentence)
+                });
+            }
         }
-        let is_item = item.len() < line.len();
-        under_decisions &= is_item || !in_list;
-        in_list = is_item;
-        for (index, sentence) in sentences(&plain).enumerate() {
-            statements.push(Statement::new(turn, by_user, sentence, under_decisions && index == 0));
-        }
-        under_decisions &= is_item;
     }
     statements
 }
 
-/// With hard-wrapped lines joined again.
-fn prose_lines(text: &str) -> Vec<String> {
-    let mut lines = Vec::<String>::new();
+/// Claude Code marks what was pasted.
+pub(crate) fn without_marked_pastes(text: &str) -> String {
+    let mut kept = String::new();
+    let mut rest = text;
+    while let Some((before, paste)) = rest.split_once(PASTE_START) {
+        kept.extend([before, "\n\n"]);
+        let after = paste.split_once(PASTE_END).and_then(|(_, after)| after.split_once('>'));
+        rest = after.map_or("", |(_, after)| after);
+    }
+    kept + rest
+}
+
+/// The lines of each paragraph, without code blocks and quotations.
+fn paragraphs(text: &str) -> Vec<Vec<&str>> {
+    let mut paragraphs = vec![Vec::new()];
     let mut in_code = false;
     for line in text.lines().map(str::trim) {
-        let is_fence = line.starts_with("```") && line.matches("```").count() == 1;
+        let is_fence = ["```", "~~~", "\"\"\""].iter().any(|fence| line.matches(fence).count() == 1);
         in_code ^= is_fence;
-        if is_fence || in_code || !line.contains(char::is_alphanumeric) {
-            continue;
+        let is_prose = !is_fence && !in_code && !line.starts_with(['>', '|']) && line.contains(char::is_alphanumeric);
+        match paragraphs.last_mut() {
+            Some(paragraph) if is_prose => paragraph.push(line),
+            _ => paragraphs.push(Vec::new()),
         }
-        let is_unfinished = |last: &str| last.len() > 50 && !last.ends_with(['.', '!', '?', ':']);
+    }
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs
+}
+
+/// Which paragraphs may have been pasted. People type before a paste, or one line after it.
+fn pasted(paragraphs: &[Vec<&str>]) -> std::ops::Range<usize> {
+    let bytes = |paragraph: &Vec<&str>| paragraph.iter().map(|line| line.len()).sum::<usize>();
+    let is_large = |paragraph: &Vec<&str>| paragraph.len() >= PASTED_LINES || bytes(paragraph) >= PASTED_BYTES;
+    let is_long = paragraphs.iter().map(bytes).sum::<usize>() >= LONG_MESSAGE_BYTES;
+    let [first, .., before_last, last] = paragraphs else {
+        let is_typed = |paragraph: &Vec<&str>| !is_large(paragraph) || (paragraph.len() == 1 && !is_long);
+        return match paragraphs {
+            [first, second] => usize::from(!is_large(first))..1 + usize::from(is_large(second)),
+            [only] if !is_typed(only) => 0..1,
+            _ => 0..0,
+        };
+    };
+    if !is_long && !paragraphs.iter().any(is_large) {
+        return 0..0;
+    }
+    let is_first_typed = !is_large(first) && !first[0].starts_with('#');
+    let is_last_typed = last.len() == 1 && !is_large(last) && (is_large(before_last) || before_last.len() > 1);
+    usize::from(is_first_typed)..paragraphs.len() - usize::from(is_last_typed)
+}
+
+/// With hard-wrapped lines joined again.
+fn unwrapped(paragraph: &[&str]) -> Vec<String> {
+    let is_unfinished = |last: &str| last.len() > 65 && !last.ends_with(['.', '!', '?', ':']);
+    let mut lines = Vec::<String>::new();
+    for &line in paragraph {
         match lines.last_mut() {
             Some(last) if is_unfinished(last) && line.starts_with(char::is_lowercase) => last.extend([" ", line]),
             _ => lines.push(line.to_owned()),
@@ -149,19 +146,38 @@ fn prose_lines(text: &str) -> Vec<String> {
     lines
 }
 
-fn without_bullet(line: &str) -> &str {
-    let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let marks: &[&str] = if numbered.len() < line.len() { &[". ", ") "] } else { &["- ", "* ", "• "] };
-    marks.iter().find_map(|mark| numbered.strip_prefix(mark)).unwrap_or(line)
+/// The item's number, if it has one, and its text.
+fn without_bullet(line: &str) -> (Option<&str>, &str) {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = &line[..line.len() - rest.len()];
+    let marks: &[&str] = if number.is_empty() { &["- ", "* ", "• "] } else { &[". ", ") "] };
+    match marks.iter().find_map(|mark| rest.strip_prefix(mark)) {
+        Some(item) => ((!number.is_empty()).then_some(number), item),
+        None => (None, line),
+    }
 }
 
+/// A full stop inside a quotation ends nothing. A request that is tacked on with a comma is a sentence of its own.
 fn sentences(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
+        let mut scanned = 0;
+        let mut in_quotes = false;
         let ends = |&(at, mark): &(usize, &str)| {
+            in_quotes ^= line[scanned..at].matches('"').count() % 2 == 1;
+            scanned = at;
+            let rest = &line[at + mark.len()..];
+            if in_quotes && rest[..rest.floor_char_boundary(LONGEST_QUOTATION_BYTES)].contains('"') {
+                return false;
+            }
+            if mark == "," {
+                return at > LEAD_BYTES
+                    && [" can you ", " could you ", " can u "].iter().any(|request| rest.starts_with(request));
+            }
             let is_abbreviation = ["e.g", "i.e", "vs", "etc"].iter().any(|short| line[..at].ends_with(short));
-            !mark.is_ascii() || (line[at + 1..].starts_with(' ') && !is_abbreviation)
+            !mark.is_ascii() || (rest.starts_with(' ') && !is_abbreviation)
         };
-        let end = line.match_indices(['.', '!', '?', '。', '！', '？']).find(ends).map(|(at, mark)| at + mark.len());
+        let end =
+            line.match_indices(['.', ',', '!', '?', '。', '！', '？']).find(ends).map(|(at, mark)| at + mark.len());
         let (sentence, rest) = line.split_at(end.unwrap_or(line.len()));
         line = rest.trim_start();
         (!sentence.is_empty()).then_some(sentence)

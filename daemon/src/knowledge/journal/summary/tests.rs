@@ -1,17 +1,4 @@
-use proptest::{prelude::*, test_runner::RngSeed};
-
-use super::*;
-
-/// The turns alternate, and the user begins.
-fn record(said: &[&str]) -> String {
-    let turn = |(index, text): (usize, &&str)| Turn {
-        key: index.to_string(),
-        speaker: ["user", "assistant"][index % 2].into(),
-        text: (*text).into(),
-        at: None,
-    };
-    write(&SessionFacts { turns: said.iter().enumerate().map(turn).collect(), ..SessionFacts::default() })
-}
+use super::invariants::record_of as record;
 
 fn decided(said: &[&str]) -> Vec<String> {
     record(said).lines().filter_map(|line| line.strip_prefix("Decided: ")).map(String::from).collect()
@@ -21,7 +8,7 @@ fn decided(said: &[&str]) -> Vec<String> {
 fn decisions_are_kept_whoever_states_them() {
     let said = [
         "Build the export. Never log card numbers.",
-        "I read the code. I went with CSV rather than XLSX. Should I gzip the files?",
+        "I read the code. I went with CSV rather than XLSX. Should I store the files gzipped?",
         "yes",
         "Done.\n\n## Decisions\n- Timestamps in UTC\n- One file a day\n\nThe tests pass.\n```\nwe must x\n```",
         "Could we use S3? Maybe we will.",
@@ -29,7 +16,7 @@ fn decisions_are_kept_whoever_states_them() {
     let expected = [
         "Never log card numbers.",
         "I went with CSV rather than XLSX.",
-        "Should I gzip the files? User: yes",
+        "Should I store the files gzipped? User: yes",
         "Timestamps in UTC",
         "One file a day",
     ];
@@ -49,49 +36,83 @@ fn a_decision_early_in_a_long_session_outlasts_the_chatter() {
 fn no_line_holds_a_claim_without_its_retraction() {
     let claim = "The root cause is the Redis timeout.";
     let padding = "I ran more of the tests here. ".repeat(40);
-    let far = ["Go on.", "Reading.", "Go on.", "Reading.", "Go on."];
-    for retraction in [
-        "I was wrong.",
-        "Scratch that, it is DNS.",
-        "Redis is fine; the clock drifts.",
-        "You're right, my diagnosis doesn't hold.",
-    ] {
+    for retraction in ["I was wrong.", "Scratch that, it is DNS.", "You're right, my diagnosis doesn't hold."] {
         let one_turn = format!("{claim} {padding}{retraction} {padding}");
         for said in [
             vec!["Find the bug.", claim, retraction],
             vec!["Find the bug.", &one_turn],
-            [&["Find the bug.", claim][..], &far, &[retraction, "Thanks.", "Bye."]].concat(),
+            vec!["Find the bug.", claim, "Look again.", retraction, "Thanks.", "Bye."],
         ] {
             let record = record(&said);
-            assert!(record.contains(claim), "{record}");
+            assert!(record.contains(retraction), "{record}");
             assert!(record.lines().all(|line| !line.contains(claim) || line.contains(retraction)), "{record}");
         }
     }
 }
 
 #[test]
-fn a_finding_is_qualified_by_a_later_one_or_a_denial_with_no_apology() {
-    for later in ["Redis only accounts for 2 ms of it.", "The delay comes from DNS."] {
-        let decided = decided(&["Why is it slow?", "It is caused by Redis.", "Look again.", later]);
-        assert_eq!(decided[0], format!("It is caused by Redis. [Later: {later}]"));
+fn asides_and_findings_are_not_decisions() {
+    for aside in [
+        "never mind the changelog",
+        "skip the slow tests today",
+        "Don't commit yet.",
+        "it always fails on my machine",
+        "Use the staging database for now.",
+        "Should we use Redis for the queue?",
+    ] {
+        assert_eq!(decided(&[aside, "It is caused by Redis. I will use a fake clock instead."]), [""; 0], "{aside}");
     }
 }
 
 #[test]
-fn a_correction_of_something_else_is_not_attached() {
-    let said = ["Go on.", "We will batch the tax calls.", "Good.", "Actually the fixture file held stale totals."];
-    assert_eq!(decided(&said), ["We will batch the tax calls."]);
+fn what_takes_several_decisions_back_is_quoted_once() {
+    let said =
+        ["We decided on Redis for the queue. We decided on Redis for the cache.", "Done.", "Rip out Redis.", "Done."];
+    let record = record(&said);
+    assert_eq!(record.matches("Rip out Redis.").count(), 1, "{record}");
+    assert!(!record.contains("Decided:"), "{record}");
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default() })]
+#[test]
+fn a_later_choice_replaces_only_one_on_its_own_subject() {
+    let said =
+        ["Let's use Redis for the queue. Let's use Redis for the cache.", "Done.", "Let's use SQS for the queue."];
+    assert_eq!(decided(&said), ["Let's use Redis for the cache.", "Let's use SQS for the queue."]);
+}
 
-    #[test]
-    fn any_talk_gives_a_short_record_of_labelled_lines(
-        said in proptest::collection::vec("(we decided |actually |yes|use |```|- |1\\. |决定。|é{200}|[a-c?.:#\n ]){0,40}", 0..12),
-    ) {
-        let record = record(&said.iter().map(String::as_str).collect::<Vec<_>>());
-        prop_assert!(record.lines().all(|line| ["Asked:", "Decided:", "Outcome:"].iter().any(|it| line.starts_with(it))));
-        prop_assert!(record.len() < 16_000);
+#[test]
+fn a_rule_may_be_stated_as_a_fact_but_a_complaint_is_none() {
+    for rule in [
+        "we write sql by hand here, no orm",
+        "Generated code stays out of git.",
+        "every public function gets type hints",
+        "Parquet for all outputs.",
+        "contracts are immutable, no proxies",
+        "this repo is pnpm only",
+        "orders are never hard deleted, set archived_at",
+        "nothing in the render loop may allocate",
+    ] {
+        assert_eq!(decided(&[rule]), [rule]);
     }
+    for remark in [
+        "the date is shown in utc, not local time",
+        "logs are empty, no output",
+        "emails are never sent, the queue just grows",
+        "never doing that on a friday again",
+        "i haven't made up my mind",
+        "apply it to my local only",
+        "we need two more columns here",
+        "it goes in a loop, never ends",
+        "the other team went with clickhouse and they love it",
+        "\"We should never throw from a constructor.\"",
+    ] {
+        assert_eq!(decided(&[remark]), [""; 0], "{remark}");
+    }
+}
+
+#[test]
+fn an_earlier_answer_does_not_stand_for_a_request_that_got_none() {
+    let unanswered = record(&["Add the export.", "The export works.", "Now add the import of old files."]);
+    assert!(unanswered.contains("Outcome: The last request has no answer. Before it: The export"), "{unanswered}");
+    assert!(record(&["Add the export.", "The export works.", "Thanks."]).contains("Outcome: The export works."));
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Reader, Speaker,
-    reader::{list, prose, string},
+    reader::{element, list, prose, string},
 };
 
 pub(super) fn parse(record: &Value, reader: &mut Reader) {
@@ -12,8 +12,7 @@ pub(super) fn parse(record: &Value, reader: &mut Reader) {
     reader.time(&record["timestamp"]);
     let content = record["message"].get("content").unwrap_or(&record["content"]);
     let text = prose(content);
-    let query = text.split_once("<user_query>").and_then(|(_, rest)| rest.split_once("</user_query>"));
-    reader.said(speaker, &record["id"], query.map_or(&text, |(query, _)| query));
+    reader.said(speaker, &record["id"], element(&text, "user_query").unwrap_or(&text));
     for call in list(content).iter().filter(|block| block["type"] == "tool_use") {
         reader.tool(&call["id"], &call["name"], &call["input"]);
     }

@@ -28,6 +28,7 @@ pub(crate) fn transcript(bytes: &[u8]) {
     for item in items {
         let is_sound = match &item {
             Item::Said { text, id, .. } => !text.is_empty() && text.trim() == text && !id.contains(char::is_control),
+            Item::Unsaid { .. } | Item::Moved { .. } => true,
             Item::Edited { path, .. } => !path.is_empty(),
             Item::CallFailed { call } => !call.contains(char::is_control),
             Item::Used { usage, .. } => spend::tokens(usage) > 0 && usage.cost_usd.is_none_or(|cost| cost >= 0.0),

@@ -3,10 +3,13 @@
 mod aider;
 mod chat;
 mod claude;
+mod claude_user;
 mod codex;
 mod copilot;
 mod database;
+mod file;
 mod gemini;
+mod glance;
 mod goose;
 mod hermes;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -14,6 +17,7 @@ pub(crate) mod invariants;
 mod lines;
 mod opencode;
 mod reader;
+mod rewind;
 #[cfg(test)]
 mod tests;
 mod vibe;
@@ -21,8 +25,9 @@ mod vibe;
 use std::path::PathBuf;
 
 pub(crate) use database::Listed;
-pub(crate) use lines::first_records;
-pub(crate) use reader::{Cursor, Item, Reader, Speaker};
+pub(crate) use file::{content_from, first_records, is_compressed, records};
+pub(crate) use glance::{Glance, glance};
+pub(crate) use reader::{Cursor, Item, PROPOSED_PLAN, Reader, Speaker};
 use serde::{Deserialize, Serialize};
 use tommy_proto::{IoContext, Result};
 

@@ -5,16 +5,23 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
+use super::rewind::{Branch, Rewind};
 use crate::{
     base::{agent::Usage, words},
     knowledge::journal::Format,
-    state::spend::{self, Witness},
+    state::spend::{self, Terms, Witness},
 };
 
 /// One batch is one transaction, and other writers wait for it.
 const BATCH_ITEMS: usize = 400;
 const BATCH_TEXT_BYTES: usize = 1 << 20;
+
+/// Starts the turn that holds an agent's plan. It is decided only if the user's next turn approves it.
+pub(crate) const PROPOSED_PLAN: &str = "Proposed plan:";
+/// The user's turn for approving a plan, which they do with a key.
+const APPROVAL: &str = "Approved the plan.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Speaker {
@@ -38,10 +45,43 @@ impl Speaker {
 /// The `id` of what was said is empty if the format has none.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Item {
-    Said { speaker: Speaker, id: String, text: String, at: Option<i64> },
-    Edited { call: String, path: String },
-    CallFailed { call: String },
-    Used { witness: Witness, key: String, usage: Usage, at: Option<i64> },
+    Said {
+        speaker: Speaker,
+        id: String,
+        text: String,
+        at: Option<i64>,
+    },
+    /// What was said, and has now been rewound.
+    Unsaid {
+        speaker: Speaker,
+        id: String,
+        text: String,
+        at: Option<i64>,
+    },
+    /// What follows happened in this folder.
+    Moved {
+        folder: String,
+    },
+    Edited {
+        call: String,
+        path: String,
+    },
+    CallFailed {
+        call: String,
+    },
+    Used {
+        witness: Witness,
+        key: String,
+        usage: Usage,
+        terms: Terms,
+        at: Option<i64>,
+    },
+}
+
+impl Item {
+    pub(crate) fn is_speech(&self) -> bool {
+        matches!(self, Self::Said { .. } | Self::Unsaid { .. })
+    }
 }
 
 /// All that is needed to go on reading later.
@@ -61,6 +101,11 @@ pub(crate) struct Cursor {
     /// What a format says once and then takes for granted, such as the model.
     pub context: String,
     pub totals: BTreeMap<String, Usage>,
+    /// Where the latest prompt was given, if the format says.
+    pub folder: String,
+    /// A digest of the plan that was last proposed.
+    pub plan: u32,
+    pub branch: Branch,
 }
 
 pub(crate) struct Reader {
@@ -71,13 +116,15 @@ pub(crate) struct Reader {
     /// The batch ended before the transcript did.
     pub has_more: bool,
     pub(super) is_over: bool,
+    /// Set by a record that may have rewound the conversation.
+    pub(super) rewind: Option<Rewind>,
     text_bytes: usize,
 }
 
 impl Reader {
     pub(super) fn new(cursor: Cursor, format: Option<Format>, is_over: bool) -> Self {
         let cursor = Cursor { format: cursor.format.or(format), ..cursor };
-        Self { cursor, items: Vec::new(), skipped: 0, has_more: false, is_over, text_bytes: 0 }
+        Self { cursor, items: Vec::new(), skipped: 0, has_more: false, is_over, rewind: None, text_bytes: 0 }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -101,6 +148,33 @@ impl Reader {
     pub(super) fn said_by(&mut self, role: &Value, id: &Value, text: &str) {
         if let Some(speaker) = Speaker::of_role(string(role)) {
             self.said(speaker, id, text);
+        }
+    }
+
+    /// A plan that is given again when it is approved is one turn, unless the user has edited it.
+    pub(super) fn proposed(&mut self, id: &Value, plan: &str) {
+        let digest = short_digest(plan.trim());
+        if !plan.trim().is_empty() && digest != self.cursor.plan {
+            self.cursor.plan = digest;
+            self.said(Speaker::Assistant, id, &format!("{PROPOSED_PLAN}\n{}", plan.trim()));
+        }
+    }
+
+    pub(super) fn approved(&mut self, id: &Value, plan: &str) {
+        self.proposed(id, plan);
+        self.said(Speaker::User, id, APPROVAL);
+    }
+
+    /// The answers to multiple-choice questions, each after its question.
+    pub(super) fn chose<'a>(&mut self, id: &Value, answers: impl Iterator<Item = (&'a str, &'a str)>) {
+        let chosen = answers.map(|(question, answer)| format!("Chose \"{answer}\" for: {question}"));
+        self.said(Speaker::User, id, &chosen.collect::<Vec<_>>().join("\n"));
+    }
+
+    pub(super) fn moved(&mut self, folder: &Value) {
+        if let Some(folder) = folder.as_str().filter(|folder| *folder != self.cursor.folder) {
+            self.cursor.folder = folder.to_owned();
+            self.items.push(Item::Moved { folder: folder.to_owned() });
         }
     }
 
@@ -133,8 +207,12 @@ impl Reader {
 
     /// One model call. Records with one `id` are the same call.
     pub(super) fn call(&mut self, id: &Value, usage: Usage) {
+        self.call_on(id, usage, Terms::default());
+    }
+
+    pub(super) fn call_on(&mut self, id: &Value, usage: Usage, terms: Terms) {
         let key = name(id).unwrap_or_else(|| format!("@{}", self.cursor.offset));
-        self.used(Witness::Calls, key, usage);
+        self.used(Witness::Calls, key, usage, terms);
     }
 
     /// The running total of one `counter`. One that has shrunk is stale, unless the counter `may_restart`.
@@ -154,7 +232,12 @@ impl Reader {
             cost_usd: total.cost_usd.map(|cost| (cost - before.cost_usd.unwrap_or(0.0)).max(0.0)),
             ..total.clone()
         };
-        self.used(Witness::Totals, format!("{counter}@{}:{}", self.cursor.offset, spend::tokens(&total)), growth);
+        self.used(
+            Witness::Totals,
+            format!("{counter}@{}:{}", self.cursor.offset, spend::tokens(&total)),
+            growth,
+            Terms::default(),
+        );
         self.cursor.totals.insert(counter.to_owned(), total);
     }
 
@@ -166,9 +249,9 @@ impl Reader {
         self.cursor.at = latest;
     }
 
-    fn used(&mut self, witness: Witness, key: String, usage: Usage) {
+    fn used(&mut self, witness: Witness, key: String, usage: Usage, terms: Terms) {
         if spend::tokens(&usage) > 0 {
-            self.items.push(Item::Used { witness, key, usage, at: self.cursor.at });
+            self.items.push(Item::Used { witness, key, usage, terms, at: self.cursor.at });
         }
     }
 }
@@ -216,6 +299,18 @@ pub(super) fn without_elements(text: &str, tags: &[&str]) -> String {
         }
         kept + rest
     })
+}
+
+/// What lies between `<tag>` and `</tag>`.
+pub(super) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, inside) = text.split_once(&format!("<{tag}>"))?;
+    Some(inside.split_once(&format!("</{tag}>"))?.0.trim())
+}
+
+/// Stands for a text in the cursor, which is stored with no secrets removed.
+pub(super) fn short_digest(text: &str) -> u32 {
+    let hash = Sha256::digest(text);
+    u32::from_le_bytes(std::array::from_fn(|at| hash[at]))
 }
 
 pub(super) fn string(value: &Value) -> &str {

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Listed, Reader, Speaker, lines,
+    Listed, Reader, Speaker, file,
     reader::{self, less_cached, millis, prose, string, usage},
 };
 use crate::base::disk;
@@ -41,7 +41,7 @@ pub(super) fn read(folder: &Path, reader: &mut Reader) -> io::Result<()> {
         let chunk = document(&folder.join(format!("chunks/{}.json", string(digest))))?;
         reader::list(&chunk).iter().for_each(|it| entry(it, reader));
     }
-    let journal = lines::open(&folder.join(string(&manifest["recovery_journal_segment"]["path"])))?;
+    let journal = file::open(&folder.join(string(&manifest["recovery_journal_segment"]["path"])))?;
     for line in BufReader::new(journal.take(LARGEST_FILE)).split(b'\n') {
         let record: Value = String::from_utf8_lossy(&line?).parse().unwrap_or_default();
         for change in reader::list(&record["payload"]["delta"]) {
@@ -71,5 +71,5 @@ fn entry(entry: &Value, reader: &mut Reader) {
 }
 
 fn document(path: &Path) -> io::Result<Value> {
-    Ok(io::read_to_string(lines::open(path)?.take(LARGEST_FILE))?.parse()?)
+    Ok(io::read_to_string(file::open(path)?.take(LARGEST_FILE))?.parse()?)
 }

@@ -87,7 +87,7 @@ pub(crate) async fn drain(
     let _ = timeout(DRAIN_DEADLINE, until(is_drained)).await;
 }
 
-fn is_in_session(stream: &tokio::net::UnixStream) -> bool {
+pub(super) fn is_in_session(stream: &tokio::net::UnixStream) -> bool {
     let keeper = std::process::id() as i32;
     // A script that connects, writes and exits may be gone by now. It was this user's, and it can receive nothing.
     let is_ours =

@@ -1,6 +1,7 @@
 //! What holds for any bytes on the control channel.
 
 use super::control_messages;
+pub(crate) use crate::run::keeper::terminal::invariants::terminal;
 use crate::{base::agent::AgentEvent, run::keeper::process::lines::Lines};
 
 /// Low, so that short inputs reach it.

@@ -1,19 +1,32 @@
 //! Talking with the agent, through its protocol, its hooks or the control channel: what it says, and what it asks.
 
+mod activity;
 mod allowed;
 mod background;
+pub(super) mod claude_status;
+pub(super) mod codex_relay;
 pub(super) mod control;
 mod control_messages;
+mod dialogs;
 pub(super) mod headless;
 pub(super) mod hooks;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
+mod messages;
 pub(super) mod screen_dialogs;
 mod steering;
+pub(super) mod without_hooks;
 
-use std::{cell::RefCell, collections::VecDeque};
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+};
 
+use activity::{Summary, Turn};
 use background::BackgroundCommands;
+use claude_status::StatusFile;
+use dialogs::Dialogs;
+use messages::Messages;
 use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 use tommy_proto::{SessionId, ops::session::Steering, text};
 
@@ -22,6 +35,7 @@ use super::{
     protocol::ExtendedWork,
     record::output::Recorder,
     state::{RunState, wake},
+    terminal::Console,
 };
 use crate::{
     base::agent::{Action, AgentEvent, Answer, Driver, Failure, FailureKind, Question},
@@ -37,7 +51,10 @@ pub(crate) struct Conversation {
     state: &'static RunState,
     events: &'static EventLog,
     output: &'static Recorder,
+    console: &'static Console,
     inner: RefCell<Inner>,
+    /// Of the questions and messages so far.
+    last_number: Cell<u64>,
     pub background: RefCell<BackgroundCommands>,
 }
 
@@ -51,10 +68,26 @@ struct Inner {
     queued: Vec<Steering>,
     /// Oldest first.
     questions: VecDeque<OpenQuestion>,
-    /// What an interactive harness is asking on its own screen.
-    dialog: Option<String>,
+    dialogs: Dialogs,
+    /// What blocks an interactive harness that is no question: a failed request, or a dialog at its start.
+    obstacle: Option<String>,
+    messages: Messages,
+    turn: Turn,
+    summary: Summary,
+    /// `None` until a hook has fired, which shows that the harness is past its first dialogs.
+    last_hook_at: Option<Instant>,
+    status_file: Option<StatusFile>,
+    /// Reaches the server of the conversation that Codex shows.
+    codex: Option<UnboundedSender<codex_relay::Order>>,
     /// When to stop waiting for a harness that is retrying in silence.
     give_up_at: Option<Instant>,
+}
+
+impl Inner {
+    /// Whether a hook or Codex's server has told of anything yet.
+    fn has_reported(&self) -> bool {
+        self.last_hook_at.is_some() || self.codex.is_some()
+    }
 }
 
 /// The ways in which the running harness can be reached.
@@ -65,10 +98,6 @@ pub(crate) struct Channels {
     has_hooks: bool,
     has_control: bool,
     control_peers: Vec<UnboundedSender<String>>,
-    /// Whether any hook has fired, which shows that the harness is past its first dialogs.
-    heard_hook: bool,
-    /// Whether the last hook leaves the agent at work, and not waiting for its user.
-    is_in_turn: bool,
 }
 
 impl Channels {
@@ -86,6 +115,7 @@ pub(super) enum Progress {
 }
 
 struct OpenQuestion {
+    number: u64,
     question: Question,
     from_control: bool,
     asked_at: Instant,
@@ -98,8 +128,10 @@ impl Conversation {
         state: &'static RunState,
         events: &'static EventLog,
         output: &'static Recorder,
+        console: &'static Console,
     ) -> Self {
-        Self { id, work, state, events, output, inner: RefCell::default(), background: RefCell::default() }
+        let inner = Inner { summary: Summary::continuing(&work.added.earlier), ..Inner::default() }.into();
+        Self { id, work, state, events, output, console, inner, last_number: 0.into(), background: RefCell::default() }
     }
 
     pub(super) fn open(&self, channels: Channels) {
@@ -107,18 +139,24 @@ impl Conversation {
         inner.channels = Some(channels);
         inner.progress = Progress::Working;
         inner.has_begun = true;
+        inner.summary.usage_limit = None;
         drop(inner);
         self.state.note_activity();
         self.with_driver(|driver, actions| driver.start(actions));
         self.deliver_queued();
+        self.publish_status();
     }
 
     /// Returns why the harness failed, if it did. `exit_code` is `None` if the keeper had to end it.
     pub(super) fn close(&self, exit_code: Option<i32>, error_tail: &str) -> Option<Failure> {
         let verdict = self.with_driver(|driver, actions| driver.finish(exit_code, error_tail, actions));
-        let earlier = self.inner.replace(Inner { has_begun: true, ..Inner::default() });
+        if let Some(Some(failure)) = &verdict {
+            self.note_failure(failure);
+        }
+        let summary = std::mem::take(&mut self.inner.borrow_mut().summary);
+        let earlier = self.inner.replace(Inner { has_begun: true, summary, ..Inner::default() });
         self.background.take();
-        let undelivered = earlier.queued.len();
+        let undelivered = earlier.queued.len() + earlier.messages.waiting.len();
         if undelivered > 0 {
             let line = format!("[tommy] the harness ended with {undelivered} steering message(s) undelivered");
             self.output.record_line(&line);
@@ -158,12 +196,20 @@ impl Conversation {
         self.inner.borrow().channels.as_ref().is_some_and(test)
     }
 
-    fn publish_status(&self) {
+    fn next_number(&self) -> u64 {
+        self.last_number.update(|number| number + 1);
+        self.last_number.get()
+    }
+
+    /// Call this after every change of state. A change may also have opened a way for a waiting message.
+    pub(super) fn publish_status(&self) {
+        self.deliver_messages();
         let inner = self.inner.borrow();
+        self.console.draft.borrow_mut().menu = inner.claude_dialog();
         self.events.update_status(|status| {
-            let question = inner.questions.front().map(|open| describe(&open.question));
-            status.blocked_on = question.or_else(|| inner.dialog.clone());
-            status.queued_messages = inner.queued.len() as u32;
+            status.blocked_on = self.question_as_reason(&inner).or_else(|| inner.obstacle.clone());
+            status.queued_messages = (inner.queued.len() + inner.messages.waiting.len()) as u32;
+            status.added.live = Some(self.live_details(&inner, status.added.live.as_ref()));
             status.added.own_model = inner.channels.as_ref().and_then(|open| open.driver.as_ref()?.own_model());
         });
     }
@@ -176,7 +222,11 @@ impl Conversation {
         let result = call(driver, &mut actions);
         let is_protocol = driver.stdout_is_protocol();
         let awaited = driver.awaited_commands();
+        let quota = driver.take_quota();
         drop(inner);
+        if !quota.is_empty() {
+            self.events.append_quota(quota);
+        }
         actions.into_iter().for_each(|action| self.carry_out(action, is_protocol));
         self.background.borrow_mut().set(awaited, self.output);
         Some(result)
@@ -219,10 +269,18 @@ impl Conversation {
     }
 
     fn on_event(&self, event: AgentEvent, from_control: bool) {
+        if let AgentEvent::Result { text } = &event {
+            self.note_answer(text);
+        }
         let mut inner = self.inner.borrow_mut();
         match &event {
             AgentEvent::Question(question) if inner.questions.len() < MOST_OPEN_QUESTIONS => {
-                let open = OpenQuestion { question: question.clone(), from_control, asked_at: Instant::now() };
+                let open = OpenQuestion {
+                    number: self.next_number(),
+                    question: question.clone(),
+                    from_control,
+                    asked_at: Instant::now(),
+                };
                 inner.questions.push_back(open);
             }
             AgentEvent::Withdrawn { id } => inner.questions.retain(|open| open.question.id != *id),
@@ -234,18 +292,19 @@ impl Conversation {
     }
 }
 
-fn describe(question: &Question) -> String {
-    let kind = if question.is_permission { "asks permission" } else { "asks" };
-    let options =
-        if question.options.is_empty() { String::new() } else { format!(" ({})", question.options.join(" / ")) };
-    text::clip(&format!("{kind}: {}{options}", question.text), 2000)
+fn describe(question: &str, options: &[String], is_permission: bool) -> String {
+    let kind = if is_permission { "asks permission" } else { "asks" };
+    let options = if options.is_empty() { String::new() } else { format!(" ({})", options.join(" / ")) };
+    text::clip(&format!("{kind}: {question}{options}"), 2000)
 }
 
 fn render(event: &AgentEvent) -> Option<String> {
     match event {
         AgentEvent::Text { text } => Some(text.clone()),
         AgentEvent::ToolCall { name, summary, .. } => Some(format!("[tool] {name} {summary}")),
-        AgentEvent::Question(question) => Some(format!("[blocked] {}", describe(question))),
+        AgentEvent::Question(Question { text, options, is_permission, .. }) => {
+            Some(format!("[blocked] {}", describe(text, options, *is_permission)))
+        }
         AgentEvent::Notice { text } => Some(format!("[notice] {text}")),
         // A result repeats the last text.
         _ => None,

@@ -6,7 +6,10 @@ use tokio::time::{Instant, sleep};
 use tommy_proto::text;
 
 use super::Conversation;
-use crate::run::keeper::{state::until, terminal::Console};
+use crate::{
+    harness::Interface,
+    run::keeper::{state::until, terminal::Console},
+};
 
 /// Time for a screen to be drawn in full, and the least between two looks at it.
 const DRAWING_TIME: Duration = Duration::from_millis(400);
@@ -30,19 +33,35 @@ const DIALOGS: [(&str, &str); 8] = [
 pub(crate) async fn watch(conversation: &Conversation, console: &Console) {
     let began = Instant::now();
     let mut seen = None;
+    let mut announced = None;
     loop {
         until(|| conversation.state.last_activity.get() != seen).await;
         sleep(DRAWING_TIME).await;
         let mut inner = conversation.inner.borrow_mut();
         seen = conversation.state.last_activity.get();
-        let Some(channels) = &inner.channels else { return };
-        if channels.is_in_turn {
-            inner.dialog = failure(&console.shown_text());
-        } else if !channels.heard_hook && (began.elapsed() < START_UP || inner.dialog.is_some()) {
-            inner.dialog = dialog(&console.shown_text());
+        if inner.channels.is_none() {
+            return;
+        }
+        if inner.turn.is_running && inner.dialogs.open.is_empty() {
+            inner.obstacle = failure(&console.shown_text());
+        } else if !inner.has_reported() && (began.elapsed() < START_UP || inner.obstacle.is_some()) {
+            inner.obstacle = dialog(&console.shown_text());
         }
         drop(inner);
+        if conversation.work.added.interface == Interface::CodexAlone {
+            follow_codex_title(conversation, console, &mut announced);
+        }
         conversation.publish_status();
+    }
+}
+
+/// Without a server, only its terminal's title says that Codex's dialog was approved. `announced` is the last dialog
+/// that the title has called attention to.
+fn follow_codex_title(conversation: &Conversation, console: &Console, announced: &mut Option<u64>) {
+    if console.window_title().contains("Action Required") {
+        *announced = conversation.inner.borrow().dialogs.open.last().map(|dialog| dialog.number);
+    } else if let Some(number) = announced.take() {
+        conversation.close_dialogs(|dialog| dialog.number <= number);
     }
 }
 

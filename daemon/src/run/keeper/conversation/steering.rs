@@ -5,19 +5,20 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tommy_proto::{
     Code, Error, Result,
-    ops::session::{Delivery, Mode, Steered, Steering},
+    ops::session::{Delivery, Steered, Steering},
 };
 
 use super::{Conversation, Progress, control_messages};
 use crate::{
     base::agent::{Answer, as_message},
+    harness::Interface,
     run::keeper::state::until,
 };
 
 /// tommy-orchestrator waits this long for a harness to join the control channel, and its callers rely on that.
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 /// Limit (sessions): Steering messages that wait. A further one is reported as not delivered.
-const MOST_QUEUED: usize = 100;
+pub(super) const MOST_QUEUED: usize = 100;
 
 impl Conversation {
     pub(crate) async fn steer(&self, steering: Steering, by_person: bool) -> Result<Steered> {
@@ -26,7 +27,10 @@ impl Conversation {
                 self.state.stop("stopped on request");
                 Delivery::Sent
             }
-            Steering::Answer { message } => self.answer(message, by_person)?,
+            Steering::Answer { message } => {
+                self.read_status_file();
+                self.answer(message, by_person)?
+            }
             Steering::WrapUp { .. } | Steering::Pivot { .. } | Steering::Inform { .. } => {
                 self.deliver(steering.clone())
             }
@@ -39,9 +43,10 @@ impl Conversation {
                 delivery = Delivery::Sent;
             }
         }
+        let has_heard_hook = self.inner.borrow().last_hook_at.is_some();
         let harness_connected = self.channels_are(|open| {
             let has_protocol = open.driver.as_ref().is_some_and(|driver| driver.stdout_is_protocol());
-            has_protocol || open.heard_hook || !open.control_peers.is_empty()
+            has_protocol || has_heard_hook || !open.control_peers.is_empty()
         });
         let note = match delivery {
             Delivery::Sent => None,
@@ -70,7 +75,7 @@ impl Conversation {
         self.channels_are(|open| open.control_peers.iter().filter(|peer| peer.send(line.clone()).is_ok()).count() > 0)
     }
 
-    /// Uses the most direct channel there is. It never types into a terminal, where the user may be mid-line.
+    /// Uses the most direct channel there is. Unlike `send`, it wakes no idle agent.
     pub(crate) fn deliver(&self, steering: Steering) -> Delivery {
         let interrupts = matches!(steering, Steering::Pivot { .. });
         let mut delivery = match self.send_on_control_channel(&steering) {
@@ -103,19 +108,36 @@ impl Conversation {
         }
     }
 
-    fn answer(&self, message: &str, by_person: bool) -> Result<Delivery> {
+    pub(super) fn answer(&self, message: &str, by_person: bool) -> Result<Delivery> {
         let oldest = self.inner.borrow().questions.front().map(|open| open.question.clone());
         let answer = match oldest {
             Some(question) if question.is_permission => permission_answer(message, by_person)?,
             Some(_) => Answer::Text(message.to_owned()),
-            None if self.work.mode == Mode::Interactive && self.inner.borrow().dialog.is_some() => {
-                let problem = "the harness asks on its own screen, where Tommy presses no key";
-                let next = format!("answer it there: `tommy attach {}`", self.id);
-                return Err(Error::new(Code::Conflict, problem).next(next));
-            }
-            None => return Ok(self.deliver(Steering::Answer { message: message.to_owned() })),
+            None => return self.answer_dialog(message, by_person).unwrap_or_else(|| self.answer_nothing(message)),
         };
         Ok(self.answer_oldest_question(answer))
+    }
+
+    /// An answer with no question to go to is passed on as a message, unless it was probably meant for a dialog.
+    fn answer_nothing(&self, message: &str) -> Result<Delivery> {
+        let inner = self.inner.borrow();
+        let id = &self.id;
+        let is_waiting_at_start = inner.obstacle.is_some() && inner.turn.by_hooks.is_none();
+        if self.shown_question(&inner).is_some() || is_waiting_at_start {
+            let problem = match self.work.added.interface {
+                Interface::CodexAlone if !is_waiting_at_start => {
+                    "started with these options, such as --profile or --add-dir, Codex takes answers only on its own screen"
+                }
+                _ => "the harness asks on its own screen, where Tommy presses no key",
+            };
+            return Err(Error::new(Code::Conflict, problem).next(format!("answer it there: `tommy attach {id}`")));
+        }
+        if inner.dialogs.has_had_any || inner.obstacle.is_some() {
+            return Err(Error::new(Code::Conflict, format!("session {id} has no open question"))
+                .next(format!("`tommy send {id} TEXT` sends it a message")));
+        }
+        drop(inner);
+        Ok(self.deliver(Steering::Answer { message: message.to_owned() }))
     }
 
     pub(crate) fn answer_oldest_question(&self, answer: Answer) -> Delivery {
@@ -136,7 +158,7 @@ impl Conversation {
 }
 
 /// Only a plain yes allows. Anything else is passed on as the reason for a denial.
-fn permission_answer(message: &str, by_person: bool) -> Result<Answer> {
+pub(super) fn permission_answer(message: &str, by_person: bool) -> Result<Answer> {
     let word = message.trim().trim_end_matches(['.', '!']).to_lowercase();
     match ["y", "yes", "ok", "allow", "approve", "accept"].contains(&word.as_str()) {
         true if by_person => Ok(Answer::Allow),

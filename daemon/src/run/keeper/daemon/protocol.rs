@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use tommy_proto::{
     Caller, Empty, Extended, OsText, op,
     ops::{
+        details::Details,
         keeper::Exec,
         session::{Mode, Terminal},
     },
 };
 
-use crate::harness::Invocation;
+use crate::harness::{Interface, Invocation};
 
 /// Arrives on standard input, so that no environment or secret touches the disk or the process list.
 #[derive(Serialize, Deserialize)]
@@ -40,9 +41,17 @@ pub(crate) type ExtendedWork = Extended<Work, WorkAdditions>;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkAdditions {
+    /// At a usage limit, wait for `Retry` or `GiveUp` even if no other failure would.
+    pub waits_for_quota: bool,
+    /// After a passed check too, wait for `Retry`, or for `GiveUp`, which then leaves the run done.
+    pub has_review: bool,
     pub allowed: AllowedCommands,
     /// How many seconds the run waits for the commands that an agent leaves running.
     pub background_timeout: Option<u64>,
+    pub interface: Interface,
+    /// Of the session that this one resumes.
+    pub earlier: Details,
+    pub is_off_record: bool,
 }
 
 /// Shell commands that a person has allowed in advance.
@@ -90,6 +99,13 @@ pub enum Order {
 }
 op!(Order, "keeper.order" => Empty);
 
+/// Adds a line of Tommy's own to the session's output.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Announce {
+    pub line: String,
+}
+op!(Announce, "keeper.announce" => Empty);
+
 /// Sends an empty event whenever the event log grows. Losing this call is how each side learns of the other's death.
 #[derive(Serialize, Deserialize)]
 pub struct Follow {}
@@ -99,3 +115,16 @@ op!(Follow, "keeper.follow" => Empty);
 #[derive(Serialize, Deserialize)]
 pub struct SecretValues {}
 op!(SecretValues, "keeper.secret_values" => Vec<String>);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct GetAudience {}
+op!(GetAudience, "keeper.audience" => Audience);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Audience {
+    /// A terminal shows the session, and has not said that its window is in the background.
+    pub is_looking: bool,
+    /// The SSH login that last attached.
+    pub ssh_terminal: Option<String>,
+}

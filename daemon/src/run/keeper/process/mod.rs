@@ -73,6 +73,7 @@ impl Children {
                 Ok(())
             })
         };
+        platform::mark_as_ours(&mut command);
         let pid = Pid::from_raw(command.spawn()?.id() as i32);
         self.statuses.borrow_mut().insert(pid, Status::Running);
         Ok(Child(pid))

@@ -3,8 +3,8 @@
 use std::{
     cell::{Cell, RefCell},
     fs::File,
-    io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
-    path::Path,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -13,10 +13,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tommy_proto::{
     Extended,
-    ops::session::{Session, State},
+    ops::{
+        details::{Activity, Details, Question, UsageLimit},
+        quota::Window,
+        session::{Session, State},
+    },
     text,
 };
 
+use super::event_files;
 use crate::{
     base::{
         agent::{AgentEvent, Failure},
@@ -26,7 +31,6 @@ use crate::{
     run::keeper::state::{until, wake},
 };
 
-const FILE: &str = "events.jsonl";
 /// Limit (sessions): Bytes of one text in a session's event log. It is cut.
 const LONGEST_TEXT: usize = 256 << 10;
 /// One read returns about this much, so a long log never sits in memory whole.
@@ -73,6 +77,42 @@ pub(crate) struct EventAdditions {
     /// In a `Status`: the model of the user's own settings, if it runs in place of the tier's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_model: Option<String>,
+    /// In a `Status`, and only in the one that is logged for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<QuotaReading>,
+    /// In a `Status`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<LiveDetails>,
+}
+
+/// The fields of a session's `Details` that its keeper knows.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct LiveDetails {
+    pub title: Option<String>,
+    pub activity: Option<Activity>,
+    pub activity_since: Option<Timestamp>,
+    pub question: Option<Question>,
+    pub last_answer: Option<String>,
+    pub usage_limit: Option<UsageLimit>,
+}
+
+impl LiveDetails {
+    /// A session keeps its title until it has another.
+    pub(crate) fn write_to(self, details: &mut Details) {
+        details.title = self.title.or(details.title.take());
+        details.activity = self.activity;
+        details.activity_since = self.activity_since;
+        details.question = self.question;
+        details.last_answer = self.last_answer;
+        details.usage_limit = self.usage_limit;
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct QuotaReading {
+    pub at: Timestamp,
+    pub windows: Vec<Window>,
 }
 
 type ExtendedEvent = Extended<Event, EventAdditions>;
@@ -101,7 +141,12 @@ impl Ending {
 }
 
 pub(crate) struct EventLog {
-    file: File,
+    dir: PathBuf,
+    file: RefCell<File>,
+    /// The offset of that file's first byte.
+    file_start: Cell<u64>,
+    /// The daemon was far behind when this was last looked at.
+    is_full: Cell<bool>,
     redactor: &'static Redactor,
     /// What a full disk has refused so far. It is written before anything newer.
     unwritten: RefCell<Vec<u8>>,
@@ -114,9 +159,17 @@ pub(crate) struct EventLog {
 
 impl EventLog {
     pub(crate) fn create(session_dir: &Path, redactor: &'static Redactor) -> io::Result<Self> {
-        let file = File::options().create(true).append(true).open(session_dir.join(FILE))?;
-        let status = RefCell::default();
-        Ok(Self { file, redactor, status, unwritten: RefCell::default(), is_closed: false.into(), length: 0.into() })
+        Ok(Self {
+            dir: session_dir.to_owned(),
+            file: event_files::create(session_dir, 0)?.into(),
+            file_start: 0.into(),
+            is_full: false.into(),
+            redactor,
+            unwritten: RefCell::default(),
+            status: RefCell::default(),
+            is_closed: false.into(),
+            length: 0.into(),
+        })
     }
 
     pub(crate) fn append(&self, event: Event) {
@@ -124,7 +177,7 @@ impl EventLog {
     }
 
     fn append_extended(&self, event: ExtendedEvent) {
-        if self.is_closed.get() {
+        if self.is_closed.get() || !self.has_room_for(&event) {
             return;
         }
         self.is_closed.set(matches!(event.released, Event::Ended(_)));
@@ -132,6 +185,16 @@ impl EventLog {
         redact(&mut json, self.redactor);
         self.unwritten.borrow_mut().extend(json.to_string().bytes().chain([b'\n']));
         self.flush();
+    }
+
+    /// A full log still takes what the session's state and cost depend on.
+    fn has_room_for(&self, event: &Event) -> bool {
+        let Event::Agent { what } = event else { return true };
+        let is_talk = matches!(what, AgentEvent::Text { .. } | AgentEvent::ToolCall { .. } | AgentEvent::Notice { .. });
+        if is_talk && self.is_full.get() {
+            self.is_full.set(event_files::is_full(&self.dir));
+        }
+        !is_talk || !self.is_full.get()
     }
 
     /// Lets a part set its own fields of what `ps` shows, and logs the status if that has changed it.
@@ -144,16 +207,30 @@ impl EventLog {
         wake();
     }
 
+    pub(crate) fn append_quota(&self, windows: Vec<Window>) {
+        let Extended { released, mut added } = self.status.borrow().clone();
+        added.quota = Some(QuotaReading { at: Timestamp::now(), windows });
+        self.append_extended(Extended { released: Event::Status(released), added });
+    }
+
     /// Returns whether everything is written.
     pub(crate) fn flush(&self) -> bool {
         wake();
         let mut unwritten = self.unwritten.borrow_mut();
         while !unwritten.is_empty() {
-            let Ok(written @ 1..) = (&self.file).write(&unwritten) else { return false };
+            let Ok(written @ 1..) = self.file.borrow_mut().write(&unwritten) else { return false };
             unwritten.drain(..written);
             self.length.update(|length| length + written as u64);
         }
         *unwritten = Vec::new();
+        let length = self.length.get();
+        if length - self.file_start.get() >= event_files::FILE_BYTES
+            && let Ok(next) = event_files::create(&self.dir, length)
+        {
+            self.file.replace(next);
+            self.file_start.set(length);
+            self.is_full.set(event_files::is_full(&self.dir));
+        }
         true
     }
 
@@ -169,7 +246,19 @@ impl EventLog {
 
 fn redact(json: &mut Value, redactor: &Redactor) {
     // Masking Tommy's own words, or an id, would make the event unreadable.
-    const VERBATIM: [&str; 8] = ["event", "type", "state", "kind", "at", "id", "native_id", "transcript"];
+    const VERBATIM: [&str; 11] = [
+        "event",
+        "type",
+        "state",
+        "kind",
+        "at",
+        "id",
+        "native_id",
+        "transcript",
+        "activity",
+        "activity_since",
+        "resets_at",
+    ];
     match json {
         Value::String(string) => *string = text::clip(&redactor.redact(string), LONGEST_TEXT),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
@@ -187,12 +276,11 @@ pub fn read(session_dir: &Path, offset: u64) -> io::Result<Vec<(u64, Event)>> {
 }
 
 pub(crate) fn read_extended(session_dir: &Path, offset: u64) -> io::Result<Vec<(u64, ExtendedEvent)>> {
-    let mut log = match File::open(session_dir.join(FILE)) {
-        Ok(file) => BufReader::new(file),
+    let (offset, mut log) = match event_files::open_at(session_dir, offset) {
+        Ok((offset, file)) => (offset, BufReader::new(file)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         Err(error) => return Err(error),
     };
-    log.seek(SeekFrom::Start(offset))?;
     let mut events = Vec::new();
     let mut end = offset;
     let mut line = Vec::new();

@@ -63,7 +63,7 @@ impl Links {
         if marked.map(|link| &link.target) == self.open.as_ref() {
             return None;
         }
-        let colour = marked.map_or(present, |link| link.colour);
+        let colour = self.real_colour(present);
         let wanted = match self.open.clone() {
             Some(target) => self.mark(Link { target, colour }),
             None => colour,
@@ -93,6 +93,10 @@ impl Links {
     /// Keeps what a terminal shows next from becoming part of a link.
     pub(super) fn reset_codes(&self) -> &'static str {
         if self.open.is_some() { CLOSE } else { "" }
+    }
+
+    pub(super) fn real_colour(&self, colour: Color) -> Color {
+        self.marked_by(colour).map_or(colour, |link| link.colour)
     }
 
     fn marked_by(&self, colour: Color) -> Option<&Link> {

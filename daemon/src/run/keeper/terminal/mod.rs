@@ -1,19 +1,28 @@
 //! An interactive harness's terminal or pipes, and the one client that is attached to them.
 
+mod audience;
+mod connection;
+mod draft;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod links;
 mod modes;
+mod preview;
 mod pty;
 mod screen;
 mod simple_lines;
 pub(super) mod ssh_agent;
+mod typing;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     io,
     process::Command,
     time::Duration,
 };
 
+use connection::Connection;
+use draft::Draft;
 use nix::sys::signal::Signal;
 use pty::Pty;
 use screen::Screen;
@@ -27,7 +36,7 @@ use tommy_proto::{
     Caller, Result,
     frame::{Frame, Kind},
     ops::{
-        keeper::{Attach, Control, Parted},
+        keeper::{Control, DeviceTaken, ExtendedAttach, Parted},
         session::Size,
     },
 };
@@ -37,7 +46,7 @@ use super::{
     process::{Child, Children, stream::Stream},
     protocol::Work,
     record::output::{Channel, Recorder},
-    state::{RunState, until},
+    state::{RunState, until, wake},
 };
 use crate::base::wire::Wire;
 
@@ -55,8 +64,9 @@ pub(crate) struct Console {
     /// `None` if the harness runs on pipes.
     terminal: Option<(Pty, RefCell<Screen>)>,
     detach_key: Option<u8>,
-    ssh_agent: AgentLink,
+    pub ssh_agent: AgentLink,
     client: RefCell<Option<Client>>,
+    window: audience::Window,
     open_attachments: Cell<u32>,
     input: RefCell<Option<UnboundedSender<Vec<u8>>>>,
     input_queue: Cell<Option<UnboundedReceiver<Vec<u8>>>>,
@@ -64,6 +74,9 @@ pub(crate) struct Console {
     has_output: Cell<bool>,
     /// When the client vanished without detaching, unless one has attached since.
     pub hung_up_at: Cell<Option<Instant>>,
+    pub draft: RefCell<Draft>,
+    /// Words that are taken out of the harness's output.
+    pub hidden: OnceCell<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -121,10 +134,13 @@ impl Console {
             input: Some(input).into(),
             input_queue: Some(input_queue).into(),
             client: Default::default(),
+            window: Default::default(),
             open_attachments: Default::default(),
             harness: Default::default(),
             has_output: Default::default(),
             hung_up_at: Default::default(),
+            draft: Default::default(),
+            hidden: Default::default(),
         })
     }
 
@@ -134,6 +150,10 @@ impl Console {
 
     pub(super) fn unrecorded_text(&self) -> String {
         if self.harness.get().is_some() { self.render(Screen::unrecorded_text) } else { String::new() }
+    }
+
+    pub(super) fn window_title(&self) -> String {
+        self.render(Screen::window_title)
     }
 
     pub(super) fn shown_text(&self) -> String {
@@ -207,7 +227,12 @@ impl Console {
         self.harness.set(None);
     }
 
-    async fn show(&'static self, screen: &RefCell<Screen>, bytes: Vec<u8>) {
+    async fn show(&'static self, screen: &RefCell<Screen>, mut bytes: Vec<u8>) {
+        for hidden in self.hidden.get().into_iter().flatten() {
+            while let Some(start) = memchr::memmem::find(&bytes, hidden.as_bytes()) {
+                bytes.drain(start..start + hidden.len());
+            }
+        }
         let client = self.client().filter(|client| !client.is_behind);
         let permit = match &client {
             Some(client) => timeout(STALL, client.sender.reserve()).await.ok().and_then(Result::ok),
@@ -217,9 +242,7 @@ impl Console {
         let processed = screen.borrow_mut().process(&bytes);
         self.has_output.set(true);
         self.state.note_activity();
-        self.output.record(Channel::Output, processed.lines.as_bytes());
-        let mut current = self.client.borrow_mut();
-        match (current.as_mut(), client.as_ref().zip(permit)) {
+        match (self.client.borrow_mut().as_mut(), client.as_ref().zip(permit)) {
             (Some(current), Some((client, permit))) if current.is(client) => {
                 permit.send(client.frame(Kind::Bytes, bytes));
             }
@@ -231,6 +254,7 @@ impl Console {
             // Some harnesses give up unless a terminal answers their questions.
             (None, _) => self.send_input(processed.replies.into_bytes()),
         }
+        self.output.record(Channel::Output, processed.lines.as_bytes());
     }
 
     /// Draws the screen for a client that is behind, once it can take it.
@@ -255,14 +279,20 @@ impl Console {
     }
 
     /// Serves a client until it leaves or is replaced.
-    pub(super) async fn attach(&self, wire: &mut Wire, call: u64, caller: &Caller, op: Attach) -> Result<()> {
+    pub(super) async fn attach(&self, wire: &mut Wire, call: u64, caller: &Caller, op: ExtendedAttach) -> Result<()> {
         self.detach(Parted::Displaced);
         self.ssh_agent.switch_to(&caller.process.env);
-        let client = Client { sender: wire.sender.clone(), call, is_behind: false };
+        let device = self.terminal.as_ref().and(op.added.device.as_ref());
+        let mut connection = Connection::new(wire, device, self.detach_key);
+        let client = Client { sender: connection.sender.clone(), call, is_behind: false };
+        self.window.note_attach(&caller.process.env);
         if let Some(size) = op.size {
             self.resize(size);
         }
         // A new connection's queue is empty, so none of these waits and no output can come between them.
+        if connection.is_direct() {
+            let _ = client.sender.try_send(Frame::json(Kind::Event, call, &DeviceTaken { is_device_taken: true })?);
+        }
         let greeting = Control::Attached { terminal: self.terminal.is_some(), detach_key: self.detach_key };
         for event in [greeting, Control::Credit(INPUT_WINDOW)] {
             let _ = client.sender.try_send(Frame::json(Kind::Event, call, &event)?);
@@ -277,7 +307,7 @@ impl Console {
         self.publish_status();
 
         let is_current = || self.client.borrow().as_ref().is_some_and(|current| current.is(&client));
-        while let Ok(Some(frame)) = wire.reader.next().await {
+        while let Some(frame) = connection.next(is_current).await {
             if is_current() {
                 self.receive(frame);
             }
@@ -296,8 +326,14 @@ impl Console {
 
     fn receive(&self, frame: Frame) {
         if frame.kind == Kind::Bytes {
+            self.window.note_input(&frame.body);
             self.state.note_activity();
-            return self.send_input(frame.body);
+            if self.terminal.is_some() {
+                self.draft.borrow_mut().observe(&frame.body);
+            }
+            // Tasks run in the order of their waking, and the keys should not wait for the others.
+            self.send_input(frame.body);
+            return wake();
         }
         match frame.parse() {
             Ok(Control::Resize(size)) => self.resize(size),

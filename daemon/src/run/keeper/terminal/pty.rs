@@ -14,7 +14,7 @@ use nix::{
     fcntl::{FcntlArg, FdFlag, fcntl},
     libc,
     pty::{Winsize, openpty},
-    sys::termios::{self, InputFlags, LocalFlags, OutputFlags, SetArg},
+    sys::termios::{self, FlushArg, InputFlags, LocalFlags, OutputFlags, SetArg},
 };
 use tommy_proto::ops::session::{Size, Terminal};
 
@@ -50,6 +50,18 @@ impl Pty {
         // SAFETY: both calls are safe between fork and exec. SIGTTOU is still ignored, as it is in the keeper.
         unsafe { command.pre_exec(|| Ok(Errno::result(libc::tcsetpgrp(0, libc::getpid())).map(drop)?)) };
         Ok(())
+    }
+
+    /// How many bytes wait for the harness to read them.
+    pub(super) fn unread_input(&self) -> usize {
+        let mut length: libc::c_int = 0;
+        // SAFETY: the request writes one `c_int`.
+        unsafe { libc::ioctl(self.slave.as_raw_fd(), libc::FIONREAD, &mut length) };
+        length as usize
+    }
+
+    pub(super) fn drop_input(&self) -> nix::Result<()> {
+        termios::tcflush(&self.slave, FlushArg::TCIFLUSH)
     }
 
     /// The kernel tells the harness, if the size is a new one.

@@ -138,8 +138,20 @@ impl Screen {
         if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) }
     }
 
+    pub(super) fn window_title(&self) -> String {
+        self.parser.callbacks().title.clone().unwrap_or_default()
+    }
+
+    pub(super) fn takes_pastes(&self) -> bool {
+        self.parser.screen().bracketed_paste()
+    }
+
     pub(super) fn shown_text(&self) -> String {
         self.parser.screen().contents()
+    }
+
+    pub(super) fn cells(&self) -> (&vt100::Screen, &Links) {
+        (self.parser.screen(), &self.parser.callbacks().links)
     }
 
     /// Takes a terminal in its normal state to this screen, with recent history in its scrollback.

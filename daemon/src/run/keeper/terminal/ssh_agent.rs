@@ -31,7 +31,7 @@ impl AgentLink {
     }
 
     /// A harness that was started with no agent is given none, since scripts take the variable to mean that there is one.
-    pub(super) fn give_to(&self, harness: &mut Command) {
+    pub(crate) fn give_to(&self, harness: &mut Command) {
         let agent = harness.get_envs().find(|(name, _)| *name == VARIABLE).and_then(|(_, value)| value);
         // If the link cannot be made, the harness keeps the agent that it was started with.
         if agent.is_some_and(|agent| self.point_at(agent.as_ref()).is_ok()) {

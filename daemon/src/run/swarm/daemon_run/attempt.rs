@@ -9,26 +9,29 @@ use tommy_proto::{
 };
 
 use super::{
-    merge,
+    driver, merge,
     retry::{self, Failure},
     running::Run,
     save_work::{self, SavedWork, save_work},
 };
 use crate::{
     base::{disk, git, store},
-    decide::{plan::brief::last_part, routing},
+    decide::{
+        plan::{brief::last_part, rank},
+        routing,
+    },
     harness::Registry,
     run::{
         launch,
         swarm::{
-            briefing, capture,
+            briefing,
             expansion::PlanExpander,
             harnesses,
             record::{Attempt, MAX_RESULT_BYTES, Record, Stage},
-            worktree::Worktree,
         },
+        workspace::{capture, worktree::Worktree},
     },
-    state::{session, spend},
+    state::{check::Runner, session, spend},
 };
 
 /// Enough for the list of files that an investigating subtask answers with.
@@ -46,7 +49,8 @@ pub(super) async fn start(run: &Run, at: usize) -> Result<Stage> {
     let worktree = Worktree::named(core, &run.repo, &run.id, &name);
     // Only the set-up command is cut short by a cancel, since git must be left to finish.
     worktree.create(&run.repo, &start).await?;
-    let setting_up = record.options.worktree_setup.apply(&run.repo, &run.link, &worktree);
+    let runner = Runner::Keeper(run.link.clone());
+    let setting_up = record.options.worktree_setup.apply(&run.repo, &runner, &worktree);
     let Some(failed_setup) = run.cancelled.run_until_cancelled(setting_up).await else {
         return run.advance(at, |record| record.tasks[at].stage = Stage::Cancelled).await;
     };
@@ -204,6 +208,10 @@ async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Resu
             brief.sections.push(format!("Your work is merged only if it breaks none of:{checks}"));
         }
     }
+    // The launch adds the likely files of the subtask's own words.
+    if subtask.description != record.plan.goal {
+        brief.sections.extend(rank::as_hints("the whole goal", &record.plan.likely_files()));
+    }
     brief.sections.extend([briefing::rules(&run.scope, record, at).await?, earlier]);
     let op = Launch {
         task: Some(run.secrets.restore(&subtask.description)),
@@ -211,6 +219,7 @@ async fn request(run: &Run, record: &Record, at: usize, earlier: String) -> Resu
         tier: subtask.tier,
         sensitive: routing::is_sensitive(&run.scope, &run.secrets.restore(&record.plan.goal)).await,
         timeout_seconds: Some(run.scope.config.swarm.timeout.as_secs()),
+        budget_usd: driver::budget_left(run, record).await?.map(|left| left.max(f64::MIN_POSITIVE)),
         ..Launch::default()
     };
     let extras = launch::Extras {

@@ -10,11 +10,12 @@ use super::{attempt, merge, running::Run, save_work};
 use crate::{
     base::{disk, service::Context},
     decide::plan::{Graph, schedule},
-    run::swarm::{
-        gate,
-        record::{Record, Stage},
-        secrets,
-        worktree::Worktree,
+    run::{
+        swarm::{
+            record::{Record, Stage},
+            secrets,
+        },
+        workspace::{gate, worktree::Worktree},
     },
     state::spend,
 };
@@ -29,10 +30,12 @@ pub(super) async fn drive(cx: Context, record: Record, cancelled: CancellationTo
     for (at, task) in record.tasks.iter().enumerate().filter(|(_, task)| task.stage.is_under_way()) {
         jobs.spawn(disk::may_block(run_stages(Arc::clone(&run), at, task.stage.clone())));
     }
+    let mut graph = Graph::of(&record.plan.subtasks);
     let over_budget = loop {
         let over_budget = spent_budget(&run).await?;
         let is_cancelled = run.cancelled.is_cancelled();
-        for at in run.update(|record| Ok(start_next(record, is_cancelled, over_budget.is_some()))).await? {
+        let start = |record: &mut Record| Ok(start_next(record, &mut graph, is_cancelled, over_budget.is_some()));
+        for at in run.update(start).await? {
             jobs.spawn(disk::may_block(run_stages(Arc::clone(&run), at, Stage::Preparing)));
         }
         tokio::select! {
@@ -85,17 +88,20 @@ async fn halt_if_unstartable(run: &Run) -> Result<()> {
 }
 
 /// Marks the subtasks that start now, and gives their indexes.
-fn start_next(record: &mut Record, is_cancelled: bool, is_over_budget: bool) -> Vec<usize> {
+fn start_next(record: &mut Record, graph: &mut Graph, is_cancelled: bool, is_over_budget: bool) -> Vec<usize> {
     record.is_cancelled |= is_cancelled;
     if record.is_cancelled {
         return Vec::new();
     }
-    let graph = Graph::of(&record.plan.subtasks);
-    record.skip_dependants_of_failures(&graph);
+    // The order changes only when subtasks are added.
+    if graph.follows.len() != record.tasks.len() {
+        *graph = Graph::of(&record.plan.subtasks);
+    }
+    record.skip_dependants_of_failures(graph);
     if is_over_budget || record.reason.is_some() {
         return Vec::new();
     }
-    let starting = schedule::startable(&graph, &record.progress(), record.options.at_once);
+    let starting = schedule::startable(graph, &record.progress(), record.options.at_once);
     starting.iter().for_each(|&at| record.tasks[at].stage = Stage::Preparing);
     starting
 }
@@ -122,9 +128,15 @@ async fn run_stages(run: Arc<Run>, at: usize, mut stage: Stage) -> Result<()> {
     }
 }
 
-/// Says so if the budget is spent. A finished run whose cost is unknown counts as its estimate.
+/// Says so if the budget is spent.
 async fn spent_budget(run: &Run) -> Result<Option<String>> {
     let record = run.record().await;
+    let is_spent = budget_left(run, &record).await?.is_some_and(|left| left <= 0.0);
+    Ok(record.options.budget_usd.filter(|_| is_spent).map(|budget| format!("the budget of ${budget} is spent")))
+}
+
+/// `None` if there is no budget. A finished run whose cost is unknown counts as its estimate.
+pub(super) async fn budget_left(run: &Run, record: &Record) -> Result<Option<f64>> {
     let Some(budget) = record.options.budget_usd else { return Ok(None) };
     let mut spent = 0.0;
     for task in &record.tasks {
@@ -137,7 +149,7 @@ async fn spent_budget(run: &Run) -> Result<Option<String>> {
             };
         }
     }
-    Ok((spent >= budget).then(|| format!("the budget of ${budget} is spent")))
+    Ok(Some(budget - spent))
 }
 
 fn skip_the_rest(record: &mut Record, reason: String) {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tommy_proto::{
     Code, Error, Result,
-    ops::corpus::{Entry, Finding, Reason},
     text::{clip, one_line},
 };
 
@@ -16,12 +15,15 @@ use super::{
 use crate::{
     base::disk,
     decide::{learning, plan::paths::PathSet, routing},
-    knowledge::corpus,
-    run::swarm::{
-        gate::{self, Before, Gate, WorkStatus},
-        record::{CHANGED_NOTHING, GateReport, Record, Stage, Task},
-        repo::Repo,
-        secrets,
+    run::{
+        swarm::{
+            record::{CHANGED_NOTHING, Record, Stage, Task},
+            secrets,
+        },
+        workspace::{
+            gate::{self, Before, Gate, GateReport, WorkStatus},
+            repo::Repo,
+        },
     },
     team::lease,
 };
@@ -145,7 +147,7 @@ async fn decide(run: &Run, gate: &mut Gate, record: &Record, at: usize, tip: &st
         return Ok(Decision::Redundant);
     }
     if record.options.merge_gate
-        && let Some(violations) = broken_rules(run, tip, &commit).await?
+        && let Some(violations) = gate::broken_rules(&run.scope, &run.repo, tip, &commit).await?
     {
         return rejected("the merge gate found that it breaks the project's rules".to_owned(), violations);
     }
@@ -219,41 +221,12 @@ async fn record_result(run: &Run, record: &Record, at: usize, files: &[String], 
     learning::record_work(&run.cx.core, work).await
 }
 
-/// Lists the rules that the work breaks. If they cannot be checked, that is an error and no fault of the agent's.
-async fn broken_rules(run: &Run, from: &str, to: &str) -> Result<Option<String>> {
-    let mut scope = run.scope.clone();
-    scope.config.merge_gate = true;
-    let verdict = corpus::judge(&scope, &run.repo.root, from, to).await;
-    let describe = |entry: &Entry| {
-        let place = |finding: &Finding| format!("\n  {}: {}", finding.file, finding.text);
-        let places: String = entry.findings.iter().take(10).map(place).collect();
-        format!("- {} ({}){places}", entry.rule.content, entry.explanation)
-    };
-    match verdict.merge_blocked_reason {
-        _ if !verdict.merge_blocked => Ok(None),
-        Reason::Violations => Ok(Some(verdict.violated.iter().map(describe).collect::<Vec<_>>().join("\n"))),
-        _ => {
-            let cause = verdict.error.or(verdict.unverified.first().map(describe)).unwrap_or_default();
-            Err(Error::new(Code::Unavailable, format!("the merge gate cannot check the project's rules: {cause}")))
-        }
-    }
-}
-
-/// Waits for the lease to be confirmed, for at most its lifetime, within which it is either renewed or lost.
 async fn await_lease(run: &Run, record: &Record) -> Result<()> {
     // The lease goes when the swarm's keeper does, and a lease that is gone would pass for a confirmed one.
     if record.options.ticket.is_some() {
         run.link.origin().await?;
     }
-    let mut changes = run.cx.core.changes();
-    let confirmed =
-        async { while !lease::is_confirmed(&run.cx.core, &run.id).await && changes.changed().await.is_ok() {} };
-    let lifetime = run.scope.config.team.lease_ttl;
-    tokio::time::timeout(lifetime, confirmed).await.map_err(|_| {
-        let ticket = record.options.ticket.as_deref().unwrap_or("its ticket");
-        Error::new(Code::TicketHeld, format!("the lease on {ticket} is not confirmed, so nothing may merge"))
-            .next("`tommy lease list` shows who holds it")
-    })
+    lease::await_confirmed(&run.scope, &run.id, record.options.ticket.as_deref().unwrap_or("its ticket")).await
 }
 
 fn message(record: &Record, at: usize) -> String {

@@ -25,7 +25,6 @@ use tommy_proto::{
 use super::{
     budget, gate, harnesses,
     record::Record,
-    repo::Repo,
     secrets::{self, Secrets},
     storage,
 };
@@ -36,7 +35,7 @@ use crate::{
         store,
     },
     decide::routing,
-    run::launch,
+    run::{launch, workspace::repo::Repo},
     state::{
         config::Scope,
         session::{self, Link},
@@ -56,12 +55,9 @@ pub(super) async fn begin(cx: &Context, scope: &Scope, record: &mut Record) -> R
     // The record comes first, so that a daemon that is killed now leaves no keeper or lease that nothing names.
     storage::save(&cx.core, record).await?;
     let started = acquire_and_drive(cx, scope, record).await;
-    if started.is_err() {
-        let _ = std::fs::remove_dir_all(cx.core.paths.session(&record.id));
-        // A record that cannot be deleted now is ended later, or it would show as running with nothing driving it.
-        if storage::delete(&cx.core, &record.id).await.is_err() {
-            spawn_resume_or_end("ending a swarm", cx.core.clone(), record.id.clone());
-        }
+    // A record that cannot be deleted now is ended later, or it would show as running with nothing driving it.
+    if started.is_err() && storage::delete(&cx.core, &record.id).await.is_err() {
+        spawn_resume_or_end("ending a swarm", cx.core.clone(), record.id.clone());
     }
     started
 }

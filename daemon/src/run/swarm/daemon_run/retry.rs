@@ -3,9 +3,9 @@
 use tommy_proto::{ops::swarm::SwarmState, text::one_line};
 
 use crate::{
-    run::swarm::{
-        gate,
-        record::{Record, Stage},
+    run::{
+        swarm::record::{Record, Stage},
+        workspace::gate,
     },
     state::config::Config,
 };

@@ -8,15 +8,19 @@ use tommy_proto::{Result, SessionId};
 
 use crate::{
     base::{service::Context, store},
-    run::swarm::{
-        gate::{Gate, GateWorktree},
-        record::{Record, Stage},
-        repo::Repo,
-        secrets::Secrets,
-        storage,
-        worktree::Worktree,
+    run::{
+        swarm::{
+            record::{Record, Stage},
+            secrets::Secrets,
+            storage,
+        },
+        workspace::{
+            gate::{Gate, GateWorktree},
+            repo::Repo,
+            worktree::Worktree,
+        },
     },
-    state::{config::Scope, session::Link},
+    state::{check::Runner, config::Scope, session::Link},
 };
 
 /// One swarm while this daemon drives it.
@@ -52,7 +56,12 @@ impl Run {
         let link = Link::new(core, &id);
         let secrets = Secrets::find(&scope, &record);
         Ok(Self {
-            gate: Mutex::new(Gate::new(scope.clone(), secrets.checks(&record), link.clone(), Some(gate_worktree))),
+            gate: Mutex::new(Gate::new(
+                scope.clone(),
+                secrets.checks(&record),
+                Runner::Keeper(link.clone()),
+                Some(gate_worktree),
+            )),
             scope,
             record: Mutex::new(Arc::new(record)),
             cleanups: TaskTracker::new(),

@@ -1,20 +1,19 @@
 //! Keeps what an attempt left in its worktree, and says where it is.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use tokio::task::spawn_blocking;
-use tommy_proto::{Error, IoContext, Result, SessionId, text::one_line};
+use tommy_proto::{Error, Result, SessionId, text::one_line};
 
 use crate::{
     base::{service::Core, store},
-    run::swarm::{
-        capture::{self, Captured, Request},
-        record::{Record, Task},
-        repo::Repo,
-        worktree::Worktree,
+    run::{
+        swarm::record::{Record, Task},
+        workspace::{
+            capture::{self, Captured, Request},
+            repo::Repo,
+            worktree::{self, Worktree},
+        },
     },
 };
 
@@ -49,7 +48,7 @@ pub(crate) async fn save_work(core: &Core, repo: &Repo, record: &Record, at: usi
     let copies = core.paths.session(&record.id).join(format!("left-out-{}", attempt_name(at, number)));
     let message = format!("Unmerged work on {}", one_line(&subtask.id, 64));
     let private = &record.options.worktree_setup.copy;
-    let request = Request { start, named: &subtask.target_files, private, message: &message };
+    let request = Request { start, base_branch: None, named: &subtask.target_files, private, message: &message };
     let save =
         || async { keep(repo, &worktree, capture::capture(repo, &worktree, &request).await?, &name, &copies).await };
     let is_disk_full = |error: &Error| store::is_disk_full(error) || repo.is_short_of_space();
@@ -108,7 +107,7 @@ async fn keep(repo: &Repo, worktree: &Worktree, captured: Captured, name: &str, 
         saved.notes.push(note);
         let from = worktree.dir.clone();
         let to = copies.to_owned();
-        spawn_blocking(move || copy_files(&from, &to, &captured.left_out)).await??;
+        spawn_blocking(move || worktree::copy_files(&from, &to, &captured.left_out)).await??;
     }
     Ok(saved)
 }
@@ -118,18 +117,5 @@ async fn set_aside(repo: &Repo, worktree: &Worktree, why: &str, saved: &mut Save
     let kept = worktree.set_aside()?;
     saved.notes.push(format!("its files are kept in {}", kept.display()));
     saved.set_aside = Some(format!("its files cannot be committed, and are kept in {}: {why}", kept.display()));
-    Ok(())
-}
-
-/// Makes hard links where it can, since they take no space however large the file is.
-fn copy_files(from: &Path, to: &Path, paths: &[PathBuf]) -> Result<()> {
-    for path in paths {
-        let original = from.join(path);
-        let copy = to.join(path);
-        fs::create_dir_all(copy.parent().unwrap_or(to)).doing("create the folder of", &copy)?;
-        if copy.symlink_metadata().is_err() && fs::hard_link(&original, &copy).is_err() && original.is_file() {
-            fs::copy(&original, &copy).doing("copy", &original)?;
-        }
-    }
     Ok(())
 }

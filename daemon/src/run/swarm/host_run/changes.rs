@@ -8,11 +8,13 @@ use tommy_proto::{Env, Result, ops::swarm::AgentReport};
 
 use crate::{
     decide::plan::paths::PathSet,
-    run::swarm::{
-        capture::cache_in,
-        record::Record,
-        repo::{Repo, list},
-        worktree::files_under,
+    run::{
+        swarm::record::Record,
+        workspace::{
+            capture::cache_in,
+            repo::{Repo, list},
+            worktree::files_under,
+        },
     },
 };
 

@@ -16,15 +16,19 @@ use crate::{
     run::{
         launch,
         swarm::{
-            gate::{self, Before, Gate, GateWorktree, WorkStatus},
-            record::{CHANGED_NOTHING, GateReport, Record, Stage},
-            repo::Repo,
+            gate::read_checks,
+            record::{CHANGED_NOTHING, Record, Stage},
             secrets::{self, Secrets},
             storage,
+        },
+        workspace::{
+            gate::{self, Before, Gate, GateReport, GateWorktree, WorkStatus},
+            repo::Repo,
             worktree::{self, Worktree},
         },
     },
     state::{
+        check::Runner,
         config::{
             Scope,
             sections::swarm::{GATE_IS_OFF, GATE_ONLY_WARNS, GateMode},
@@ -64,7 +68,9 @@ pub(super) async fn close(
     let has_notes = report.as_ref().is_some_and(|report| !report.added.notes.is_empty());
     // Whatever the host claims, the run is not complete while a writer's work is still missing.
     let idle = (0..record.tasks.len()).find(|&at| {
-        record.tasks[at].reason.as_deref() == Some(CHANGED_NOTHING) && changes.has_nothing_from(record, at)
+        let task = &record.tasks[at];
+        let is_unreported = task.stage == Stage::Pending && claimed.is_success();
+        (is_unreported || task.reason.as_deref() == Some(CHANGED_NOTHING)) && changes.has_nothing_from(record, at)
     });
     let outcome = if is_rejected || idle.is_some() { Outcome::Rejected } else { claimed };
     record.reason = match (is_rejected, idle) {
@@ -126,7 +132,7 @@ pub(super) async fn close(
 async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Option<GateReport>> {
     // If an agent has edited tommy.yaml, its checks have lost their trust, and those from the start still hold.
     if record.options.checks.is_empty() {
-        gate::read_checks(scope, &mut record.options, &[])?;
+        read_checks(scope, &mut record.options, &[])?;
     }
     if record.options.checks.is_empty() {
         return Ok(None);
@@ -136,7 +142,7 @@ async fn verify(cx: &Context, scope: &Scope, record: &mut Record) -> Result<Opti
     let worktree = || repo.as_ref().map(|repo| Worktree::named(core, repo, &record.id, "base"));
     let at_base = worktree().map(|worktree| GateWorktree::new(worktree, record.options.worktree_setup.clone()));
     let checks = Secrets::find(scope, record).checks(record);
-    let mut gate = Gate::new(scope.clone(), checks, Link::new(core, &record.id), at_base);
+    let mut gate = Gate::new(scope.clone(), checks, Runner::Keeper(Link::new(core, &record.id)), at_base);
     let before = repo.as_ref().zip(record.base.as_deref()).map(|(repo, start)| Before { repo, tip: start, start });
     launch::start_swarm_keeper(core, &record.id, &cx.caller).await?;
     cx.progress("running the verify gate", 0, None);

@@ -28,8 +28,15 @@ use crate::{
 /// Records a new run, and gives its waves and its guard.
 pub(super) async fn open(scope: &Scope, record: &Record) -> Result<(Vec<SpawnWave>, Option<Guard>)> {
     storage::save(&scope.core, record).await?;
-    waves::track(scope, record, 0).await?;
-    Ok((waves::pending(scope, record, |_| true).await?, Some(guard(scope, record).await?)))
+    let opening = async {
+        waves::track(scope, record, 0).await?;
+        Ok((waves::pending(scope, record, |_| true).await?, Some(guard(scope, record).await?)))
+    };
+    let opened: Result<_> = opening.await;
+    if opened.is_err() {
+        let _ = storage::delete(&scope.core, &record.id).await;
+    }
+    opened
 }
 
 pub(super) async fn handle_expand(cx: Context, op: ExpandPlan) -> Result<Expanded> {

@@ -32,13 +32,16 @@ use crate::{
 const MAX_AGENTS: usize = 2000;
 
 pub(crate) async fn handle_report(cx: Context, WithNotes(mut op): WithNotes<ReportWave>) -> Result<Noted<Reported>> {
-    if op.wave == 0 || op.agents.len() > MAX_SUBTASKS {
+    if op.wave == 0 && !op.terminal || op.agents.len() > MAX_SUBTASKS {
         return Err(Error::new(Code::Usage, format!("waves count from 1, and hold at most {MAX_SUBTASKS} agents")));
     }
     let run_of =
         |entry: &AgentReport| entry.task_id.split_once(':')?.0.parse::<SessionId>().ok().map(|id| id.to_string());
     let id = op.swarm_id.take().or_else(|| op.agents.iter().find_map(run_of));
     let (scope, mut record, _lock) = find_run(&cx, id, &op.workspace).await?;
+    if op.wave == 0 {
+        op.wave = record.last_wave();
+    }
     let secrets = Secrets::find(&scope, &record);
     if let Err(unknown) = secrets.require(&record) {
         cx.warn(format!("{}. Put it back into the prompts that follow", unknown.message));
@@ -160,7 +163,7 @@ fn apply_report(
     for task in record.tasks.iter_mut().filter(|task| task.stage == Stage::Skipped) {
         task.set_stage(Stage::Pending, None);
     }
-    record.skip_dependants_of_failures(&Graph::of(&record.plan.subtasks));
+    record.skip_dependants_of_failures(&Graph::without_clashes(&record.plan.subtasks));
     Ok((indexes, expansions.into_iter().reduce(combined)))
 }
 

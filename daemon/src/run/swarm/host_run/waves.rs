@@ -15,6 +15,7 @@ use crate::{
     base::service::Core,
     decide::{
         learning,
+        plan::rank,
         routing::{self, Host},
     },
     harness::Registry,
@@ -92,6 +93,7 @@ async fn agent(
     let artifact_path = notes(core, record, at);
     let mut brief = briefing::of(record, at, host.harness, |other| notes(core, record, other));
     brief.sections = vec![
+        rank::as_hints("the whole goal", &record.plan.likely_files()).unwrap_or_default(),
         briefing::rules(scope, record, at).await?,
         memory::context(scope, &format!("{}\n{}", subtask.description, record.plan.goal), MEMORIES_PER_AGENT).await?,
         learning::guidance(core, &record.project_id, &subtask.description).await?.unwrap_or_default(),

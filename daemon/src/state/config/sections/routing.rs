@@ -145,3 +145,14 @@ fn ladder(r: &mut Reader) -> Result<Vec<Tier>> {
     let rising = tiers.filter(|tiers| tiers.is_sorted());
     rising.ok_or_else(|| r.invalid(KEY, "must be `none`, or tiers from cheap to dear, such as medium,high"))
 }
+
+pub(crate) fn review(r: &mut Reader) -> Result<Option<Tier>> {
+    const KEY: &str = "REVIEW";
+    match r.conf(KEY, "off".to_owned())?.to_ascii_lowercase().as_str() {
+        "off" => Ok(None),
+        "on" => Ok(Some(Tier::Medium)),
+        tier => {
+            tier.parse().map(Some).map_err(|_| r.invalid(KEY, "must be off, or the reviewer's tier, such as medium"))
+        }
+    }
+}

@@ -59,7 +59,7 @@ pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record
         let subject = match (memory_type, record.subject) {
             (Some("constraint"), Some(given)) if number == 0 => Some(given.to_owned()),
             // memnos would derive the subject from the tagged text, and so pin a rule twice that was said twice.
-            (Some("constraint"), _) => Some(format!("tommy:{}", text_digest(piece::untag(text).0))),
+            (Some("constraint"), _) => Some(implied_subject(piece::untag(text).0)),
             _ => None,
         };
         let body = json!({
@@ -76,6 +76,21 @@ pub async fn enqueue(core: &Core, tx: &mut Transaction, to: &Destination, record
     lock(&core.in_memory.memnos.unconsolidated).insert(queue_of(to));
     deliver::wake(core);
     Ok(())
+}
+
+/// Queues a record's new wording in place of any that still waits. Says whether memnos may have an earlier one.
+pub(crate) async fn revise(core: &Core, tx: &mut Transaction, to: &Destination, record: Record<'_>) -> Result<bool> {
+    let id = piece::word(record.id);
+    sqlx::query("DELETE FROM memnos_outbox WHERE record_id = ?").bind(&id).execute(&mut **tx).await?;
+    // Otherwise a return to an earlier wording would count as sent already.
+    let earlier = sqlx::query("DELETE FROM memnos_records WHERE id = ?").bind(&id).execute(&mut **tx).await?;
+    enqueue(core, tx, to, record).await?;
+    Ok(earlier.rows_affected() > 0)
+}
+
+/// The subject that a constraint without one has on memnos.
+pub(crate) fn implied_subject(text: &str) -> String {
+    format!("tommy:{}", text_digest(text))
 }
 
 /// Queues a consolidation behind everything queued so far, in place of any earlier one.
