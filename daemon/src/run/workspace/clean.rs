@@ -1,11 +1,8 @@
 //! `tommy clean`: removes the worktrees and snapshots of finished sessions, and unlanded work only if it is named.
 
-use std::collections::HashSet;
-
 use tommy_proto::{
     Code, Error, Paths, Result, SessionId,
     ops::{
-        land::Landing,
         session::Session,
         workspace::{Clean, Cleaned, Leftover},
     },
@@ -16,13 +13,11 @@ use super::{
     History, Store, Workspace, isolate,
     repo::Repo,
     turns,
+    unlanded::{self, Landed},
     worktree::{copy_files, remove_folder},
 };
 use crate::{
-    base::{
-        git,
-        service::{Context, Core, lock},
-    },
+    base::service::{Context, lock},
     state::{project, session},
 };
 
@@ -62,132 +57,6 @@ pub(super) async fn handle(cx: Context, op: Clean) -> Result<Cleaned> {
     Ok(cleaned)
 }
 
-/// What would be lost with the worktree, in words that complete "it has".
-pub(crate) async fn unlanded(core: &Core, repo: &Repo, workspace: &Workspace) -> Result<Option<String>> {
-    let bases = base_tips(repo, workspace).await;
-    let landed = landed_work(core, repo, workspace, &bases).await?;
-    let mut commits = Vec::new();
-    let mut with_history = Vec::new();
-    if workspace.has_worktree() {
-        let captured = workspace.capture(repo).await?.unwrap_or_default();
-        if let Some(what) = captured.unsavable.first() {
-            return Ok(Some(format!("work that no commit can hold: {what}")));
-        } else if let Some(stray) = captured.strays.first() {
-            return Ok(Some(format!("work in {}, {:.12}", stray.what, stray.commit)));
-        }
-        commits.extend(captured.to_merge);
-        with_history.extend(captured.commit);
-    }
-    // The agent may have left its branch.
-    if let Some(tip) = workspace.own_branch_tip(repo).await
-        && !is_in_any(repo, &with_history, &tip).await
-    {
-        commits.push(tip);
-    }
-    for commit in commits {
-        if let Some(files) = lacking(repo, workspace, &bases, &landed, &commit).await? {
-            let base = workspace.base_branch.as_deref().unwrap_or("your checkout");
-            return Ok(Some(format!("changes that {base} lacks, to {}", one_line(&files.join(", "), 200))));
-        }
-    }
-    Ok(None)
-}
-
-/// The base branch, here and on its remote, where a pull request may have been merged.
-async fn base_tips(repo: &Repo, workspace: &Workspace) -> Vec<String> {
-    let names = match &workspace.base_branch {
-        Some(branch) => vec![format!("refs/heads/{branch}"), format!("{branch}@{{upstream}}")],
-        None => vec!["HEAD".to_owned()],
-    };
-    let mut tips = Vec::new();
-    for name in names {
-        tips.extend(repo.resolve(&name).await);
-    }
-    tips
-}
-
-/// The commits of this worktree that `tommy land` has squashed onto the base.
-async fn landed_work(core: &Core, repo: &Repo, workspace: &Workspace, bases: &[String]) -> Result<Vec<String>> {
-    let mut landed = Vec::new();
-    for landing in landings(core, workspace).await? {
-        for base in bases {
-            if repo.has_changes_of(base, &landing.commit).await {
-                landed.extend(repo.resolve(&format!("{}^{{commit}}", landing.work)).await);
-                break;
-            }
-        }
-    }
-    Ok(landed)
-}
-
-async fn landings(core: &Core, workspace: &Workspace) -> Result<Vec<Landing>> {
-    let mut landings = Vec::new();
-    for id in sharing_worktree(&core.paths, workspace) {
-        if let Some(session) = session::get(core, &id).await? {
-            landings.extend(session::detailed(core, session).await?.added.landing);
-        }
-    }
-    Ok(landings)
-}
-
-/// The session itself, those that it resumed, and those that resumed it.
-fn sharing_worktree(paths: &Paths, workspace: &Workspace) -> Vec<SessionId> {
-    Workspace::all(paths).into_iter().filter(|other| other.workdir == workspace.workdir).map(|other| other.id).collect()
-}
-
-/// The files in which `commit` has changes that no base has.
-async fn lacking(
-    repo: &Repo,
-    workspace: &Workspace,
-    bases: &[String],
-    landed: &[String],
-    commit: &str,
-) -> Result<Option<Vec<String>>> {
-    for work in landed {
-        if repo.contains(work, commit).await || repo.changed_files(work, commit).await?.is_empty() {
-            return Ok(None);
-        }
-    }
-    let start = workspace.base_commit.as_deref().unwrap_or(commit);
-    let mut files = repo.changed_files(start, commit).await?;
-    for base in bases {
-        let merged = repo.merge_since(&[&[start.to_owned()], landed].concat(), base, commit).await?;
-        files = repo.changed_files(base, &merged.tree).await?;
-        files.extend(merged.conflicts);
-        files.sort();
-        files.dedup();
-        // After a landing, a file that is back as it was at the start is a change too.
-        let since = landed.last().map_or(start, String::as_str);
-        if files.is_empty() || were_committed(repo, since, commit, &format!("^{start}"), base).await? {
-            return Ok(None);
-        }
-    }
-    Ok(if files.is_empty() { None } else { Some(files) })
-}
-
-/// Whether each file that changes from `from` to `to` was committed just so, in the history of `tip` that `since`
-/// leaves, which is an argument of `git log`. Later commits may have changed the same lines again.
-async fn were_committed(repo: &Repo, from: &str, to: &str, since: &str, tip: &str) -> Result<bool> {
-    // Each line has two modes, two ids, a letter and the path. The second id and the path are a version of a file.
-    let versions = |raw: String| -> HashSet<String> {
-        let version = |line: &str| Some(format!("{} {}", line.split(' ').nth(3)?, line.split_once('\t')?.1));
-        raw.lines().filter_map(version).collect()
-    };
-    let wanted = versions(repo.text(["diff-tree", "-r", "--raw", from, to]).await?);
-    let mut log = repo.command(&repo.root, ["log", "--raw", "--no-abbrev", "--no-renames", "--root", "--format="]);
-    log.args(["--no-show-signature", "--max-count=1000", tip, since, "--"]);
-    Ok(wanted.is_subset(&versions(git::text(&mut log).await?)))
-}
-
-async fn is_in_any(repo: &Repo, descendants: &[String], commit: &str) -> bool {
-    for descendant in descendants {
-        if repo.contains(descendant, commit).await {
-            return true;
-        }
-    }
-    false
-}
-
 async fn judge(cx: &Context, workspace: &Workspace) -> Result<Verdict> {
     let core = &cx.core;
     let is_launching = lock(&core.in_memory.workspace.launching).contains_key(&workspace.id);
@@ -198,14 +67,17 @@ async fn judge(cx: &Context, workspace: &Workspace) -> Result<Verdict> {
     } else if let Some(other) = isolate::sessions_in(core, &workspace.workdir).await?.first() {
         return Ok(Verdict::Keep(format!("session {other} is working in its worktree")));
     }
-    if session::get(core, &workspace.id).await?.is_none() && sharing_worktree(&core.paths, workspace).len() == 1 {
+    if session::get(core, &workspace.id).await?.is_none()
+        && unlanded::sharing_worktree(&core.paths, workspace).len() == 1
+    {
         return Ok(Verdict::Remove("its launch was cut short".into()));
     }
     let repo = open_repo(cx, workspace).await?;
-    if let Some(what) = unlanded(core, &repo, workspace).await? {
+    let landed = Landed::find(core, &repo, workspace).await?;
+    if let Some(what) = unlanded::what_is_left(&repo, workspace, &landed).await? {
         return Ok(Verdict::Keep(format!("it has {what}")));
     }
-    let has_landed = !landed_work(core, &repo, workspace, &base_tips(&repo, workspace).await).await?.is_empty();
+    let has_landed = !landed.work.is_empty();
     if !workspace.has_worktree() && !has_landed {
         // Someone else removed the worktree, so the snapshots may be all that is left of the work.
         return judge_snapshots(cx, workspace).await;
@@ -220,20 +92,11 @@ async fn judge_snapshots(cx: &Context, workspace: &Workspace) -> Result<Verdict>
     let Some(turn) = turns.last().filter(|turn| turn.baseline != turn.after) else {
         return Ok(Verdict::Remove("it left no changes".into()));
     };
-    // A session may bring back an old version of a file, and the commit that first had it does not count.
-    let since = format!("--max-age={}", turns[0].began / 1000);
     let store = Store::open(paths, &cx.caller.process.env, workspace)?;
-    let repo = &store.repo;
-    let mut tips = base_tips(repo, workspace).await;
-    tips.extend(repo.resolve("HEAD").await);
-    for tip in &tips {
-        let merged = repo.replay(&turn.baseline, &turn.after, tip).await?;
-        let is_there = merged.conflicts.is_empty() && merged.tree == store.tree_of(tip).await?;
-        if is_there || were_committed(repo, &turn.baseline, &turn.after, &since, tip).await? {
-            return Ok(Verdict::Remove("its changes are committed".into()));
-        }
-    }
-    Ok(Verdict::Keep("its changes are not committed".into()))
+    Ok(match unlanded::is_committed(&store.repo, workspace, turn, turns[0].began).await? {
+        true => Verdict::Remove("its changes are committed".into()),
+        false => Verdict::Keep("its changes are not committed".into()),
+    })
 }
 
 async fn clean_named(cx: &Context, session: &Session, is_dry_run: bool) -> Result<Leftover> {

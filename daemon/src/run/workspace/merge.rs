@@ -30,11 +30,13 @@ impl Repo {
 
     /// Whether `tip` has what `commit` changed, even if that commit has since been amended or rebased.
     pub(crate) async fn has_changes_of(&self, tip: &str, commit: &str) -> bool {
-        if self.contains(tip, commit).await {
-            return true;
-        }
-        let Ok(again) = self.replay(&format!("{commit}^"), commit, tip).await else { return false };
-        again.conflicts.is_empty() && self.resolve(&format!("{tip}^{{tree}}")).await == Some(again.tree)
+        self.contains(tip, commit).await || self.has_change(tip, &format!("{commit}^"), commit).await.unwrap_or(false)
+    }
+
+    /// Whether making the change from `from` to `to` again would leave `tip` as it is.
+    pub(crate) async fn has_change(&self, tip: &str, from: &str, to: &str) -> Result<bool> {
+        let again = self.replay(from, to, tip).await?;
+        Ok(again.conflicts.is_empty() && self.resolve(&format!("{tip}^{{tree}}")).await == Some(again.tree))
     }
 
     /// The checkout that is on the branch, if one is.

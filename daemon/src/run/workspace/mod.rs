@@ -17,6 +17,7 @@ pub(crate) mod repo;
 mod snapshot;
 pub(crate) mod turns;
 mod undo;
+mod unlanded;
 pub(crate) mod worktree;
 pub(crate) mod worktree_setup;
 

@@ -17,6 +17,7 @@ use crate::{
         clean, isolate, outcome,
         repo::{Repo, list},
         turns,
+        unlanded::{self, Landed},
     },
     state::session,
 };
@@ -135,7 +136,9 @@ async fn remove_if_done(cx: &Context, repo: &Repo, workspace: &Workspace) -> Res
     if let Some(live) = isolate::sessions_in(core, workdir).await?.first() {
         cx.progress(format!("the worktree stays until session {live} ends"), 0, None);
         return Ok(());
-    } else if let Some(unlanded) = clean::unlanded(core, repo, workspace).await? {
+    } else if let Some(unlanded) =
+        unlanded::what_is_left(repo, workspace, &Landed::find(core, repo, workspace).await?).await?
+    {
         cx.warn(format!("the worktree {} stays, because it has {unlanded}", workdir.display()));
         return Ok(());
     }
