@@ -108,6 +108,17 @@ fn an_edit_keeps_the_id_and_leaves_no_trace_of_the_old_words() {
 }
 
 #[test]
+fn a_note_whose_successor_was_forgotten_is_no_dead_end() {
+    let user = Sandbox::new();
+    let old = remember(&user, &["Staging listens on port 8080"]);
+    let new = remember(&user, &["Staging listens on port 9090", "--replaces", &old]);
+    user.tommy(&["forget", &new]).ok();
+    assert_has(&user.tommy(&["memory", "edit", &old, "Port 7070"]).stderr, "that one is gone");
+    remember(&user, &["Staging listens on port 7070", "--replaces", &old]);
+    assert_eq!(recalled(&user, "staging port"), ["Staging listens on port 7070"]);
+}
+
+#[test]
 fn an_editor_gets_the_text_and_may_save_it_in_its_own_way_or_give_up() {
     let mut user = Sandbox::new();
     let id = remember(&user, &["Use Node 22"]);

@@ -129,11 +129,12 @@ async fn changeable(cx: &Context, id: &str, action: &str) -> Result<(Scope, Loca
     session::refuse_inside_session(cx, action).await?;
     let scope = Scope::of(cx).await?;
     let located = locate(&scope, id).await?;
-    match current(&scope, &located).await?.added.replaced_by {
-        Some(newer) => Err(Error::new(Code::Conflict, format!("{} was replaced by {newer}", located.id))
-            .next(format!("`tommy memory show {newer}` shows that one"))),
-        None => Ok((scope, located)),
-    }
+    let Some(newer) = current(&scope, &located).await?.added.replaced_by else { return Ok((scope, located)) };
+    let next = match locate(&scope, &newer).await {
+        Ok(_) => format!("`tommy memory show {newer}` shows that one"),
+        Err(_) => "that one is gone; `tommy remember` saves a new note".to_owned(),
+    };
+    Err(Error::new(Code::Conflict, format!("{} was replaced by {newer}", located.id)).next(next))
 }
 
 async fn current(scope: &Scope, located: &Located) -> Result<Memory> {

@@ -192,7 +192,12 @@ async fn has_constraint(tx: &mut Transaction, collection: i64, ids: &[String]) -
 
 /// Gives the old note's subject.
 async fn retire(tx: &mut Transaction, collection: i64, old: &str, successor: &str) -> Result<Option<String>> {
-    let query = sqlx::query_as("SELECT replaced_by, subject FROM memories WHERE shelf = ? AND id = ?");
+    // A note whose successor has been forgotten can be given another.
+    let query = sqlx::query_as(
+        "SELECT new.id, old.subject FROM memories AS old
+         LEFT JOIN memories AS new ON new.shelf = old.shelf AND new.id = old.replaced_by
+         WHERE old.shelf = ? AND old.id = ?",
+    );
     let found: Option<(Option<String>, Option<String>)> =
         query.bind(collection).bind(old).fetch_optional(&mut **tx).await?;
     let shown = text::one_line(old, 80);
