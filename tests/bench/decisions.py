@@ -2,8 +2,9 @@
 """Measures how many "Decided" lines are right, and how many explicit decisions are found.
 
 A file holds sessions. "=== name" starts one, and "user: " or "agent: " starts a turn. [[Words in
-square brackets]] are an explicit decision that still holds at the session's end and matters next
-week. {{Words in braces}} may be recorded, but need not be. Each session is written as a Claude Code
+square brackets]] are an explicit decision: it still holds at the session's end, it matters next week,
+and its own wording shows that. [~These words~] are a decision that only the context shows to be one.
+{{Words in braces}} may be recorded, but need not be. Each session is written as a Claude Code
 transcript, and imported into a project of its own. A line is right if it has marked words, or is
 part of them.
 """
@@ -11,12 +12,15 @@ part of them.
 import argparse
 import json
 import re
+import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from common import User
 
 EXPLICIT = re.compile(r"\[\[(.+?)\]\]", re.DOTALL)
+IMPLIED = re.compile(r"\[~(.+?)~\]", re.DOTALL)
 ALLOWED = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
 
 
@@ -26,7 +30,7 @@ class Session:
     text: str
 
     def turns(self) -> list[tuple[str, str]]:
-        unmarked = ALLOWED.sub(r"\1", EXPLICIT.sub(r"\1", self.text))
+        unmarked = ALLOWED.sub(r"\1", IMPLIED.sub(r"\1", EXPLICIT.sub(r"\1", self.text)))
         parts = re.split(r"^(user|agent): ", unmarked, flags=re.MULTILINE)
         return list(zip(parts[1::2], parts[2::2], strict=True))
 
@@ -49,11 +53,13 @@ def sessions(path: Path) -> list[Session]:
     return [Session(name, text) for name, text in zip(parts[1::2], parts[2::2], strict=True)]
 
 
-def decided(binaries: Path, session: Session) -> list[str]:
-    with User(binaries) as user:
-        user.write(user.home / ".claude/projects/app/session.jsonl", session.transcript(user.project))
-        user.json("import", "--history")
-        records = [memory["text"] for memory in user.json("export") if memory["kind"] == "summary"]
+def decided(user: User, session: Session) -> list[str]:
+    user.project = Path(tempfile.mkdtemp(dir=user.root))
+    subprocess.run(["git", "init", "-q", user.project], env=user.env, check=True)
+    path = user.write(user.home / f".claude/projects/app/{user.project.name}.jsonl", session.transcript(user.project))
+    user.json("import", "--history")
+    path.unlink()
+    records = [memory["text"] for memory in user.json("export") if memory["kind"] == "summary"]
     return [line.removeprefix("Decided: ") for line in "\n".join(records).splitlines() if line.startswith("Decided: ")]
 
 
@@ -62,13 +68,14 @@ def overlaps(line: str, marked: str) -> bool:
     return one in other or other in one
 
 
-def measure(binaries: Path, path: Path, show_errors: bool) -> None:
-    turns = lines = right = explicit = found = 0
+def measure(user: User, path: Path, show_errors: bool) -> None:
+    turns = lines = right = explicit = found = implied = implied_found = 0
     everything = sessions(path)
     for session in everything:
-        recorded = decided(binaries, session)
+        recorded = decided(user, session)
         wanted = EXPLICIT.findall(session.text)
-        allowed = wanted + ALLOWED.findall(session.text)
+        hinted = IMPLIED.findall(session.text)
+        allowed = wanted + hinted + ALLOWED.findall(session.text)
         wrong = [line for line in recorded if not any(overlaps(line, marked) for marked in allowed)]
         missed = [marked for marked in wanted if not any(overlaps(line, marked) for line in recorded)]
         turns += len(session.turns())
@@ -76,12 +83,15 @@ def measure(binaries: Path, path: Path, show_errors: bool) -> None:
         right += len(recorded) - len(wrong)
         explicit += len(wanted)
         found += len(wanted) - len(missed)
+        implied += len(hinted)
+        implied_found += sum(any(overlaps(line, marked) for line in recorded) for marked in hinted)
         if show_errors:
             for label, texts in (("wrong", wrong), ("missed", missed)):
                 for text in texts:
                     print(f"  {session.name}: {label}: {text}")
     print(f"{path.name}: {len(everything)} sessions, {turns} turns")
-    print(f"  {right} of {lines} lines are right, and {found} of {explicit} explicit decisions are found")
+    print(f"  {right} of {lines} lines are right")
+    print(f"  {found} of {explicit} explicit decisions are found, and {implied_found} of {implied} implied ones")
 
 
 def main() -> None:
@@ -91,7 +101,8 @@ def main() -> None:
     parser.add_argument("--errors", action="store_true", help="print each wrong line and missed decision")
     args = parser.parse_args()
     for path in args.files or sorted((Path(__file__).parent / "sessions").glob("*.txt")):
-        measure(args.bin, path, args.errors)
+        with User(args.bin) as user:
+            measure(user, path, args.errors)
 
 
 if __name__ == "__main__":

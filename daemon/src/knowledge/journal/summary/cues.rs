@@ -1,4 +1,6 @@
 //! The wordings by which a sentence shows what it does. Each is matched against `Statement::words`.
+//!
+//! They are broad, since a user's sentence also needs a score from `classifier` to be a decision.
 
 use std::sync::LazyLock;
 
@@ -24,39 +26,31 @@ pub(super) static LEAD: Cue = cue!(
 pub(super) static UNSURE: Cue = cue!(
     "^ (?:if|unless|suppose|imagine|what|why|how|which|who|where|can|could|should|would|shall|did|does|is|are|do (?:we|you|i)) ",
     "| (?:maybe|perhaps|might|could|probably|possibly|not sure|whether|wonder|wondering|i think|i guess|i thought|seems",
-    "|looks like|let's try|try using|either|for example|for instance|says|said|told|sometimes|undecided|or not",
-    "|(?:haven'?t|have not|not) (?:made up|decided|agreed|settled)) ",
+    "|looks like|let's try|try using|either|for example|for instance|says|saying|said|told|sometimes|undecided|or not|afaik",
+    "|according to|lol|lmao|haha|kidding|(?:haven'?t|have not|not) (?:made up|decided|agreed|settled)) ",
 );
 pub(super) static PASSING: Cue = cue!(
-    " (?:today|tonight|tomorrow|for now|right now|just now|for the moment|for the time being|at the moment|this time",
-    "|this once|until then|until (?:i|we)|yet|temporarily|temporary|one.off|meanwhile|in the meantime|for later|never mind|nevermind|to start with",
+    " (?:today|tonight|tomorrow|for now|right now|just now|for the time being|at the moment|this time|this once",
+    "|until then|until (?:i|we)|yet|temporarily|temporary|one.off|meanwhile|in the meantime|for later|never mind|nevermind",
+    "|to start with|for (?:a|the) (?:moment|second|sec|minute|bit)|for the next",
     "|(?:for|in|on|during) (?:this|that) (?:one|task|pr|run|session|step|part|change|commit|test|fix|demo|ticket|branch",
-    "|case|chat|conversation|review|turn)|for (?:this|that|it) $|first (?:$|, |and |then )|later $)",
+    "|case|chat|conversation|review|turn)|first (?:,|and|then)) | (?:for (?:this|that|it|these|those)|first|later) $",
 );
-/// It reports that something is wrong, and only sounds like a rule.
-pub(super) static COMPLAINT: Cue =
-    cue!(" (?:fails|failed|failing|broken|crashes|crashed|hangs|doesn't work|isn't working|not working|still|but it) ");
-/// After "no", these report what was seen.
-pub(super) static SYMPTOM: Cue = cue!(
-    "^ no (?:more |new )?(?:errors?|warnings?|changes?|difference|output|results?|data|luck|problems?|issues?|rows|entries|sign) "
-);
-/// A prohibition of "the" something is about the thing in hand.
-pub(super) static PARTICULAR: Cue = cue!("^ (?:don't|dont|do not|stop|avoid) [^ ]+ (?:the|my|your) ");
+/// Here "today" is when something starts, and not when it ends.
+pub(super) static FROM_TODAY: Cue = cue!(" (?:from|as of|starting|not (?:just|only)(?: for)?) today ");
 /// It starts as a program's message does.
 pub(super) static DIAGNOSTIC: Cue =
     cue!("^(?: [^ ]+){0,3} [^ ]*(?:error|exception|warning|warn|fatal|panic)(?: [^ ]+)? : ");
 /// It points at something that only the conversation explains.
 pub(super) static VAGUE: Cue = cue!(
-    " (?:with|on|to|use|using|chose|picked|do|add|for) (?:(?:the|your) )?(?:option ?[0-9a-d]?|approach|plan|suggestion",
+    " (?:with|on|to|use|using|chose|picked|do|add) (?:(?:the|your) )?(?:option ?[0-9a-d]?|approach|plan|suggestion",
     "|recommendation|recommended|suggested|proposed|first|second|third|former|latter|same|other|previous|one|that|this|these|those|it|them|what|whatever|#?[0-9]|[bc]) ",
     "| (?:as|like|what) (?:we|i) (?:decided|agreed) ",
 );
-/// It is about how the agent should go about the task in hand.
+/// It is about how the agent should go about the task in hand, or about something attached to the prompt.
 pub(super) static ERRAND: Cue = cue!(
-    " (?:sub-?agents?|agents?|agent teams|mcp|skills?|worktrees?|browser|simulator|emulator|web search|the web|context7",
-    "|grep|curl|tmux|gh|todos?|plan mode|tool|tools|command|screenshots?|attached|above|below|following|placeholders?",
-    "|opus|sonnet|haiku|reference|context|inspiration|branch|account|credentials|sample|example|opportunity",
-    "|icon|button|padding|margin|font|bigger|smaller|darker|lighter|[0-9]+px) ",
+    " (?:sub-?agents?|agent teams|mcp|skills?|web search|context7|plan mode|screenshots?|attached|above|below|following",
+    "|image #[0-9]+|pasted text) ",
 );
 
 // What makes it one.
@@ -68,104 +62,88 @@ pub(super) static DECISIONS_HEADING: Cue = cue!(
     "|^(?:what )?we(?: have|'ve)? (?:decided|agreed)(?: on)?(?: the following)?$",
 );
 pub(super) static DECLARED: Cue = cue!(
-    "(?:^| (?:we|i|(?:the|our|whole) team)(?:'ve| have| has)?(?: (?:all|already|just|now|finally|also))?) ",
-    "(?:decided|agreed (?:on|to|that|with (?:[^ ,]+ ){1,3}(?:to|that|on))|settled on|picked (?:[^ ,]+ ){1,3}(?:for|over|as)|chose|chosen|opted|standardi[sz]ed on|went with) ",
-    "|(?:^| (?:we're|we are|i'm|im|let's|lets|we'll|we will|we should)) ",
-    "(?:go(?:ing)? with|stick(?:ing)? (?:with|to)|stay(?:ing)? (?:on|with)|standardi[sz](?:e|ing) on|settle on|(?:continue|keep) using) ",
-    "| (?:the|our|my) (?:final )?decision is |(?:^| ,| so)(?: [^ ,]+){1,3} it is (?:then )?,? ?$| made up my mind | final answer : |决定|決定|採用|采用|하기로",
+    "^ (?:decided|agreed|settled on|went with) | (?:we|i|team)(?:'?ve| have| has)?(?: (?:all|already|just|now|finally|also))? ",
+    "(?:decided|agreed|settled|picked|chose|chosen|opted|voted|rejected|ruled out|standardi[sz]ed|went with) ",
+    "| (?:the|our|my) (?:final )?decision is |(?:^| ,| so)(?: [^ ,]+){1,3} it is (?:then )?(?:,|$)",
+    "| made up my mind | final answer (?::|$)",
 );
+/// The classifier knows only English, so these are taken at their word.
+pub(super) static DECLARED_IN_CJK: Cue = cue!("决定|決定|採用|采用|하기로");
 /// The speaker decided what to do with their own day.
 pub(super) static OWN_STEP: Cue = cue!(
     " i(?:'ve| have)? (?:decided|chose|opted) to (?:take|try|look|check|start|wait|test|run|read|ask|restart|go|do|give|leave|[a-z]+ (?:it|them)) "
 );
 pub(super) static STANDING: Cue = cue!(
-    " (?:from now on|going forward|from here on|for the record|as a rule|by convention|for future reference",
-    "|house (?:style|rule)|without exception|no exceptions|(?:or|and) in (?:the )?future|is the way to go|as a general rule|permanently|that'?s (?:decided|final|settled|the (?:policy|rule))",
-    "|new rule [,:]|how many times do i have to|ask me before|before every (?:commit|push|merge|release)|in (?:all )?new code",
-    "|(?:is|are) (?:out of scope|being phased out)|is our only|nobody (?:should|may)",
-    "|(?:the|our) (?:rule|convention|policy|standard) (?:here )?is|(?:is|are) the (?:single )?source of truth",
-    "|(?:is|are) (?:banned|forbidden|not allowed in (?:this|our)|off limits|off-limits)) |^ (?:remember that|in (?:the )?future ,? ?(?:always|never|use|don't)) ",
+    " (?:from (?:now|here) on(?:wards?)?|(?:from|as of|starting) (?:today|this point)|(?:going|moving) forward|henceforth",
+    "|for good|once and for all|all future|permanently|for the record|in stone|non-?negotiable",
+    "|as a (?:general )?(?:rule|principle)|by convention|house (?:style|rule)|(?:new|hard|standing|general) rule",
+    "|without exception|no exceptions|under (?:any|no) circumstances|not (?:just|only) (?:today|this)|in (?:all )?new code",
+    "|is the way to go|that'?s (?:decided|final|settled|the (?:policy|rule))|definition of done|source of truth",
+    "|how many times do i have to|ask me before|before every (?:commit|push|merge|release)",
+    "|nobody (?:should|may)|nothing (?:[^ ,]+ ){0,5}may",
+    "|out of scope|being phased out|off the table|off.limits|(?:is|are) (?:banned|forbidden|prohibited|frozen|not allowed)",
+    "|(?:the|our) (?:rule|convention|policy|standard|baseline) (?:here )?is|is (?:the|our) (?:standard|policy|convention)",
+    "|is our only) |^ (?:remember that|in (?:the )?future|for future reference) | (?:in|for) (?:the )?future (?:$|, )",
+    "| (?:this|our) (?:repo|project|codebase|app) is(?: [^ ,]+){1,2} only |, (?:ever|period|full stop|always|every time) (?:$|, )",
 );
 /// The word after "always" or "never" is captured, since only a verb in its plain form makes a rule.
 pub(super) static ALWAYS_OR_NEVER: Cue =
     cue!("(?:^| [,:]| and| but| we| should| must| shall| to| please) (?:always|never)(?: ever)? ([^ ]+) ");
-pub(super) static OBLIGATION: Cue = cue!(
-    " must |^ (?:all|every|any|new) (?:[^ ,]+ ){1,4}(?:should|needs? to|ha(?:s|ve) to) | (?:should|may) only ",
-    "|^(?: [^ ,]+){0,2} [^ ]+[^i ]s (?:(?:have|need) to be|should .* (?:, not|instead of|rather than|everywhere)) ",
-    "|^ i want (?:all|every) (?:[^ ,]+ ){1,3}to (?:go through|use|be|have) |^(?: [^ ,]+){0,3} [^ ]+s (?:is|are) (?:always|never) .*, (?:never|always|not|use|set) ",
-    "|^ nothing (?:[^ ,]+ ){0,5}may ",
+pub(super) static BANNING: Cue = cue!(
+    "^ (?:stop using|avoid|no more|no new|(?:don'?t|do not) (?:ever|use|introduce|log|store|mock|import|depend on|hard-?code",
+    "|swallow|expose|add|commit|push|edit|modify|touch)) |^ i (?:don'?t|do not) want (?:to use|any) ",
+    "|^ no(?: [^ ,]+){1,3} in(?: [^ ,]+){0,2} (?:code|codebase|production|[a-z]*[a-rt-z]s) $| (?:and|so|,) (?:don'?t|do not) use ",
+    "|(?:^| ,| and| so) (?:we (?:don'?t|do not|no longer|won'?t|will not|aren'?t)|we'?re not|we are not|let'?s not) ",
+    "(?:be |going to )?(?:use|using|do|doing|allow|support|supporting|add|adding|commit|store|ship|mock|log|write|depend) ",
 );
-pub(super) static NO_OBLIGATION: Cue = cue!(
-    " (?:it|that|this|i|you|there|they|something) must | must (?:have been|have [a-z]+ed|be (?:an?|the|some[a-z]*|why|because)) ",
-    "|^ (?:the|this|that|your|my) (?:[^ ]+ ){1,3}must (?:be|show|have|display|return|open|appear|include|contain) ",
-    "|^ (?:the|this|that|your|my) .* should only ",
-    "| (?:must|should|to) (?:still )?(?:pass|work|compile|build|be (?:green|passing|fixed|done|updated)) ",
+/// A bare "use X" is mostly about the next step. It lasts if it is said for both, or says in place of what.
+pub(super) static CHOOSING: Cue = cue!(
+    "(?:^| let'?s| we'?re| we are| i'?m| we'?ll| we will| we should| we) (?:just )?",
+    "(?:go(?:ing)? with|stick(?:ing)? (?:with|to)|stay(?:ing)? (?:on|with)|standardi[sz](?:e|ing) on|settle on|(?:continue|keep) using) ",
+    "|^ (?:let'?s|let us|we'?ll|we will|we should|we'?re going to|we are going to|i'?d rather|(?:i|we) want to|i wanna)",
+    "(?: just| only)? (?:use|adopt|switch|migrate|store|drop|keep) ",
+    "|^ (?:i )?prefer |^ (?:we'?re|we are) (?:dropping|keeping|moving|switching|migrating|using) ",
+    "|^ (?:here (?:, )?)?we (?:only |always )?(?:use|prefer|follow|target|require|support|store|keep|write) ",
+    "|^ (?:only )?(?:use|adopt) .*(?:instead of|rather than|, not|and not) ",
+    "|^ (?:store|persist|represent|encode|serialise|serialize)(?: [^ ,]+){1,6} (?:as|in) ",
 );
-pub(super) static PRACTICE: Cue = cue!(
-    "^ (?:(?:in this [a-z]+|here) (?:, )?)?we (?:only )?(?:use|prefer|follow|target|require|support|store|keep) ",
-    "|(?:^| ,) we (?:don't|dont|do not|no longer) (?:use|allow|support|commit|store|ship|mock|log) ",
-    "|^ (?:we're|we are) (?:dropping|moving (?:to|off|away|from)|switching|migrating|not going to (?:use|support)|no longer) ",
-    "|^(?: [^ ,]+){0,3} [^ ]+s (?:always|never|only) (?:go|use|live|come) |^(?: [^ ,]+){1,3} (?:comes?|go|goes) (?:from|through|in|to)(?: [^ ,]+){1,4} only $",
-    "|^(?: [^ ,]+){0,2} [^ ]+s (?:are|use|go|follow|live)(?: [^ ,]+){1,4} in (?:this|our) (?:repo|project|codebase|app) ",
-    "|^ (?:we're|we are) using (?:[^ ,]+ ){1,3}(?:for|instead of|, not) |^ (?:let's|lets|we'll|we will) (?:drop|end) (?:[^ ,]+ ){0,3}support ",
-    "|^ (?:let's|lets|we'll|we will) make (?:[^ ,]+ ){1,4}the default ",
-    "|^ i prefer |^ prefer .* (?:over|to) |^ (?:let's|lets|we'll|we will|we should|we) (?:not|won't|shouldn't) (?:use|support|depend on) ",
-    "|^(?: [^ ,]+){1,3} (?:live|lives|belong|belongs) (?:in|under|next to|beside) |^(?: [^ ,]+){1,3} follows? .* here $",
-    "|^ (?:we'll|we will|let's|lets) keep .* (?:and not|instead of|rather than|, not) ",
-);
-/// With one of these, an order holds beyond the task.
+/// "Use Redis for the cache". This one is matched against the text, since the capital shows that it names a product.
+pub(super) static NAMED_USE: Cue = cue!(r"\b[Uu]se \p{Lu}\S*(?: \S+)? for ");
+
+// What only hints at one. Bug reports and orders for the task in hand are worded so as often.
+
 pub(super) static EVERYWHERE: Cue = cue!(
-    " (?:in (?:this|our) (?:repo|repository|project|codebase|code base)|project-wide|across the (?:board|codebase|project",
-    "|repo)|everywhere|anywhere|ever|without (?:asking|checking with)) |, always $",
+    " (?:(?:in|for|on|across) (?:this|our|the whole) (?:repo|repository|project|codebase|code base|app|library|crate|firmware)",
+    "|project-wide|across the (?:board|codebase|project|repo)|everywhere|anywhere|throughout|ever",
+    "|without (?:asking|checking with)|(?:whenever|every time|any ?time) you|(?:all|any|anything) new) ",
 );
-pub(super) static ORDER: Cue =
-    cue!("^ (?:i )?(?:no|don't|dont|do not|avoid|use|only|keep|prefer|stick) |^(?: [^ ,]+){1,3} is [0-9]+ ");
-pub(super) static PROHIBITION: Cue = cue!(
-    "^ (?:(?:don't|dont|do not) (?:use|introduce|log|store|mock|import|depend on|hard-?code|swallow|expose|add (?:any )?",
-    "(?:new |more )?(?:dependencies|libraries|packages|comments|emojis?))|stop using|avoid using|no more) ",
-    "|^ no(?: [^ ,]+){1,3} in(?: [^ ,]+){0,2} [^ ]*(?:code|codebase|production|[a-rt-z]s) $",
-    "|^ (?:don't|dont|do not) (?:commit|push|edit|modify|touch) (?:(?:directly )?to (?:main|master)|secrets|generated|vendored) ",
+pub(super) static OBLIGATION: Cue = cue!(
+    " (?:must|shall|(?:has|have|is|are) to|(?:should|may) only) ",
+    "|^ (?:all|every|any|anything|everything|nothing|new) (?:[^ ,]+ ){0,5}(?:should|needs?|gets?|may|goes) ",
 );
-/// "Let's" makes it the project's choice, where a bare order may be only about the next step.
-pub(super) static JOINT: Cue = cue!(
-    "^ (?:let's|lets|let us|we'll|we will|we should|we're going to|we are going to|i'd rather|i want to|i wanna)(?: just| only)? "
+/// A rule that is stated as a fact, as in "secrets go in the vault, not in git".
+pub(super) static PRINCIPLE: Cue = cue!(
+    " (?:stays?|lives? in|belongs? in|go(?:es)? (?:in|through)|(?:is|are|gets?|will) (?:always|never)",
+    "|remains?|follows?|(?:is|are) (?:rejected|dropped|abandoned)) ",
+    "|s (?:always|never|only) [^ ]| only (?:$|, (?:no|not|never) )|, (?:no|never) [^ ]",
+    "|^(?: [^ ,]+){1,3} (?:for|in|on) all |^(?: [^ ,]+){0,2} [a-z]+s should be .* , not ",
 );
-pub(super) static CHOOSING: Cue = cue!("^ (?:only )?(?:use|adopt|(?:switch|migrate)(?: [^ ,]+){0,4} to) ");
-pub(super) static STORING: Cue =
-    cue!("^ (?:store|persist|represent|encode|serialise|serialize)(?: [^ ,]+){1,5} (?:as|in) ");
-pub(super) static PLACING: Cue = cue!("^ (?:keep|put|name|prefix)(?: [^ ,]+){1,6} (?:as|in|under|with|out of) ");
+/// It goes on to say what happens instead, which makes such a fact a complaint.
+pub(super) static SYMPTOM: Cue =
+    cue!(" (?:the|it|they) (?:[^ ,]+ ){0,2}(?:just|still|keeps?) | for some reason | nothing happens ");
+pub(super) static ORDERING: Cue = cue!(
+    "^ (?:only )?(?:use|adopt) .*(?:over|for) |^ (?:switch|migrate)(?: [^ ,]+){0,4} to ",
+    "|^ (?:keep|put|name|prefix)(?: [^ ,]+){1,6} (?:as|in|under|with|out of) ",
+);
+
+// An agent's choices.
+
 pub(super) static CONTRAST: Cue = cue!(" (?:instead of|rather than|, not|and not|over) ");
 pub(super) static AGENTS_CHOICE: Cue = cue!(
     "^ (?:i(?:'ve| have)? (?:went with|gone with|chose|chosen|opted for|settled on|decided (?:on|against|to use))",
     "|i'm going with) ",
 );
 pub(super) static JOINT_DECISION: Cue = cue!("^ (?:we(?:'ve| have)? (?:decided|agreed|settled on|chose)|decided) ");
-
-// A rule that is stated as a fact. All but the first are matched against one clause.
-
-pub(super) static CLAUSE_END: Cue = cue!(" (?:[,:]|so|but) ");
-/// Captures the verb.
-pub(super) static HABIT: Cue = cue!("^ we (?:don't |dont |do not |only )?([^ ]+) ");
-pub(super) static STAYING: Cue = cue!(
-    " (?:only |always |ever )*(?:(?:stays?|remains?|lives?|belongs?) (?:in|out of|under)|go(?:es)? (?:through|thru)) "
-);
-pub(super) static GOING: Cue =
-    cue!(" (?:only |always |ever )*(?:go(?:es)? (?:in|into|under)|comes? from|runs? against|(?:is|are) for) ");
-pub(super) static EVERY_ONE: Cue = cue!("^ (?:every|anything|all new|all public) ");
-pub(super) static REQUIRING: Cue = cue!(" (?:gets|needs?|takes|(?:has|have|is|are) to) ");
-pub(super) static ONLY: Cue = cue!(" (?:only|for everything|for all(?: [^ ]+){1,2}) $");
-pub(super) static BEING: Cue = cue!(" (?:is|are|has to|have to) ");
-pub(super) static EVERY_CASE: Cue = cue!(" (?:only|always|every|everything|in any|in all|throughout) ");
-pub(super) static EXCLUDING: Cue = cue!("^ (?:no|not|never|don't|dont|everything else) [^ ]");
-pub(super) static FORBIDDING: Cue = cue!("^ (?:no|never|don't|dont) [^ ]");
-/// A ban, or a description of the whole project.
-pub(super) static PROJECT_WIDE: Cue = cue!(
-    "(?:^| [,:]| and) no(?: [^ ,]+){1,4} (?:(?:in|on) (?:this|our) (?:app|site|service|library|crate|package|firmware) |, ever )",
-    "| (?:this|our) (?:repo|project|codebase|app) is(?: [^ ,]+){1,2} only |^ only(?: [^ ,]+){1,5} (?:is|are) supported ",
-    "|^ this is an?(?: [^ ,]+){1,2} (?:repo|project|codebase) , (?:don't|dont|do not|no|never) ",
-    "|^ (?:in (?:this|our) [a-z]+ (?:, )?)we |^ our(?: [^ ,]+){1,2} uses? .*throughout ",
-    "|^ (?:every ?time|whenever) (?:i|you|we) .* you (?:need to|have to|should|must) ",
-);
 
 // Questions and their answers.
 
@@ -202,19 +180,21 @@ pub(super) static OPTION: Cue = cue!("^ (?:option|approach) ([0-9a-d]) [,:] ");
 pub(super) static REJECTING: Cue = cue!(
     " (?:instead of|rather than|, not|and not|over|never|don't|dont|do not|must not|not to|against|no longer|no more|no|avoid",
     "|stop using|stopped using|drop|dropp(?:ed|ing)|ditch(?:ed)?|scrap(?:ped)?|abandon(?:ed)?|removed?|g[eo]t rid of",
-    "|rip(?:ped)? out|forget(?: about)?|revert(?:ed|ing)?|roll(?:ed)? back|undo|undid|back(?:ed)? out|replac(?:e|ed|ing)",
+    "|rip(?:ped)? out|(?:forget|ignore) what i said about|forget(?: about)?|uninstall(?:ed)?|revert(?:ed|ing)?|roll(?:ed)? back|undo|undid|back(?:ed)? out|replac(?:e|ed|ing)",
     "|(?:away|back|switch|switched|switching|moved?|moving|migrated?|migrating) (?:from|off)|not using) ",
 );
 pub(super) static REVERTING: Cue = cue!(
-    " (?:revert|reverted|reverting|roll back|rolled back|undo|undid|backed out|(?:go|going|went|switch|switched|is|are",
+    " (?:revert|reverted|reverting|roll back|rolled back|undo|undid|backed out|put it back|reverse that",
+    "|(?:go|going|went|switch|switched|is|are",
     "|changed?) back to|(?:is|are) an? [^ ]+(?: [^ ]+)? again|uses? [^ ]+(?: [^ ]+)? again) ",
 );
 pub(super) static ABANDONING: Cue = cue!(
     " (?:no longer|any ?more|stop using|stopped using|drop|dropped|dropping|ditch|ditched|scrap|scrapped|abandon|abandoned",
-    "|remove|removed|rid of|ripped out|rip out|forget|replace|replaced|switch|switched|moved|migrated|instead of) ",
+    "|remove|removed|rid of|ripped out|rip out|forget|what i said about|replace|replaced|switch|switched|moved|migrated|instead of) ",
 );
 pub(super) static RETRACTING: Cue = cue!(
-    " (?:scratch that|scrap that|forget that|ignore that|disregard that|never mind that|take that back|changed my mind|change of plans?) ",
+    " (?:scratch|scrap|forget|ignore|disregard|never mind) (?:that |the whole thing |what i said (?:$|, |earlier |before ))",
+    "| (?:take (?:that|it) back|changed my mind|change of plans?|on second thoughts?|i withdraw) ",
 );
 /// An agent reports what it did in these words. Anything else that it says of reverting is a plan or an offer.
 pub(super) static REPORTING: Cue = cue!(
@@ -234,7 +214,7 @@ pub(super) static CLAIMING: Cue = cue!(
 
 /// Words that follow "always" or "never" in a remark, though they do not end as a past tense or a third person does.
 pub(super) const NOT_ORDERS: &str = "the a an been seen heard got had was were did saw knew thought made went ran \
-    said told gave came found meant sent wrote understood mind again on in at with when happy good nice , :";
+    said told gave came found meant sent wrote understood mind again on in at with when happy good nice right , :";
 /// Words that say nothing of what a decision is about.
 pub(super) const FILLER: &str = "use used using decide decided decision agree agreed settle settled choose chose chosen \
     opt opted go going went stick sticking stay let lets please ok okay actually instead always never ever must shall \

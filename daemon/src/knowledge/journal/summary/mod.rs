@@ -1,14 +1,14 @@
-//! A session's short record, made with no model: what was asked, what was decided, the files, and the outcome.
+//! A session's short record, made with no language model: what was asked, what was decided, the files, and the outcome.
 //!
 //! It only quotes, and it prefers silence to a guess. What was taken back is left out, or is on one line with the words
 //! that took it back.
 
+mod classifier;
 mod cues;
 mod decisions;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod invariants;
 mod overturn;
-mod principle;
 mod stance;
 mod statement;
 #[cfg(test)]
@@ -233,6 +233,15 @@ impl Conversation {
     fn request_before(&self, index: usize) -> &[Statement] {
         let request = self.turns.iter().rfind(|turn| turn.start < index && self.statements[turn.start].by_user);
         request.map_or(&[], |turn| &self.statements[turn.start..turn.end.min(index)])
+    }
+
+    /// Whether the user only asked things in these turns, as one does before thinking better of a choice.
+    fn has_only_questions(&self, turns: Range<usize>) -> bool {
+        self.statements.iter().filter(|it| it.by_user && turns.contains(&it.turn)).all(Statement::is_question)
+    }
+
+    fn sentences_in(&self, turn: usize) -> usize {
+        self.turns.iter().find(|range| self.statements[range.start].turn == turn).map_or(0, Range::len)
     }
 
     /// Whether the user has not yet replied to the agent when this statement is made.

@@ -14,7 +14,7 @@ use crate::{
     knowledge::memory::{self, Belief, Inferred, REVERSED},
 };
 
-/// A sentence that names nothing, such as "Scratch that", reaches back this many turns.
+/// A sentence that names nothing, such as "Scratch that", reaches back this many turns, and past questions.
 const NEARBY_TURNS: usize = 2;
 const REVERSAL_BYTES: usize = 240;
 /// A shorter reversal, such as "Reverted.", is quoted with the sentence after it.
@@ -180,8 +180,12 @@ fn reversed(
         earlier.kind == Kind::Choice && (stance.subject.is_empty() || earlier.stance.subject.is_empty())
     };
     let is_nearby = |earlier: &Holding| {
-        let is_near = earlier.turn.is_some_and(|turn| statement.turn - turn <= NEARBY_TURNS);
-        is_near && (is_retraction || is_possible(earlier))
+        let is_near = earlier.turn.is_some_and(|turn| {
+            statement.turn - turn <= NEARBY_TURNS || conversation.has_only_questions(turn + 1..statement.turn)
+        });
+        // Where a rule was all that the user said, nothing else can be meant.
+        let is_only_request = || earlier.turn.is_some_and(|turn| conversation.sentences_in(turn) == 1);
+        is_near && (is_retraction || is_possible(earlier) || statement.by_user && is_only_request())
     };
     let mut meant = holding.iter().rposition(is_nearby);
     if meant.is_none() && !is_retraction && conversation.is_in_first_exchange(index) {

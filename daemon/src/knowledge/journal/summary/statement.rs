@@ -174,7 +174,10 @@ fn sentences(mut line: &str) -> impl Iterator<Item = &str> {
                     && [" can you ", " could you ", " can u "].iter().any(|request| rest.starts_with(request));
             }
             let is_abbreviation = ["e.g", "i.e", "vs", "etc"].iter().any(|short| line[..at].ends_with(short));
-            !mark.is_ascii() || (rest.starts_with(' ') && !is_abbreviation)
+            // A mark that stands alone is being spoken of, as in "use ! as the prefix".
+            let is_named =
+                line[..at].ends_with(' ') && rest.trim_start().starts_with(char::is_lowercase) && mark != "?";
+            !mark.is_ascii() || (rest.starts_with(' ') && !is_abbreviation && !is_named)
         };
         let end =
             line.match_indices(['.', ',', '!', '?', '。', '！', '？']).find(ends).map(|(at, mark)| at + mark.len());

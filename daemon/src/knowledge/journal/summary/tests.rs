@@ -111,6 +111,45 @@ fn a_rule_may_be_stated_as_a_fact_but_a_complaint_is_none() {
 }
 
 #[test]
+fn the_subject_tells_a_choice_from_a_detail_in_the_same_words() {
+    for (choice, detail) in [
+        ("Use Redis for the cache.", "Use a dotted line for the median."),
+        ("let's go with sqlite", "let's go with the darker one"),
+        ("Dates must be stored in UTC.", "The popup must close when you click outside."),
+        ("Never commit secrets.", "Never let me deploy before lunch."),
+    ] {
+        assert_eq!(decided(&[choice]), [choice]);
+        assert_eq!(decided(&[detail]), [""; 0], "{detail}");
+    }
+}
+
+#[test]
+fn a_rule_for_this_project_is_not_taken_for_one_about_this_pull_request() {
+    for rule in ["GPL dependencies are not allowed in this project.", "From today, releases are cut from tags."] {
+        assert_eq!(decided(&[rule]), [rule]);
+    }
+    assert_eq!(decided(&["New dependencies are not allowed in this PR."]), [""; 0]);
+}
+
+#[test]
+fn a_retraction_reaches_past_a_question_but_not_past_other_work() {
+    let choice = "We'll use Redis for sessions.";
+    for retraction in ["Forget what I said, it is too dear.", "On second thought, no."] {
+        assert_eq!(decided(&[choice, "Done.", "What does it cost?", "$60 a month.", retraction]), [""; 0]);
+        assert_eq!(decided(&[choice, "Done.", "Make the logo bigger.", "Done.", retraction]), [choice]);
+    }
+    assert_eq!(decided(&[choice, "Done.", "That is not what I said"]), [choice]);
+    assert_eq!(decided(&[choice, "Done.", "Add a logo.", "Done.", "Ignore what I said about Redis."]), [""; 0]);
+}
+
+#[test]
+fn undoing_takes_a_rule_back_only_if_nothing_else_was_asked_with_it() {
+    let rule = "From now on, use tabs.";
+    assert_eq!(decided(&[rule, "Converted.", "Undo that."]), [""; 0]);
+    assert_eq!(decided(&[&format!("Add a footer. {rule}"), "Added.", "Undo that."]), [rule]);
+}
+
+#[test]
 fn an_earlier_answer_does_not_stand_for_a_request_that_got_none() {
     let unanswered = record(&["Add the export.", "The export works.", "Now add the import of old files."]);
     assert!(unanswered.contains("Outcome: The last request has no answer. Before it: The export"), "{unanswered}");

@@ -1,10 +1,15 @@
-//! Judges from its wording whether a sentence decides something that lasts. In doubt it does not.
+//! Judges from its wording and its subject whether a sentence decides something that lasts. In doubt it does not.
 
-use super::{cues, principle, stance, statement::Statement};
+use super::{classifier, cues, stance, statement::Statement};
 use crate::base::words;
 
 /// A longer sentence is an explanation, or was never split.
 const LONGEST_DECISION_BYTES: usize = 400;
+/// The classifier's score that a sentence needs if it announces a decision, is worded as one, or only hints at one. No
+/// score is enough without such wording, since on real prompts about half of the highest are no decisions.
+const ANNOUNCING: f32 = -1.5;
+const TELLING: f32 = 0.0;
+const HINTING: f32 = 1.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -29,11 +34,11 @@ pub(super) fn judge(statement: &Statement, follows_rule: bool) -> Option<Kind> {
         || cues::DIAGNOSTIC.is_match(words)
         || cues::OWN_STEP.is_match(words)
         || cues::UNSURE.is_match(words)
-        || cues::PASSING.is_match(words);
+        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(words, " "));
     if is_unfit {
         return None;
     }
-    let kind = if statement.by_user { by_user(statement, words, follows_rule) } else { by_agent(words) }?;
+    let kind = if statement.by_user { by_user(&statement.text, words, follows_rule) } else { by_agent(words) }?;
     stance::topics(words).iter().any(|topic| topic.contains(char::is_alphabetic)).then_some(kind)
 }
 
@@ -49,7 +54,9 @@ pub(super) fn is_reversal(statement: &Statement) -> bool {
     };
     let is_negated = [" don't ", " dont ", " do not ", " never ", " not revert"].iter().any(|not| words.contains(not));
     let is_ended = words.contains(" anymore ") || words.contains(" any more ") || cues::RETRACTING.is_match(words);
-    is_worded_so && (is_ended || !is_negated) && !cues::UNSURE.is_match(words) && !cues::PASSING.is_match(words)
+    // What others said is hearsay, but not what the user said.
+    let is_unsure = cues::UNSURE.is_match(&words.replace(" what i said ", " "));
+    is_worded_so && (is_ended || !is_negated) && !is_unsure && !cues::PASSING.is_match(words)
 }
 
 /// Whether the agent's question is about how the project should be, so that a yes or a no to it lasts.
@@ -64,36 +71,47 @@ pub(super) fn without_lead(words: &str) -> &str {
     cues::LEAD.find(words).map_or(words, |lead| &words[lead.end() - 1..])
 }
 
-fn by_user(statement: &Statement, words: &str, follows_rule: bool) -> Option<Kind> {
-    if cues::RULE_LABEL.is_match(words) || cues::STANDING.is_match(words) {
+fn by_user(text: &str, words: &str, follows_rule: bool) -> Option<Kind> {
+    if cues::RULE_LABEL.is_match(words) {
         return Some(Kind::Rule);
-    }
-    let main_clause = stance::without_reason(words);
-    if cues::VAGUE.is_match(main_clause) {
-        return None;
-    }
-    if cues::DECLARED.is_match(words) {
+    } else if cues::DECLARED_IN_CJK.is_match(words) {
         return Some(Kind::Choice);
     }
-    if cues::COMPLAINT.is_match(main_clause) {
-        return None;
-    }
-    if is_rule(words) {
-        return Some(Kind::Rule);
-    }
-    if cues::ERRAND.is_match(words) {
-        return None;
-    }
-    if cues::PROHIBITION.is_match(words) && !cues::PARTICULAR.is_match(words) && !cues::SYMPTOM.is_match(words) {
-        return Some(Kind::Rule);
-    }
-    if cues::PRACTICE.is_match(words) || is_choice(statement, words, follows_rule) {
-        return Some(Kind::Choice);
-    }
-    (cues::PROJECT_WIDE.is_match(words) || principle::is_stated(words)).then_some(Kind::Rule)
+    let (kind, lowest_score) = worded_as(text, words, follows_rule)?;
+    (classifier::score(words) > lowest_score).then_some(kind)
 }
 
-fn is_rule(words: &str) -> bool {
+/// What the wording would make it, and the score that it needs for that.
+fn worded_as(text: &str, words: &str, follows_rule: bool) -> Option<(Kind, f32)> {
+    if cues::STANDING.is_match(words) {
+        Some((Kind::Rule, ANNOUNCING))
+    } else if cues::VAGUE.is_match(stance::without_reason(words)) {
+        None
+    } else if cues::JOINT_DECISION.is_match(words) {
+        Some((Kind::Choice, ANNOUNCING))
+    } else if cues::DECLARED.is_match(words) {
+        Some((Kind::Choice, TELLING))
+    } else if cues::ERRAND.is_match(words) {
+        None
+    } else if orders_always_or_never(words) {
+        let opens_so = words.starts_with(" always ") || words.starts_with(" never ");
+        Some((Kind::Rule, if opens_so { ANNOUNCING } else { TELLING }))
+    } else if words.starts_with(" use ") && (follows_rule || cues::NAMED_USE.is_match(text)) {
+        Some((Kind::Choice, ANNOUNCING))
+    } else if cues::CHOOSING.is_match(words) {
+        Some((Kind::Choice, TELLING))
+    } else if cues::BANNING.is_match(words) {
+        Some((Kind::Rule, TELLING))
+    } else if cues::EVERYWHERE.is_match(words) || cues::OBLIGATION.is_match(words) {
+        Some((Kind::Rule, HINTING))
+    } else if cues::ORDERING.is_match(words) {
+        Some((Kind::Choice, HINTING))
+    } else {
+        (cues::PRINCIPLE.is_match(words) && !cues::SYMPTOM.is_match(words)).then_some((Kind::Rule, HINTING))
+    }
+}
+
+fn orders_always_or_never(words: &str) -> bool {
     let is_plain_verb = |word: &str| {
         let is_inflected = (word.ends_with("ed") && !word.ends_with("eed") && word != "embed")
             || (word.ends_with('s') && !word.ends_with("ss"))
@@ -101,23 +119,6 @@ fn is_rule(words: &str) -> bool {
         !is_inflected && !words::listed(cues::NOT_ORDERS, word)
     };
     cues::ALWAYS_OR_NEVER.captures_iter(words).any(|found| is_plain_verb(&found[1]))
-        || (cues::OBLIGATION.is_match(words) && !cues::NO_OBLIGATION.is_match(words))
-        || (cues::EVERYWHERE.is_match(words) && (cues::ORDER.is_match(words) || words.ends_with(" , always ")))
-}
-
-/// "Use X" is mostly about the next step. It lasts if it says for what or in place of what, or is said for both.
-fn is_choice(statement: &Statement, words: &str, follows_rule: bool) -> bool {
-    let joint = cues::JOINT.find(words);
-    let order = joint.map_or(words, |joint| &words[joint.end() - 1..]);
-    let has_contrast = cues::CONTRAST.is_match(order);
-    if cues::CHOOSING.is_match(order) {
-        let is_means = order.starts_with(" use ") && order.contains(" to ") && !order.contains(" instead of ");
-        let is_switch = !order.starts_with(" use ") && !order.contains(" branch ") && !order.contains(" main ");
-        return !is_means && (has_contrast || joint.is_some() || follows_rule || is_switch || order.contains(" for "));
-    }
-    let names_place = statement.text.split(" in ").skip(1).any(|place| place.starts_with(char::is_uppercase));
-    let is_general = has_contrast || names_place || order.contains(" all ") || order.contains(" every ");
-    cues::STORING.is_match(order) || (cues::PLACING.is_match(order) && is_general)
 }
 
 fn by_agent(words: &str) -> Option<Kind> {
