@@ -57,6 +57,28 @@ fn a_pull_request_has_only_the_sessions_work_on_the_remotes_base_and_its_record(
 }
 
 #[test]
+fn a_pushed_commit_is_replaced_after_gh_failed_but_not_after_someone_amended_it() {
+    let user = with_remote();
+    user.program("gh", "exit 4");
+    let agent = Agent::start(&user, &["--isolate"]);
+    agent.turn("echo one > a");
+    assert_has(&agent.refusal(&["--pr"]), "gh pr create failed");
+    user.program("gh", GH);
+    agent.turn("echo two > a");
+    let opened = user.json(&["land", &agent.id, "--pr"]);
+
+    let branch = agent.row()["branch"].as_str().unwrap().to_owned();
+    user.git(&["switch", "-q", "--detach", opened["commit"].as_str().unwrap()]);
+    user.write("a", "amended\n");
+    user.git(&["commit", "-q", "--all", "--amend", "--no-edit"]);
+    user.git(&["push", "-q", "--force", "origin", &format!("HEAD:refs/heads/{branch}")]);
+    user.git(&["switch", "-q", "main"]);
+    agent.turn("echo three > a");
+    assert_has(&agent.refusal(&["--pr"]), "has commits that Tommy did not push");
+    assert_eq!(on_remote(&user, &["show", &format!("{branch}:a")]), "amended");
+}
+
+#[test]
 fn nothing_is_pushed_unless_the_check_passes() {
     let user = with_remote();
     user.program("gh", "echo 'To get started with GitHub CLI, please run: gh auth login' >&2; exit 4");

@@ -19,7 +19,7 @@ use crate::{
     state::{check::Runner, config::Scope},
 };
 
-pub(super) const TRAILER: &str = "Tommy-Session";
+const TRAILER: &str = "Tommy-Session";
 const SUBJECT_BYTES: usize = 72;
 const BODY_BYTES: usize = 4000;
 /// Limit (checks): Seconds for a landing's `git commit`, `git push` or `gh`, with their hooks. The landing is refused.

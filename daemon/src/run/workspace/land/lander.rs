@@ -99,7 +99,7 @@ impl<'a> Lander<'a> {
     async fn open_pull_request(&mut self, work: String) -> Result<()> {
         let core = &self.cx.core;
         let repo = &self.worktree.repo;
-        let remote = Remote::of(repo, self.runner.clone(), self.base).await?;
+        let remote = Remote::of(&core.paths, repo, self.runner.clone(), self.base).await?;
         let local_tip = repo.branch_tip(self.base).await?;
         let tip = remote.fetch_base().await?.unwrap_or(local_tip.clone());
         // The user's own unpushed commits are no part of the session's work.

@@ -1,7 +1,9 @@
 //! `land --pr`: pushes the commit, and has the user's own `gh` open a pull request for it.
 
+use std::path::PathBuf;
+
 use tommy_proto::{
-    Code, Error, Result,
+    Code, Error, Paths, Result, SessionId,
     ops::{
         check::CheckResult,
         keeper::{Exec, Executed},
@@ -9,14 +11,16 @@ use tommy_proto::{
     text::{clip, one_line},
 };
 
-use super::{
-    Lineage,
-    commit::{TRAILER, users_command},
-};
+use super::{Lineage, commit::users_command};
 use crate::{
     base::{redact, service::Core},
     knowledge::journal,
-    run::workspace::{Workspace, repo::Repo},
+    run::workspace::{
+        Workspace,
+        record::{read_json, write_json},
+        repo::Repo,
+        unlanded,
+    },
     state::check::Runner,
 };
 
@@ -25,6 +29,7 @@ const BODY_BYTES: usize = 60_000;
 
 /// The remote that the base branch belongs to.
 pub(super) struct Remote<'a> {
+    paths: &'a Paths,
     repo: &'a Repo,
     runner: Runner,
     name: String,
@@ -33,7 +38,7 @@ pub(super) struct Remote<'a> {
 
 impl<'a> Remote<'a> {
     /// Fails if there is no such remote or no `gh`, so that nothing is checked or pushed in vain.
-    pub(super) async fn of(repo: &'a Repo, runner: Runner, base: &'a str) -> Result<Self> {
+    pub(super) async fn of(paths: &'a Paths, repo: &'a Repo, runner: Runner, base: &'a str) -> Result<Self> {
         let configured = repo.text(["config", &format!("branch.{base}.remote")]).await.ok();
         let name = configured.filter(|name| name != ".").unwrap_or("origin".to_owned());
         if repo.text(["remote", "get-url", "--", &name]).await.is_err() {
@@ -44,7 +49,7 @@ impl<'a> Remote<'a> {
             return Err(Error::new(Code::Unavailable, "--pr needs gh, GitHub's command line, which is not on PATH")
                 .next("install it and run `gh auth login`, or land without --pr"));
         }
-        Ok(Self { repo, runner, name, base })
+        Ok(Self { paths, repo, runner, name, base })
     }
 
     /// The remote's tip of the base branch, if it has that branch.
@@ -60,7 +65,7 @@ impl<'a> Remote<'a> {
         let own_branch = workspace.worktree.as_ref().and_then(|worktree| worktree.branch.clone());
         let branch = own_branch.filter(|branch| branch != self.base).unwrap_or(format!("tommy/{}", workspace.id));
         let title = self.repo.text(["log", "-1", "--no-show-signature", "--format=%s", commit]).await?;
-        self.push(work, commit, &branch).await?;
+        self.push(workspace, work, commit, &branch).await?;
         let create = ["gh", "pr", "create", "--base", self.base, "--head", &branch, "--title", &title, "--body", body];
         let done = self.runner.exec(&users_command(self.repo, &self.repo.root, create)).await?;
         let url = done.output.split_whitespace().rfind(|word| word.starts_with("http") && word.contains("/pull/"));
@@ -72,22 +77,34 @@ impl<'a> Remote<'a> {
     }
 
     /// Replaces only what an earlier landing pushed, or commits that are part of `work`.
-    async fn push(&self, work: &str, commit: &str, branch: &str) -> Result<()> {
+    async fn push(&self, workspace: &Workspace, work: &str, commit: &str, branch: &str) -> Result<()> {
         let there = self.tip_of(branch).await?;
-        if let Some(there) = &there {
-            let trailer = format!("--format=%(trailers:key={TRAILER})");
-            let found = self.repo.text(["log", "-1", "--no-show-signature", &trailer, there]).await;
-            if found.unwrap_or_default().is_empty() && !self.repo.contains(work, there).await {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("{branch} on {} has commits that Tommy did not push", self.name),
-                )
-                .next("push the session's further work with git"));
-            }
+        if let Some(there) = &there
+            && !self.pushed_from(workspace)?.contains(there)
+            && !self.repo.contains(work, there).await
+        {
+            let problem = format!("{branch} on {} has commits that Tommy did not push", self.name);
+            return Err(Error::new(Code::Conflict, problem).next("push the session's further work with git"));
         }
+        // Both are written down first, since the push may fail, or succeed without this daemon hearing of it.
+        let replaceable: Vec<&str> = there.as_deref().into_iter().chain([commit]).collect();
+        write_json(&self.pushed_file(&workspace.id), &replaceable)?;
         let expected = format!("--force-with-lease=refs/heads/{branch}:{}", there.unwrap_or_default());
         let refspec = format!("{commit}:refs/heads/{branch}");
         self.run(["git", "push", "--quiet", &expected, "--", &self.name, &refspec]).await.map(drop)
+    }
+
+    /// A commit's trailer could not tell these, since it stays when someone amends the commit.
+    fn pushed_from(&self, workspace: &Workspace) -> Result<Vec<String>> {
+        let mut commits = Vec::new();
+        for id in unlanded::sharing_worktree(self.paths, workspace) {
+            commits.extend(read_json::<Vec<String>>(&self.pushed_file(&id))?.unwrap_or_default());
+        }
+        Ok(commits)
+    }
+
+    fn pushed_file(&self, id: &SessionId) -> PathBuf {
+        self.paths.session(id).join("pushed.json")
     }
 
     async fn tip_of(&self, branch: &str) -> Result<Option<String>> {
