@@ -113,6 +113,15 @@ fn the_desktop_is_given_no_option_or_markup_of_the_models() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn true_turns_notifications_on_and_is_not_taken_for_a_command() {
+    let user = asking(Sandbox::new().conf("NOTIFY=true"));
+    user.program("notify-send", r#"echo "$@" > $SANDBOX/part; mv $SANDBOX/part $SANDBOX/shown"#);
+    user.run_detached("asks", "Paint the shed");
+    assert_has(&user.await_file("shown"), "needs an answer");
+}
+
+#[test]
 fn over_ssh_the_terminal_is_told_and_the_model_cannot_drive_it() {
     let user = asking(Sandbox::new()).var("SSH_CONNECTION", "127.0.0.1 50000 127.0.0.1 22");
     let mut board = Terminal::open(&mut user.command(&["watch"]));

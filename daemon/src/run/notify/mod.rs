@@ -19,7 +19,7 @@ use super::keeper::protocol::{Audience, GetAudience};
 use crate::{
     base::service::{Context, Core, Routes, spawn_logged},
     state::{
-        config::Config,
+        config::{ConfValue, Config},
         session::{
             self, Link,
             notices::{self, Notice},
@@ -147,12 +147,13 @@ async fn tell(
     let folder = || session.workspace.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let title = session.added.title.clone().or(session.task.clone()).unwrap_or_else(folder);
     let notification = Notification { id: session.id.clone(), title, event: notice.event, text: notice.text };
-    match config.notify.to_lowercase().as_str() {
-        "off" | "false" | "no" | "0" => Ok(()),
-        "auto" | "on" | "yes" | "1" => {
+    let is_auto = config.notify.eq_ignore_ascii_case("auto");
+    match <bool as ConfValue>::parse(&config.notify).or(is_auto.then_some(true)) {
+        Some(false) => Ok(()),
+        Some(true) => {
             channels::show(core, &caller.process.env, audience, notification).await;
             Ok(())
         }
-        _ => channels::run_command(core, caller, &config.notify, &notification).await,
+        None => channels::run_command(core, caller, &config.notify, &notification).await,
     }
 }
