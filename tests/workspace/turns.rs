@@ -165,6 +165,16 @@ fn a_first_snapshot_that_the_next_daemon_takes_is_said_to_be_late() {
 }
 
 #[test]
+fn a_diff_says_so_if_its_patch_cannot_hold_the_files_bytes() {
+    let user = project();
+    let agent = Agent::start(&user, &[]);
+    agent.turn("echo café > utf8.txt");
+    agent.turn(r"printf 'caf\351\n' > latin1.txt");
+    assert_lacks(&agent.tommy("diff", &["--turn", "1"]).stderr, "not UTF-8");
+    assert_has(&agent.tommy("diff", &["--turn", "2"]).stderr, "not UTF-8");
+}
+
+#[test]
 fn a_diff_says_so_if_the_first_snapshot_failed() {
     let user = project();
     let flag = user.write(user.root.join("broken"), "");

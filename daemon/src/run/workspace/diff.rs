@@ -145,5 +145,8 @@ async fn patch(cx: &Context, store: &Store, from: &str, to: &str) -> Result<Stri
     } else if !child.wait().await?.success() {
         return Err(Error::new(Code::Io, "git cannot compare the snapshots, since the repository has lost some files"));
     }
+    if str::from_utf8(&patch).is_err() {
+        cx.warn("some lines are not UTF-8, and show replacement characters, so do not apply this patch");
+    }
     Ok(String::from_utf8_lossy(&patch).into_owned())
 }
