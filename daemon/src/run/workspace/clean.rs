@@ -112,12 +112,14 @@ async fn clean_named(cx: &Context, session: &Session, is_dry_run: bool) -> Resul
         return Err(Error::new(Code::Conflict, format!("session {other} is still working there"))
             .next(format!("`tommy stop {other}` ends it")));
     }
-    let mut reason = match judge(cx, &workspace).await {
+    let verdict = judge(cx, &workspace).await;
+    let may_lose_work = !matches!(verdict, Ok(Verdict::Remove(_)));
+    let mut reason = match verdict {
         Ok(Verdict::Remove(reason)) => reason,
         Ok(Verdict::Keep(reason)) => format!("you named it, although {reason}"),
         Err(_) => "you named it".to_owned(),
     };
-    if reason.starts_with("you named it")
+    if may_lose_work
         && !is_dry_run
         && let Some(way_back) = way_back(cx, &workspace).await
     {
