@@ -10,7 +10,10 @@ use tommy_proto::{
 use super::lessons;
 use crate::{
     base::service::{Context, Core},
-    state::{config::Scope, session},
+    state::{
+        config::{ConfValue, Scope},
+        session,
+    },
 };
 
 pub async fn tuning(core: &Core, project_id: &str) -> Result<Tuning> {
@@ -75,15 +78,9 @@ fn default_of(key: &str) -> Result<Value> {
 }
 
 fn parse(key: &str, text: &str) -> Result<Value> {
-    let lower = text.trim().to_lowercase();
-    let number = lower.parse::<i32>().ok();
+    let number = text.trim().parse::<i32>().ok();
     let (value, expected) = if default_of(key)?.is_boolean() {
-        let value = match lower.as_str() {
-            "true" | "on" | "yes" | "1" => Some(true.into()),
-            "false" | "off" | "no" | "0" => Some(false.into()),
-            _ => None,
-        };
-        (value, "true or false")
+        (<bool as ConfValue>::parse(text.trim()).map(Value::from), "true or false")
     } else if key == "pending_approval_limit" {
         (number.filter(|&number| number >= 0).map(Value::from), "a whole number, 0 or more")
     } else {
