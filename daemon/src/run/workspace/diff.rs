@@ -145,8 +145,8 @@ async fn patch(cx: &Context, store: &Store, from: &str, to: &str) -> Result<Stri
     } else if !child.wait().await?.success() {
         return Err(Error::new(Code::Io, "git cannot compare the snapshots, since the repository has lost some files"));
     }
-    if str::from_utf8(&patch).is_err() {
+    Ok(String::from_utf8(patch).unwrap_or_else(|error| {
         cx.warn("some lines are not UTF-8, and show replacement characters, so do not apply this patch");
-    }
-    Ok(String::from_utf8_lossy(&patch).into_owned())
+        String::from_utf8_lossy(error.as_bytes()).into_owned()
+    }))
 }
