@@ -15,6 +15,10 @@ fn a_released_home_opens_whole_and_takes_new_work() {
             assert_covers(&recording.repeat(&call), &call["answer"], expected_match(&call), &name(&call));
         }
         let user = &recording.user;
+        // The calls leave a run going, whose journal could otherwise arrive between the list and the export.
+        for session in user.json(&["ps", "--all"]).as_array().unwrap() {
+            user.wait(&text(&session["id"]));
+        }
         assert_has(user.tommy_in(&user.root.join("billing"), &["recall", "payment"]).ok(), "three times");
         assert!(user.recalled("whiteboard").is_empty());
         let listed = user.json(&["memory", "--all"]).to_string();
