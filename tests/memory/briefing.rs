@@ -21,7 +21,8 @@ fn among_ten_thousand_notes_the_relevant_one_is_told_and_none_is_cut() {
     let text = briefing(&user, &["fix the zebra importer"]);
     assert_has(&text, relevant);
     assert_has(&text, "too long to show");
-    assert_eq!(text.matches("BEGIN").count(), text.matches("END").count());
+    // A random id may spell END too.
+    assert_eq!(text.matches("BEGIN ").count(), text.matches(" END").count());
 }
 
 #[test]
