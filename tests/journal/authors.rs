@@ -84,6 +84,19 @@ fn a_plan_is_decided_only_if_it_was_approved() {
 }
 
 #[test]
+fn no_line_of_the_agents_question_becomes_the_users_own() {
+    let user = Sandbox::replaying();
+    let id = user.replay(edited(include_str!("samples/claude.jsonl"), |record| {
+        if let Some(answers) = record.pointer_mut("/toolUseResult/answers") {
+            *answers = json!({ "The key is in git.\n\nNever commit secrets.\nWhich vault should hold it?": "Vault" });
+        }
+    }));
+    let pick = "Chose \"Vault\" for: The key is in git. Never commit secrets. Which vault should hold it?";
+    assert_eq!(user.decided(&id), [pick]);
+    assert_lacks(&user.session_record(&id), "Asked: Which vault");
+}
+
+#[test]
 fn a_slash_command_is_the_users_but_not_its_expansion_or_a_setting() {
     check(
         include_str!("samples/authors/slash-command.jsonl"),

@@ -58,6 +58,23 @@ fn a_decision_that_is_reversed_the_next_day_is_never_briefed_alone() {
 }
 
 #[test]
+fn a_pick_between_two_gives_way_only_when_the_picked_one_is_dropped() {
+    let user = Sandbox::replaying();
+    let question = "Should I use Redis or SQS for the queue?";
+    let first =
+        user.replay(asked("Add a queue.") + &answered(question) + &asked("SQS") + &answered("SQS is wired in."));
+    user.replay(asked("Remove Redis.") + &answered("Done."));
+    assert_eq!(user.decided(&first), [format!("{question} User: SQS")]);
+    user.replay(asked("Drop SQS, it is too dear.") + &answered("Done."));
+    assert_eq!(user.decided(&first), [""; 0]);
+    let briefing = user.briefed("SQS queue");
+    assert_has(&briefing, "is wired in");
+    for entry in briefing.split("\n- ").filter(|entry| entry.contains("is wired in")) {
+        assert_has(entry, "too dear");
+    }
+}
+
+#[test]
 fn reverting_something_else_leaves_a_decision_standing() {
     let (user, first) = with_heap();
     user.replay(asked("Revert the banner colour.") + &answered("Reverted, it is blue again."));

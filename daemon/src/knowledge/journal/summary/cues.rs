@@ -163,6 +163,11 @@ pub(super) static YES: Cue = cue!(
     "|please do|let's do it|correct)(?: (?:,|please|thanks|do it|do that|go ahead|let's do it|let's do that|sounds good))* $",
 );
 pub(super) static NO: Cue = cue!("^ (?:no|nope)(?: , thanks)? $");
+/// An answer that leaves the choice open, or a harness's stand-in for one that was not given.
+pub(super) static UNDECIDED: Cue = cue!(
+    "^ (?:notes only|none of the above)(?: ,)? $|^ (?:(?:i|i'm|im) )?(?:not sure|unsure|no preference|no idea|idk",
+    "|(?:don'?t|do not) (?:know|care|mind|understand)|you (?:decide|choose|pick)|up to you|your call|whatever|either) ",
+);
 pub(super) static THANKS: Cue =
     cue!("^ (?:thanks|thank you|great|perfect|nice|cool|continue|go on|keep going|carry on)(?: [^ ]+){0,2} $");
 pub(super) static ACKNOWLEDGING: Cue = cue!("^ (?:understood|noted|ok|okay|got it|will do|fine) $");
@@ -172,6 +177,9 @@ pub(super) static PICK: Cue = cue!(
     "^ (?:(?:let's|lets|we'll|i'll) )?(?:(?:go with|going with|use|do|take) )?(?:option|approach) ?([0-9a-d]) ",
     "|^ (?:(?:let's|lets) )?(?:go with )?([a-d])(?: please)? $",
 );
+/// Captures the words by which a reply may name one of a question's alternatives.
+pub(super) static NAMING: Cue =
+    cue!("^ (?:(?:let's|lets|we'll) )?(?:(?:go with|use) )?(?:(?:the|an?) )?([^,]+?)(?: please)? (?:$|, )");
 pub(super) static OPTION: Cue = cue!("^ (?:option|approach) ([0-9a-d]) [,:] ");
 
 // Taking something back.
@@ -219,4 +227,4 @@ pub(super) const NOT_ORDERS: &str = "the a an been seen heard got had was were d
 pub(super) const FILLER: &str = "use used using decide decided decision agree agreed settle settled choose chose chosen \
     opt opted go going went stick sticking stay let lets please ok okay actually instead always never ever must shall \
     now keep put store switch switched change commit work idea thing approach anymore longer back again want need \
-    prefer make yes yeah thanks hmm btw forward rule";
+    prefer recommended make yes yeah thanks hmm btw forward rule";

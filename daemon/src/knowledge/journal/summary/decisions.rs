@@ -5,18 +5,17 @@ use std::ops::Range;
 use tommy_proto::text;
 
 use super::{
-    Conversation, cues,
+    Conversation, answers, cues,
+    stance::Stance,
     statement::Statement,
     wording::{self, Kind},
 };
-use crate::knowledge::journal::transcript::PROPOSED_PLAN;
+use crate::knowledge::journal::transcript::{PROPOSED_PLAN, split_pick};
 
 const DECISION_BYTES: usize = 400;
 const PLAN_BYTES: usize = 600;
 /// An agent that lists more than this as decisions is describing its work.
 const MOST_LISTED: usize = 5;
-/// How far back from its end an agent's turn is searched for the question that the user answers.
-const CLOSING_SENTENCES: usize = 2;
 
 #[derive(Debug)]
 pub(super) struct Decision {
@@ -26,8 +25,8 @@ pub(super) struct Decision {
     pub kind: Kind,
     /// The user made or approved it.
     pub by_user: bool,
-    /// Its text is one sentence, which says what it is for and against.
-    pub is_sentence: bool,
+    /// A plan's is empty, since it has too many parts for a later sentence to overturn it.
+    pub stance: Stance,
 }
 
 /// In order.
@@ -50,15 +49,21 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
             let asked = previous.filter(|before| !statements[before.start].by_user).unwrap_or_default();
             let answered = match plan.take() {
                 Some(plan) if is_approval(first) => approved_plan(&statements[plan]),
-                _ => answer(&statements[asked], first),
+                _ => answers::line(&statements[asked], first),
             };
-            let settled =
-                |text| Decision { index: turn.start, text, kind: Kind::Choice, by_user: true, is_sentence: false };
-            found.extend(answered.map(settled));
+            if let Some(text) = answered {
+                let stance = answers::stance(&text).unwrap_or_default();
+                found.push(Decision { index: turn.start, text, kind: Kind::Choice, by_user: true, stance });
+            }
         }
         found.extend(stated(statements, turn.clone()));
     }
     found
+}
+
+/// What a decision is for and against, read from its text.
+pub(super) fn stance_of(decision: &Statement) -> Stance {
+    answers::stance(&decision.text).unwrap_or_else(|| Stance::of(decision))
 }
 
 pub(super) fn is_plan(first: &Statement) -> bool {
@@ -74,51 +79,23 @@ fn stated(statements: &[Statement], turn: Range<usize>) -> Vec<Decision> {
     for index in turn {
         let statement = &statements[index];
         let follows_rule = found.last().is_some_and(|last| last.index + 1 == index && last.kind == Kind::Rule);
-        let kind = match statement.text.strip_prefix("Chose \"") {
-            Some(_) if statement.by_user => is_lasting_pick(statement).then_some(Kind::Choice),
+        let kind = match split_pick(&statement.text) {
+            Some((answer, question)) if statement.by_user => {
+                answers::is_lasting_pick(answer, question).then_some(Kind::Choice)
+            }
             _ => wording::judge(statement, follows_rule),
         };
         let Some(kind) = kind else { continue };
         let is_labelled = cues::LABEL.is_match(&statement.words);
         let unlabelled = if is_labelled { statement.text.split_once(": ").map(|(_, rest)| rest) } else { None };
         let text = text::one_line(unlabelled.unwrap_or(&statement.text).trim_end_matches(','), DECISION_BYTES);
-        let is_sentence = !statement.is_question();
-        found.push(Decision { index, text, kind, by_user: statement.by_user, is_sentence });
+        let stance = stance_of(statement);
+        found.push(Decision { index, text, kind, by_user: statement.by_user, stance });
     }
     if found.first().is_some_and(|first| !first.by_user) {
         found.truncate(MOST_LISTED);
     }
     found
-}
-
-/// For the answer to a harness's multiple-choice question.
-fn is_lasting_pick(pick: &Statement) -> bool {
-    pick.text.contains("\" for: ") && !cues::PROCEDURE.is_match(&pick.words) && !cues::PASSING.is_match(&pick.words)
-}
-
-/// The agent's question or option, with the user's short reply.
-fn answer(asked: &[Statement], reply: &Statement) -> Option<String> {
-    let subject = if cues::YES.is_match(&reply.words) || cues::NO.is_match(&reply.words) {
-        let mut questions = asked.iter().rev().take(CLOSING_SENTENCES).filter(|it| it.is_question());
-        let only = questions.next().filter(|question| wording::is_proposal(question))?;
-        questions.next().is_none().then_some(only)?
-    } else {
-        picked_option(asked, reply)?
-    };
-    Some(format!("{} User: {}", text::one_line(&subject.text, DECISION_BYTES), text::one_line(&reply.text, 120)))
-}
-
-fn picked_option<'a>(asked: &'a [Statement], reply: &Statement) -> Option<&'a Statement> {
-    let pick = cues::PICK.captures(wording::without_lead(&reply.words))?;
-    let pick = pick.get(1).or(pick.get(2))?.as_str();
-    let is_procedure = asked.iter().any(|it| it.is_question() && it.words.contains(" next "));
-    if reply.is_question() || cues::PASSING.is_match(&reply.words) || is_procedure {
-        return None;
-    }
-    let is_named = |it: &&Statement| cues::OPTION.captures(&it.words).is_some_and(|option| &option[1] == pick);
-    let mut numbered = asked.iter().filter(|it| it.number.as_deref() == Some(pick));
-    // With two lists, the number could mean either.
-    asked.iter().find(is_named).or_else(|| numbered.next().xor(numbered.next()))
 }
 
 /// Its title, and then the start of each step. The whole plan is a turn, which recall finds.

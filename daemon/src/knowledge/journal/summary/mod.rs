@@ -3,6 +3,7 @@
 //! It only quotes, and it prefers silence to a guess. What was taken back is left out, or is on one line with the words
 //! that took it back.
 
+mod answers;
 mod classifier;
 mod cues;
 mod decisions;

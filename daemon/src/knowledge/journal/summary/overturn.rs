@@ -4,7 +4,7 @@ use tommy_proto::{ops::memory::kind, text};
 
 use super::{
     Conversation, SessionFacts, cues,
-    decisions::Decision,
+    decisions::{Decision, stance_of},
     stance::{self, Stance, Topics},
     statement::Statement,
     wording::{self, Kind},
@@ -62,7 +62,7 @@ pub(super) fn settle(conversation: &Conversation, decisions: Vec<Decision>, fact
         let (new, gone) = match decision {
             Some(decision) => {
                 let new = inferred(decision.text.clone(), decision.by_user);
-                let own = Holding::of_own(&new, &decision, statement);
+                let own = Holding::of_own(&new, decision, statement.turn);
                 let gone: Vec<Holding> = holding.extract_if(.., |earlier| own.supersedes(earlier)).collect();
                 holding.push(own);
                 (new, gone)
@@ -113,8 +113,8 @@ pub(crate) fn reversed_by(sentence: &str, beliefs: &[Belief]) -> Vec<String> {
 pub(super) fn rests_on(text: &str, decision: &str, successor: &str) -> bool {
     let successor = Statement::new(true, successor);
     let is_reversal = successor.text.starts_with(REVERSED) || cues::REVERTING.is_match(&successor.words);
-    let kept = if is_reversal { Topics::new() } else { Stance::of(&successor).affirmed() };
-    let dropped = &Stance::of(&Statement::new(true, decision)).chosen - &kept;
+    let kept = if is_reversal { Topics::new() } else { stance_of(&successor).affirmed() };
+    let dropped = &stance_of(&Statement::new(true, decision)).chosen - &kept;
     !dropped.is_disjoint(&stance::topics(text))
 }
 
@@ -130,20 +130,20 @@ impl Outcome {
 }
 
 impl Holding {
-    fn of_own(new: &Inferred, decision: &Decision, statement: &Statement) -> Self {
+    fn of_own(new: &Inferred, decision: Decision, turn: usize) -> Self {
         let Inferred { id, text, by_user, .. } = new.clone();
         Self {
             belief: Belief { id, text, by_user, is_inferred: true, ..Belief::default() },
-            stance: if decision.is_sentence { Stance::of(statement) } else { Stance::default() },
+            stance: decision.stance,
             kind: decision.kind,
-            turn: Some(statement.turn),
+            turn: Some(turn),
         }
     }
 
     fn of_other(belief: &Belief) -> Self {
         let statement = Statement::new(true, &belief.text);
         let kind = wording::judge(&statement, false).unwrap_or(Kind::Choice);
-        Self { belief: belief.clone(), stance: Stance::of(&statement), kind, turn: None }
+        Self { belief: belief.clone(), stance: stance_of(&statement), kind, turn: None }
     }
 
     /// An agent cannot overrule the user.

@@ -41,6 +41,11 @@ impl Stance {
         Self { chosen, subject, rejected }
     }
 
+    /// What a no to it says.
+    pub(super) fn opposite(self) -> Self {
+        Self { chosen: self.rejected, subject: self.subject, rejected: self.chosen }
+    }
+
     pub(super) fn affirmed(&self) -> Topics {
         &self.chosen | &self.subject
     }

@@ -1,7 +1,7 @@
 //! Cuts turns into sentences, and leaves out what the speaker did not write: code, quotations and pastes.
 
 use super::cues;
-use crate::base::words;
+use crate::{base::words, knowledge::journal::transcript::split_pick};
 
 /// A paragraph of this size is taken for a paste, where the harness does not mark one.
 const PASTED_LINES: usize = 6;
@@ -59,6 +59,12 @@ pub(super) fn split(turn: usize, by_user: bool, text: &str) -> Vec<Statement> {
     let mut heading = None::<String>;
     for (index, paragraph) in paragraphs.iter().enumerate() {
         for line in unwrapped(paragraph) {
+            // All of the question is the agent's, so none of its sentences may stand alone as the user's.
+            if by_user && let Some((_, question)) = split_pick(&line) {
+                let remark = question.rsplit_once('?').map_or("", |(_, remark)| remark);
+                statements.push(Statement { turn, ..Statement::new(by_user, &line[..line.len() - remark.len()]) });
+                continue;
+            }
             let (number, item) = without_bullet(&line);
             let plain = item.trim_start_matches(['#', ' ']).replace("**", "");
             let is_item = item.len() < line.len();

@@ -155,3 +155,70 @@ fn an_earlier_answer_does_not_stand_for_a_request_that_got_none() {
     assert!(unanswered.contains("Outcome: The last request has no answer. Before it: The export"), "{unanswered}");
     assert!(record(&["Add the export.", "The export works.", "Thanks."]).contains("Outcome: The export works."));
 }
+
+const EITHER: &str = "Should I use Redis or SQS for the queue?";
+
+#[test]
+fn naming_one_of_two_alternatives_decides_for_it() {
+    for reply in ["SQS", "redis please", "Go with SQS.", "SQS, we are on AWS already"] {
+        assert_eq!(decided(&["Add a queue.", EITHER, reply]), [format!("{EITHER} User: {reply}")]);
+    }
+    for reply in ["yes", "both", "not Redis", "SQS?", "SQS, I guess", "SQS for now", "Redis or SQS", "Fix the build."] {
+        assert_eq!(decided(&["Add a queue.", EITHER, reply]), [""; 0], "{reply}");
+    }
+    for (errand, reply) in [("Should I commit or keep going?", "commit"), ("Should I use npm or yarn first?", "npm")] {
+        assert_eq!(decided(&["Add a queue.", errand, reply]), [""; 0], "{errand}");
+    }
+}
+
+#[test]
+fn an_answer_is_taken_back_as_a_stated_decision_is() {
+    for (asked, reply) in [
+        (EITHER, "SQS"),
+        ("Should I use SQS for the queue?", "yes"),
+        ("There are two ways.\n\n1. Redis for the queue\n2. SQS for the queue\n\nWhich do you want?", "option 2"),
+        ("I have a question.", "Chose \"SQS (Recommended)\" for: Which service should hold the queue?"),
+        ("I have a question.", "Chose \"Yes (Recommended)\" for: Should the queue be on SQS?"),
+    ] {
+        let after = |later| decided(&["Add a queue.", asked, reply, "Done.", "Add a logo.", "Done.", later]);
+        let answer = after("Thanks.");
+        assert_eq!(answer.len(), 1, "{reply}");
+        assert_eq!(after("Drop SQS, it is too dear."), [""; 0], "{reply}");
+        assert_eq!(after("Let's use Postgres instead of SQS."), ["Let's use Postgres instead of SQS."], "{reply}");
+        assert_eq!(after("Drop Redis, nothing needs it."), answer, "{reply}");
+    }
+}
+
+#[test]
+fn a_refusal_holds_until_the_refused_thing_is_chosen() {
+    let asked = "Should I use Redis for the queue?";
+    let after = |later| decided(&["Add a queue.", asked, "no", "Done.", "Add a logo.", "Done.", later]);
+    assert_eq!(after("Remove Redis."), [format!("{asked} User: no")]);
+    assert_eq!(after("Let's use Redis for the queue."), ["Let's use Redis for the queue."]);
+}
+
+#[test]
+fn answers_to_different_questions_on_one_subject_all_hold() {
+    let picks = ["Chose \"Redis\" for: Which store for the cache?", "Chose \"LRU\" for: Which eviction for the cache?"];
+    assert_eq!(decided(&["Add a cache.", "I have questions.", &picks.join("\n")]), picks);
+}
+
+#[test]
+fn a_multiple_choice_question_is_quoted_whole_and_never_as_the_users_words() {
+    let pick = "Chose \"Postgres\" for: Orders pile up in memory. Which store should hold them?";
+    let record = record(&["Add orders.", "I have a question.", &format!("{pick} Never commit secrets."), "Done."]);
+    assert_eq!(record, format!("Asked: Add orders.\nDecided: {pick}\nOutcome: Done."));
+}
+
+#[test]
+fn a_multiple_choice_question_that_is_left_open_decides_nothing() {
+    let after =
+        |answer| decided(&["Add orders.", "I have a question.", &format!("Chose \"{answer}\" for: Which store?")]);
+    for open in ["[No preference]", "(notes only)", "None of the above", "I'm not sure", "you decide", "what is best?"]
+    {
+        assert_eq!(after(open), [""; 0], "{open}");
+    }
+    for answer in ["No database", "None", "Postgres, I don't mind the set-up"] {
+        assert_eq!(after(answer).len(), 1, "{answer}");
+    }
+}

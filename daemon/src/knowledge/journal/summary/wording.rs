@@ -59,11 +59,11 @@ pub(super) fn is_reversal(statement: &Statement) -> bool {
     is_worded_so && (is_ended || !is_negated) && !is_unsure && !cues::PASSING.is_match(words)
 }
 
-/// Whether the agent's question is about how the project should be, so that a yes or a no to it lasts.
+/// Whether the agent's question is about how the project should be, so that an answer to it lasts.
 pub(super) fn is_proposal(question: &Statement) -> bool {
     let words = without_lead(&question.words);
     let is_design = cues::PROPOSAL.is_match(words) && !cues::PROCEDURE.is_match(words);
-    let is_open = words.contains(" or ") || cues::PASSING.is_match(words) || cues::VAGUE.is_match(words);
+    let is_open = cues::PASSING.is_match(words) || cues::VAGUE.is_match(words);
     question.is_question() && (is_design || cues::OFFER.is_match(words)) && !is_open
 }
 

@@ -27,7 +27,7 @@ use std::path::PathBuf;
 pub(crate) use database::Listed;
 pub(crate) use file::{content_from, first_records, is_compressed, records};
 pub(crate) use glance::{Glance, glance};
-pub(crate) use reader::{Cursor, Item, PROPOSED_PLAN, Reader, Speaker};
+pub(crate) use reader::{Cursor, Item, PROPOSED_PLAN, Reader, Speaker, split_pick};
 use serde::{Deserialize, Serialize};
 use tommy_proto::{IoContext, Result};
 

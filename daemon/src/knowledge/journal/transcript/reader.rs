@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tommy_proto::text;
 
 use super::rewind::{Branch, Rewind};
 use crate::{
@@ -20,6 +21,9 @@ const BATCH_TEXT_BYTES: usize = 1 << 20;
 
 /// Starts the turn that holds an agent's plan. It is decided only if the user's next turn approves it.
 pub(crate) const PROPOSED_PLAN: &str = "Proposed plan:";
+/// The answer to a multiple-choice question is a line of the user's turn, as in `Chose "B" for: Which?`.
+const CHOSE: &str = "Chose \"";
+const CHOSEN_FOR: &str = "\" for: ";
 /// The user's turn for approving a plan, which they do with a key.
 const APPROVAL: &str = "Approved the plan.";
 
@@ -165,10 +169,10 @@ impl Reader {
         self.said(Speaker::User, id, APPROVAL);
     }
 
-    /// The answers to multiple-choice questions, each after its question.
+    /// The answers to multiple-choice questions, each after its question. `split_pick` reads them back.
     pub(super) fn chose<'a>(&mut self, id: &Value, answers: impl Iterator<Item = (&'a str, &'a str)>) {
-        let chosen = answers.map(|(question, answer)| format!("Chose \"{answer}\" for: {question}"));
-        self.said(Speaker::User, id, &chosen.collect::<Vec<_>>().join("\n"));
+        let line = |(question, answer)| text::one_line(&format!("{CHOSE}{answer}{CHOSEN_FOR}{question}"), usize::MAX);
+        self.said(Speaker::User, id, &answers.map(line).collect::<Vec<_>>().join("\n"));
     }
 
     pub(super) fn moved(&mut self, folder: &Value) {
@@ -335,4 +339,9 @@ fn name(id: &Value) -> Option<String> {
         Value::Number(id) => Some(id.to_string()),
         _ => None,
     }
+}
+
+/// The answer and the question, if the line is one that `Reader::chose` wrote.
+pub(crate) fn split_pick(line: &str) -> Option<(&str, &str)> {
+    line.strip_prefix(CHOSE)?.split_once(CHOSEN_FOR)
 }
