@@ -65,7 +65,12 @@ pub(super) static DECLARED: Cue = cue!(
     "^ (?:decided|agreed|settled on|went with) | (?:we|i|team)(?:'?ve| have| has)?(?: (?:all|already|just|now|finally|also))? ",
     "(?:decided|agreed|settled|picked|chose|chosen|opted|voted|rejected|ruled out|standardi[sz]ed|went with) ",
     "| (?:the|our|my) (?:final )?decision is |(?:^| ,| so)(?: [^ ,]+){1,3} it is (?:then )?(?:,|$)",
-    "| made up my mind | final answer (?::|$)",
+    "| made up my mind | final answer (?::|$)| and (?:agreed|decided) (?::|that |on )| (?:it's|it is|it was|been) (?:decided|agreed) ",
+    "| decision (?:made|taken) | (?:is|are|was|were|been) ruled out | (?:is|are) (?:the one|what) (?:we're|we are|we'll) (?:keep|us|go)",
+);
+/// It names what was chosen, so it is taken at its word, where "we agreed it looks odd" needs a score.
+pub(super) static SETTLED: Cue = cue!(
+    "^ we(?:'ve| have)? (?:decided|agreed|settled) (?:on|against|to (?:use|adopt|drop|remove|replace|switch|migrate)) "
 );
 /// The classifier knows only English, so these are taken at their word.
 pub(super) static DECLARED_IN_CJK: Cue = cue!("决定|決定|採用|采用|하기로");
@@ -77,9 +82,10 @@ pub(super) static STANDING: Cue = cue!(
     " (?:from (?:now|here) on(?:wards?)?|(?:from|as of|starting) (?:today|this point)|(?:going|moving) forward|henceforth",
     "|for good|once and for all|all future|permanently|for the record|in stone|non-?negotiable",
     "|as a (?:general )?(?:rule|principle)|by convention|house (?:style|rule)|(?:new|hard|standing|general) rule",
-    "|without exception|no exceptions|under (?:any|no) circumstances|not (?:just|only) (?:today|this)|in (?:all )?new code",
+    "|without exception|no exceptions|under (?:any|no) circumstances|not (?:just|only) (?:today|this)|(?:in|for) (?:all )?new code",
     "|is the way to go|that'?s (?:decided|final|settled|the (?:policy|rule))|definition of done|source of truth",
-    "|how many times do i have to|ask me before|before every (?:commit|push|merge|release)",
+    "|how many times do i have to|ask me before|(?:before|after) every (?:commit|push|merge|release)",
+    "|i (?:always|never) want|mak(?:e|ing) (?:[^ ,]+ ){1,5}(?:the|our) (?:standard|policy|convention|pattern|norm|rule)",
     "|nobody (?:should|may)|nothing (?:[^ ,]+ ){0,5}may",
     "|out of scope|being phased out|off the table|off.limits|(?:is|are) (?:banned|forbidden|prohibited|frozen|not allowed)",
     "|(?:the|our) (?:rule|convention|policy|standard|baseline) (?:here )?is|is (?:the|our) (?:standard|policy|convention)",
@@ -88,7 +94,7 @@ pub(super) static STANDING: Cue = cue!(
 );
 /// The word after "always" or "never" is captured, since only a verb in its plain form makes a rule.
 pub(super) static ALWAYS_OR_NEVER: Cue =
-    cue!("(?:^| [,:]| and| but| we| should| must| shall| to| please) (?:always|never)(?: ever)? ([^ ]+) ");
+    cue!("(?:^| [,:]| and| but| so| we| should| must| shall| to| please) (?:always|never)(?: ever)? ([^ ]+) ");
 pub(super) static BANNING: Cue = cue!(
     "^ (?:stop using|avoid|no more|no new|(?:don'?t|do not) (?:ever|use|introduce|log|store|mock|import|depend on|hard-?code",
     "|swallow|expose|add|commit|push|edit|modify|touch)) |^ i (?:don'?t|do not) want (?:to use|any) ",
@@ -114,20 +120,26 @@ pub(super) static NAMED_USE: Cue = cue!(r"\b[Uu]se \p{Lu}\S*(?: \S+)? for ");
 
 pub(super) static EVERYWHERE: Cue = cue!(
     " (?:(?:in|for|on|across) (?:this|our|the whole) (?:repo|repository|project|codebase|code base|app|library|crate|firmware)",
+    "|(?:in|for|on|across) all (?:of )?our|of any kind|(?:after|for) every (?:change|task)",
     "|project-wide|across the (?:board|codebase|project|repo)|everywhere|anywhere|throughout|ever",
-    "|without (?:asking|checking with)|(?:whenever|every time|any ?time) you|(?:all|any|anything) new) ",
+    "|without (?:asking|checking with)|(?:whenever|every time|any ?time) you|(?:all|any|anything) new) |^ in general ",
 );
 pub(super) static OBLIGATION: Cue = cue!(
     " (?:must|shall|(?:has|have|is|are) to|(?:should|may) only) ",
-    "|^ (?:all|every|any|anything|everything|nothing|new) (?:[^ ,]+ ){0,5}(?:should|needs?|gets?|may|goes) ",
+    "|(?:^ (?:all|every|any|anything|everything|nothing|new)| [,:] (?:all|every|any) new) ",
+    "(?:[^ ,]+ ){0,5}(?:should|needs?|gets?|may|goes) ",
 );
 /// A rule that is stated as a fact, as in "secrets go in the vault, not in git".
 pub(super) static PRINCIPLE: Cue = cue!(
     " (?:stays?|lives? in|belongs? in|go(?:es)? (?:in|through)|(?:is|are|gets?|will) (?:always|never)",
     "|remains?|follows?|(?:is|are) (?:rejected|dropped|abandoned)) ",
     "|s (?:always|never|only) [^ ]| only (?:$|, (?:no|not|never) )|, (?:no|never) [^ ]",
+    "|s are (?:written|stored|named|defined|kept|immutable|read-only) | and nothing else | is (?:our|the (?:only|authority)) ",
+    "| (?:no longer|won'?t be|only) supported |^ our minimum |, we only [^ ]",
     "|^(?: [^ ,]+){1,3} (?:for|in|on) all |^(?: [^ ,]+){0,2} [a-z]+s should be .* , not ",
 );
+/// "We don't ship on Fridays". The verb is captured, since "we don't have a logo" is only how things stand.
+pub(super) static ABSTAINING: Cue = cue!("(?:^| [,:]| and| so) we (?:don'?t|do not|no longer) ([^ ]+) ");
 /// It goes on to say what happens instead, which makes such a fact a complaint.
 pub(super) static SYMPTOM: Cue =
     cue!(" (?:the|it|they) (?:[^ ,]+ ){0,2}(?:just|still|keeps?) | for some reason | nothing happens ");
@@ -140,8 +152,8 @@ pub(super) static ORDERING: Cue = cue!(
 
 pub(super) static CONTRAST: Cue = cue!(" (?:instead of|rather than|, not|and not|over) ");
 pub(super) static AGENTS_CHOICE: Cue = cue!(
-    "^ (?:i(?:'ve| have)? (?:went with|gone with|chose|chosen|opted for|settled on|decided (?:on|against|to use))",
-    "|i'm going with) ",
+    "^(?: for(?: [^ ,]+){1,5}(?: ,)?)? (?:i(?:'ve| have)? (?:went with|gone with|chose|chosen|opted for|settled on",
+    "|decided (?:on|against|to use))|i'm going with) ",
 );
 pub(super) static JOINT_DECISION: Cue = cue!("^ (?:we(?:'ve| have)? (?:decided|agreed|settled on|chose)|decided) ");
 
@@ -191,6 +203,8 @@ pub(super) static REJECTING: Cue = cue!(
     "|rip(?:ped)? out|(?:forget|ignore) what i said about|forget(?: about)?|uninstall(?:ed)?|revert(?:ed|ing)?|roll(?:ed)? back|undo|undid|back(?:ed)? out|replac(?:e|ed|ing)",
     "|(?:away|back|switch|switched|switching|moved?|moving|migrated?|migrating) (?:from|off)|not using) ",
 );
+/// Captures the name, since to drop "the YAML dependency" is to drop YAML.
+pub(super) static PACKAGE: Cue = cue!("^ the ([^ ]+) (?:dependency|library) ?$");
 pub(super) static REVERTING: Cue = cue!(
     " (?:revert|reverted|reverting|roll back|rolled back|undo|undid|backed out|put it back|reverse that",
     "|(?:go|going|went|switch|switched|is|are",
@@ -204,6 +218,8 @@ pub(super) static RETRACTING: Cue = cue!(
     " (?:scratch|scrap|forget|ignore|disregard|never mind) (?:that |the whole thing |what i said (?:$|, |earlier |before ))",
     "| (?:take (?:that|it) back|changed my mind|change of plans?|on second thoughts?|i withdraw) ",
 );
+/// It takes back a view, where "scratch that" may as well take back the last order.
+pub(super) static RECANTING: Cue = cue!(" (?:take (?:that|it) back|i withdraw) ");
 /// An agent reports what it did in these words. Anything else that it says of reverting is a plan or an offer.
 pub(super) static REPORTING: Cue = cue!(
     "^ (?:(?:i|we)(?:'ve| have)? )?(?:reverted|rolled back|undid|backed out|went back|switched|replaced|removed|dropped) ",
@@ -223,6 +239,9 @@ pub(super) static CLAIMING: Cue = cue!(
 /// Words that follow "always" or "never" in a remark, though they do not end as a past tense or a third person does.
 pub(super) const NOT_ORDERS: &str = "the a an been seen heard got had was were did saw knew thought made went ran \
     said told gave came found meant sent wrote understood mind again on in at with when happy good nice right , :";
+/// What follows "we don't" in a remark on how things stand.
+pub(super) const NOT_HABITS: &str = "have need know want see get care think seem understand even really actually \
+    currently like remember own show handle check";
 /// Words that say nothing of what a decision is about.
 pub(super) const FILLER: &str = "use used using decide decided decision agree agreed settle settled choose chose chosen \
     opt opted go going went stick sticking stay let lets please ok okay actually instead always never ever must shall \

@@ -183,9 +183,15 @@ fn reversed(
         let is_near = earlier.turn.is_some_and(|turn| {
             statement.turn - turn <= NEARBY_TURNS || conversation.has_only_questions(turn + 1..statement.turn)
         });
+        let is_recanted = || {
+            let turn_start = conversation.statements.partition_point(|it| it.turn < statement.turn);
+            let remark = conversation.request_before(turn_start);
+            let is_named = |it: &Statement| !stance::topics(&it.words).is_disjoint(&earlier.stance.chosen);
+            earlier.turn.is_some() && cues::RECANTING.is_match(&statement.words) && remark.iter().any(is_named)
+        };
         // Where a rule was all that the user said, nothing else can be meant.
         let is_only_request = || earlier.turn.is_some_and(|turn| conversation.sentences_in(turn) == 1);
-        is_near && (is_retraction || is_possible(earlier) || statement.by_user && is_only_request())
+        (is_near || is_recanted()) && (is_retraction || is_possible(earlier) || statement.by_user && is_only_request())
     };
     let mut meant = holding.iter().rposition(is_nearby);
     if meant.is_none() && !is_retraction && conversation.is_in_first_exchange(index) {

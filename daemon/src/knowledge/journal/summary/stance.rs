@@ -25,7 +25,8 @@ impl Stance {
             let phrase = &rest[marker.end() - 1..];
             let ends = [" , ", " : ", " with ", " to ", " and ", " but "].iter().filter_map(|end| phrase.find(end));
             let (phrase, after) = phrase.split_at(ends.min().unwrap_or(phrase.len() - 1));
-            rejected.extend(topics(phrase));
+            let package = cues::PACKAGE.captures(phrase).filter(|it| !words::is_general(&words::stem(&it[1])));
+            rejected.extend(topics(package.as_ref().map_or(phrase, |it| &it[1])));
             rest = after;
         }
         affirmed += rest;

@@ -222,3 +222,61 @@ fn a_multiple_choice_question_that_is_left_open_decides_nothing() {
         assert_eq!(after(answer).len(), 1, "{answer}");
     }
 }
+
+#[test]
+fn a_habit_is_a_rule_but_the_state_of_things_is_not() {
+    for rule in [
+        "We don't squash commits.",
+        "Commit messages are written in English.",
+        "That broke the release, so never push to main.",
+        "I never want emojis in commit messages.",
+        "Let's make typed errors the convention for new modules.",
+        "To keep this from happening again, every new endpoint needs a test.",
+    ] {
+        assert_eq!(decided(&[rule]), [rule]);
+    }
+    for remark in [
+        "We don't have any tests for this module.",
+        "We don't need the cache here.",
+        "Right now nothing runs in the background in this app.",
+        "I never want to see that stack trace again",
+    ] {
+        assert_eq!(decided(&[remark]), [""; 0], "{remark}");
+    }
+}
+
+#[test]
+fn an_agent_may_name_the_subject_before_its_choice() {
+    let choice = "For the ids I went with ULIDs rather than UUIDs.";
+    assert_eq!(decided(&["Add orders.", choice]), [choice]);
+}
+
+#[test]
+fn a_choice_goes_with_its_package_but_not_with_one_of_its_uses() {
+    let choice = "Let's use Redis for the queue.";
+    let after = |later| decided(&[choice, "Done.", "Add a logo.", "Done.", later]);
+    assert_eq!(after("Remove the Redis dependency."), [""; 0]);
+    assert_eq!(after("Remove the Redis timeout."), [choice]);
+    let choice = "We decided on the new parser.";
+    assert_eq!(decided(&[choice, "Done.", "Remove the new dependency."]), [choice]);
+}
+
+#[test]
+fn a_choice_is_taken_back_while_it_is_still_discussed() {
+    let choice = "We'll use Redis for sessions.";
+    let after = |remark, later| decided(&[choice, "It is $60 a month.", remark, "Yes.", later]);
+    assert_eq!(after("So Redis would double the bill.", "OK, I take it back."), [""; 0]);
+    assert_eq!(after("The logo looks blurry.", "OK, I take it back."), [choice]);
+    assert_eq!(after("Add a health check for Redis.", "Scratch that."), [choice]);
+}
+
+#[test]
+fn what_we_decided_on_is_kept_whatever_its_subject() {
+    for choice in ["We decided on the new parser.", "We decided to drop the export button."] {
+        assert_eq!(decided(&[choice]), [choice]);
+    }
+    for remark in ["We agreed it looks better now.", "We decided to try again.", "We agreed on the screenshot I sent."]
+    {
+        assert_eq!(decided(&[remark]), [""; 0], "{remark}");
+    }
+}

@@ -34,7 +34,7 @@ pub(super) fn judge(statement: &Statement, follows_rule: bool) -> Option<Kind> {
         || cues::DIAGNOSTIC.is_match(words)
         || cues::OWN_STEP.is_match(words)
         || cues::UNSURE.is_match(words)
-        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(words, " "));
+        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(&statement.words, " "));
     if is_unfit {
         return None;
     }
@@ -87,6 +87,8 @@ fn worded_as(text: &str, words: &str, follows_rule: bool) -> Option<(Kind, f32)>
         Some((Kind::Rule, ANNOUNCING))
     } else if cues::VAGUE.is_match(stance::without_reason(words)) {
         None
+    } else if cues::SETTLED.is_match(words) && !cues::ERRAND.is_match(words) {
+        Some((Kind::Choice, f32::NEG_INFINITY))
     } else if cues::JOINT_DECISION.is_match(words) {
         Some((Kind::Choice, ANNOUNCING))
     } else if cues::DECLARED.is_match(words) {
@@ -107,7 +109,9 @@ fn worded_as(text: &str, words: &str, follows_rule: bool) -> Option<(Kind, f32)>
     } else if cues::ORDERING.is_match(words) {
         Some((Kind::Choice, HINTING))
     } else {
-        (cues::PRINCIPLE.is_match(words) && !cues::SYMPTOM.is_match(words)).then_some((Kind::Rule, HINTING))
+        let is_habit = cues::ABSTAINING.captures(words).is_some_and(|it| !words::listed(cues::NOT_HABITS, &it[1]));
+        let is_principle = is_habit || cues::PRINCIPLE.is_match(words);
+        (is_principle && !cues::SYMPTOM.is_match(words)).then_some((Kind::Rule, HINTING))
     }
 }
 
