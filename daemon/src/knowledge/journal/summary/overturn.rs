@@ -179,19 +179,15 @@ fn reversed(
     let is_possible = |earlier: &Holding| {
         earlier.kind == Kind::Choice && (stance.subject.is_empty() || earlier.stance.subject.is_empty())
     };
+    let recanted = recanted_topics(conversation, statement);
     let is_nearby = |earlier: &Holding| {
         let is_near = earlier.turn.is_some_and(|turn| {
             statement.turn - turn <= NEARBY_TURNS || conversation.has_only_questions(turn + 1..statement.turn)
         });
-        let is_recanted = || {
-            let turn_start = conversation.statements.partition_point(|it| it.turn < statement.turn);
-            let remark = conversation.request_before(turn_start);
-            let is_named = |it: &Statement| !stance::topics(&it.words).is_disjoint(&earlier.stance.chosen);
-            earlier.turn.is_some() && cues::RECANTING.is_match(&statement.words) && remark.iter().any(is_named)
-        };
+        let is_recanted = earlier.turn.is_some() && !recanted.is_disjoint(&earlier.stance.chosen);
         // Where a rule was all that the user said, nothing else can be meant.
         let is_only_request = || earlier.turn.is_some_and(|turn| conversation.sentences_in(turn) == 1);
-        (is_near || is_recanted()) && (is_retraction || is_possible(earlier) || statement.by_user && is_only_request())
+        (is_near || is_recanted) && (is_retraction || is_possible(earlier) || statement.by_user && is_only_request())
     };
     let mut meant = holding.iter().rposition(is_nearby);
     if meant.is_none() && !is_retraction && conversation.is_in_first_exchange(index) {
@@ -202,6 +198,15 @@ fn reversed(
         meant = continued(&candidates, &stance, &context);
     }
     Vec::from_iter(meant.map(|position| holding.remove(position)))
+}
+
+/// What the user was speaking of in the turn before an "I take it back". For any other statement it is empty.
+fn recanted_topics(conversation: &Conversation, statement: &Statement) -> Topics {
+    if !cues::RECANTING.is_match(&statement.words) {
+        return Topics::new();
+    }
+    let turn_start = conversation.statements.partition_point(|it| it.turn < statement.turn);
+    conversation.request_before(turn_start).iter().flat_map(|it| stance::topics(&it.words)).collect()
 }
 
 /// Which earlier choice a session means that opens with "Reverted, it is a list again". `context` is what it is about.
