@@ -36,7 +36,8 @@ fn a_released_home_opens_whole_and_takes_new_work() {
 
 #[test]
 fn korean_that_a_release_indexed_is_found_whatever_its_particle() {
-    // The terms are those that the releases made.
+    const RELEASES: [&str; 3] = ["0.2.0", "0.2.0-0c1873e", "0.3.0"];
+    // The terms are those that these releases made.
     const ROWS: &str = "
         INSERT INTO memories (key, shelf, id, kind, is_correction, created_at, source, digest, terms, text)
         SELECT (number << 40) + (9999 << 5), number, 'queue', 'fact', 0, 0, 'user', 0, '큐를 비운 운다', '큐를 비운다'
@@ -44,7 +45,7 @@ fn korean_that_a_release_indexed_is_found_whatever_its_particle() {
         INSERT INTO key_values (owner, task_id, key, value_type, updated_at, terms, value)
         VALUES ('', '', 'queue', 'string', 0, 'queue 큐에 넣는 는다', '\"큐에 넣는다\"');";
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    for recording in recordings() {
+    for recording in recordings().filter(|it| RELEASES.iter().any(|name| it.folder.ends_with(name))) {
         recording.unpack_home();
         let user = &recording.user;
         runtime.block_on(async {
