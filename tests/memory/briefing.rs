@@ -74,3 +74,38 @@ fn a_task_brings_each_of_its_subjects_and_nothing_for_a_stray_word() {
     assert_lacks(briefing.ok(), "sidebar");
     assert_lacks(user.tommy(&["briefing", "run the tests again"]).ok(), "Relevant");
 }
+
+#[test]
+fn a_turn_is_told_once_though_a_record_or_another_turn_has_it_too() {
+    let user = Sandbox::new();
+    let turn = |session, speaker, text| json!({ "kind": "turn", "session": session, "speaker": speaker, "text": text });
+    import(
+        &user,
+        [
+            turn("first", "user", "Why is the zebra importer slow?"),
+            turn("first", "assistant", "The zebra importer reads each row twice."),
+            turn("second", "assistant", "The zebra importer now streams."),
+            json!({ "kind": "summary", "session": "second", "text": "Outcome: The zebra importer now streams." }),
+        ],
+    );
+    let text = briefing(&user, &["zebra importer"]);
+    for told in ["importer slow?", "each row twice", "now streams"] {
+        assert_eq!(text.matches(told).count(), 1, "{told}: {text}");
+    }
+}
+
+#[test]
+fn old_turns_do_not_crowd_out_the_decisions() {
+    let user = Sandbox::new();
+    let padding = "and so on ".repeat(45);
+    let turn = |number| {
+        let text = format!("Zebra importer, part {number}, {padding}");
+        json!({ "kind": "turn", "session": format!("s{}", number / 3), "speaker": "assistant", "text": text })
+    };
+    let decision = |number| format!("Service {number} keeps its own schema, and no other service may read its tables.");
+    import(&user, (0..30).map(turn));
+    import(&user, (0..10).map(|number| json!({ "kind": "decision", "text": decision(number) })));
+    let text = briefing(&user, &["zebra importer"]);
+    assert_has(&text, "Zebra importer, part");
+    (0..10).for_each(|number| assert_has(&text, &decision(number)));
+}

@@ -110,7 +110,7 @@ async fn compose(scope: &Scope, mode: Mode, task: Option<&str>) -> Result<(Strin
         Section::of_constraints(&constraints),
         section("Latest sessions", 1900, &sessions, "it is the record of one of the latest sessions"),
         Section::new("Relevant to this task", 1700, &relevant, &query, &why_relevant(&task, &query)),
-        section("Decisions", 800, &decisions, "it is one of the latest decisions, and nothing has replaced it"),
+        section("Decisions", 2000, &decisions, "it is one of the latest decisions, and nothing has replaced it"),
         section("Recent notes", 500, &notes, "it is one of the latest notes"),
         section("From the team", 0, &answer.nearest, "it is among the nearest of your team's notes on memnos"),
     ]);

@@ -47,7 +47,7 @@ pub(super) fn ids_in(text: &str) -> HashSet<String> {
 }
 
 /// Puts stored text on one line without our tags, so that it cannot close the frame or pose as an entry or heading.
-fn escaped(stored: &str) -> String {
+pub(super) fn escaped(stored: &str) -> String {
     without_tags(&text::one_line(stored, usize::MAX))
 }
 

@@ -43,6 +43,8 @@ struct Item {
     digest: i64,
     /// The digests of the decisions that it shows, if it is a session's record.
     decided: Vec<i64>,
+    /// If it is a turn, the words that it is shown for.
+    gist: Option<Vec<String>>,
     entry: String,
     is_shown: bool,
 }
@@ -81,10 +83,19 @@ impl Section {
             let decided = lines.map(|line| prose::digest(line.trim_start_matches(DECIDED)));
             // A record of one line must not count as a copy of itself.
             let decided = decided.filter(|line| *line != digest).collect();
-            Item { id: hit.id.clone(), why: why(hit), digest, decided, entry, is_shown: false }
+            let gist = (hit.kind == kind::TURN).then(|| gist(hit, &shown));
+            Item { id: hit.id.clone(), why: why(hit), digest, decided, gist, entry, is_shown: false }
         };
         Self { title, share, warns_if_cut: false, items: hits.iter().map(item).collect() }
     }
+}
+
+/// The turn and its corrections, and its answer if it is a request.
+fn gist(turn: &Hit, shown: &str) -> Vec<String> {
+    let is_request = turn.speaker.as_deref() == Some("user");
+    let sequels = turn.followed_by.iter().enumerate();
+    let needed = sequels.filter(|(position, sequel)| sequel.is_correction || is_request && *position == 0);
+    needed.map(|(_, sequel)| &*sequel.text).chain([shown]).map(frame::escaped).collect()
 }
 
 /// Cuts and drops the details first, and then the earliest decisions, since a later one may overrule them.
@@ -139,6 +150,7 @@ pub(super) fn fit(mut sections: Vec<Section>) -> (String, Vec<Reason>) {
     for section in sections.iter_mut().filter(|section| !section.warns_if_cut) {
         section.items.retain(|item| !in_records.contains(&item.digest));
     }
+    drop_repeated_turns(&mut sections);
     let mut body = String::new();
     for section in &sections {
         let entries: String = section.items.iter().filter(|item| item.is_shown).map(|item| &*item.entry).collect();
@@ -151,6 +163,21 @@ pub(super) fn fit(mut sections: Vec<Section>) -> (String, Vec<Reason>) {
     }
     let shown = sections.into_iter().flat_map(|section| section.items).filter(|item| item.is_shown);
     (body, shown.map(|Item { id, why, .. }| Reason { id, why }).collect())
+}
+
+/// A turn may already be there in its session's record, or as what followed another turn.
+fn drop_repeated_turns(sections: &mut [Section]) {
+    let unpinned = sections.iter_mut().filter(|section| !section.warns_if_cut);
+    let mut items: Vec<&mut Item> = unpinned.flat_map(|section| &mut section.items).collect();
+    for position in 0..items.len() {
+        let Item { id, gist: Some(gist), is_shown: true, .. } = &*items[position] else { continue };
+        let has_gist = |other: &Item| gist.iter().all(|words| other.entry.contains(words));
+        if let Some(holder) = items.iter().position(|other| other.is_shown && other.id != *id && has_gist(other)) {
+            items[position].is_shown = false;
+            // It now stands for that turn too, so it has to stay.
+            items[holder].gist = None;
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -14,16 +14,17 @@ use super::{
 use crate::base::words;
 
 /// Words that steer any piece of work. However rare they are among a project's notes, they name no subject.
-const STEERING: &str = "able actually agree ahead almost already alright always answer anyway apply approach bit \
-    branch break brief bug build bump case check clean clear clearer code comment commit cool correct current detail \
-    diff doc docstring earlier easy edit else end enough error exactly example explain extract fail far fast feel \
-    file fine finish follow forget full function further guess hard helper hmm hold idea implement instead issue \
-    later latest leave less lgtm line main matter mention merge method mind minute moment morning name nice nope \
-    nothing open option output part pass perfect plan point possible pr prefer pretty previous probably problem \
-    proceed pull push question quick quite rather read readme ready reason redo refactor remove rename repeat request \
-    rerun rest result resume revert review rewrite seem sense ship short simple simplify skip slow small soon sorry \
-    sound split status step stop stuff suggest summarise summarize summary suppose test though tidy todo typo \
-    understand undo unused wait whole wonder worry wrong yeah yep yesterday";
+const STEERING: &str = "able actually agree ahead almost already alright always answer anybody anyone anyway apply \
+    approach bit branch break brief bug build bump case check clean clear clearer code comment commit cool correct \
+    current detail diff doc docstring earlier easy edit else end enough error everybody everyone exactly example \
+    explain extract fail far fast feel file fine finish follow forget full function further guess hard helper hmm \
+    hold idea implement instead issue later latest leave less lgtm line main matter mention merge method mind minute \
+    moment morning name nice nobody nope nothing open option output part pass perfect plan point possible pr prefer \
+    pretty previous probably problem proceed pull push question quick quite rather read readme ready reason redo \
+    refactor remove rename repeat request rerun rest result resume revert review rewrite seem sense ship short simple \
+    simplify skip slow small somebody someone soon sorry sound split status step stop stuff suggest summarise \
+    summarize summary suppose test though tidy todo typo understand undo unused wait whole wonder worry wrong yeah \
+    yep yesterday";
 /// What such a word, or a general one, counts for.
 const VAGUE_WEIGHT: f32 = 0.25;
 /// A few memories cannot say how rare a word is, so every collection counts as having this many more that lack it.

@@ -14,9 +14,9 @@ macro_rules! cue {
     };
 }
 
-/// Words that may stand before the real start of a sentence.
+/// Words that may stand before the real start of a sentence. "Right now" is not among them, since it limits the rest.
 pub(super) static LEAD: Cue = cue!(
-    "^(?: (?:please|pls|ok|okay|so|and|also|actually|nope|nah|yes|yeah|yep|just|then|hmm+|right|btw|fyi|oh|well|but",
+    "^(?: (?:please|pls|ok|okay|so|and|also|actually|nope|nah|yes|yeah|yep|just|then|hmm+|right (?:,|so|then)|btw|fyi|oh|well|but",
     "|(?:make sure|be sure|ensure)(?: that)?(?: you| we| to)?|i want you to|i'd like you to",
     "|agreed ,|sure|fine|alright|great|good|cool|thanks|wait|now|no ,|note :|important :|reminder :|remember [,:]|,))* ",
 );

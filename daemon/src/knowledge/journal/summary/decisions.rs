@@ -12,6 +12,7 @@ use super::{
 };
 use crate::knowledge::journal::transcript::{PROPOSED_PLAN, split_pick};
 
+const APPROVED_PLAN: &str = "Approved plan: ";
 const DECISION_BYTES: usize = 400;
 const PLAN_BYTES: usize = 600;
 /// An agent that lists more than this as decisions is describing its work.
@@ -25,7 +26,6 @@ pub(super) struct Decision {
     pub kind: Kind,
     /// The user made or approved it.
     pub by_user: bool,
-    /// A plan's is empty, since it has too many parts for a later sentence to overturn it.
     pub stance: Stance,
 }
 
@@ -52,7 +52,7 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
                 _ => answers::line(&statements[asked], first),
             };
             if let Some(text) = answered {
-                let stance = answers::stance(&text).unwrap_or_default();
+                let stance = stance_of(&Statement::new(true, &text));
                 found.push(Decision { index: turn.start, text, kind: Kind::Choice, by_user: true, stance });
             }
         }
@@ -63,6 +63,11 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
 
 /// What a decision is for and against, read from its text.
 pub(super) fn stance_of(decision: &Statement) -> Stance {
+    // Only its title speaks for a whole plan. To drop one step does not take the rest back.
+    if let Some(plan) = decision.text.strip_prefix(APPROVED_PLAN) {
+        let title = plan.split_once(". ").map_or(plan, |(title, _)| title);
+        return Stance::of(&Statement::new(true, title));
+    }
     answers::stance(&decision.text).unwrap_or_else(|| Stance::of(decision))
 }
 
@@ -106,7 +111,7 @@ fn approved_plan(plan: &[Statement]) -> Option<String> {
         steps = body.iter().filter(|it| !it.is_heading).collect();
     }
     let mut line =
-        format!("Approved plan: {}", text::one_line(title.text.trim_start_matches("Plan: "), DECISION_BYTES));
+        format!("{APPROVED_PLAN}{}", text::one_line(title.text.trim_start_matches("Plan: "), DECISION_BYTES));
     for step in steps {
         if line.len() + step.text.len() > PLAN_BYTES {
             line += " …";

@@ -281,7 +281,10 @@ impl Conversation {
             |index: &usize| facts.observed.check.is_some() && cues::CLAIMING.is_match(&self.statements[*index].words);
         let start = last.clone().rfind(concedes).unwrap_or(last.start);
         let is_told = |index: &usize| quoted.contains(index) || self.statements[*index].is_heading;
-        let kept: Vec<usize> = (start..last.end).filter(|index| !is_told(index) && !is_claim(index)).collect();
+        // What such a sentence leads up to, a quotation or code, is not among the statements.
+        let is_dangling = |index: &usize| index + 1 == last.end && self.statements[*index].text.ends_with(':');
+        let kept: Vec<usize> =
+            (start..last.end).filter(|index| !is_told(index) && !is_claim(index) && !is_dangling(index)).collect();
         let answer = self.excerpt(&kept, OUTCOME_BYTES)?;
         // The user had the last word, and it was to disagree.
         let objection =
@@ -332,6 +335,9 @@ impl Conversation {
                 Some(_) => " ",
             };
             line += &shorten(&self.statements[index].text, SENTENCE_BYTES);
+        }
+        if tail == 0 && head < turn.len() {
+            line += " …";
         }
         Some(line)
     }

@@ -280,3 +280,25 @@ fn what_we_decided_on_is_kept_whatever_its_subject() {
         assert_eq!(decided(&[remark]), [""; 0], "{remark}");
     }
 }
+
+#[test]
+fn an_approved_plan_goes_with_what_its_title_chose_but_not_with_one_step() {
+    let plan = "Proposed plan:\n# Redis for the queue\n1. Add a worker.\n2. Add a dashboard.";
+    let after = |later| decided(&["Add a queue.", plan, "Approved the plan.", "Done.", "Add a logo.", "Done.", later]);
+    assert_eq!(after("Remove the dashboard.").len(), 1);
+    assert_eq!(after("Rip out Redis."), [""; 0]);
+}
+
+#[test]
+fn what_is_dropped_right_now_is_not_dropped_for_good() {
+    let choice = "We decided on Redis for the queue.";
+    assert_eq!(decided(&[choice, "Done.", "Right now stop using Redis."]), [choice]);
+    assert!(!decided(&[choice, "Done.", "Right, stop using Redis."]).contains(&choice.to_owned()));
+}
+
+#[test]
+fn an_excerpt_shows_that_it_is_one_and_leads_up_to_nothing() {
+    let request = format!("No. {}", "That would break far too many of the subclasses out there ".repeat(4));
+    let record = record(&["Fix the views.", "Shall I?", &request, "It is tested. For the mail:\n\n> Use peek."]);
+    assert_eq!(record, "Asked: Fix the views.\nAsked: No. …\nOutcome: It is tested.");
+}

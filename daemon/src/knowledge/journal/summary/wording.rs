@@ -34,7 +34,7 @@ pub(super) fn judge(statement: &Statement, follows_rule: bool) -> Option<Kind> {
         || cues::DIAGNOSTIC.is_match(words)
         || cues::OWN_STEP.is_match(words)
         || cues::UNSURE.is_match(words)
-        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(&statement.words, " "));
+        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(words, " "));
     if is_unfit {
         return None;
     }
