@@ -14,7 +14,9 @@ import json
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from common import User
@@ -53,9 +55,13 @@ def sessions(path: Path) -> list[Session]:
     return [Session(name, text) for name, text in zip(parts[1::2], parts[2::2], strict=True)]
 
 
-def decided(user: User, session: Session) -> list[str]:
+def enter_new_project(user: User) -> None:
     user.project = Path(tempfile.mkdtemp(dir=user.root))
     subprocess.run(["git", "init", "-q", user.project], env=user.env, check=True)
+
+
+def decided(user: User, session: Session) -> list[str]:
+    enter_new_project(user)
     path = user.write(user.home / f".claude/projects/app/{user.project.name}.jsonl", session.transcript(user.project))
     user.json("import", "--history")
     path.unlink()
@@ -68,11 +74,11 @@ def overlaps(line: str, marked: str) -> bool:
     return one in other or other in one
 
 
-def measure(user: User, path: Path, show_errors: bool) -> None:
+def measure(path: Path, find: Callable[[Session], list[str]], show_errors: bool) -> None:
     turns = lines = right = explicit = found = implied = implied_found = 0
     everything = sessions(path)
     for session in everything:
-        recorded = decided(user, session)
+        recorded = find(session)
         wanted = EXPLICIT.findall(session.text)
         hinted = IMPLIED.findall(session.text)
         allowed = wanted + hinted + ALLOWED.findall(session.text)
@@ -102,7 +108,7 @@ def main() -> None:
     args = parser.parse_args()
     for path in args.files or sorted((Path(__file__).parent / "sessions").glob("*.txt")):
         with User(args.bin) as user:
-            measure(user, path, args.errors)
+            measure(path, partial(decided, user), args.errors)
 
 
 if __name__ == "__main__":
