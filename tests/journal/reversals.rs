@@ -67,7 +67,7 @@ fn a_pick_between_two_gives_way_only_when_the_picked_one_is_dropped() {
     assert_eq!(user.decided(&first), [format!("{question} User: SQS")]);
     user.replay(asked("Drop SQS, it is too dear.") + &answered("Done."));
     assert_eq!(user.decided(&first), [""; 0]);
-    let briefing = user.briefed("SQS queue");
+    let briefing = user.briefed("is SQS wired in");
     assert_has(&briefing, "is wired in");
     for entry in briefing.split("\n- ").filter(|entry| entry.contains("is wired in")) {
         assert_has(entry, "too dear");
