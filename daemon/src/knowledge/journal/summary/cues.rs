@@ -1,6 +1,6 @@
 //! The wordings by which a sentence shows what it does. Each is matched against `Statement::words`.
 //!
-//! They are broad, since a user's sentence also needs a score from `classifier` to be a decision.
+//! They are broad, since they only set the score that a sentence needs from `classifier` to be a decision.
 
 use std::sync::LazyLock;
 
@@ -35,6 +35,11 @@ pub(super) static PASSING: Cue = cue!(
     "|to start with|for (?:a|the) (?:moment|second|sec|minute|bit)|for the next",
     "|(?:for|in|on|during) (?:this|that) (?:one|task|pr|run|session|step|part|change|commit|test|fix|demo|ticket|branch",
     "|case|chat|conversation|review|turn)|first (?:,|and|then)) | (?:for (?:this|that|it|these|those)|first|later) $",
+);
+/// Words of those two that a firm rule may have as well, as in "if a test fails, never skip it".
+pub(super) static OFTEN_HARMLESS: Cue = cue!(
+    "^ (?:if|unless|what|who|where) | (?:says|said|told|either|even temporarily|first (?:,|and|then)) ",
+    "| (?:for (?:that|it|these|those)|first|later) $",
 );
 /// Here "today" is when something starts, and not when it ends.
 pub(super) static FROM_TODAY: Cue = cue!(" (?:from|as of|starting|not (?:just|only)(?: for)?) today ");
@@ -90,7 +95,7 @@ pub(super) static STANDING: Cue = cue!(
     "|out of scope|being phased out|off the table|off.limits|(?:is|are) (?:banned|forbidden|prohibited|frozen|not allowed)",
     "|(?:the|our) (?:rule|convention|policy|standard|baseline) (?:here )?is|is (?:the|our) (?:standard|policy|convention)",
     "|is our only) |^ (?:remember that|in (?:the )?future|for future reference) | (?:in|for) (?:the )?future (?:$|, )",
-    "| (?:this|our) (?:repo|project|codebase|app) is(?: [^ ,]+){1,2} only |, (?:ever|period|full stop|always|every time) (?:$|, )",
+    "| (?:this|our) (?:repo|project|codebase|app) is(?: [^ ,]+){1,2} only |, (?:ever|period|full stop|end of discussion) (?:$|, )",
 );
 /// The word after "always" or "never" is captured, since only a verb in its plain form makes a rule.
 pub(super) static ALWAYS_OR_NEVER: Cue =
@@ -133,7 +138,7 @@ pub(super) static OBLIGATION: Cue = cue!(
 pub(super) static PRINCIPLE: Cue = cue!(
     " (?:stays?|lives? in|belongs? in|go(?:es)? (?:in|through)|(?:is|are|gets?|will) (?:always|never)",
     "|remains?|follows?|(?:is|are) (?:rejected|dropped|abandoned)) ",
-    "|s (?:always|never|only) [^ ]| only (?:$|, (?:no|not|never) )|, (?:no|never) [^ ]",
+    "|(?:s|^ (?:this|our) [a-z]+) (?:always|never|only) [^ ]| only (?:$|, (?:no|not|never) )|, (?:no|never) [^ ]",
     "|s are (?:written|stored|named|defined|kept|immutable|read-only) | and nothing else | is (?:our|the (?:only|authority)) ",
     "| (?:no longer|won'?t be|only) supported |^ our minimum |, we only [^ ]",
     "|^(?: [^ ,]+){1,3} (?:for|in|on) all |^(?: [^ ,]+){0,2} [a-z]+s should be .* , not ",
@@ -148,12 +153,21 @@ pub(super) static ORDERING: Cue = cue!(
     "|^ (?:keep|put|name|prefix)(?: [^ ,]+){1,6} (?:as|in|under|with|out of) ",
 );
 
+/// A decision with no other telling word is a rule if it has one of these.
+pub(super) static GENERALISING: Cue = cue!(
+    " (?:never|always|every|each|any|anything|nothing|nobody|no|don'?t|doesn'?t|only|if|when|whenever|unless|you|your) "
+);
+
 // An agent's choices.
 
 pub(super) static CONTRAST: Cue = cue!(" (?:instead of|rather than|, not|and not|over) ");
 pub(super) static AGENTS_CHOICE: Cue = cue!(
     "^(?: for(?: [^ ,]+){1,5}(?: ,)?)? (?:i(?:'ve| have)? (?:went with|gone with|chose|chosen|opted for|settled on",
-    "|decided (?:on|against|to use))|i'm going with) ",
+    "|picked|decided)|i'm going with) ",
+);
+pub(super) static AGENTS_DESIGN: Cue = cue!(
+    " (?:deliberately|by design|on purpose) ",
+    "|^ i(?:'ve| have|'m)? (?:made|making|put|defined|replaced|using) .*(?:instead of|rather than| because | since )",
 );
 pub(super) static JOINT_DECISION: Cue = cue!("^ (?:we(?:'ve| have)? (?:decided|agreed|settled on|chose)|decided) ");
 
@@ -206,7 +220,7 @@ pub(super) static REJECTING: Cue = cue!(
 /// Captures the name, since to drop "the YAML dependency" is to drop YAML.
 pub(super) static PACKAGE: Cue = cue!("^ the ([^ ]+) (?:dependency|library) ?$");
 pub(super) static REVERTING: Cue = cue!(
-    " (?:revert|reverted|reverting|roll back|rolled back|undo|undid|backed out|put it back|reverse that",
+    " (?:revert|reverted|reverting|roll back|rolled back|undo|undid|backed out|put it back|rip (?:it|that) out|reverse that",
     "|(?:go|going|went|switch|switched|is|are",
     "|changed?) back to|(?:is|are) an? [^ ]+(?: [^ ]+)? again|uses? [^ ]+(?: [^ ]+)? again) ",
 );
@@ -217,6 +231,11 @@ pub(super) static ABANDONING: Cue = cue!(
 pub(super) static RETRACTING: Cue = cue!(
     " (?:scratch|scrap|forget|ignore|disregard|never mind) (?:that |the whole thing |what i said (?:$|, |earlier |before ))",
     "| (?:take (?:that|it) back|changed my mind|change of plans?|on second thoughts?|i withdraw) ",
+);
+/// A reply that goes back on something opens so.
+pub(super) static RECONSIDERING: Cue = cue!(
+    "^(?: [^ ]+){0,2} (?:nope|nah|no(?: ,| wait| $)|stop(?: ,| $)|wait(?: ,| $)|sorry|actually|hold on|hang on)",
+    "| (?:new plan|after all|instead(?: ,| $)|take (?:[^ ]+ ){1,3}out )",
 );
 /// It takes back a view, where "scratch that" may as well take back the last order.
 pub(super) static RECANTING: Cue = cue!(" (?:take (?:that|it) back|i withdraw) ");

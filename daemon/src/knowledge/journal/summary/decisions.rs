@@ -8,7 +8,7 @@ use super::{
     Conversation, answers, cues,
     stance::Stance,
     statement::Statement,
-    wording::{self, Kind},
+    wording::{self, Kind, Place},
 };
 use crate::knowledge::journal::transcript::{PROPOSED_PLAN, split_pick};
 
@@ -34,8 +34,12 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
     let statements = &conversation.statements;
     let mut found = Vec::new();
     let mut plan = None;
+    let mut place = Place::Opening;
     for (position, turn) in conversation.turns.iter().enumerate() {
         let first = &statements[turn.start];
+        if !first.by_user {
+            place = Place::Reply;
+        }
         if is_plan(first) {
             plan = Some(turn.start + 1..turn.end);
             continue;
@@ -56,7 +60,7 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
                 found.push(Decision { index: turn.start, text, kind: Kind::Choice, by_user: true, stance });
             }
         }
-        found.extend(stated(statements, turn.clone()));
+        found.extend(stated(statements, turn.clone(), place));
     }
     found
 }
@@ -71,6 +75,10 @@ pub(super) fn stance_of(decision: &Statement) -> Stance {
     answers::stance(&decision.text).unwrap_or_else(|| Stance::of(decision))
 }
 
+pub(super) fn is_approved_plan(decision: &Statement) -> bool {
+    decision.text.starts_with(APPROVED_PLAN)
+}
+
 pub(super) fn is_plan(first: &Statement) -> bool {
     !first.by_user && first.text == PROPOSED_PLAN
 }
@@ -79,7 +87,7 @@ pub(super) fn is_approval(reply: &Statement) -> bool {
     cues::APPROVING.is_match(&reply.words) || cues::YES.is_match(&reply.words)
 }
 
-fn stated(statements: &[Statement], turn: Range<usize>) -> Vec<Decision> {
+fn stated(statements: &[Statement], turn: Range<usize>, place: Place) -> Vec<Decision> {
     let mut found = Vec::<Decision>::new();
     for index in turn {
         let statement = &statements[index];
@@ -88,7 +96,7 @@ fn stated(statements: &[Statement], turn: Range<usize>) -> Vec<Decision> {
             Some((answer, question)) if statement.by_user => {
                 answers::is_lasting_pick(answer, question).then_some(Kind::Choice)
             }
-            _ => wording::judge(statement, follows_rule),
+            _ => wording::judge(statement, place, follows_rule),
         };
         let Some(kind) = kind else { continue };
         let is_labelled = cues::LABEL.is_match(&statement.words);

@@ -4,10 +4,10 @@ use tommy_proto::{ops::memory::kind, text};
 
 use super::{
     Conversation, SessionFacts, cues,
-    decisions::{Decision, stance_of},
+    decisions::{Decision, is_approved_plan, stance_of},
     stance::{self, Stance, Topics},
     statement::Statement,
-    wording::{self, Kind},
+    wording::{self, Kind, Place},
 };
 use crate::{
     base::words,
@@ -16,6 +16,8 @@ use crate::{
 
 /// A sentence that names nothing, such as "Scratch that", reaches back this many turns, and past questions.
 const NEARBY_TURNS: usize = 2;
+/// A decision that the user makes on second thoughts replaces one on the same matter from this many turns back.
+const RECENT_TURNS: usize = 4;
 const REVERSAL_BYTES: usize = 240;
 /// A shorter reversal, such as "Reverted.", is quoted with the sentence after it.
 const TERSE_BYTES: usize = 24;
@@ -63,7 +65,10 @@ pub(super) fn settle(conversation: &Conversation, decisions: Vec<Decision>, fact
             Some(decision) => {
                 let new = inferred(decision.text.clone(), decision.by_user);
                 let own = Holding::of_own(&new, decision, statement.turn);
-                let gone: Vec<Holding> = holding.extract_if(.., |earlier| own.supersedes(earlier)).collect();
+                let is_reconsidered = is_reconsidered(conversation, index);
+                let is_gone =
+                    |earlier: &mut Holding| own.supersedes(earlier) || is_reconsidered && own.revisits(earlier);
+                let gone: Vec<Holding> = holding.extract_if(.., is_gone).collect();
                 holding.push(own);
                 (new, gone)
             }
@@ -88,7 +93,7 @@ pub(super) fn settle(conversation: &Conversation, decisions: Vec<Decision>, fact
 pub(crate) fn overturned_by(note: &str, beliefs: &[Belief]) -> Vec<String> {
     let first_line = text::one_line(note.lines().next().unwrap_or_default(), REVERSAL_BYTES * 2);
     let later = Holding::of_other(&Belief { text: first_line.clone(), by_user: true, ..Belief::default() });
-    let is_decision = wording::judge(&Statement::new(true, &first_line), false).is_some();
+    let is_decision = wording::judge(&Statement::new(true, &first_line), Place::Opening, false).is_some();
     let is_superseded =
         |earlier: &Holding| earlier.belief.text == first_line || (is_decision && later.supersedes(earlier));
     let superseded = beliefs.iter().map(Holding::of_other).filter(is_superseded).map(|it| it.belief.id);
@@ -142,7 +147,8 @@ impl Holding {
 
     fn of_other(belief: &Belief) -> Self {
         let statement = Statement::new(true, &belief.text);
-        let kind = wording::judge(&statement, false).unwrap_or(Kind::Choice);
+        let kind =
+            if belief.by_user && !is_approved_plan(&statement) { wording::kind_of(&statement) } else { Kind::Choice };
         Self { belief: belief.clone(), stance: stance_of(&statement), kind, turn: None }
     }
 
@@ -153,6 +159,20 @@ impl Holding {
         may_overrule
             && (self.belief.text == earlier.belief.text || self.stance.supersedes(&earlier.stance, are_choices))
     }
+
+    /// Whether it comes back to a matter that was decided a few turns ago.
+    fn revisits(&self, earlier: &Self) -> bool {
+        let is_recent =
+            self.turn.zip(earlier.turn).is_some_and(|(now, then)| (1..=RECENT_TURNS).contains(&(now - then)));
+        is_recent && !telling([&self.belief.text]).is_disjoint(&telling([&earlier.belief.text]))
+    }
+}
+
+/// Whether the user's turn goes back on something, up to and with this statement.
+fn is_reconsidered(conversation: &Conversation, index: usize) -> bool {
+    let statement = &conversation.statements[index];
+    let mut turn = conversation.statements[..=index].iter().rev().take_while(|it| it.turn == statement.turn);
+    statement.by_user && turn.any(|it| cues::RECONSIDERING.is_match(&it.words) || cues::RETRACTING.is_match(&it.words))
 }
 
 /// Takes out what the statement at `index` reverses.
@@ -234,8 +254,9 @@ fn reversal_line(gone: &[Holding], from_reversal: &[Statement]) -> Option<String
     let (reversal, rest) = from_reversal.split_first()?;
     let mut later = reversal.text.clone();
     if later.len() < TERSE_BYTES
-        && let Some(next) =
-            rest.first().filter(|next| next.turn == reversal.turn && wording::judge(next, false).is_none())
+        && let Some(next) = rest
+            .first()
+            .filter(|next| next.turn == reversal.turn && wording::judge(next, Place::Reply, false).is_none())
     {
         later.extend([" ", &next.text]);
     }

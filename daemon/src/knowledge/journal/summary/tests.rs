@@ -302,3 +302,44 @@ fn an_excerpt_shows_that_it_is_one_and_leads_up_to_nothing() {
     let record = record(&["Fix the views.", "Shall I?", &request, "It is tested. For the mail:\n\n> Use peek."]);
     assert_eq!(record, "Asked: Fix the views.\nAsked: No. …\nOutcome: It is tested.");
 }
+
+fn after_some_work(reply: &str) -> Vec<String> {
+    decided(&["Add the export.", "It is in.", reply])
+}
+
+#[test]
+fn a_reply_may_decide_in_its_own_words() {
+    for decision in [
+        "business logic has no business in the templates",
+        "The public API stays synchronous, async callers can wrap it themselves.",
+        "if you need a new dependency, ask me first",
+        "Customer data does not leave the EU region.",
+    ] {
+        assert_eq!(after_some_work(decision), [decision]);
+    }
+    for remark in [
+        "the export has no header row",
+        "if it still fails, ask me first",
+        "The page stays blank, the console is empty too.",
+        "Die Schaltfläche ist auf dem Handy zu klein.",
+        "Кнопка экспорта не работает на телефоне.",
+        "el archivo sale vacío cuando hay muchas filas",
+    ] {
+        assert_eq!(after_some_work(remark), [""; 0], "{remark}");
+    }
+}
+
+#[test]
+fn the_background_of_an_opening_request_decides_nothing() {
+    let opening = "Each tenant has its own schema. Invoices are numbered per year. Add an export for them.";
+    assert_eq!(decided(&[opening, "It is in."]), [""; 0]);
+}
+
+#[test]
+fn second_thoughts_replace_a_recent_decision_on_the_same_matter_only() {
+    let first = "From now on, deploy after every change.";
+    let after = |opening, rule| decided(&[first, "OK.", &format!("{opening} {rule}")]);
+    assert_eq!(after("Wait, no.", "Never deploy on your own."), ["Never deploy on your own."]);
+    assert_eq!(after("Wait, no.", "Never commit generated files."), [first, "Never commit generated files."]);
+    assert_eq!(after("Good.", "Never deploy from a dirty tree."), [first, "Never deploy from a dirty tree."]);
+}

@@ -5,11 +5,16 @@ use crate::base::words;
 
 /// A longer sentence is an explanation, or was never split.
 const LONGEST_DECISION_BYTES: usize = 400;
-/// The classifier's score that a sentence needs if it announces a decision, is worded as one, or only hints at one. No
-/// score is enough without such wording, since on real prompts about half of the highest are no decisions.
-const ANNOUNCING: f32 = -1.5;
-const TELLING: f32 = 0.0;
+/// With no telling wording, a shorter sentence means nothing outside its conversation.
+const FEWEST_WORDS: usize = 4;
+/// The classifier's score that a sentence needs if it announces a decision, is worded as one, or only hints at one.
+const ANNOUNCING: f32 = -2.0;
+const TELLING: f32 = -0.5;
 const HINTING: f32 = 1.0;
+/// And if it has no such wording, or has a word that may limit it.
+const SURE: f32 = 2.0;
+/// A label, and a few wordings, are taken at their word.
+const ANY: f32 = f32::NEG_INFINITY;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -19,27 +24,58 @@ pub(super) enum Kind {
     Rule,
 }
 
+/// Where a sentence stands in its conversation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// In the opening request, which tells how things are in the same words as a rule, or in no conversation.
+    Opening,
+    /// In answer to what the agent said or did.
+    Reply,
+}
+
 /// `follows_rule` says that the sentence before it, in the same turn, was a rule.
-pub(super) fn judge(statement: &Statement, follows_rule: bool) -> Option<Kind> {
+pub(super) fn judge(statement: &Statement, place: Place, follows_rule: bool) -> Option<Kind> {
+    let (kind, lowest_score) = candidate(statement, place, follows_rule)?;
+    (lowest_score == ANY || classifier::score(&statement.text) > lowest_score).then_some(kind)
+}
+
+/// What it may be, and the score that it needs for that.
+fn candidate(statement: &Statement, place: Place, follows_rule: bool) -> Option<(Kind, f32)> {
     let words = without_lead(&statement.words);
     if statement.is_question() || statement.is_heading || statement.may_be_pasted {
         return None;
     }
     let is_listed = statement.heading.as_ref().is_some_and(|heading| cues::DECISIONS_HEADING.is_match(heading));
     if cues::LABEL.is_match(words) || is_listed {
-        return Some(Kind::Choice);
+        return Some((Kind::Choice, ANY));
     }
     let is_unfit = statement.text.len() > LONGEST_DECISION_BYTES
         || statement.text.starts_with(['"', '“']) && statement.text.ends_with(['"', '”'])
         || cues::DIAGNOSTIC.is_match(words)
         || cues::OWN_STEP.is_match(words)
-        || cues::UNSURE.is_match(words)
-        || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(words, " "));
+        || is_limited(&cues::OFTEN_HARMLESS.replace_all(words, " _ "))
+        || !stance::topics(words).iter().any(|topic| topic.contains(char::is_alphabetic));
     if is_unfit {
         return None;
     }
-    let kind = if statement.by_user { by_user(&statement.text, words, follows_rule) } else { by_agent(words) }?;
-    stance::topics(words).iter().any(|topic| topic.contains(char::is_alphabetic)).then_some(kind)
+    let (kind, lowest_score) = if statement.by_user {
+        let may_be_unworded = place == Place::Reply && words.split_whitespace().count() >= FEWEST_WORDS;
+        let unworded = || may_be_unworded.then(|| (plain_kind(words), SURE));
+        worded_as(&statement.text, words, follows_rule).or_else(unworded)?
+    } else {
+        (Kind::Choice, lowest_score_of_agent(words)?)
+    };
+    Some((kind, if is_limited(words) { SURE } else { lowest_score }))
+}
+
+/// For a sentence that is known to be a decision.
+pub(super) fn kind_of(decision: &Statement) -> Kind {
+    let words = without_lead(&decision.words);
+    // It holds a question and its answer.
+    if decision.text.contains('?') {
+        return Kind::Choice;
+    }
+    worded_as(&decision.text, words, false).map_or_else(|| plain_kind(words), |(kind, _)| kind)
 }
 
 /// Whether the sentence may take back an earlier decision without making a new one.
@@ -71,24 +107,28 @@ pub(super) fn without_lead(words: &str) -> &str {
     cues::LEAD.find(words).map_or(words, |lead| &words[lead.end() - 1..])
 }
 
-fn by_user(text: &str, words: &str, follows_rule: bool) -> Option<Kind> {
-    if cues::RULE_LABEL.is_match(words) {
-        return Some(Kind::Rule);
-    } else if cues::DECLARED_IN_CJK.is_match(words) {
-        return Some(Kind::Choice);
-    }
-    let (kind, lowest_score) = worded_as(text, words, follows_rule)?;
-    (classifier::score(words) > lowest_score).then_some(kind)
+/// Whether it is hedged, or holds only for a while.
+fn is_limited(words: &str) -> bool {
+    cues::UNSURE.is_match(words) || cues::PASSING.is_match(&cues::FROM_TODAY.replace_all(words, " "))
+}
+
+/// For a decision that has no telling wording.
+fn plain_kind(words: &str) -> Kind {
+    if cues::GENERALISING.is_match(stance::without_reason(words)) { Kind::Rule } else { Kind::Choice }
 }
 
 /// What the wording would make it, and the score that it needs for that.
 fn worded_as(text: &str, words: &str, follows_rule: bool) -> Option<(Kind, f32)> {
-    if cues::STANDING.is_match(words) {
+    if cues::RULE_LABEL.is_match(words) {
+        Some((Kind::Rule, ANY))
+    } else if cues::DECLARED_IN_CJK.is_match(words) {
+        Some((Kind::Choice, ANY))
+    } else if cues::STANDING.is_match(words) {
         Some((Kind::Rule, ANNOUNCING))
     } else if cues::VAGUE.is_match(stance::without_reason(words)) {
         None
     } else if cues::SETTLED.is_match(words) && !cues::ERRAND.is_match(words) {
-        Some((Kind::Choice, f32::NEG_INFINITY))
+        Some((Kind::Choice, ANY))
     } else if cues::JOINT_DECISION.is_match(words) {
         Some((Kind::Choice, ANNOUNCING))
     } else if cues::DECLARED.is_match(words) {
@@ -125,9 +165,17 @@ fn orders_always_or_never(words: &str) -> bool {
     cues::ALWAYS_OR_NEVER.captures_iter(words).any(|found| is_plain_verb(&found[1]))
 }
 
-fn by_agent(words: &str) -> Option<Kind> {
-    let is_own_choice =
-        cues::AGENTS_CHOICE.is_match(words) && (cues::CONTRAST.is_match(words) || !words.contains(" chose to "));
-    let is_clear = !cues::VAGUE.is_match(stance::without_reason(words));
-    (is_clear && (is_own_choice || cues::JOINT_DECISION.is_match(words))).then_some(Kind::Choice)
+/// An agent reports every small step as a choice, so only a sentence that says so outright can be a decision.
+fn lowest_score_of_agent(words: &str) -> Option<f32> {
+    let is_choice = cues::AGENTS_CHOICE.is_match(words);
+    if cues::VAGUE.is_match(stance::without_reason(words)) {
+        is_choice.then_some(SURE)
+    } else if cues::JOINT_DECISION.is_match(words) || is_choice && cues::CONTRAST.is_match(words) {
+        Some(ANY)
+    } else if is_choice {
+        let may_be_step = words.contains(" chose to ") || words.contains(" decided to ");
+        Some(if may_be_step { TELLING } else { ANNOUNCING })
+    } else {
+        cues::AGENTS_DESIGN.is_match(words).then_some(SURE)
+    }
 }

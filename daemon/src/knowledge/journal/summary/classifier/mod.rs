@@ -1,66 +1,86 @@
-//! Scores how much a user's sentence reads like a lasting decision, by logistic regression on its words.
+//! Scores how much a sentence reads like a lasting decision, with the small network that daemon/training/train.py trains.
 //!
 //! "Use Redis for the queue" and "Use a slider for the volume" have one wording, so only their subjects tell them apart.
 
-#[cfg(test)]
-mod training;
-
 use std::{collections::HashMap, sync::LazyLock};
 
-use crate::base::words;
+use regex::Regex;
 
-/// Each line has a weight, a tab and a feature. `training` writes them.
-const WEIGHTS: &str = include_str!("weights.txt");
-/// Every sentence has this feature, so its weight is the intercept.
-const START: &str = "^";
-const END: &str = "$";
-/// These show how a sentence is built, as the stop words do.
-const FRAME_WORDS: &str = ", : always anything dont ever every everything im ive keep let lets like make may must need \
-    never new next now one please stay stays use want weve without";
+/// A word's line is the number of its vector.
+const WORDS: &str = include_str!("words.txt");
+/// Signed bytes: the gates for reading forwards, those for reading backwards, the final sum, and the words' vectors.
+const WEIGHTS: &[u8] = include_bytes!("weights.bin");
+const WEIGHT_STEP: f32 = 1.0 / 32.0;
+/// The length of a word's vector, and the number of cells in each direction.
+const WIDTH: usize = 40;
+/// A gate and the final sum both weigh two vectors, and add a bias.
+const ROW: usize = 2 * WIDTH + 1;
+/// Each cell has four gates.
+const GATES: usize = 4 * WIDTH * ROW;
 
-/// The log-odds that it is a decision. `words` is a sentence's `Statement::words`, without its lead.
-pub(super) fn score(words: &str) -> f32 {
-    static PARSED: LazyLock<HashMap<&str, f32>> = LazyLock::new(|| parse(WEIGHTS));
-    score_with(&PARSED, words)
+/// The log-odds that it is a decision.
+pub(super) fn score(sentence: &str) -> f32 {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("a valid pattern"));
+    let (forwards, rest) = WEIGHTS.split_at(GATES);
+    let (backwards, rest) = rest.split_at(GATES);
+    let (sum, vectors) = rest.split_at(ROW);
+    // People often leave apostrophes and the full stop out.
+    let plain = sentence.to_lowercase().replace(['\'', '’'], "");
+    let tokens = TOKEN.find_iter(plain.trim_end_matches('.'));
+    let words: Vec<&[u8]> = tokens.map(|token| &vectors[number_of(token.as_str()) * WIDTH..][..WIDTH]).collect();
+    let highest = [read(forwards, words.iter().copied()), read(backwards, words.iter().rev().copied())];
+    weigh(sum, highest.as_flattened())
 }
 
-fn score_with(weights: &HashMap<&str, f32>, words: &str) -> f32 {
-    let features = features(words);
-    features.iter().filter_map(|feature| weights.get(feature.as_str())).sum::<f32>() * scale(features.len())
-}
-
-fn parse(weights: &str) -> HashMap<&str, f32> {
-    let lines = weights.lines().filter_map(|line| line.split_once('\t'));
-    lines.filter_map(|(weight, feature)| Some((feature, weight.parse().ok()?))).collect()
-}
-
-/// Without this, a rambling sentence would add up to a decision by its length.
-fn scale(features: usize) -> f32 {
-    (features as f32).sqrt().recip()
-}
-
-/// The words and their pairs, and the pairs and triples of their shapes, which carry over to any subject.
-fn features(words: &str) -> Vec<String> {
-    // People often leave apostrophes out.
-    let plain = words.replace('\'', "");
-    let words: Vec<&str> = [START].into_iter().chain(plain.split_whitespace()).chain([END]).collect();
-    let shapes: Vec<&str> = words.iter().map(|word| shape(word)).collect();
-    let runs = words.windows(1).chain(words.windows(2)).chain(shapes.windows(2)).chain(shapes.windows(3));
-    let mut features: Vec<String> = runs.map(|run| run.join(" ")).collect();
-    features.sort_unstable();
-    features.dedup();
-    features
-}
-
-fn shape(word: &str) -> &str {
-    match word {
-        START | END => word,
-        _ if words::is_stop(word) || words::listed(FRAME_WORDS, word) => word,
+/// An unknown word counts as its shape.
+fn number_of(word: &str) -> usize {
+    static NUMBERS: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| WORDS.lines().zip(0..).collect());
+    NUMBERS[match word {
+        _ if NUMBERS.contains_key(word) => word,
         _ if word.contains(|c: char| c.is_ascii_digit()) => "<number>",
-        _ if word.contains(['.', '/', '_']) => "<code>",
+        _ if word.contains('_') => "<code>",
         _ if word.ends_with("ing") => "<ing>",
         _ if word.ends_with("ed") => "<ed>",
         _ if word.ends_with('s') => "<s>",
         _ => "<word>",
+    }]
+}
+
+/// Runs an LSTM over the words' vectors, and gives the highest output of each cell.
+fn read<'a>(gates: &[u8], words: impl Iterator<Item = &'a [u8]>) -> [f32; WIDTH] {
+    let sigmoid = |value: f32| 1.0 / (1.0 + (-value).exp());
+    let mut cells = [0.0; WIDTH];
+    let mut outputs = [0.0; WIDTH];
+    let mut highest = [-1.0_f32; WIDTH];
+    for word in words {
+        let inputs: Vec<f32> = word.iter().map(|&byte| f32::from(byte as i8) * WEIGHT_STEP).chain(outputs).collect();
+        for cell in 0..WIDTH {
+            let [admit, keep, content, show] =
+                [0, 1, 2, 3].map(|gate| weigh(&gates[(gate * WIDTH + cell) * ROW..][..ROW], &inputs));
+            cells[cell] = sigmoid(keep) * cells[cell] + sigmoid(admit) * content.tanh();
+            outputs[cell] = sigmoid(show) * cells[cell].tanh();
+            highest[cell] = highest[cell].max(outputs[cell]);
+        }
+    }
+    highest
+}
+
+fn weigh(row: &[u8], inputs: &[f32]) -> f32 {
+    let weighed: f32 = row.iter().zip(inputs).map(|(&byte, input)| f32::from(byte as i8) * input).sum();
+    (weighed + f32::from(row[ROW - 1] as i8)) * WEIGHT_STEP
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// This fails if the network is run otherwise than it was trained.
+    #[test]
+    fn the_sentences_that_it_learned_from_get_their_labels() {
+        assert_eq!(WEIGHTS.len(), 2 * GATES + ROW + WORDS.lines().count() * WIDTH);
+        let examples = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/training/decisions.txt")).unwrap();
+        let sample: Vec<&str> = examples.lines().step_by(150).collect();
+        let wrong: Vec<_> = sample.iter().filter(|line| (score(&line[2..]) > 0.0) != line.starts_with('+')).collect();
+        assert!(wrong.len() * 25 < sample.len(), "{wrong:#?}");
     }
 }
