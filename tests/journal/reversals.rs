@@ -116,3 +116,15 @@ fn forgetting_a_reversal_brings_the_decision_back() {
     user.json(&["forget", "--session", &second]);
     assert_eq!(user.decided(&first), [HEAP]);
 }
+
+#[test]
+fn a_reversed_decision_is_not_briefed_alone_as_what_followed_another_turn() {
+    let user = Sandbox::replaying();
+    let finding = "Profiling blames the zebra module.";
+    user.replay(asked("Speed it up.") + &answered(finding) + &asked(HEAP) + &answered("Done."));
+    user.replay(asked("Use a sorted list for the scheduler instead of the heap.") + &answered("Done."));
+    let briefing = user.briefed("profiling the zebra module");
+    let entry = briefing.split("\n- ").find(|entry| entry.contains(finding)).expect(&briefing);
+    assert_has(entry, HEAP);
+    assert_has(entry, "sorted list");
+}

@@ -109,3 +109,14 @@ fn old_turns_do_not_crowd_out_the_decisions() {
     assert_has(&text, "Zebra importer, part");
     (0..10).for_each(|number| assert_has(&text, &decision(number)));
 }
+
+#[test]
+fn small_talk_in_a_task_does_not_lift_a_note_on_another_matter() {
+    let user = Sandbox::new();
+    let notes = ["A negative ttl turns the cache off", "Someone got a mail about the cache, and passed it on"];
+    let newer = (0..30).map(|number| format!("Chore {number} swept one more corner of widget{number}"));
+    import(&user, notes.map(String::from).into_iter().chain(newer).map(|text| json!({ "text": text })));
+    let text = briefing(&user, &["Someone passed a bad ttl and got an empty cache"]);
+    assert_has(&text, notes[0]);
+    assert_lacks(&text, notes[1]);
+}

@@ -79,11 +79,14 @@ pub(super) async fn of_turns(store: &Store, rows: &[Row]) -> Result<Vec<Aftermat
     Ok(query.bind(Json(keys)).fetch_all(store.reader()).await?)
 }
 
-/// Adds to a turn's hit those of `all` that are about it.
+/// Adds to a turn's hit those of `all` that are about it, or about the turns that are shown after it.
 pub(super) fn attach(hit: &mut Hit, key: i64, all: &[Aftermath]) {
     let mut own_terms = None;
     let mut is_about = |decision: &str| {
-        let own = own_terms.get_or_insert_with(|| terms::for_index(&hit.text));
+        let own = own_terms.get_or_insert_with(|| {
+            let sequels = hit.followed_by.iter().map(|sequel| &*sequel.text);
+            terms::for_index(&sequels.chain([&*hit.text]).collect::<Vec<_>>().join("\n"))
+        });
         let is_telling = |term: &&str| !words::is_general(term) && !words::listed(DECIDING_WORDS, term);
         terms::stored(decision).filter(is_telling).any(|term| terms::stored(own).any(|it| it == term))
     };

@@ -147,9 +147,15 @@ pub(super) fn worth_briefing(query: &Query, mut found: Vec<Found>) -> Vec<Found>
     let whole_task = query.those(|_| true);
     let subjects = query.those(is_subject);
     let best = found.first().map_or(0.0, |hit| hit.score);
+    let several = found.iter().map(|hit| hit.matched & subjects).filter(|shared| shared.count_ones() > 1);
+    let better_covered = several.fold(0, |all, shared| all | shared);
     let mut covered = 0;
     found.retain(|hit| {
         let shared = hit.matched & subjects;
+        // In a small project, words such as "someone" are rare enough to lift a hit that has only one subject.
+        if shared.count_ones() == 1 && shared & better_covered != 0 && hit.matched != shared {
+            return hit.strength >= BRIEFING_STRENGTH;
+        }
         let is_near_best = hit.score >= BRIEFING_NEAR_BEST * best;
         // A task may have several subjects, and the best hit for each is wanted.
         let adds_a_subject = shared & !covered != 0;

@@ -52,6 +52,9 @@ pub(super) static VAGUE: Cue = cue!(
     "|recommendation|recommended|suggested|proposed|first|second|third|former|latter|same|other|previous|one|that|this|these|those|it|them|what|whatever|#?[0-9]|[bc]) ",
     "| (?:as|like|what) (?:we|i) (?:decided|agreed) ",
 );
+/// Its subject is such a pointer.
+pub(super) static POINTING: Cue =
+    cue!("^ (?:that'?s|it'?s|they'?re|(?:that|this|those|these) (?:is|are|was|will|stays?|should|must)|it|they) ");
 /// It is about how the agent should go about the task in hand, or about something attached to the prompt.
 pub(super) static ERRAND: Cue = cue!(
     " (?:sub-?agents?|agent teams|mcp|skills?|web search|context7|plan mode|screenshots?|attached|above|below|following",
@@ -90,7 +93,7 @@ pub(super) static STANDING: Cue = cue!(
     "|without exception|no exceptions|under (?:any|no) circumstances|not (?:just|only) (?:today|this)|(?:in|for) (?:all )?new code",
     "|is the way to go|that'?s (?:decided|final|settled|the (?:policy|rule))|definition of done|source of truth",
     "|how many times do i have to|ask me before|(?:before|after) every (?:commit|push|merge|release)",
-    "|i (?:always|never) want|mak(?:e|ing) (?:[^ ,]+ ){1,5}(?:the|our) (?:standard|policy|convention|pattern|norm|rule)",
+    "|i (?:always|never|don'?t ever) want|mak(?:e|ing) (?:[^ ,]+ ){1,5}(?:the|our) (?:standard|policy|convention|pattern|norm|rule)",
     "|nobody (?:should|may)|nothing (?:[^ ,]+ ){0,5}may",
     "|out of scope|being phased out|off the table|off.limits|(?:is|are) (?:banned|forbidden|prohibited|frozen|not allowed)",
     "|(?:the|our) (?:rule|convention|policy|standard|baseline) (?:here )?is|is (?:the|our) (?:standard|policy|convention)",

@@ -164,7 +164,9 @@ impl Holding {
     fn revisits(&self, earlier: &Self) -> bool {
         let is_recent =
             self.turn.zip(earlier.turn).is_some_and(|(now, then)| (1..=RECENT_TURNS).contains(&(now - then)));
-        is_recent && !telling([&self.belief.text]).is_disjoint(&telling([&earlier.belief.text]))
+        let is_matter = |topic: &String| topic.starts_with(char::is_alphabetic) && !words::is_general(topic);
+        let shared = || &stance::topics(&self.belief.text) & &stance::topics(&earlier.belief.text);
+        is_recent && shared().iter().any(is_matter)
     }
 }
 

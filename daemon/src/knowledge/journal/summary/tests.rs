@@ -92,7 +92,7 @@ fn a_rule_may_be_stated_as_a_fact_but_a_complaint_is_none() {
         "orders are never hard deleted, set archived_at",
         "nothing in the render loop may allocate",
     ] {
-        assert_eq!(decided(&[rule]), [rule]);
+        assert_eq!(after_some_work(rule), [rule]);
     }
     for remark in [
         "the date is shown in utc, not local time",
@@ -319,6 +319,7 @@ fn a_reply_may_decide_in_its_own_words() {
     }
     for remark in [
         "the export has no header row",
+        "yeah and that's never going to be supported in this package",
         "if it still fails, ask me first",
         "The page stays blank, the console is empty too.",
         "Die Schaltfläche ist auf dem Handy zu klein.",

@@ -11,7 +11,7 @@ const FEWEST_WORDS: usize = 4;
 const ANNOUNCING: f32 = -2.0;
 const TELLING: f32 = -0.5;
 const HINTING: f32 = 1.0;
-/// And if it has no such wording, or has a word that may limit it.
+/// And if it has no such wording, only hints in an opening request, or has a word that may limit it.
 const SURE: f32 = 2.0;
 /// A label, and a few wordings, are taken at their word.
 const ANY: f32 = f32::NEG_INFINITY;
@@ -65,7 +65,11 @@ fn candidate(statement: &Statement, place: Place, follows_rule: bool) -> Option<
     } else {
         (Kind::Choice, lowest_score_of_agent(words)?)
     };
-    Some((kind, if is_limited(words) { SURE } else { lowest_score }))
+    if lowest_score >= HINTING && cues::POINTING.is_match(words) {
+        return None;
+    }
+    let is_doubtful = is_limited(words) || place == Place::Opening && lowest_score == HINTING;
+    Some((kind, if is_doubtful { SURE } else { lowest_score }))
 }
 
 /// For a sentence that is known to be a decision.
