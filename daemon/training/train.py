@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
-"""Trains the network that scores decisions, and writes its words and weights beside the code that runs it.
+"""Trains the networks that score decisions, and writes their words and weights beside the code that runs them.
 
-It learns from decisions.txt, whose sentences a model wrote and labelled: "+" is a lasting decision, and "-" is anything
-else. It needs PyTorch, and takes about ten minutes on one core. classifier/mod.rs has to split words as `tokens` does.
+They learn from decisions.txt, whose sentences a model wrote and labelled: "+" is a lasting decision, and "-" is anything
+else. It needs PyTorch, and takes about five minutes on two cores. classifier/mod.rs has to split words as `tokens` does.
 """
 
 import random
 import re
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -15,14 +17,16 @@ import torch
 EXAMPLES = Path(__file__).with_name("decisions.txt")
 OUTPUT = Path(__file__).parents[1] / "src/knowledge/journal/summary/classifier"
 
-WIDTH = 40
+# One network alone scores a sentence very differently from one training to the next, so the mean of several is used.
+NETWORKS = 3
+WIDTH = 32
 # A weight is stored as one signed byte, in steps of this size.
 STEP = 1 / 32
 FEWEST_USES = 3
 # What stands for a word that is not known. The first that matches is taken.
 SHAPES = {"<number>": r"\d", "<code>": "_", "<ing>": "ing$", "<ed>": "ed$", "<s>": "s$", "<word>": ""}
 
-PASSES = 30
+PASSES = 16
 BATCH = 64
 FIRST_RATE = 0.008
 # Real prompts are full of unknown words, so this share of known ones is hidden. The commonest carry the grammar, and
@@ -78,7 +82,10 @@ def shape(word: str) -> str:
     return next(name for name, pattern in SHAPES.items() if re.search(pattern, word))
 
 
-def train(examples: list[Example], words: list[str]) -> Network:
+def train(examples: list[Example], words: list[str], seed: int) -> bytes:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)
     numbers = {word: number for number, word in enumerate(words)}
     shapes = {word: numbers[shape(word)] for sentence, _ in examples for word in sentence}
 
@@ -96,17 +103,16 @@ def train(examples: list[Example], words: list[str]) -> Network:
         optimiser.zero_grad()
         (torch.nn.functional.binary_cross_entropy_with_logits(scores, labels, reduction="sum") / BATCH).backward()
         optimiser.step()
-    return network
+    return network.to_bytes()
 
 
 def main() -> None:
-    random.seed(0)
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
     examples = [(tokens(line[2:]), line[0] == "+") for line in EXAMPLES.read_text(encoding="utf-8").splitlines()]
     uses = Counter(word for sentence, _ in examples for word in sentence)
     words = [*SHAPES, *(word for word, count in uses.most_common() if count >= FEWEST_USES)]
-    (OUTPUT / "weights.bin").write_bytes(train(examples, words).to_bytes())
+    with ProcessPoolExecutor(NETWORKS) as pool:
+        weights = b"".join(pool.map(partial(train, examples, words), range(NETWORKS)))
+    (OUTPUT / "weights.bin").write_bytes(weights)
     (OUTPUT / "words.txt").write_text("".join(f"{word}\n" for word in words), encoding="utf-8")
 
 

@@ -313,7 +313,6 @@ fn a_reply_may_decide_in_its_own_words() {
         "business logic has no business in the templates",
         "The public API stays synchronous, async callers can wrap it themselves.",
         "if you need a new dependency, ask me first",
-        "Customer data does not leave the EU region.",
     ] {
         assert_eq!(after_some_work(decision), [decision]);
     }

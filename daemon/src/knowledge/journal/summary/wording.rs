@@ -7,12 +7,11 @@ use crate::base::words;
 const LONGEST_DECISION_BYTES: usize = 400;
 /// With no telling wording, a shorter sentence means nothing outside its conversation.
 const FEWEST_WORDS: usize = 4;
-/// The classifier's score that a sentence needs if it announces a decision, is worded as one, or only hints at one.
+/// The classifier's score that a sentence needs if it announces a decision, or is worded as one.
 const ANNOUNCING: f32 = -2.0;
 const TELLING: f32 = -0.5;
-const HINTING: f32 = 1.0;
-/// And if it has no such wording, only hints in an opening request, or has a word that may limit it.
-const SURE: f32 = 2.0;
+/// And if it only hints at one, has no telling wording at all, or has a word that may limit it.
+const SURE: f32 = 1.5;
 /// A label, and a few wordings, are taken at their word.
 const ANY: f32 = f32::NEG_INFINITY;
 
@@ -65,11 +64,9 @@ fn candidate(statement: &Statement, place: Place, follows_rule: bool) -> Option<
     } else {
         (Kind::Choice, lowest_score_of_agent(words)?)
     };
-    if lowest_score >= HINTING && cues::POINTING.is_match(words) {
-        return None;
-    }
-    let is_doubtful = is_limited(words) || place == Place::Opening && lowest_score == HINTING;
-    Some((kind, if is_doubtful { SURE } else { lowest_score }))
+    let lowest_score = if is_limited(words) { SURE } else { lowest_score };
+    let means_nothing_alone = lowest_score == SURE && cues::POINTING.is_match(words);
+    (!means_nothing_alone).then_some((kind, lowest_score))
 }
 
 /// For a sentence that is known to be a decision.
@@ -149,13 +146,13 @@ fn worded_as(text: &str, words: &str, follows_rule: bool) -> Option<(Kind, f32)>
     } else if cues::BANNING.is_match(words) {
         Some((Kind::Rule, TELLING))
     } else if cues::EVERYWHERE.is_match(words) || cues::OBLIGATION.is_match(words) {
-        Some((Kind::Rule, HINTING))
+        Some((Kind::Rule, SURE))
     } else if cues::ORDERING.is_match(words) {
-        Some((Kind::Choice, HINTING))
+        Some((Kind::Choice, SURE))
     } else {
         let is_habit = cues::ABSTAINING.captures(words).is_some_and(|it| !words::listed(cues::NOT_HABITS, &it[1]));
         let is_principle = is_habit || cues::PRINCIPLE.is_match(words);
-        (is_principle && !cues::SYMPTOM.is_match(words)).then_some((Kind::Rule, HINTING))
+        (is_principle && !cues::SYMPTOM.is_match(words)).then_some((Kind::Rule, SURE))
     }
 }
 

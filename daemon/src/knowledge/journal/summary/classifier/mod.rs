@@ -1,4 +1,4 @@
-//! Scores how much a sentence reads like a lasting decision, with the small network that daemon/training/train.py trains.
+//! Scores how much a sentence reads like a lasting decision, with small networks that daemon/training/train.py trains.
 //!
 //! "Use Redis for the queue" and "Use a slider for the volume" have one wording, so only their subjects tell them apart.
 
@@ -8,11 +8,13 @@ use regex::Regex;
 
 /// A word's line is the number of its vector.
 const WORDS: &str = include_str!("words.txt");
-/// Signed bytes: the gates for reading forwards, those for reading backwards, the final sum, and the words' vectors.
+/// Signed bytes. Each network has gates for reading forwards, gates for reading backwards, a final sum, and the words'
+/// vectors.
 const WEIGHTS: &[u8] = include_bytes!("weights.bin");
+const NETWORKS: usize = 3;
 const WEIGHT_STEP: f32 = 1.0 / 32.0;
 /// The length of a word's vector, and the number of cells in each direction.
-const WIDTH: usize = 40;
+const WIDTH: usize = 32;
 /// A gate and the final sum both weigh two vectors, and add a bias.
 const ROW: usize = 2 * WIDTH + 1;
 /// Each cell has four gates.
@@ -21,15 +23,19 @@ const GATES: usize = 4 * WIDTH * ROW;
 /// The log-odds that it is a decision.
 pub(super) fn score(sentence: &str) -> f32 {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("a valid pattern"));
-    let (forwards, rest) = WEIGHTS.split_at(GATES);
-    let (backwards, rest) = rest.split_at(GATES);
-    let (sum, vectors) = rest.split_at(ROW);
     // People often leave apostrophes and the full stop out.
     let plain = sentence.to_lowercase().replace(['\'', '’'], "");
-    let tokens = TOKEN.find_iter(plain.trim_end_matches('.'));
-    let words: Vec<&[u8]> = tokens.map(|token| &vectors[number_of(token.as_str()) * WIDTH..][..WIDTH]).collect();
-    let highest = [read(forwards, words.iter().copied()), read(backwards, words.iter().rev().copied())];
-    weigh(sum, highest.as_flattened())
+    let words: Vec<usize> = TOKEN.find_iter(plain.trim_end_matches('.')).map(|word| number_of(word.as_str())).collect();
+    let scores = WEIGHTS.chunks(WEIGHTS.len() / NETWORKS).map(|network| score_with(network, &words));
+    scores.sum::<f32>() / NETWORKS as f32
+}
+
+fn score_with(network: &[u8], words: &[usize]) -> f32 {
+    let (forwards, rest) = network.split_at(GATES);
+    let (backwards, rest) = rest.split_at(GATES);
+    let (sum, vectors) = rest.split_at(ROW);
+    let sentence = words.iter().map(|word| &vectors[word * WIDTH..][..WIDTH]);
+    weigh(sum, [read(forwards, sentence.clone()), read(backwards, sentence.rev())].as_flattened())
 }
 
 /// An unknown word counts as its shape.
@@ -74,10 +80,10 @@ fn weigh(row: &[u8], inputs: &[f32]) -> f32 {
 mod tests {
     use super::*;
 
-    /// This fails if the network is run otherwise than it was trained.
+    /// This fails if the networks are run otherwise than they were trained.
     #[test]
-    fn the_sentences_that_it_learned_from_get_their_labels() {
-        assert_eq!(WEIGHTS.len(), 2 * GATES + ROW + WORDS.lines().count() * WIDTH);
+    fn the_sentences_that_they_learned_from_get_their_labels() {
+        assert_eq!(WEIGHTS.len(), NETWORKS * (2 * GATES + ROW + WORDS.lines().count() * WIDTH));
         let examples = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/training/decisions.txt")).unwrap();
         let sample: Vec<&str> = examples.lines().step_by(150).collect();
         let wrong: Vec<_> = sample.iter().filter(|line| (score(&line[2..]) > 0.0) != line.starts_with('+')).collect();
