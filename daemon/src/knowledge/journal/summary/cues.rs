@@ -124,8 +124,8 @@ pub(super) static CHOOSING: Cue = cue!(
 /// "Use Redis for the cache". This one is matched against the text, since the capital shows that it names a product.
 pub(super) static NAMED_USE: Cue = cue!(r"\b[Uu]se \p{Lu}\S*(?: \S+)? for ");
 
-// What only hints at one. Bug reports and orders for the task in hand are worded so as often. An opening request needs
-// at least this much.
+// What only hints at one. Bug reports and orders for the task in hand are worded so as often. Outside a short reply,
+// a decision needs at least this much.
 
 pub(super) static EVERYWHERE: Cue = cue!(
     " (?:(?:in|for|on|across) (?:this|our|the whole) (?:repo|repository|project|codebase|code base|app|library|crate|firmware)",

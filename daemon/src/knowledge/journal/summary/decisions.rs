@@ -15,6 +15,8 @@ use crate::knowledge::journal::transcript::{PROPOSED_PLAN, split_pick};
 const APPROVED_PLAN: &str = "Approved plan: ";
 const DECISION_BYTES: usize = 400;
 const PLAN_BYTES: usize = 600;
+/// A longer turn sets out a new task or reports a bug.
+const REPLY_SENTENCES: usize = 5;
 /// An agent that lists more than this as decisions is describing its work.
 const MOST_LISTED: usize = 5;
 
@@ -34,12 +36,11 @@ pub(super) fn find(conversation: &Conversation) -> Vec<Decision> {
     let statements = &conversation.statements;
     let mut found = Vec::new();
     let mut plan = None;
-    let mut place = Place::Opening;
+    let mut has_agent_spoken = false;
     for (position, turn) in conversation.turns.iter().enumerate() {
         let first = &statements[turn.start];
-        if !first.by_user {
-            place = Place::Reply;
-        }
+        has_agent_spoken |= !first.by_user;
+        let place = if has_agent_spoken && turn.len() <= REPLY_SENTENCES { Place::Reply } else { Place::Request };
         if is_plan(first) {
             plan = Some(turn.start + 1..turn.end);
             continue;

@@ -93,7 +93,7 @@ pub(super) fn settle(conversation: &Conversation, decisions: Vec<Decision>, fact
 pub(crate) fn overturned_by(note: &str, beliefs: &[Belief]) -> Vec<String> {
     let first_line = text::one_line(note.lines().next().unwrap_or_default(), REVERSAL_BYTES * 2);
     let later = Holding::of_other(&Belief { text: first_line.clone(), by_user: true, ..Belief::default() });
-    let is_decision = wording::judge(&Statement::new(true, &first_line), Place::Opening, false).is_some();
+    let is_decision = wording::judge(&Statement::new(true, &first_line), Place::Request, false).is_some();
     let is_superseded =
         |earlier: &Holding| earlier.belief.text == first_line || (is_decision && later.supersedes(earlier));
     let superseded = beliefs.iter().map(Holding::of_other).filter(is_superseded).map(|it| it.belief.id);

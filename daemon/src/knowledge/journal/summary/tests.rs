@@ -330,9 +330,12 @@ fn a_reply_may_decide_in_its_own_words() {
 }
 
 #[test]
-fn the_background_of_an_opening_request_decides_nothing() {
-    let opening = "Each tenant has its own schema. Invoices are numbered per year. Add an export for them.";
-    assert_eq!(decided(&[opening, "It is in."]), [""; 0]);
+fn the_background_of_a_request_decides_nothing() {
+    let fact = "Services talk to each other over gRPC.";
+    assert_eq!(after_some_work(fact), [fact]);
+    assert_eq!(decided(&[&format!("{fact} Add an export."), "It is in."]), [""; 0]);
+    let report = format!("Next is the import. {fact} I ran it. It took an hour. Then it crashed. Find out why.");
+    assert_eq!(after_some_work(&report), [""; 0]);
 }
 
 #[test]

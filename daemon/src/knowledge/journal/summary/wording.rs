@@ -26,9 +26,9 @@ pub(super) enum Kind {
 /// Where a sentence stands in its conversation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
-    /// In the opening request, which tells how things are in the same words as a rule, or in no conversation.
-    Opening,
-    /// In answer to what the agent said or did.
+    /// In the opening turn or a long one, which tell how things are in the same words as a rule, or in no conversation.
+    Request,
+    /// In a short answer to what the agent said or did.
     Reply,
 }
 
