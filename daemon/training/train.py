@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Trains the networks that score decisions, and writes their words and weights beside the code that runs them.
 
-They learn from decisions.txt, whose sentences a model wrote and labelled: "+" is a lasting decision, and "-" is anything
-else. It needs PyTorch, and takes about five minutes on two cores. classifier/mod.rs has to split words as `tokens` does.
+They learn from decisions.txt, whose sentences a model wrote and labelled: "+" is a lasting decision, and "-" is
+anything else. It needs PyTorch, and takes about five minutes on two cores. classifier/mod.rs has to split words as
+`tokens` does.
 """
 
 import random
