@@ -22,7 +22,8 @@ fn surrounded(memnos: &Server) -> (Sandbox, Vec<Vec<String>>) {
         "/lease/list" => Reply::ok(&json!({ "leases": [{ "key": "ticket:APP-9", "holder_id": HOSTILE }] })),
         _ => as_empty_memnos(request),
     });
-    let user = memnos.user().harness("agent", AGENT).conf("HARNESS=agent");
+    // The question's notification may come while the board is open, and is made of two of the marks.
+    let user = memnos.user().harness("agent", AGENT).conf("HARNESS=agent\nNOTIFY=off");
     user.write(user.root.join("hostile"), format!("{HOSTILE}\n"));
     user.write(user.root.join("question"), format!("{}\n", json!({ "type": "question", "text": HOSTILE })));
     let escaped = HOSTILE.chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect::<String>();
