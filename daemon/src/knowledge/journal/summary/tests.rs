@@ -92,7 +92,7 @@ fn a_rule_may_be_stated_as_a_fact_but_a_complaint_is_none() {
         "orders are never hard deleted, set archived_at",
         "nothing in the render loop may allocate",
     ] {
-        assert_eq!(after_some_work(rule), [rule]);
+        assert_eq!(decided(&[rule]), [rule]);
     }
     for remark in [
         "the date is shown in utc, not local time",
